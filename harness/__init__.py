@@ -1,0 +1,1 @@
+"""Does PyTorch's ONNX export give PyTorch's answer?"""

@@ -1,0 +1,1 @@
+"""Saved results: their records, their files, and what can be done with them alone."""

@@ -1,0 +1,167 @@
+"""The records of results.json."""
+
+from typing import NamedTuple
+
+from msgspec import Struct, field
+from packaging.version import Version
+
+from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
+
+SCHEMA = 1
+
+
+class CellKey(NamedTuple):
+    """What identifies a cell."""
+
+    file: str
+    case: str
+    torch: str
+    variant: str | None
+    exporter: str
+    export_type: ExportType
+    runtime: str
+    opset_requested: int | None
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    """Where the values of one output differ. Numbers are text, since JSON has no NaN or infinity."""
+
+    example: int  # from 1
+    output: int  # from 1
+    shape: tuple[int, ...]
+    dtype: str
+    wrong: int  # how many elements are outside the tolerance
+    index: tuple[int, ...]  # of the worst element
+    expected: str
+    actual: str
+    tolerance: str
+    # Up to 8 consecutive elements around the worst, in row-major order from `window_start`.
+    window_start: int
+    expected_window: tuple[str, ...]
+    actual_window: tuple[str, ...]
+    # The output as rows of its last axis, shrunk to at most 16 by 32 patches. Each character is a
+    # patch: "0" where nothing is wrong, up to "9" where everything is.
+    picture: tuple[str, ...]
+
+
+class Known(Struct, frozen=True):
+    """Why a cell's outcome was expected."""
+
+    reason: str
+    link: str | None = None
+
+
+class Blame(Struct, frozen=True):
+    """Whose fault a failure is, and where it enters."""
+
+    party: Party
+    node: str | None
+    source: str | None
+
+
+class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """One case, torch environment, exporter, export type, opset and runtime, and what came of it."""
+
+    file: str
+    case: str
+    torch: str
+    variant: str | None
+    exporter: str
+    export_type: ExportType
+    runtime: str
+    opset_requested: int | None
+    opset: int | None
+    status: Status
+    stage: Stage | None
+    detail: str
+    mode: Mode | None
+    aten_ops: tuple[str, ...]
+    cached: bool
+    cause: str = ""  # `detail` without what is particular to this cell, so that equal faults group
+    environments: tuple[str, ...] = ()  # keys of Results.environments: torch's, then the runtime's
+    operators: dict[str, int] = field(default_factory=dict)  # node counts; ATen nodes as "aten::NAME"
+    call: str = ""  # the Python source that was executed to export
+    warnings: tuple[str, ...] = ()
+    difference: Difference | None = None
+    known: Known | None = None
+    blame: Blame | None = None
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey(
+            self.file,
+            self.case,
+            self.torch,
+            self.variant,
+            self.exporter,
+            self.export_type,
+            self.runtime,
+            self.opset_requested,
+        )
+
+    @property
+    def case_key(self) -> str:
+        """This cell's key in Results.cases."""
+        return f"{self.file}:{self.case}"
+
+    @property
+    def other_opset(self) -> bool:
+        """Whether the exporter wrote another opset than was asked for."""
+        return None not in (self.opset, self.opset_requested) and self.opset != self.opset_requested
+
+
+class EnvironmentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was installed where cells were exported or run."""
+
+    python: str
+    platform: str
+    packages: dict[str, str]
+    requirements: tuple[str, ...] = ()  # what --with added
+    # Torch environments only:
+    torch: str | None = None
+    exporters: tuple[str, ...] = ()  # any other is not applicable in this release
+    caffe2: bool = False  # such builds leave ATen nodes under a fallback type by design
+
+
+class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    source: str
+    line: int
+    catalogue: str | None = None  # "builtin", or the --cases path; null for a model given to `check`
+    tags: tuple[str, ...] = ()
+    link: str | None = None
+    rtol: float | None = None  # the tolerance that was given, if any
+    atol: float | None = None
+
+
+class Shard(Struct, frozen=True, order=True):
+    """A share of the work. Shards with one `selection` add up to a whole run."""
+
+    selection: str
+    index: int  # from 1
+    count: int
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    """The content of results.json."""
+
+    schema: int = SCHEMA
+    created: str = ""  # UTC, ISO 8601
+    environments: dict[str, EnvironmentRecord] = field(default_factory=dict)
+    cases: dict[str, CaseRecord] = field(default_factory=dict)
+    shards: tuple[Shard, ...] = ()
+    problems: tuple[str, ...] = ()  # why cells are absent: a file that did not load, an interrupted run
+    cells: list[Cell]
+
+
+def cell_order(cell: Cell) -> tuple[str, str, Version, str, str, str, int, str]:
+    """The order of cells in a file, so that equal runs write equal lists."""
+    return (
+        cell.file,
+        cell.case,
+        Version(cell.torch),
+        cell.variant or "",
+        cell.exporter,
+        cell.export_type.value,
+        cell.opset_requested or 0,
+        cell.runtime,
+    )
