@@ -1,0 +1,106 @@
+"""matrix.toml, and the names people give its entries."""
+
+import datetime
+import functools
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct, field
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.errors import unknown
+from harness.files import read_toml
+
+FOLDER = Path(__file__).parent
+
+
+class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    date: datetime.date
+    python: str
+    gigabytes: float
+    packages: tuple[str, ...]
+
+
+class TorchEntry(Entry, frozen=True, kw_only=True):
+    version: str
+
+
+class ConstantEntry(Entry, frozen=True, kw_only=True):
+    builds: tuple[str, ...] = ()
+
+
+class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    title: str
+    environment: str
+    module: str
+    options: dict[str, bool | str] = field(default_factory=dict)
+    default: bool = False
+
+
+class Companion(Struct, frozen=True, forbid_unknown_fields=True):
+    torch: str
+    limit: str
+
+
+class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
+    torch: dict[str, TorchEntry]  # oldest first
+    constant: dict[str, ConstantEntry]
+    runtime: dict[str, Runtime]
+    companion: tuple[Companion, ...]
+
+    @property
+    def versions(self) -> list[str]:
+        return [entry.version for entry in self.torch.values()]
+
+    @property
+    def default_runtimes(self) -> tuple[str, ...]:
+        return tuple(name for name, runtime in self.runtime.items() if runtime.default)
+
+    def releases(self, spellings: Iterable[str]) -> list[str]:
+        """The torch versions that --torch values stand for, oldest first."""
+        return sorted({version for text in spellings for version in self._release(text)}, key=Version)
+
+    def _release(self, text: str) -> list[str]:
+        name = text.strip().lower()
+        if name == "all":
+            return self.versions
+        if name == "latest":
+            return self.versions[-1:]
+        if name in self.torch:
+            return [self.torch[name].version]
+        if re.fullmatch(r"\d+\.\d+", name):
+            in_matrix = [version for version in self.versions if version.startswith(name + ".")]
+            return in_matrix or [str(Version(name + ".0"))]
+        if re.fullmatch(r"\d+\.\d+\.\d+((a|b|rc)\d+)?(\.(post|dev)\d+)?", name):
+            return [str(Version(name))]
+        raise unknown("torch", text, ["latest", "all", *self.torch, *self.versions])
+
+    def nearest(self, version: str) -> str:
+        """The entry whose Python and companions suit a release: its own minor's, else the next older."""
+        minor = Version(version).release[:2]
+        older = [name for name, entry in self.torch.items() if Version(entry.version).release[:2] <= minor]
+        return older[-1] if older else next(iter(self.torch))
+
+    def limits(self, version: str) -> list[str]:
+        return [each.limit for each in self.companion if SpecifierSet(each.torch).contains(version, prereleases=True)]
+
+
+@functools.cache
+def matrix() -> Matrix:
+    return read_toml(FOLDER / "matrix.toml", Matrix)
+
+
+def constraints_path(name: str) -> Path:
+    return FOLDER / "constraints" / f"{name}.txt"
+
+
+def distribution(requirement: str) -> str:
+    """The normalised name of the package that a requirement, or a wheel's path, is for."""
+    if requirement.lower().endswith(".whl") and " @ " not in requirement:
+        return canonicalize_name(os.path.basename(requirement).split("-")[0])
+    return canonicalize_name(Requirement(requirement).name)
