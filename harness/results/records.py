@@ -109,6 +109,11 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         """Whether the exporter wrote another opset than was asked for."""
         return None not in (self.opset, self.opset_requested) and self.opset != self.opset_requested
 
+    @property
+    def works(self) -> bool:
+        """Whether this cell is support for the settings that it names."""
+        return self.status is Status.PASS and not self.other_opset and self.mode in (Mode.HONOURED, None)
+
 
 class EnvironmentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What was installed where cells were exported or run."""
@@ -149,6 +154,7 @@ class Results(Struct, frozen=True, kw_only=True):
     environments: dict[str, EnvironmentRecord] = field(default_factory=dict)
     cases: dict[str, CaseRecord] = field(default_factory=dict)
     shards: tuple[Shard, ...] = ()
+    expected: tuple[str, ...] = ()  # the torch releases that `report --expect` was told to find here
     problems: tuple[str, ...] = ()  # why cells are absent: a file that did not load, an interrupted run
     cells: list[Cell]
 

@@ -1,0 +1,50 @@
+"""harness report"""
+
+from pathlib import Path
+
+import click
+
+from harness.errors import UsageError
+
+
+@click.command("report")
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path, file_okay=False),
+    default="reports/latest",
+    show_default=True,
+    help="Where the merged results.json and index.html go.",
+)
+@click.option("--compact", is_flag=True, help="Write only results.json.xz, for publishing.")
+@click.option(
+    "--expect",
+    metavar="RELEASES",
+    multiple=True,
+    help="Torch releases, spelt as for --torch, to mark as missing if they did not arrive.",
+)
+def command(folders: tuple[Path, ...], out: Path, compact: bool, expect: tuple[str, ...]) -> None:
+    """Merge saved results and write index.html.
+
+    Each DIR holds results.json or results.json.xz, directly or else in its subfolders.
+    """
+    from harness.environments.matrix import matrix
+    from harness.report.page import write_page
+    from harness.results.folders import load_folders
+    from harness.results.gaps import with_gaps
+    from harness.results.storage import save
+    from harness.results.wording import counted
+
+    expected = matrix().releases(part for value in expect for part in value.split(",") if part.strip())
+    results = with_gaps(load_folders(folders, skip=out), expected)
+    for problem in results.problems:
+        click.echo(f"warning: {problem}", err=True)
+    try:
+        written = save(results, out, compact=compact)
+        if not compact:
+            written = write_page(results, out)
+    except OSError as error:
+        raise UsageError(f"cannot write to {out}: {error.strerror}") from error
+    releases = {cell.torch for cell in results.cells}
+    click.echo(f"{counted(len(results.cells), 'cell')} of {counted(len(releases), 'torch release')}: {written}")

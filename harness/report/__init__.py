@@ -1,0 +1,1 @@
+"""The compatibility report: one self-contained page, built from saved results alone."""

@@ -1,0 +1,211 @@
+"""What the cells say, in sentences: grouped by cause, worst first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import TypeVar
+
+from msgspec import Struct
+
+from harness.files import digest
+from harness.report.timeline import Timeline
+from harness.results.records import Cell, Known, Results
+from harness.results.vocabulary import ExportType, Mode, Stage, Status
+from harness.results.wording import counted, listed
+
+Key = TypeVar("Key", bound=Hashable)
+MOST_NAMES = 2
+FAILURES = {
+    Status.CRASH: "crash",
+    Status.TIMEOUT: "timeout",
+    Status.EXPORT_ERROR: "export error",
+    Status.UNSUPPORTED: "unsupported",
+    Status.INVALID_GRAPH: "invalid graph",
+    Status.RUNTIME_ERROR: "runtime error",
+}
+BROKEN_PROMISES = {
+    Mode.IGNORED: "is ignored",
+    Mode.NEEDLESS_ATEN: "leaves needless ATen nodes",
+    Mode.LEAKED: "leaks non-standard nodes",
+}
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str  # the same from one night's page to the next, so that links last
+    sentence: str  # names are between backticks
+    settings: str  # the exporters and runtimes that it concerns
+    cause: str = ""
+    known: Known | None = None
+    current: bool  # still so in the newest release that ran its cases this way
+    cases: int
+    cells: list[Cell]
+
+
+class Section(Struct, frozen=True):
+    id: str
+    title: str
+    findings: list[Finding]
+
+
+def find(results: Results, timeline: Timeline) -> list[Section]:
+    finder = _Finder(results, timeline)
+    return [
+        Section("silent", "Silent wrong answers", _ranked(finder.silent())),
+        Section("regressions", "Regressions", _ranked(finder.regressions())),
+        Section("modes", "Ignored modes", [*finder.modes(), *_ranked(finder.opsets())]),
+        Section("failures", "Failures by cause", [*_ranked(finder.failures(True)), *_ranked(finder.failures(False))]),
+    ]
+
+
+class _Finder:
+    def __init__(self, results: Results, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.cells = [cell for cell in results.cells if cell.status.counts]
+        self.caffe2 = {key for key, record in results.environments.items() if record.caffe2}
+        self.histories = _grouped(sorted(self.cells, key=timeline.index), _series)
+        failed = [cell for cell in self.cells if cell.status.failed]
+        plain = {_symptom(cell) for cell in failed if _is_plain(cell)}
+        # Another export type that fails just as plain ONNX does is the same finding.
+        self.failed = [cell for cell in failed if _is_plain(cell) or _symptom(cell) not in plain]
+
+    def silent(self) -> Iterator[Finding]:
+        wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
+        groups = _grouped(wrong, lambda cell: (cell.file, _function(cell), cell.cause, _reason(cell)))
+        for key, cells in groups.items():
+            sentence = f"{_names(cells)} gives a wrong answer in torch {self._ranges(cells)}"
+            yield self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
+
+    def regressions(self) -> Iterator[Finding]:
+        groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
+        for history in self.histories.values():
+            if not _is_plain(history[0]) or not any(cell.status.failed for cell in history):
+                continue
+            runs = [list(run) for _, run in groupby(history, lambda cell: cell.status.failed)]
+            for (before, run), after in zip(pairwise(runs), [*runs[2:], []], strict=False):
+                if before[-1].works and run[0].status.failed:
+                    fixed = after[0].torch if after and after[0].works else ""
+                    key = before[-1].torch, fixed, self._ranges(run), run[0].exporter, run[0].status, *_fault(run[0])
+                    groups[key] += run
+        for key_, cells in groups.items():
+            good, fixed, ranges = key_[:3]
+            subject, plural = _names(cells), len({_function(cell) for cell in cells}) > 1
+            sentence = f"{subject} worked in torch {good} and fail{'' if plural else 's'} in {ranges}"
+            sentence += f" (fixed by {fixed})" if fixed else ""
+            first = [cell for cell in cells if cell.torch == cells[0].torch]
+            cause = cells[0].detail if cells[0].status is Status.MISMATCH else _cause(first)
+            yield self._finding(("regression", good, *key_[3:], cells[0].case, fixed), sentence, cells, cause=cause)
+
+    def modes(self) -> list[Finding]:
+        """Releases that break a promise for most cases are told apart from, and before, those that do for a few."""
+        judged = _grouped(
+            (cell for cell in self.cells if cell.mode),
+            lambda cell: (cell.exporter, cell.export_type, self.timeline.index(cell)),
+        )
+        groups: dict[tuple[bool, bool, str, ExportType, Mode], list[Cell]] = defaultdict(list)
+        for (exporter, export_type, _), cells in judged.items():
+            for mode in BROKEN_PROMISES:
+                if broken := [cell for cell in cells if cell.mode is mode]:
+                    by_design = mode is Mode.NEEDLESS_ATEN and not self.caffe2.isdisjoint(broken[0].environments)
+                    groups[by_design, 2 * len(broken) <= len(cells), exporter, export_type, mode] += broken
+        findings = []
+        for key, cells in groups.items():
+            by_design, few, _, export_type, mode = key
+            scope = f" for {_names(cells)}" if few else ""
+            sentence = f"`{export_type}` {BROKEN_PROMISES[mode]}{scope} in torch {self._ranges(cells)}"
+            cause = "These are Caffe2 builds, which do so by design." if by_design else ""
+            findings.append((key[:2], self._finding(("mode", *key), sentence, cells, cause=cause, of_export=True)))
+        return [finding for _, finding in sorted(findings, key=lambda pair: (pair[0], -pair[1].cases))]
+
+    def opsets(self) -> Iterator[Finding]:
+        groups = _grouped((cell for cell in self.cells if cell.other_opset), lambda cell: (cell.exporter, cell.opset))
+        for key, cells in groups.items():
+            asked = listed([str(opset) for opset in sorted({cell.opset_requested or 0 for cell in cells})])
+            sentence = f"Opset {key[1]} is written where {asked} was asked for in torch {self._ranges(cells)}"
+            yield self._finding(("opset", *key), sentence, cells, of_export=True)
+
+    def failures(self, plain: bool) -> Iterator[Finding]:
+        loud = (cell for cell in self.failed if cell.status is not Status.MISMATCH and _is_plain(cell) == plain)
+        for key, cells in _grouped(loud, lambda cell: (cell.status, *_fault(cell))).items():
+            verb = "fail" if len({_function(cell) for cell in cells}) > 1 else "fails"
+            sentence = f"{_names(cells)} {verb} ({FAILURES[key[0]]}) in torch {self._ranges(cells)}"
+            yield self._finding(("failure", plain, *key), sentence, cells, cause=_cause(cells))
+
+    def _finding(
+        self, key: tuple[object, ...], sentence: str, cells: list[Cell], *, cause: str = "", of_export: bool = False
+    ) -> Finding:
+        cases = len({(cell.file, cell.case) for cell in cells})
+        settings = [listed(sorted({cell.exporter for cell in cells}))]
+        if not of_export and not any(map(_is_plain, cells)):
+            settings.append(listed(sorted({cell.export_type.value for cell in cells})))
+        if not of_export and any(cell.stage not in (Stage.EAGER, Stage.EXPORT) for cell in cells):
+            settings.append(listed(sorted({cell.runtime for cell in cells})))
+        if all(cell.opset_requested for cell in cells) and not of_export:
+            settings.append("opset " + listed([str(n) for n in sorted({cell.opset_requested or 0 for cell in cells})]))
+        # A reason is shown only if it is that of most cells: it must not explain away the others.
+        known, count = Counter(cell.known for cell in cells).most_common(1)[0]
+        return Finding(
+            id=digest(*key)[:10],
+            sentence=f"{sentence}: {counted(cases, 'case')}",
+            settings=" · ".join(settings),
+            cause=cause,
+            known=known if 2 * count > len(cells) else None,
+            current=any(self.histories[_series(cell)][-1] is cell for cell in reversed(cells)),
+            cases=cases,
+            cells=cells,
+        )
+
+    def _ranges(self, cells: Iterable[Cell]) -> str:
+        return self.timeline.ranges(map(self.timeline.index, cells))
+
+
+def _grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return groups
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[bool, bool, int, str]:
+        return not finding.current, finding.cells[0].status is not Status.CRASH, -finding.cases, finding.sentence
+
+    return sorted(findings, key=rank)
+
+
+def _series(cell: Cell) -> Hashable:
+    """Cells that differ only in the release."""
+    return cell.file, cell.case, cell.variant, cell.exporter, cell.export_type, cell.opset_requested, cell.runtime
+
+
+def _symptom(cell: Cell) -> Hashable:
+    return cell.file, cell.case, cell.torch, cell.variant, cell.exporter, cell.runtime, cell.status, cell.cause
+
+
+def _fault(cell: Cell) -> tuple[str, str]:
+    """A mismatch's cause is only its kind, so it does not make two functions one finding."""
+    return cell.cause or cell.detail, cell.file + _function(cell) if cell.status is Status.MISMATCH else ""
+
+
+def _is_plain(cell: Cell) -> bool:
+    return cell.export_type is ExportType.ONNX
+
+
+def _function(cell: Cell) -> str:
+    return cell.case.partition("[")[0]
+
+
+def _reason(cell: Cell) -> str:
+    return cell.known.reason if cell.known else ""
+
+
+def _cause(cells: Sequence[Cell]) -> str:
+    """The full line where all cells share it, else what they have in common."""
+    details = {cell.detail for cell in cells}
+    return details.pop() if len(details) == 1 else cells[0].cause
+
+
+def _names(cells: Iterable[Cell]) -> str:
+    names = [f"`{name}`" for name in dict.fromkeys(map(_function, cells))]
+    if len(names) > MOST_NAMES + 1:
+        names[MOST_NAMES:] = [f"{len(names) - MOST_NAMES:,} more"]
+    return listed(names)

@@ -1,0 +1,61 @@
+"""index.html: the template, styles, scripts and data in one file that needs no network."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from harness.files import write_atomically
+from harness.report.findings import find
+from harness.report.payload import payload
+from harness.report.timeline import Timeline
+from harness.results.gaps import all_problems
+from harness.results.records import Results
+from harness.results.vocabulary import Status
+from harness.results.wording import counted
+
+ASSETS = Path(__file__).parent / "assets"
+
+
+def write_page(results: Results, folder: Path) -> Path:
+    path = folder / "index.html"
+    write_atomically(path, _render(results).encode())
+    return path
+
+
+def _render(results: Results) -> str:
+    timeline = Timeline(results)
+    sections = find(results, timeline)
+    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return jinja.from_string((ASSETS / "index.html.jinja").read_text(encoding="utf-8")).render(
+        totals=_totals(results),
+        date=results.created[:10],
+        problems=_problems(results),
+        sections=sections,
+        styles="\n".join(path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob("styles/*.css"))),
+        import_map={"imports": {f"report/{path.name}": _data_url(path) for path in ASSETS.glob("scripts/*.js")}},
+        payload=payload(results, timeline, sections),
+    )
+
+
+def _totals(results: Results) -> list[str]:
+    cells = results.cells
+    return [
+        counted(len(cells), "cell"),
+        counted(len({(cell.file, cell.case) for cell in cells}), "case"),
+        counted(len({cell.torch for cell in cells}), "torch release"),
+        counted(len({cell.exporter for cell in cells}), "exporter"),
+        counted(len({cell.runtime for cell in cells}), "runtime"),
+    ]
+
+
+def _problems(results: Results) -> list[str]:
+    ours = [cell for cell in results.cells if cell.status is Status.HARNESS_ERROR]
+    unjudged = [f"the harness itself failed on {counted(len(ours), 'cell')}: {ours[0].detail}"] if ours else []
+    return all_problems(results) + unjudged
+
+
+def _data_url(script: Path) -> str:
+    """Browsers refuse to import a module from file://, but not from a data URL in an import map."""
+    source = script.read_bytes() + f"//# sourceURL=report/{script.name}\n".encode()
+    return "data:text/javascript;charset=utf-8;base64," + base64.b64encode(source).decode()

@@ -1,0 +1,79 @@
+"""The data that the page's scripts read. assets/scripts/data.js is the other end."""
+
+import base64
+import gzip
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from operator import attrgetter
+
+import msgspec
+from msgspec import Struct
+
+from harness.report.findings import Section
+from harness.report.timeline import Timeline
+from harness.results.records import Cell, Results
+from harness.results.rerun import rerun_parts
+
+LARGEST_PLAIN = 256 * 1024
+
+
+class Field(Struct, frozen=True):
+    """One field of many records: its distinct values, and which each record has (empty if they all agree)."""
+
+    values: list[object]
+    index: list[int]
+
+
+def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -> str:
+    """JSON, or when that is large its gzip in base64. Either is safe inside a script element."""
+    cells = results.cells
+    case_keys = _field(cell.case_key for cell in cells)
+    records = [results.cases.get(str(key)) for key in case_keys.values]
+    reruns = [rerun_parts(cell, results.cases.get(cell.case_key), results.environments) for cell in cells]
+    findings = [finding for section in sections for finding in section.findings]
+    memberships: dict[int, tuple[int, ...]] = defaultdict(tuple)
+    for number, finding in enumerate(findings):
+        for cell in finding.cells:
+            memberships[id(cell)] += (number,)
+
+    fields = {name: _field(map(attrgetter(name), cells)) for name in Cell.__struct_fields__ if name != "cached"}
+    fields |= {
+        "case_key": case_keys,
+        "column": _field(map(timeline.index, cells)),
+        "works": _field(cell.works for cell in cells),
+        "other_opset": _field(cell.other_opset for cell in cells),
+        "findings": _field(memberships.get(id(cell), ()) for cell in cells),
+        "rerun_case": _field(parts[0] for parts in reruns),
+        "rerun_settings": _field(parts[1] for parts in reruns),
+        "rerun_packages": _field(parts[2] for parts in reruns),
+    }
+    content = msgspec.json.encode(
+        {
+            "count": len(cells),
+            "fields": fields,
+            "cases": records,
+            "columns": timeline.columns,
+            "environments": results.environments,
+            "sections": [{"id": section.id, "title": section.title} for section in sections],
+            "findings": [
+                {**msgspec.structs.asdict(finding), "cells": len(finding.cells), "section": section.id}
+                for section in sections
+                for finding in section.findings
+            ],
+        }
+    )
+    if len(content) <= LARGEST_PLAIN:
+        return content.decode().replace("<", "\\u003c")
+    return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()
+
+
+def _field(column: Iterable[object]) -> Field:
+    items = list(column)
+    keys: Sequence[Hashable] = items
+    try:
+        distinct = dict(zip(keys, items, strict=True))
+    except TypeError:  # dicts and lists have no hash
+        keys = list(map(msgspec.json.encode, items))
+        distinct = dict(zip(keys, items, strict=True))
+    numbers = {key: number for number, key in enumerate(distinct)}
+    return Field(list(distinct.values()), list(map(numbers.__getitem__, keys)) if len(distinct) > 1 else [])

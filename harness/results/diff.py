@@ -1,0 +1,138 @@
+"""What broke, was fixed, changed or is no longer covered between two sets of cells."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from msgspec import Struct
+from packaging.version import Version
+
+from harness.environments.matrix import matrix
+from harness.errors import UsageError
+from harness.results.gaps import all_problems
+from harness.results.records import Cell, Results
+from harness.results.vocabulary import ExportType, Mode, Status, Word
+from harness.results.wording import listed, release_name
+
+
+class Verdict(Word):
+    BROKEN = "broken"
+    LOST = "no longer covered"
+    FIXED = "fixed"
+    CHANGED = "changed"
+    ADDED = "newly covered"
+
+
+class Change(Struct, frozen=True, gc=False):
+    verdict: Verdict
+    cell: Cell  # the new cell, or the old where there is none
+    old: Cell | None
+    new: Cell | None
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    changes: list[Change]
+    unchanged: int
+    releases: tuple[str, str] | None  # set where one torch environment was compared with another
+    problems: list[str]  # why the new side lacks cells
+
+    @property
+    def is_worse(self) -> bool:
+        return any(change.verdict in (Verdict.BROKEN, Verdict.LOST) for change in self.changes)
+
+
+def diff(old: Results, new: Results) -> Diff:
+    """Compare equal cells. Two results of one torch environment each are compared across those."""
+    before, after = _environments(old.cells), _environments(new.cells)
+    if len(before) == len(after) == 1 and before != after:
+        names = release_name(*before.pop()), release_name(*after.pop())
+        return _compare(old.cells, new.cells, _without_environment, names, all_problems(new))
+    return _compare(old.cells, new.cells, lambda cell: cell.key, None, all_problems(new))
+
+
+def diff_releases(old: Results, new: Results, old_torch: str, new_torch: str) -> Diff:
+    """Compare one release in `old` with one in `new`, each spelt as for --torch."""
+    names = _release(old, old_torch), _release(new, new_torch)
+    if old is new and names[0] == names[1]:
+        raise UsageError(f"--torch names {names[0]} twice: give two releases to compare")
+    before = [cell for cell in old.cells if cell.torch == names[0]]
+    after = [cell for cell in new.cells if cell.torch == names[1]]
+    if shared := {cell.variant for cell in before} & {cell.variant for cell in after}:
+        before, after = ([cell for cell in side if cell.variant in shared] for side in (before, after))
+        return _compare(before, after, lambda cell: cell.key._replace(torch=""), names, all_problems(new))
+    environments = [release_name(*each) for side in (before, after) for each in _environments(side)]
+    if len(environments) > 2:
+        raise UsageError(f"cannot tell which two to compare among torch {listed(sorted(environments))}")
+    return _compare(before, after, _without_environment, (environments[0], environments[1]), all_problems(new))
+
+
+def judge(old: Cell | None, new: Cell | None) -> Verdict | None:
+    """None where nothing that matters differs."""
+    if old is None or not old.status.counts:
+        return Verdict.ADDED if new is not None and new.status.counts else None
+    if new is None or not new.status.counts:
+        return Verdict.LOST
+    if old.mode is Mode.HONOURED and new.mode is not Mode.HONOURED:
+        return Verdict.BROKEN
+    if _mode_restored(old, new):
+        return Verdict.FIXED
+    if new.status is Status.MISMATCH and old.status is not Status.MISMATCH:
+        return Verdict.BROKEN  # even from a loud failure: this one is silent
+    if new.status.failed and not old.status.failed:
+        return Verdict.BROKEN
+    if old.status is Status.PASS and new.status is Status.INCONCLUSIVE:
+        return Verdict.LOST
+    if old.works != new.works:
+        return Verdict.FIXED if new.works else Verdict.BROKEN
+    return Verdict.CHANGED if _outcome(old) != _outcome(new) else None
+
+
+def _mode_restored(old: Cell, new: Cell) -> bool:
+    """ATen nodes that an export type promises are `unsupported` in most runtimes: that is no break."""
+    if new.mode is not Mode.HONOURED or old.mode is Mode.HONOURED or new.export_type is ExportType.ONNX:
+        return False
+    return new.status is Status.UNSUPPORTED and not old.works and not new.other_opset
+
+
+def _outcome(cell: Cell) -> tuple[object, ...]:
+    cause = (cell.cause or cell.detail) if cell.status.failed else ""
+    return cell.status, cell.stage, cell.mode, cell.aten_ops, cell.other_opset and cell.opset, cause
+
+
+def _compare(
+    old: Iterable[Cell],
+    new: Iterable[Cell],
+    key: Callable[[Cell], Hashable],
+    releases: tuple[str, str] | None,
+    problems: list[str],
+) -> Diff:
+    before, after = {key(cell): cell for cell in old}, {key(cell): cell for cell in new}
+    changes, unchanged = [], 0
+    for identity, cell in (before | after).items():
+        pair = before.get(identity), after.get(identity)
+        if verdict := judge(*pair):
+            changes.append(Change(verdict, cell, *pair))
+        elif cell.status.counts:
+            unchanged += 1
+    return Diff(changes=changes, unchanged=unchanged, releases=releases, problems=problems)
+
+
+def _environments(cells: Iterable[Cell]) -> set[tuple[str, str | None]]:
+    return {(cell.torch, cell.variant) for cell in cells}
+
+
+def _without_environment(cell: Cell) -> Hashable:
+    return cell.key._replace(torch="", variant=None)
+
+
+def _release(results: Results, spelling: str) -> str:
+    """The matrix's release of that name, or else the newest patch of it that the results hold."""
+    present = sorted({cell.torch for cell in results.cells}, key=Version)
+    if spelling in present:
+        return spelling
+    named = matrix().releases([spelling])
+    if len(named) > 1:
+        raise UsageError(f"--torch {spelling} names {len(named)} releases: give the two to compare, as 1.11,1.12")
+    if named[0] in present:
+        return named[0]
+    if patches := [release for release in present if release.startswith(f"{spelling}.")]:
+        return patches[-1]
+    raise UsageError(f"the results have no cell for torch {named[0]}. They hold: {', '.join(present) or 'no cells'}")

@@ -1,0 +1,154 @@
+"""A diff for people: in the terminal, and as Markdown."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+from rich.text import Text
+
+from harness.results.diff import Change, Diff, Verdict
+from harness.results.records import Cell
+from harness.results.vocabulary import Mode, Status
+from harness.results.wording import counted, release_name
+
+MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
+LONGEST_TEXT = 400
+MOST_PROBLEMS = 50
+COLOURS = {Verdict.BROKEN: "red", Verdict.LOST: "yellow", Verdict.FIXED: "green"}
+
+
+class Group(Struct, frozen=True):
+    """Cells with equal settings that changed in the same way."""
+
+    settings: str
+    transition: str
+    cause: str
+    cases: list[str]
+
+
+def summary(diff: Diff) -> str:
+    counts = Counter(change.verdict for change in diff.changes)
+    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict)
+    releases = f"torch {diff.releases[0]} to {diff.releases[1]}: " if diff.releases else ""
+    return f"{releases}{tally}, {diff.unchanged:,} unchanged"
+
+
+def terminal_lines(diff: Diff) -> Iterator[Text]:
+    for verdict, groups in _sections(diff).items():
+        yield Text(_heading(verdict, groups), style=f"bold {COLOURS.get(verdict, '')}")
+        for group in groups:
+            yield Text.assemble(f"  {_plain(group.settings)}: ", (group.transition, COLOURS.get(verdict, "")))
+            if group.cause:
+                yield Text(f"    {_plain(group.cause)}", style="dim")
+            yield from (Text(f"      {_plain(case)}") for case in group.cases)
+        yield Text()
+    for problem in diff.problems:
+        yield Text(f"warning: {_plain(problem)}", style="yellow")
+    yield Text(_plain(summary(diff)), style="bold")
+
+
+def markdown(diff: Diff) -> str:
+    """Fits a GitHub job summary. Where it must be cut, every section keeps a share and says what it left out."""
+    lines = ["## Compatibility changes", "", _escaped(summary(diff)), ""]
+    lines += [f"- **Incomplete:** {_code(problem)}" for problem in diff.problems[:MOST_PROBLEMS]]
+    if len(diff.problems) > MOST_PROBLEMS:
+        lines.append(f"- and {counted(len(diff.problems) - MOST_PROBLEMS, 'more problem')}")
+    sections = _sections(diff)
+    room = MARKDOWN_BYTES - _size(lines)
+    for done, (verdict, groups) in enumerate(sections.items()):
+        section = _markdown_section(verdict, groups, room // (len(sections) - done))
+        room -= _size(section)
+        lines += section
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n"
+
+
+def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[str]:
+    lines = ["", f"### {_heading(verdict, groups)}", ""]
+    left = sum(len(group.cases) for group in groups)
+    for group in groups:
+        cause = f": {_code(group.cause)}" if group.cause else ""
+        pending = [f"- **{group.transition}** in {_code(group.settings)}{cause}"]
+        for case in group.cases:
+            pending.append(f"  - {_code(case)}")
+            room -= _size(pending)
+            if room < 0:
+                return [*lines, "", f"Not shown: {counted(left, 'cell')}. `harness diff` prints them all."]
+            lines += pending
+            pending, left = [], left - 1
+    return lines
+
+
+def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
+    grouped: dict[Verdict, dict[tuple[str, str, str], list[str]]] = {verdict: defaultdict(list) for verdict in Verdict}
+    for change in diff.changes:
+        if change.verdict is not Verdict.ADDED or _is_news(change.cell):
+            grouped[change.verdict][_describe(change, diff)].append(change.cell.case_key)
+    return {
+        verdict: [Group(*key, cases) for key, cases in sorted(groups.items(), key=lambda item: -len(item[1]))]
+        for verdict, groups in grouped.items()
+        if groups
+    }
+
+
+def _is_news(cell: Cell) -> bool:
+    """New cells are only counted, unless they fail in a way that nobody has explained."""
+    promised_aten = cell.status is Status.UNSUPPORTED and cell.mode is Mode.HONOURED and cell.aten_ops
+    return cell.status.failed and cell.known is None and not promised_aten
+
+
+def _heading(verdict: Verdict, groups: list[Group]) -> str:
+    title = "Newly covered and failing" if verdict is Verdict.ADDED else verdict.value.capitalize()
+    return f"{title}: {counted(sum(len(group.cases) for group in groups), 'cell')}"
+
+
+def _describe(change: Change, diff: Diff) -> tuple[str, str, str]:
+    cell, old, new = change.cell, change.old, change.new
+    settings = [cell.exporter, cell.export_type.value, f"opset {cell.opset_requested or 'default'}", cell.runtime]
+    if not diff.releases:
+        settings.insert(0, f"torch {release_name(cell.torch, cell.variant)}")
+    elif old and new and cell.variant and old.variant == new.variant:
+        settings.insert(0, cell.variant)
+    with_mode = old is not None and new is not None and old.mode != new.mode
+    before, after = _state(old, with_mode), _state(new, with_mode)
+    cause = _cause(new) or (f"was: {_cause(old)}" if new and _cause(old) else "")
+    if old and new and before == after:
+        if _cause(old) != _cause(new):
+            cause = f"{_cause(new)} (was: {_cause(old)})"
+        elif old.aten_ops != new.aten_ops:
+            cause = f"ATen nodes: {', '.join(new.aten_ops) or 'none'} (was: {', '.join(old.aten_ops) or 'none'})"
+        else:
+            cause = f"{cause} (stage {new.stage}, was {old.stage})"
+    return ", ".join(settings), f"{before} -> {after}", cause
+
+
+def _state(cell: Cell | None, with_mode: bool) -> str:
+    if cell is None:
+        return "not run"
+    mode = f" ({cell.mode})" if cell.mode and (with_mode or cell.mode is not Mode.HONOURED) else ""
+    return f"{cell.status}{mode}{f' at opset {cell.opset}' if cell.other_opset else ''}"
+
+
+def _cause(cell: Cell | None) -> str:
+    return "" if cell is None or cell.status is Status.PASS else cell.cause or cell.detail
+
+
+def _plain(text: str) -> str:
+    """One line of bounded length, with nothing in it that a terminal would obey."""
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return line if len(line) <= LONGEST_TEXT else line[: LONGEST_TEXT - 3] + "..."
+
+
+def _code(text: str) -> str:
+    """A code span, the one place where Markdown makes no link, mention, emoji or HTML of anything."""
+    line = _plain(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&~$@#!|]", r"\\\g<0>", _plain(text))
+
+
+def _size(lines: list[str]) -> int:
+    return sum(len(line.encode()) + 1 for line in lines)

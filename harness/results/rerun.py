@@ -1,0 +1,41 @@
+"""The shell command that runs one cell again."""
+
+import functools
+import shlex
+from collections.abc import Mapping
+
+from harness.results.records import CaseRecord, Cell, EnvironmentRecord
+
+
+def rerun_command(cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]) -> str:
+    return " ".join(filter(None, rerun_parts(cell, case, environments)))
+
+
+def rerun_parts(
+    cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]
+) -> tuple[str, str, str]:
+    """The command in three parts that many cells share: the case, the settings, and added packages."""
+    records = (environments[key] for key in cell.environments if key in environments)
+    return (
+        _case(cell.file, cell.case, case.catalogue if case else None),
+        _settings(cell.torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
+        _packages(tuple(requirement for record in records for requirement in record.requirements)),
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _case(file: str, name: str, catalogue: str | None) -> str:
+    if catalogue is None:
+        return shlex.join(["harness", "check", f"{'./' if file.startswith('-') else ''}{file}:{name}"])
+    return shlex.join(["harness", "run", name, *([] if catalogue == "builtin" else ["--cases", catalogue])])
+
+
+@functools.lru_cache(maxsize=4096)
+def _settings(torch: str, exporter: str, export_type: str, opset: int | None, runtime: str) -> str:
+    export = ["--exporter", exporter, "--export-type", export_type, "--opset", str(opset or "default")]
+    return shlex.join(["--torch", torch, *export, "--runtime", runtime])
+
+
+@functools.lru_cache(maxsize=4096)
+def _packages(requirements: tuple[str, ...]) -> str:
+    return shlex.join(word for requirement in dict.fromkeys(requirements) for word in ("--with", requirement))

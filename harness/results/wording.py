@@ -1,0 +1,22 @@
+"""How cells, counts and lists are named in sentences."""
+
+from collections.abc import Sequence
+
+from harness.results.records import Cell
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def release_name(torch: str, variant: str | None) -> str:
+    return f"{torch} ({variant})" if variant else torch
+
+
+def cell_name(cell: Cell) -> str:
+    settings = f"{cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}, {cell.runtime}"
+    return f"{cell.case_key} on torch {release_name(cell.torch, cell.variant)}, {settings}"
