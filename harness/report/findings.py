@@ -109,8 +109,9 @@ class _Finder:
                     groups[by_design, 2 * len(broken) <= len(cells), exporter, export_type, mode] += broken
         findings = []
         for key, cells in groups.items():
-            by_design, few, _, export_type, mode = key
-            scope = f" for {_names(cells)}" if few else ""
+            by_design, few, exporter, export_type, mode = key
+            scope = "" if exporter == "torchscript" else f" under `{exporter}`"  # export types began as TorchScript's
+            scope += f" for {_names(cells)}" if few else ""
             sentence = f"`{export_type}` {BROKEN_PROMISES[mode]}{scope} in torch {self._ranges(cells)}"
             cause = "These are Caffe2 builds, which do so by design." if by_design else ""
             findings.append((key[:2], self._finding(("mode", *key), sentence, cells, cause=cause, of_export=True)))

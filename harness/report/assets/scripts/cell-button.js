@@ -1,0 +1,29 @@
+// One cell as it appears in a table or a strip, and the way to its panel.
+
+import { columns, read } from "report/data.js";
+import { h } from "report/dom.js";
+import { LOOKS, MODES, outcome } from "report/looks.js";
+import { rowKey } from "report/rows.js";
+import { state, update } from "report/state.js";
+
+export function openCell(row, column) {
+  update({ cell: rowKey(row), torch: columns[column].name }, { replace: Boolean(state().cell) });
+}
+
+export function cellButton(row, column, attributes = {}) {
+  const key = outcome(row, column);
+  const { glyph, tone, label } = LOOKS[key];
+  const number = row.cells[column];
+  const mode = number !== undefined && read.mode(number) !== "honoured" && MODES[read.mode(number)];
+  const name = `${row.name}, torch ${columns[column].name}: ${label}${mode ? `, mode ${mode.label}` : ""}`;
+  const shared = { class: `mark ${tone}`, "data-outcome": key, "aria-label": name };
+  if (number === undefined) return h("span", { ...shared, role: "img", title: name }, glyph);
+  const title = `${name}\n${read.detail(number)}`.trim();
+  const flag = mode && key !== "broken_mode" && h("sup", {}, LOOKS.broken_mode.glyph);
+  return h(
+    "button",
+    { ...shared, ...attributes, type: "button", title, onclick: () => openCell(row, column) },
+    glyph,
+    flag,
+  );
+}

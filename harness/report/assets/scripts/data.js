@@ -1,0 +1,35 @@
+// The results, as payload.py packed them. A cell is known by its number; its fields are stored by column.
+
+async function unpack(text) {
+  if (text.startsWith("{")) return JSON.parse(text);
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+export const { count, fields, cases, columns, environments, sections, findings } = await unpack(
+  document.getElementById("data").textContent,
+);
+
+for (const field of Object.values(fields)) {
+  field.index = field.index.length ? Uint32Array.from(field.index) : new Uint32Array(count);
+}
+
+/** `read.status(number)` is one field of one cell: the quick way, for loops over many cells. */
+export const read = Object.fromEntries(
+  Object.entries(fields).map(([name, { values, index }]) => [name, (number) => values[index[number]]]),
+);
+
+/** Every field of a cell, under its name in results.json, with `record` for its case. */
+export function cellAt(number) {
+  const cell = Object.fromEntries(Object.keys(fields).map((name) => [name, read[name](number)]));
+  return { ...cell, number, record: cases[fields.case_key.index[number]] };
+}
+
+/** Whether a cell is evidence about compatibility, and so enters a rate. */
+export const counts = (number) => !["not_applicable", "harness_error"].includes(read.status(number));
+
+export const failed = (number) => counts(number) && !["pass", "inconclusive"].includes(read.status(number));
+
+export const passed = (number) => read.status(number) === "pass" && !read.other_opset(number);

@@ -1,0 +1,59 @@
+// What happened to a cell, why that was expected, and whose fault it is.
+
+import { environments } from "report/data.js";
+import { facts, h, link, sentence } from "report/dom.js";
+import { LOOKS, MODES } from "report/looks.js";
+
+const STAGES = {
+  environment: "preparing the environment",
+  eager: "running the model in PyTorch",
+  export: "exporting",
+  load: "loading the graph in the runtime",
+  run: "running the graph",
+  compare: "comparing with PyTorch",
+};
+const PARTIES = {
+  exporter: "The exporter",
+  optimizer: "The runtime’s optimizer",
+  runtime: "The runtime",
+  unknown: "Unknown: the evidence does not settle it",
+};
+
+function modeText({ mode, environments: keys }) {
+  const byDesign = mode === "needless_aten" && environments[keys[0]]?.caffe2;
+  return `${MODES[mode].label}. ${MODES[mode].meaning}${byDesign ? " This is a Caffe2 build, which does so by design." : ""}`;
+}
+
+function opsetText({ opset, opset_requested: requested, other_opset: isOther }) {
+  return isOther ? `${opset} was written, not ${requested}. This cell is no evidence for opset ${requested}.` : opset;
+}
+
+export function cause(cell) {
+  const links = [...new Set([cell.known?.link, cell.record?.link].filter(Boolean))];
+  return {
+    title: "What happened",
+    content: [
+      h("p", {}, LOOKS[cell.status].meaning),
+      cell.detail && h("pre", { class: "detail" }, cell.detail),
+      facts([
+        ["Stage", cell.stage && `${cell.stage}: ${STAGES[cell.stage]}`],
+        ["Known", cell.known && sentence(cell.known.reason)],
+        ["Upstream", links.length > 0 && links.map((url) => h("div", {}, link(url)))],
+        ["Mode", cell.mode && modeText(cell)],
+        ["Opset", opsetText(cell)],
+        ["Warnings", cell.warnings.length > 0 && cell.warnings.map((warning) => h("div", {}, warning))],
+      ]),
+    ],
+  };
+}
+
+export function blame({ blame: verdict }) {
+  if (!verdict) return null;
+  const code = (text) => text && h("code", {}, text);
+  const pairs = [
+    ["Party", PARTIES[verdict.party]],
+    ["First bad node", code(verdict.node)],
+    ["Source", code(verdict.source)],
+  ];
+  return { title: "Whose fault", content: facts(pairs) };
+}

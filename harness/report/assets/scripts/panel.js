@@ -1,0 +1,64 @@
+// The panel of the open cell. To add to it, write a part and list it in PARTS.
+
+import { cellButton } from "report/cell-button.js";
+import { cellAt, columns } from "report/data.js";
+import { fill, h } from "report/dom.js";
+import { LOOKS, mark, outcome } from "report/looks.js";
+import { blame, cause } from "report/panel-cause.js";
+import { difference } from "report/panel-difference.js";
+import { nearest } from "report/panel-nearest.js";
+import { operators, rerun, source, versions } from "report/panel-record.js";
+import { ranges } from "report/ranges.js";
+import { rowKey, rows, settings, settingText } from "report/rows.js";
+import { state, update, watch } from "report/state.js";
+
+/** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
+const PARTS = [cause, blame, nearest, releases, difference, rerun, operators, source, versions];
+
+function releases(cell, row) {
+  if (columns.length === 1) return null;
+  const item = ({ name }, column) => {
+    const button = cellButton(row, column, {
+      id: `release-${column}`,
+      "aria-current": column === cell.column && "true",
+    });
+    return h("li", {}, button, h("small", { title: name }, name));
+  };
+  return { title: "By release", content: [h("p", {}, ranges(row)), h("ol", { class: "strip" }, columns.map(item))] };
+}
+
+function header(dialog, row, column) {
+  const look = LOOKS[outcome(row, column)];
+  const tags = [`torch ${columns[column].name}`, ...settings.map(({ key }) => settingText(row, key))];
+  return h(
+    "header",
+    {},
+    h("p", { class: "verdict" }, mark(look), look.label),
+    h("button", { type: "button", id: "close", "aria-label": "Close", onclick: () => dialog.close() }, "✕"),
+    h("h2", { id: "panel-title" }, row.name),
+    h(
+      "ul",
+      { class: "tags" },
+      tags.map((tag) => h("li", {}, tag)),
+    ),
+  );
+}
+
+export function startPanel(dialog) {
+  dialog.addEventListener("close", () => {
+    if (!dialog.open && state().cell) update({ cell: null, torch: null }, { replace: true });
+  });
+  dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
+  watch(["cell", "torch"], (values) => {
+    const row = values.cell && rows.find((each) => rowKey(each) === values.cell);
+    const column = columns.findIndex(({ name }) => name === values.torch);
+    if (row?.cells?.[column] === undefined) return dialog.close();
+    const cell = cellAt(row.cells[column]);
+    const parts = PARTS.map((part) => part(cell, row)).filter(Boolean);
+    const sections = parts.map(({ title, content }) => h("section", {}, h("h3", {}, title), content));
+    const focused = dialog.open && document.activeElement.id;
+    fill(dialog, h("div", {}, header(dialog, row, column), sections));
+    if (!dialog.open) dialog.showModal();
+    document.getElementById(focused || "close").focus();
+  });
+}

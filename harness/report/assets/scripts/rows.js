@@ -1,0 +1,58 @@
+// A row is one case under one exporter, export type, opset and runtime, with its cell in each release.
+
+import { cases, count, fields, read } from "report/data.js";
+import { byName } from "report/words.js";
+
+const FIRST = ["torchscript", "ONNX", "default"];
+
+function setting(key, label, field) {
+  const names = fields[field].values.map((value) => String(value ?? "default"));
+  const options = [...names].sort((a, b) => FIRST.includes(b) - FIRST.includes(a) || byName(a, b));
+  return { key, label, options, index: fields[field].index, ranks: names.map((name) => options.indexOf(name)) };
+}
+
+export const settings = [
+  setting("exporter", "Exporter", "exporter"),
+  setting("type", "Export type", "export_type"),
+  setting("opset", "Opset", "opset_requested"),
+  setting("runtime", "Runtime", "runtime"),
+];
+
+export const optionsOf = (key) => settings.find((each) => each.key === key).options;
+
+export const settingText = (row, key) => (key === "opset" ? `opset ${row.opset}` : row[key]);
+
+export const rowKey = (row) => [row.caseKey, ...settings.map(({ key }) => row[key])].join("|");
+
+/** The place of each case: by file, then as in its source. */
+function caseRanks() {
+  const first = [];
+  for (let number = 0; number < count; number++) first[fields.case_key.index[number]] ??= number;
+  const compare = (a, b) =>
+    byName(read.file(first[a]), read.file(first[b])) ||
+    (cases[a]?.line ?? 0) - (cases[b]?.line ?? 0) ||
+    byName(read.case(first[a]), read.case(first[b]));
+  const ranks = [];
+  [...first.keys()].sort(compare).forEach((index, rank) => (ranks[index] = rank));
+  return ranks;
+}
+
+function collect() {
+  const ranksOfCases = caseRanks();
+  const byPlace = new Map();
+  for (let number = 0; number < count; number++) {
+    let place = ranksOfCases[fields.case_key.index[number]];
+    for (const { options, ranks, index } of settings) place = place * options.length + ranks[index[number]];
+    let row = byPlace.get(place);
+    if (!row) {
+      row = { place, caseKey: read.case_key(number), file: read.file(number), name: read.case(number), cells: [] };
+      for (const { key, options, ranks, index } of settings) row[key] = options[ranks[index[number]]];
+      byPlace.set(place, row);
+    }
+    row.cells[read.column(number)] = number;
+  }
+  return [...byPlace.values()].sort((a, b) => a.place - b.place);
+}
+
+/** `row.cells` is sparse: a cell's number at the index of each column in which it was run. */
+export const rows = collect();

@@ -1,0 +1,68 @@
+// The rows that the search, a chosen finding and the switches leave.
+
+import { counts, failed, fields, findings } from "report/data.js";
+import { outcome } from "report/looks.js";
+import { rows, settings } from "report/rows.js";
+import { search } from "report/search.js";
+
+export const ALL = "all";
+export const FILTERS = ["q", "finding", "show", "status", ...settings.map(({ key }) => key)];
+const FEW_ROWS = 40;
+
+function outcomes(row) {
+  const seen = new Set();
+  row.cells.forEach((number, column) => counts(number) && seen.add(outcome(row, column)));
+  return seen;
+}
+
+export const SHOW = {
+  [ALL]: () => true,
+  failing: (row) => row.cells.some(failed),
+  changing: (row) => outcomes(row).size > 1,
+};
+
+let last = {};
+
+/** The cells that the search text finds, or null without one. */
+export function searched(text = "") {
+  if (last.text !== text) last = { text, result: text.trim() ? search(text) : null };
+  return last.result;
+}
+
+function cellsOf(finding) {
+  const position = findings.indexOf(finding);
+  const members = fields.findings.values.map((positions) => positions.includes(position));
+  return Uint8Array.from(fields.findings.index, (index) => members[index]);
+}
+
+const caseCount = (some) => new Set(some.map((row) => row.caseKey)).size;
+
+/** A switch that was not touched shows one value only if that hides no case, and the table would be long. */
+function preset({ key, options }, some, isNarrowed) {
+  if (key !== "type" && (isNarrowed || some.length <= FEW_ROWS)) return ALL;
+  const all = caseCount(some);
+  return options.find((option) => caseCount(some.filter((row) => row[key] === option)) === all) ?? ALL;
+}
+
+export function select(values) {
+  const finding = findings.find(({ id }) => id === values.finding);
+  const result = searched(values.q);
+  const found = finding ? cellsOf(finding) : result?.found;
+  const candidates = found ? rows.filter((row) => row.cells.some((number) => found[number])) : rows;
+
+  const chosen = {};
+  const isSet = ({ key, options }) => values[key] === ALL || options.includes(values[key]);
+  const turn = (setting) => (isSet(setting) ? 0 : setting.key === "type" ? 1 : 2);
+  let shown = candidates;
+  for (const setting of [...settings].sort((a, b) => turn(a) - turn(b))) {
+    const { key } = setting;
+    chosen[key] = isSet(setting) ? values[key] : preset(setting, shown, Boolean(found));
+    if (chosen[key] !== ALL) shown = shown.filter((row) => row[key] === chosen[key]);
+  }
+  chosen.show = Object.hasOwn(SHOW, values.show) ? values.show : ALL;
+  const switched = shown;
+  shown = shown.filter(SHOW[chosen.show]);
+  if (values.status)
+    shown = shown.filter((row) => row.cells.some((_, column) => outcome(row, column) === values.status));
+  return { values, finding, found, approximate: !finding && result?.approximate, candidates, chosen, switched, shown };
+}

@@ -1,0 +1,64 @@
+// The controls above the matrix: a switch for each setting, and a legend that filters.
+
+import { columns } from "report/data.js";
+import { h } from "report/dom.js";
+import { LOOKS, mark, outcome } from "report/looks.js";
+import { settings } from "report/rows.js";
+import { ALL, SHOW } from "report/selection.js";
+import { update } from "report/state.js";
+import { grouped } from "report/words.js";
+
+const MOST_BUTTONS = 5;
+
+function control(key, label, options, chosen) {
+  const caption = h("span", { class: "caption" }, label);
+  if (options.length > MOST_BUTTONS) {
+    const onchange = ({ target }) => update({ [key]: target.value });
+    const choices = options.map((option) => h("option", { value: option, selected: option === chosen }, option));
+    return h("label", { class: "switch" }, caption, h("select", { id: `switch-${key}`, onchange }, choices));
+  }
+  const button = (option) => {
+    const pressed = String(option === chosen || options.length === 1);
+    const onclick = () => update({ [key]: option });
+    return h("button", { type: "button", id: `switch-${key}-${option}`, "aria-pressed": pressed, onclick }, option);
+  };
+  return h(
+    "div",
+    { class: "switch", role: "group", "aria-label": label },
+    caption,
+    h("span", { class: "segments" }, options.map(button)),
+  );
+}
+
+export function switches({ chosen }) {
+  const shows = Object.keys(SHOW).filter((show) => show !== "changing" || columns.length > 1);
+  return [
+    settings.map(({ key, label, options }) =>
+      control(key, label, options.length > 1 ? [...options, ALL] : options, chosen[key]),
+    ),
+    control("show", "Rows", shows, chosen.show),
+  ];
+}
+
+export function legend({ switched, values }) {
+  const tally = Object.fromEntries(Object.keys(LOOKS).map((key) => [key, 0]));
+  const run = new Set();
+  for (const row of switched) {
+    for (let column = 0; column < columns.length; column++) {
+      const key = outcome(row, column);
+      tally[key] += 1;
+      if (column in row.cells) run.add(key);
+    }
+  }
+  return Object.entries(LOOKS).map(([key, look]) => {
+    const isOn = values.status === key;
+    const content = [mark(look), look.label, h("span", { class: "count" }, grouped(tally[key]))];
+    if (!run.has(key) && !isOn) return tally[key] > 0 && h("span", { title: look.meaning }, content);
+    const onclick = () => update({ status: isOn ? null : key });
+    return h(
+      "button",
+      { type: "button", id: `legend-${key}`, title: look.meaning, "aria-pressed": String(isOn), onclick },
+      content,
+    );
+  });
+}

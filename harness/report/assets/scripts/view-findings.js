@@ -1,0 +1,86 @@
+// The findings that findings.py computed, narrowed by the search.
+
+import { count, counts, fields, findings, sections } from "report/data.js";
+import { fill, h, link, sentence } from "report/dom.js";
+import { LOOKS, mark } from "report/looks.js";
+import { searched } from "report/selection.js";
+import { linkTo, watch } from "report/state.js";
+import { grouped } from "report/words.js";
+
+const SHOWN_FIRST = 3;
+const SHOWN_NEXT = 30;
+const MARKS = {
+  silent: LOOKS.mismatch,
+  regressions: { glyph: "↘", tone: "bad" },
+  modes: LOOKS.broken_mode,
+  failures: LOOKS.export_error,
+};
+
+function matching(found) {
+  const { values, index } = fields.findings;
+  const memberships = new Set();
+  for (let number = 0; number < count; number++) if (found[number]) memberships.add(index[number]);
+  const positions = new Set([...memberships].flatMap((each) => values[each]));
+  return findings.filter((_, position) => positions.has(position));
+}
+
+function item({ id, sentence: text, settings, cause, known, current }) {
+  const why = known?.reason ?? cause;
+  return h(
+    "li",
+    { class: "finding" },
+    h("a", { class: "sentence", ...linkTo({ finding: id }, "matrix") }, sentence(text)),
+    why && h("p", { class: "why", title: cause }, sentence(why)),
+    h(
+      "p",
+      { class: "meta" },
+      h("span", {}, settings),
+      !current && h("span", {}, "not in later releases"),
+      known?.link && link(known.link),
+    ),
+  );
+}
+
+function card(section, own) {
+  const list = h("ul", {}, own.slice(0, SHOWN_FIRST).map(item));
+  const more = h("button", { type: "button", class: "more", onclick: extend });
+  function label() {
+    more.textContent = `${grouped(own.length - list.children.length)} more`;
+    more.hidden = own.length === list.children.length;
+  }
+  function extend() {
+    const added = own.slice(list.children.length, list.children.length + SHOWN_NEXT).map(item);
+    list.append(...added);
+    added[0].querySelector("a").focus();
+    label();
+  }
+  label();
+  const heading = h(
+    "h3",
+    {},
+    mark(MARKS[section.id]),
+    section.title,
+    h("span", { class: "count" }, grouped(own.length)),
+  );
+  return h("article", { class: "card", "data-section": section.id }, heading, list, more);
+}
+
+function nothing(isSearch) {
+  if (isSearch) return "No finding matches the search.";
+  const judged = fields.status.index.some((_, number) => counts(number));
+  return judged
+    ? "No wrong answer, regression, ignored mode or failure was found in these cells."
+    : "No cell was judged.";
+}
+
+export function findingsView() {
+  const cards = h("div", { class: "cards" });
+  watch(["q"], ({ q }) => {
+    const result = searched(q);
+    const shown = result ? matching(result.found) : findings;
+    const of = (section) => shown.filter((finding) => finding.section === section.id);
+    const filled = sections.filter((section) => of(section).length).map((section) => card(section, of(section)));
+    fill(cards, filled.length ? filled : h("p", { class: "empty" }, nothing(result)));
+  });
+  return { id: "findings", title: "Findings", content: cards };
+}

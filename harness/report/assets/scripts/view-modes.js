@@ -1,0 +1,76 @@
+// The mode audit: in each release, did each export type do what it promises?
+
+import { columns, counts, read } from "report/data.js";
+import { h } from "report/dom.js";
+import { lacksExporter, LOOKS, mark, MODES } from "report/looks.js";
+import { optionsOf, rows } from "report/rows.js";
+import { linkTo } from "report/state.js";
+import { releaseTable, setTabStop } from "report/table.js";
+import { counted } from "report/words.js";
+
+const PROMISES = {
+  ONNX: "Only standard operators",
+  ONNX_ATEN: "Operators stay ATen nodes",
+  ONNX_ATEN_FALLBACK: "ATen nodes only where ONNX has no operator",
+  ONNX_FALLTHROUGH: "Missing operators are passed through",
+};
+const UNJUDGED = { glyph: "○", tone: "blank", label: "nothing to judge" };
+
+/** For each column that was run, the cases under each mode. A case has its worst mode at any opset. */
+function audit(some) {
+  const byColumn = [];
+  for (const row of some) {
+    row.cells.forEach((number, column) => {
+      if (!counts(number)) return;
+      const modes = (byColumn[column] ??= new Map());
+      const mode = read.mode(number);
+      if (mode && (modes.get(row.caseKey) ?? "honoured") === "honoured") modes.set(row.caseKey, mode);
+    });
+  }
+  return byColumn.map((modes) => {
+    const all = [...modes.values()];
+    return Object.keys(MODES)
+      .map((mode) => [mode, all.filter((each) => each === mode).length])
+      .filter(([, n]) => n);
+  });
+}
+
+function verdict(exporter, type, tally, column) {
+  const name = `${exporter}, ${type}, torch ${columns[column].name}`;
+  if (!tally?.length) {
+    const look = tally ? UNJUDGED : LOOKS[lacksExporter(column, exporter) ? "not_applicable" : "not_run"];
+    const label = `${name}: ${look.label}`;
+    return h("span", { class: "mark blank", role: "img", title: label, "aria-label": label }, look.glyph);
+  }
+  const total = tally.reduce((sum, [, number]) => sum + number, 0);
+  const [mode, number] = tally.filter(([each]) => each !== "honoured").sort((a, b) => b[1] - a[1])[0] ?? tally[0];
+  const label = `${name}: ${tally.map(([each, n]) => `${MODES[each].label} in ${counted(n, "case")}`).join(", ")}`;
+  const tone = 2 * number > total ? MODES[mode].tone : "partly";
+  const target = linkTo({ exporter, type, q: mode === "honoured" ? null : mode }, "matrix");
+  const attributes = { class: `mark ${tone}`, "data-mode": mode, title: label, "aria-label": label, tabindex: "-1" };
+  return h("a", { ...attributes, ...target }, MODES[mode].glyph, mode !== "honoured" && h("small", {}, number));
+}
+
+export function modesView() {
+  if (!rows.some((row) => row.type !== "ONNX" || row.cells.some((number) => read.mode(number) === "leaked")))
+    return null;
+  const { box, table, body } = releaseTable("Export types against torch releases", "Export type", "Promise");
+  for (const exporter of optionsOf("exporter")) {
+    body.append(
+      h("tr", { class: "family" }, h("th", { scope: "row" }, exporter), h("td", { colspan: columns.length + 1 })),
+    );
+    for (const type of optionsOf("type")) {
+      const some = rows.filter((row) => row.exporter === exporter && row.type === type);
+      const tallies = audit(some);
+      const cells = columns.map((_, column) => h("td", {}, verdict(exporter, type, tallies[column], column)));
+      const name = h("th", { scope: "row" }, h("span", { class: "name" }, type));
+      if (some.length)
+        body.append(h("tr", { class: "first" }, name, cells, h("td", { class: "remark" }, PROMISES[type])));
+    }
+  }
+  setTabStop(table);
+  const looks = [...Object.values(MODES), UNJUDGED, LOOKS.not_applicable, LOOKS.not_run];
+  const keys = looks.map((look) => h("span", { title: look.meaning }, mark(look), look.label.replace(/^Not/, "not")));
+  const note = "Did the export type do what it promises? A number counts the cases where it did not.";
+  return { id: "modes", title: "Export types", note, content: [h("div", { class: "legend" }, keys), box] };
+}
