@@ -41,7 +41,8 @@ const caseCount = (some) => new Set(some.map((row) => row.caseKey)).size;
 function preset({ key, options }, some, isNarrowed) {
   if (key !== "type" && (isNarrowed || some.length <= FEW_ROWS)) return ALL;
   const all = caseCount(some);
-  return options.find((option) => caseCount(some.filter((row) => row[key] === option)) === all) ?? ALL;
+  const hidesNone = (option) => caseCount(some.filter((row) => row[key] === option)) === all;
+  return (key === "type" ? options.slice(0, 1) : options).find(hidesNone) ?? ALL;
 }
 
 export function select(values) {

@@ -12,7 +12,7 @@ import { releaseTable, setTabStop } from "report/table.js";
 import { rateText, tally } from "report/view-rates.js";
 import { counted, grouped, percent } from "report/words.js";
 
-const BATCH = 200;
+const BATCH = 100;
 
 const stem = (file) => file.replace(/^.*[\\/]|\.py$/g, "");
 const familyName = (file) =>

@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from harness.report.page import write_page
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium or Chrome, or else the one that `playwright install chromium` fetches."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens the page of some results from file://. A script error or a use of the network fails the test."""
+    faults, pages = [], []
+
+    def open_page(results, fragment="", **options):
+        page = browser.new_page(offline=True, **options)
+        pages.append(page)
+        page.set_default_timeout(15_000)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        address = write_page(results, tmp_path).as_uri()
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
+        page.goto(f"{address}#{fragment}")
+        page.wait_for_selector("main:not([aria-busy])")
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []

@@ -1,0 +1,95 @@
+import pytest
+
+from harness.report.findings import find
+from harness.report.timeline import Timeline
+from harness.results.records import Known
+from tests.results.invented import aten, cell, environment, history, results
+
+
+def found(*cells, **fields):
+    whole = results(*cells, **fields)
+    return {section.id: section.findings for section in find(whole, Timeline(whole))}
+
+
+def sentences(section, *cells):
+    return [finding.sentence for finding in found(*cells)[section]]
+
+
+def test_worst_first_and_nothing_from_cells_that_are_no_evidence():
+    sections = found(*history("pool", {"1.11.0": "pass", "1.12.0": "harness_error", "1.13.1": "not_applicable"}))
+    assert list(sections.items()) == [("silent", []), ("regressions", []), ("modes", []), ("failures", [])]
+
+
+@pytest.mark.parametrize(
+    ("releases", "text"),
+    [
+        (["1.12.0", "1.13.0"], "1.12.0 to 1.13.0"),
+        (["1.13.1", "2.0.1", "2.1.2"], "1.13.1 to 2.1.2"),
+        (["2.9.1", "2.10.0"], "2.9.1 to 2.10.0"),
+        (["1.11.0", "1.12.0", "2.16.0"], "1.11.0 to 1.12.0 and 2.16.0"),
+        (["1.13.0", "2.0.1"], "1.13.0 and 2.0.1"),
+        (["1.2.0", "1.11.0"], "1.2.0 and 1.11.0"),
+    ],
+)
+def test_a_range_spans_no_release_that_was_not_run(releases, text):
+    cells = history("pool", dict.fromkeys(releases, "mismatch"))
+    assert sentences("silent", *cells) == [f"`pool` gives a wrong answer in torch {text}: 1 case"]
+
+
+def test_a_variant_is_never_taken_for_the_release_itself():
+    cells = cell(torch="2.15.0"), cell(torch="2.16.0", status="mismatch", variant="newest")
+    assert sentences("silent", *cells) == ["`pool` gives a wrong answer in torch 2.16.0 (newest): 1 case"]
+    assert sentences("regressions", *cells) == []
+
+
+def test_wrong_answers_group_by_function_and_reason():
+    reasons = {"pool[n=1]": "ceil", "pool[n=2]": "ceil", "pool[n=3]": "ties", "pad": "ceil"}
+    cells = [cell(case, status="mismatch", known=Known(reason)) for case, reason in reasons.items()]
+    groups = [(finding.sentence.split()[0], finding.known.reason, finding.cases) for finding in found(*cells)["silent"]]
+    assert groups == [("`pool`", "ceil", 2), ("`pad`", "ceil", 1), ("`pool`", "ties", 1)]
+
+
+def test_a_wrong_answer_under_another_export_type_is_reported_once():
+    fallback = cell(status="mismatch", export_type="ONNX_ATEN_FALLBACK")
+    assert [each.settings for each in found(fallback, cell(status="mismatch"))["silent"]] == ["torchscript · ort"]
+    assert [each.settings for each in found(fallback, cell())["silent"]] == ["torchscript · ONNX_ATEN_FALLBACK · ort"]
+
+
+def test_regressions_that_still_stand_come_first():
+    mended = history("a", {"1.11.0": "pass", "1.12.0": "crash", "1.13.1": "crash", "2.0.1": "pass"})
+    standing = history("b", {"1.11.0": "export_error", "1.12.0": "pass", "2.0.1": "export_error"})
+    assert sentences("regressions", *mended, *standing) == [
+        "`b` worked in torch 1.12.0 and fails in 2.0.1: 1 case",
+        "`a` worked in torch 1.11.0 and fails in 1.12.0 to 1.13.1 (fixed by 2.0.1): 1 case",
+    ]
+
+
+def test_a_pass_at_another_opset_is_a_finding_and_no_start_of_a_regression():
+    cells = cell(torch="2.9.1", opset_requested=17, opset=18), cell("pool", "2.10.0", "crash", opset_requested=17)
+    assert sentences("regressions", *cells) == []
+    assert sentences("modes", *cells) == ["Opset 18 is written where 17 was asked for in torch 2.9.1: 1 case"]
+
+
+def test_one_case_that_always_ignores_a_mode_does_not_hide_the_releases_that_do():
+    modes = {"1.11.0": "honoured", "1.12.0": "ignored", "1.13.0": "ignored", "1.13.1": "honoured"}
+    cells = [aten(case, torch, mode) for case in "ab" for torch, mode in modes.items()]
+    cells += [aten("relu", torch, "ignored") for torch in modes]
+    assert sentences("modes", *cells) == [
+        "`ONNX_ATEN` is ignored in torch 1.12.0 to 1.13.0: 3 cases",
+        "`ONNX_ATEN` is ignored for `relu` in torch 1.11.0 and 1.13.1: 1 case",
+    ]
+    assert sentences("regressions", *cells) == []
+
+
+@pytest.mark.parametrize("caffe2", [False, True])
+def test_needless_aten_is_by_design_only_in_a_caffe2_build(caffe2):
+    needless = cell(status="unsupported", export_type="ONNX_ATEN_FALLBACK", mode="needless_aten")
+    [finding] = found(needless, environments={"1.12.0": environment("1.12.0", caffe2=caffe2)})["modes"]
+    assert ("by design" in finding.cause) is caffe2
+
+
+def test_failures_group_by_cause_and_one_reason_does_not_explain_the_rest():
+    loops = [cell(case, status="unsupported", detail=f"no Loop in {case}", cause="no Loop") for case in "abcd"]
+    explained = cell("e", status="unsupported", cause="no Loop", known=Known("only e"))
+    first, second = found(*loops, explained, cell("f", status="unsupported"))["failures"]
+    assert (first.cases, first.cause, first.known, second.cases) == (5, "no Loop", None, 1)
