@@ -1,8 +1,8 @@
 """What the cells say, in sentences: grouped by cause, worst first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import groupby
 from typing import TypeVar
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from harness.files import digest
 from harness.report.timeline import Timeline
 from harness.results.records import Cell, Known, Results
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
-from harness.results.wording import counted, listed
+from harness.results.wording import common_cause, counted, listed
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_NAMES = 2
@@ -78,22 +78,15 @@ class _Finder:
     def regressions(self) -> Iterator[Finding]:
         groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
         for history in self.histories.values():
-            if not _is_plain(history[0]) or not any(cell.status.failed for cell in history):
-                continue
-            runs = [list(run) for _, run in groupby(history, lambda cell: cell.status.failed)]
-            for (before, run), after in zip(pairwise(runs), [*runs[2:], []], strict=False):
-                if before[-1].works and run[0].status.failed:
-                    fixed = after[0].torch if after and after[0].works else ""
-                    key = before[-1].torch, fixed, self._ranges(run), run[0].exporter, run[0].status, *_fault(run[0])
-                    groups[key] += run
-        for key_, cells in groups.items():
-            good, fixed, ranges = key_[:3]
-            subject, plural = _names(cells), len({_function(cell) for cell in cells}) > 1
-            sentence = f"{subject} worked in torch {good} and fail{'' if plural else 's'} in {ranges}"
+            for good, run, fixed in _breaks(history) if _is_plain(history[0]) else ():
+                groups[(good, self._ranges(run), fixed, run[0].exporter, run[0].status, *_fault(run[0]))] += run
+        for key, cells in groups.items():
+            good, ranges, fixed = key[:3]
+            sentence = f"{_names(cells)} worked in torch {good} and {_fail(cells)} in {ranges}"
             sentence += f" (fixed by {fixed})" if fixed else ""
-            first = [cell for cell in cells if cell.torch == cells[0].torch]
-            cause = cells[0].detail if cells[0].status is Status.MISMATCH else _cause(first)
-            yield self._finding(("regression", good, *key_[3:], cells[0].case, fixed), sentence, cells, cause=cause)
+            cause = common_cause([cell for cell in cells if cell.torch == cells[0].torch])
+            # The range is left out of the id, since it grows with each release.
+            yield self._finding(("regression", good, fixed, *key[3:], cells[0].key), sentence, cells, cause=cause)
 
     def modes(self) -> list[Finding]:
         """Releases that break a promise for most cases are told apart from, and before, those that do for a few."""
@@ -127,9 +120,8 @@ class _Finder:
     def failures(self, plain: bool) -> Iterator[Finding]:
         loud = (cell for cell in self.failed if cell.status is not Status.MISMATCH and _is_plain(cell) == plain)
         for key, cells in _grouped(loud, lambda cell: (cell.status, *_fault(cell))).items():
-            verb = "fail" if len({_function(cell) for cell in cells}) > 1 else "fails"
-            sentence = f"{_names(cells)} {verb} ({FAILURES[key[0]]}) in torch {self._ranges(cells)}"
-            yield self._finding(("failure", plain, *key), sentence, cells, cause=_cause(cells))
+            sentence = f"{_names(cells)} {_fail(cells)} ({FAILURES[key[0]]}) in torch {self._ranges(cells)}"
+            yield self._finding(("failure", plain, *key), sentence, cells, cause=common_cause(cells))
 
     def _finding(
         self, key: tuple[object, ...], sentence: str, cells: list[Cell], *, cause: str = "", of_export: bool = False
@@ -173,6 +165,14 @@ def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=rank)
 
 
+def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:
+    """Each run of failures that follows a pass: the release before it, its cells, and the release that mends it."""
+    runs = [list(run) for _, run in groupby(history, lambda cell: cell.status.failed)]
+    for before, run, after in zip(runs, runs[1:], [*runs[2:], []], strict=False):
+        if before[-1].works and run[0].status.failed:
+            yield before[-1].torch, run, after[0].torch if after and after[0].works else ""
+
+
 def _series(cell: Cell) -> Hashable:
     """Cells that differ only in the release."""
     return cell.file, cell.case, cell.variant, cell.exporter, cell.export_type, cell.opset_requested, cell.runtime
@@ -199,10 +199,8 @@ def _reason(cell: Cell) -> str:
     return cell.known.reason if cell.known else ""
 
 
-def _cause(cells: Sequence[Cell]) -> str:
-    """The full line where all cells share it, else what they have in common."""
-    details = {cell.detail for cell in cells}
-    return details.pop() if len(details) == 1 else cells[0].cause
+def _fail(cells: Iterable[Cell]) -> str:
+    return "fail" if len(set(map(_function, cells))) > 1 else "fails"
 
 
 def _names(cells: Iterable[Cell]) -> str:

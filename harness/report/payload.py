@@ -45,7 +45,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),
-        "rerun_packages": _field(parts[2] for parts in reruns),
+        "rerun_extras": _field(parts[2] for parts in reruns),
     }
     content = msgspec.json.encode(
         {

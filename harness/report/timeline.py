@@ -20,7 +20,7 @@ class Column(Struct, frozen=True, kw_only=True):
     variant: str | None
     name: str
     follows: int | None  # the column of the release just before, if that one is here too
-    newest: bool  # no later release is known
+    newest: bool  # neither the matrix nor this variant has a later release
     missing: bool  # it was expected, and no results arrived
     exporters: tuple[str, ...]  # empty where the results do not say
 
@@ -35,13 +35,14 @@ class Timeline:
         self._index = {key: index for index, key in enumerate(keys)}
         known = sorted({*matrix().versions, *(torch for torch, _ in keys)}, key=Version)
         previous = {later: earlier for earlier, later in pairwise(known) if _are_neighbours(earlier, later)}
+        last = {variant: torch for torch, variant in keys}
         self.columns = [
             Column(
                 torch=torch,
                 variant=variant,
                 name=release_name(torch, variant),
                 follows=self._index.get((previous.get(torch, ""), variant)),
-                newest=torch == known[-1] or torch == matrix().versions[-1],
+                newest=torch == max(last[variant], matrix().versions[-1], key=Version),
                 missing=(torch, variant) in missing,
                 exporters=_exporters(results, environments[torch, variant]),
             )

@@ -10,10 +10,10 @@ from rich.text import Text
 from harness.results.diff import Change, Diff, Verdict
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
-from harness.results.wording import counted, release_name
+from harness.results.wording import common_cause, counted, release_name
 
 MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
-LONGEST_TEXT = 400
+LONGEST_TEXT = 900
 MOST_PROBLEMS = 50
 COLOURS = {Verdict.BROKEN: "red", Verdict.LOST: "yellow", Verdict.FIXED: "green"}
 
@@ -80,12 +80,16 @@ def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[
 
 
 def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
-    grouped: dict[Verdict, dict[tuple[str, str, str], list[str]]] = {verdict: defaultdict(list) for verdict in Verdict}
+    grouped: dict[Verdict, dict[tuple[str, ...], list[Change]]] = {verdict: defaultdict(list) for verdict in Verdict}
     for change in diff.changes:
         if change.verdict is not Verdict.ADDED or _is_news(change.cell):
-            grouped[change.verdict][_describe(change, diff)].append(change.cell.case_key)
+            causes = (cell.cause or cell.detail for cell in (change.old, change.new) if cell)
+            grouped[change.verdict][(_settings(change, diff), _transition(change), *causes)].append(change)
     return {
-        verdict: [Group(*key, cases) for key, cases in sorted(groups.items(), key=lambda item: -len(item[1]))]
+        verdict: [
+            Group(key[0], key[1], _cause(changes), [change.cell.case_key for change in changes])
+            for key, changes in sorted(groups.items(), key=lambda item: -len(item[1]))
+        ]
         for verdict, groups in grouped.items()
         if groups
     }
@@ -102,24 +106,21 @@ def _heading(verdict: Verdict, groups: list[Group]) -> str:
     return f"{title}: {counted(sum(len(group.cases) for group in groups), 'cell')}"
 
 
-def _describe(change: Change, diff: Diff) -> tuple[str, str, str]:
-    cell, old, new = change.cell, change.old, change.new
-    settings = [cell.exporter, cell.export_type.value, f"opset {cell.opset_requested or 'default'}", cell.runtime]
-    if not diff.releases:
-        settings.insert(0, f"torch {release_name(cell.torch, cell.variant)}")
-    elif old and new and cell.variant and old.variant == new.variant:
-        settings.insert(0, cell.variant)
+def _settings(change: Change, diff: Diff) -> str:
+    cell = change.cell
+    environment = cell.variant if diff.releases else f"torch {release_name(cell.torch, cell.variant)}"
+    export = f"{cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}"
+    return ", ".join(filter(None, [environment, export, cell.runtime]))
+
+
+def _transition(change: Change) -> str:
+    old, new = change.old, change.new
     with_mode = old is not None and new is not None and old.mode != new.mode
     before, after = _state(old, with_mode), _state(new, with_mode)
-    cause = _cause(new) or (f"was: {_cause(old)}" if new and _cause(old) else "")
     if old and new and before == after:
-        if _cause(old) != _cause(new):
-            cause = f"{_cause(new)} (was: {_cause(old)})"
-        elif old.aten_ops != new.aten_ops:
-            cause = f"ATen nodes: {', '.join(new.aten_ops) or 'none'} (was: {', '.join(old.aten_ops) or 'none'})"
-        else:
-            cause = f"{cause} (stage {new.stage}, was {old.stage})"
-    return ", ".join(settings), f"{before} -> {after}", cause
+        what = "cause" if old.aten_ops == new.aten_ops else "set of ATen nodes"
+        return f"still {after}, with another {what if old.stage == new.stage else 'stage'}"
+    return f"{before} -> {after}"
 
 
 def _state(cell: Cell | None, with_mode: bool) -> str:
@@ -129,8 +130,13 @@ def _state(cell: Cell | None, with_mode: bool) -> str:
     return f"{cell.status}{mode}{f' at opset {cell.opset}' if cell.other_opset else ''}"
 
 
-def _cause(cell: Cell | None) -> str:
-    return "" if cell is None or cell.status is Status.PASS else cell.cause or cell.detail
+def _cause(changes: list[Change]) -> str:
+    """Why these cells fail now, or else why they used to."""
+    old = [change.old for change in changes if change.old and change.new and change.old.status is not Status.PASS]
+    new = [change.new for change in changes if change.new and change.new.status is not Status.PASS]
+    if old and new:
+        return f"{common_cause(new)} (was: {common_cause(old)})"
+    return common_cause(new) if new else f"was: {common_cause(old)}" if old else ""
 
 
 def _plain(text: str) -> str:

@@ -14,12 +14,13 @@ def rerun_command(cell: Cell, case: CaseRecord | None, environments: Mapping[str
 def rerun_parts(
     cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]
 ) -> tuple[str, str, str]:
-    """The command in three parts that many cells share: the case, the settings, and added packages."""
+    """The command in three parts that many cells share: the case, the settings, and what else was given."""
     records = (environments[key] for key in cell.environments if key in environments)
+    requirements = tuple(requirement for record in records for requirement in record.requirements)
     return (
         _case(cell.file, cell.case, case.catalogue if case else None),
         _settings(cell.torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
-        _packages(tuple(requirement for record in records for requirement in record.requirements)),
+        _extras(requirements, case.rtol if case else None, case.atol if case else None),
     )
 
 
@@ -37,5 +38,6 @@ def _settings(torch: str, exporter: str, export_type: str, opset: int | None, ru
 
 
 @functools.lru_cache(maxsize=4096)
-def _packages(requirements: tuple[str, ...]) -> str:
-    return shlex.join(word for requirement in dict.fromkeys(requirements) for word in ("--with", requirement))
+def _extras(requirements: tuple[str, ...], rtol: float | None, atol: float | None) -> str:
+    options = [*(("--with", each) for each in dict.fromkeys(requirements)), ("--rtol", rtol), ("--atol", atol)]
+    return " ".join(shlex.join([flag, str(value)]) for flag, value in options if value is not None)

@@ -12,7 +12,8 @@ from harness.results.vocabulary import Party, Status
 from tests.results.invented import aten, cell, environment, history, results
 
 RELEASES = ["2.12.1", "2.13.0", "2.14.1", "2.15.0", "2.16.0"]
-NO_LOOP = "The following operators are not supported for frontend ONNX: Loop"
+NO_LOOP = "TVM lacks a converter for Loop"
+NO_AMAX = "the exporter has no translation for aten::amax"
 DIFFERENCE = Difference(
     example=2,
     output=1,
@@ -39,9 +40,10 @@ WRONG = cell(
     operators={"AveragePool": 2},
 )
 SAMPLE = results(
-    *history("max_pool", dict.fromkeys(RELEASES, "pass") | {"2.12.1": "export_error"}, operators={"ReduceMax": 1}),
+    cell("max_pool", "2.12.1", "export_error", detail=NO_AMAX),
+    *history("max_pool", dict.fromkeys(RELEASES[1:], "pass"), operators={"ReduceMax": 1}),
     *history("bag", dict.fromkeys(RELEASES, "unsupported"), runtime="tvm", detail=NO_LOOP, file="cases/embedding.py"),
-    *history("bag", dict.fromkeys(RELEASES, "pass"), file="cases/embedding.py"),
+    *history("bag", dict.fromkeys(RELEASES, "pass"), file="cases/embedding.py", operators={"Loop": 1}),
     cell("avg_pool[ceil=True]", "2.16.0"),
     cell("avg_pool[ceil=True]", "2.13.0", runtime="tvm"),
     WRONG,
@@ -86,6 +88,11 @@ def test_it_opens_on_findings_that_lead_to_their_cells(visit):
 def test_ranges_claim_only_what_was_run(visit, statuses, text):
     cells = [cell("pool", torch, status) for torch, status in zip(RELEASES, statuses, strict=True) if status]
     expect(visit(results(*cells)).locator("#matrix .remark")).to_have_text(text)
+
+
+def test_since_is_not_said_of_what_a_release_beyond_the_matrix_ended(visit):
+    page = visit(results(*history("pool", {"2.15.0": "crash", "2.16.0": "pass", "9.0.0": "crash"})))
+    expect(page.locator("#matrix .remark")).to_have_text("fails in 2.15.0 and 9.0.0; works in 2.16.0")
 
 
 def test_every_outcome_has_its_own_glyph_and_only_support_looks_like_a_pass(visit):
@@ -163,7 +170,10 @@ def test_aten_nodes_are_marked(visit):
         ("onnx::ReduceMax", ["max_pool"]),
         ("torch.nn.GroupNorm", ["group_norm"]),
         ("aten::group_norm", ["group_norm"]),
-        (f'Traceback:\n  File "/my/run.py", line 3\ntvm.error.OpNotImplemented: {NO_LOOP}', ["bag"]),
+        ('  File "run.py", line 3\nThe following operators are not supported for frontend ONNX: Loop', ["bag"]),
+        ("RuntimeError: Exporting the operator amax to ONNX opset version 9 is not supported.", ["max_pool"]),
+        ("No ONNX function found for <OpOverload(op='aten.amax', overload='default')>", ["max_pool"]),
+        ("Exporting the operator 'aten::fft_fft' to ONNX opset version 17 is not supported.", []),
         ("Fatal error: org.pytorch.aten:ATen(-1) is not a registered function/op", ["group_norm"]),
         ("the disk is not large enough for this", []),
         ("(.*[", []),

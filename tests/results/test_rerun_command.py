@@ -27,3 +27,9 @@ def test_a_model_is_checked_with_the_packages_of_both_environments():
     words = shlex.split(rerun_command(model, CaseRecord(source="", line=1), environments))
     assert words[:3] == ["harness", "check", "it's $HOME/m.py:pool"]
     assert " ".join(words[-8:]) == "--opset 11 --runtime ort --with transformers<5 --with onnxruntime>=1.20"
+
+
+def test_a_given_tolerance_is_given_again():
+    assert rerun_command(cell(), CaseRecord(source="", line=1, rtol=0.0, atol=5e-7), {}).endswith(
+        " --rtol 0.0 --atol 5e-07"
+    )

@@ -31,9 +31,13 @@ export function link(url) {
   return h("a", { href: url, rel: "noreferrer", target: "_blank" }, label);
 }
 
-/** A block of code with a button that copies it. */
+/** A command, wrapped between its options, with a button that copies it. */
 export function copyable(text) {
-  const code = h("pre", {}, text);
+  const code = h(
+    "pre",
+    {},
+    text.split(/( )(?=--)/).map((part) => (part === " " ? part : h("span", {}, part))),
+  );
   async function copy({ target }) {
     try {
       await navigator.clipboard.writeText(text);

@@ -7,8 +7,16 @@ import { byName, counted } from "report/words.js";
 const MAIN_PACKAGES = /^(torch|onnx|apache-tvm|numpy|protobuf)/;
 
 export function rerun(cell) {
-  const command = [cell.rerun_case, cell.rerun_settings, cell.rerun_packages].filter(Boolean).join(" ");
-  return { title: "Run it again", content: copyable(command) };
+  const command = [cell.rerun_case, cell.rerun_settings, cell.rerun_extras].filter(Boolean).join(" ");
+  const isLocal = cell.variant?.split(", ").includes("local");
+  const note =
+    isLocal &&
+    h(
+      "p",
+      { class: "muted" },
+      "It ran in an existing interpreter. To use that one, replace --torch with --python PATH.",
+    );
+  return { title: "Run it again", content: [copyable(command), note] };
 }
 
 export function operators(cell) {

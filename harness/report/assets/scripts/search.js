@@ -1,6 +1,6 @@
 // Finding cells by case, torch or ONNX operator, or by the text of an error.
 
-import { cases, count, failed, fields } from "report/data.js";
+import { cases, count, failed, fields, read } from "report/data.js";
 import { LOOKS } from "report/looks.js";
 
 const MOST_TERMS = 24;
@@ -54,25 +54,35 @@ function containingAll(terms) {
   return found;
 }
 
-/** The words of each error line, weighted so that one which few errors share counts most. */
-function indexErrors() {
-  const { detail, cause } = fields;
-  const lines = new Map();
-  for (let number = 0; number < count; number++) {
-    const key = detail.index[number];
-    if (failed(number) && !lines.has(key)) {
-      lines.set(key, [words(detail.values[key]), words(cause.values[cause.index[number]])]);
-    }
-  }
-  const uses = new Map();
-  for (const [line] of lines.values()) for (const word of line) uses.set(word, (uses.get(word) ?? 0) + 1);
-  return { lines, weight: (word) => Math.log(1 + lines.size / (uses.get(word) ?? 1)) };
+/** The operators that a text names: torch's by their namespace, and ONNX's among those in the graphs. */
+function operatorsIn(text, onnx) {
+  const torch = text.matchAll(/(?:\b(?:aten|prims?)(?:::|\.)|\boperator (?!aten|prim))(\w+)/g);
+  const capitalised = text.match(/\b[A-Z]\w+/g) ?? [];
+  return new Set([...Array.from(torch, (match) => match[1]), ...capitalised.filter((word) => onnx.has(word))]);
 }
 
-/** A pasted error has wrappers, paths and node names of its own: look for the lines that it mostly contains. */
+/** The words of each error line, weighted so that one which few errors share counts most. */
+function indexErrors() {
+  const onnx = new Set(fields.operators.values.flatMap(Object.keys));
+  const lines = new Map();
+  for (let number = 0; number < count; number++) {
+    const key = fields.detail.index[number];
+    if (!failed(number) || lines.has(key)) continue;
+    const [detail, cause] = [read.detail(number), read.cause(number)];
+    lines.set(key, { detail: words(detail), cause: words(cause), operators: [...operatorsIn(detail, onnx)] });
+  }
+  const uses = new Map();
+  for (const { detail } of lines.values()) for (const word of detail) uses.set(word, (uses.get(word) ?? 0) + 1);
+  return { onnx, lines, weight: (word) => Math.log(1 + lines.size / (uses.get(word) ?? 1)) };
+}
+
+/**
+ * A pasted error has wrappers, paths and node names of its own, and `detail` may put it in other words.
+ * So look for the lines that it mostly contains, or that name the same operator.
+ */
 function similar(query) {
   errors ??= indexErrors();
-  const pasted = words(query);
+  const [pasted, named] = [words(query), operatorsIn(query, errors.onnx)];
   function share(line) {
     let [shared, whole] = [0, 0];
     for (const word of line) {
@@ -82,8 +92,11 @@ function similar(query) {
     return line.size < 3 ? 0 : shared / whole;
   }
   const scores = new Float64Array(fields.detail.values.length);
-  for (const [key, lines] of errors.lines) scores[key] = Math.max(...lines.map(share));
-  const bar = scores.reduce((least, score) => Math.max(least, 0.95 * score), LEAST_SIMILARITY);
+  for (const [key, { detail, cause, operators }] of errors.lines) {
+    const bonus = operators.some((operator) => named.has(operator)) ? LEAST_SIMILARITY : 0;
+    scores[key] = Math.max(share(detail), share(cause)) + bonus;
+  }
+  const bar = scores.reduce((least, score) => Math.max(least, 0.9 * score), LEAST_SIMILARITY);
   return Uint8Array.from(fields.detail.index, (key) => scores[key] >= bar);
 }
 
