@@ -18,7 +18,7 @@ def find_python(version: str) -> Path:
             return candidate
     try:
         uv("python", "install", "--no-bin", version)
-        return Path(uv("python", "find", "--system", version).strip())
+        return _found_by_uv(version)
     except UvError as error:
         raise BrokenEnvironmentError(
             f"Python {version} was not found, and uv could not download it. "
@@ -41,9 +41,13 @@ def _candidates(version: str) -> Iterator[Path]:
     if on_path := shutil.which(f"python{version}"):
         yield Path(on_path)
     try:
-        yield Path(uv("python", "find", "--system", version).strip())
+        yield _found_by_uv(version)
     except UvError:
         return
+
+
+def _found_by_uv(version: str) -> Path:
+    return Path(uv("python", "find", "--system", version).splitlines()[-1])
 
 
 def _version_of(python: Path) -> str | None:

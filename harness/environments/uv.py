@@ -4,7 +4,7 @@ import datetime
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -24,21 +24,36 @@ class UvError(BrokenEnvironmentError):
         return "No solution found" in str(self)
 
 
-def uv(*arguments: str | Path, cwd: Path | None = None, without: Sequence[str] = ()) -> str:
+def uv(
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    without: Sequence[str] = (),
+    on_line: Callable[[str], object] = str,
+) -> str:
+    """Run uv and return what it printed, each line of which `on_line` sees as it comes."""
     environ = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *without)}
+    lines = []
     # From the temporary folder, so that the [tool.uv] settings of the user's project do not apply.
-    done = subprocess.run(
-        [find_uv_bin(), "--color", "never", "--no-progress", *map(str, arguments)],
+    with subprocess.Popen(
+        [find_uv_bin(), "--color", "never", *map(str, arguments)],
         cwd=cwd or tempfile.gettempdir(),
         env=environ,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-    )
-    if done.returncode:
-        raise UvError(" ".join(done.stderr.split())[-1500:])
-    return done.stdout
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line)
+                on_line(line.strip())
+        except BaseException:
+            process.kill()
+            raise
+    if process.returncode:
+        raise UvError(" ".join("".join(lines).split())[-1500:])
+    return "".join(lines)
 
 
 def resolve(

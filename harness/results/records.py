@@ -5,7 +5,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from packaging.version import Version
 
+from harness.results.explanation import Explanation
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
+from harness.results.workaround import Workaround
 
 SCHEMA = 1
 
@@ -84,7 +86,9 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     warnings: tuple[str, ...] = ()
     difference: Difference | None = None
     known: Known | None = None
+    workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None
+    explanation: Explanation | None = None
 
     @property
     def key(self) -> CellKey:

@@ -1,0 +1,1 @@
+"""The catalogue: a file of model functions for each family, with its known outcomes beside it."""

@@ -1,0 +1,32 @@
+"""harness check"""
+
+from typing import Any
+
+import click
+
+from harness.cli.options import cell_options
+
+
+@click.command("check")
+@click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
+@cell_options
+def command(targets: tuple[str, ...], **flags: Any) -> None:
+    """Check your own models, and say how to export them.
+
+    A model function takes no argument and returns `model, example[, example ...]`. The file is code,
+    and runs with your rights. torchscript and dynamo export it with type ONNX, unless you say otherwise.
+    """
+    from harness.cli.recording import finish, recording
+    from harness.engine.catalogue import select_targets
+    from harness.engine.run import run
+    from harness.judge.advice import is_clean
+    from harness.settings import check_defaults, read_settings
+    from harness.terminal.console import console
+    from harness.terminal.verdict import print_verdict
+
+    settings, selection = read_settings(flags, check_defaults()), select_targets(targets)
+    with recording(settings) as (session, ledger):
+        run(session, selection, ledger)
+    results = ledger.results()
+    print_verdict(console(), results)
+    finish(results, settings, finding=not all(map(is_clean, results.cells)))

@@ -1,0 +1,1 @@
+"""Turning a request into cells: planning, workers, the store, and one case after another."""

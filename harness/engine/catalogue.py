@@ -1,0 +1,161 @@
+"""Which cases a run is about: files, the functions in them, and patterns of names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from harness.engine.releases import Release
+from harness.engine.session import Session
+from harness.engine.worker import Call
+from harness.errors import UsageError, unknown
+from harness.facts import ListedCase, Listing
+from harness.files import file_digest
+from harness.judge.status import users_mistake
+
+BUILTIN = "builtin"
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """A file of model functions, and which of them are wanted."""
+
+    path: Path
+    file: str  # as the results name it
+    catalogue: str | None = None  # BUILTIN or the --cases path. None for a user's model, which is never stored
+    name: str | None = None  # of one function or one case
+
+    @property
+    def for_worker(self) -> dict[str, object]:
+        extra = [] if self.catalogue == BUILTIN else [*os.environ.get("PYTHONPATH", "").split(os.pathsep), "."]
+        search_path = [os.path.abspath(entry) for entry in extra if entry]
+        return {"path": str(self.path), "search_path": search_path, "stored": self.catalogue is not None}
+
+    def key(self, *rest: object) -> object:
+        """The store's key for a job on this file. The store itself watches the files that the job reads."""
+        return None if self.catalogue is None else (self.for_worker, file_digest(self.path), rest)
+
+
+class Case(Struct, frozen=True):
+    source: Source
+    listed: ListedCase
+
+    @property
+    def name(self) -> str:
+        return self.listed.name
+
+    @property
+    def key(self) -> str:
+        return f"{self.source.file}:{self.name}"
+
+    @property
+    def for_worker(self) -> dict[str, object]:
+        return {**self.source.for_worker, "function": self.listed.function, "variant": self.listed.variant}
+
+
+class Selection(Struct, frozen=True):
+    sources: tuple[Source, ...]
+    patterns: tuple[str, ...] = ()  # a case of a catalogue must match one, if there are any
+    tags: tuple[str, ...] = ()  # likewise
+
+    def wants(self, case: Case) -> bool:
+        if case.source.catalogue is None:
+            return True
+        named = not self.patterns or any(matches(pattern, case) for pattern in self.patterns)
+        return named and (not self.tags or any(tag.lower() in map(str.lower, case.listed.tags) for tag in self.tags))
+
+    def refuse_misspellings(self, cases: Sequence[Case]) -> None:
+        """Every pattern and tag must stand for something, or a typo would quietly shrink the run."""
+        cases = [case for case in cases if case.source.catalogue is not None]
+        for pattern in self.patterns:
+            if not any(matches(pattern, case) for case in cases):
+                raise unknown("case", pattern, (case.listed.function for case in cases))
+        tags = {tag.lower() for case in cases for tag in case.listed.tags}
+        for tag in self.tags:
+            if tag.lower() not in tags:
+                raise unknown("tag", tag, sorted(tags))
+
+
+class LoadError(UsageError):
+    """A file's cases could not be listed."""
+
+
+def matches(pattern: str, case: Case) -> bool:
+    """A pattern is part of a name, in any letter case, with * as its only wildcard."""
+    name, at = case.name.lower(), 0
+    for piece in pattern.lower().split("*"):
+        at = name.find(piece, at)
+        if at < 0:
+            return False
+        at += len(piece)
+    return True
+
+
+def builtin_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    return package / "cases" if (package / "cases").is_dir() else package.parent / "cases"
+
+
+def catalogue_sources(path: Path | None = None) -> tuple[Source, ...]:
+    """The files of the built-in catalogue, or of the user's own: one file, or a folder with all below it."""
+    folder = builtin_folder()
+    if path is None or path.resolve() == folder:
+        return tuple(Source(path=each, file=f"cases/{each.name}", catalogue=BUILTIN) for each in _case_files(folder))
+    if not path.exists():
+        raise UsageError(f"--cases {path}: no such file or folder")
+    files = list(_case_files(path)) if path.is_dir() else [path]
+    if not files:
+        raise UsageError(f"--cases {path} holds no Python file")
+    return tuple(Source(path=each.resolve(), file=relative(each), catalogue=relative(path)) for each in files)
+
+
+def select_targets(targets: Iterable[str]) -> Selection:
+    """Each target is FILE.py, FILE.py:NAME, or the name of a case in the built-in catalogue."""
+    sources, patterns = [], []
+    for target in targets:
+        match = re.fullmatch(r"(.*?\.py)(?:::?(.+))?", target, re.IGNORECASE | re.DOTALL)
+        if match is None and (os.sep in target or "." in target.partition("[")[0] or Path(target).is_file()):
+            raise UsageError(f"{target} is not FILE.py, FILE.py:NAME or the name of a catalogue case")
+        if match is None:
+            patterns.append(target)
+        elif not (path := Path(match[1]).expanduser()).is_file():
+            raise UsageError(f"{match[1]}: no such file")
+        else:
+            sources.append(Source(path=path.resolve(), file=relative(path), name=match[2]))
+    return Selection((*sources, *(catalogue_sources() if patterns else ())), tuple(patterns))
+
+
+def list_cases(session: Session, release: Release, source: Source) -> list[Case]:
+    function = source.name.partition("[")[0] if source.name else None
+    call = Call("functions:list_cases", {**source.for_worker, "function": function})
+    outcome = session.job(release.role(), call, Listing, key=source.key(function))
+    listing = outcome.value
+    if listing is None or listing.failure:
+        why = users_mistake(listing.failure) if listing and listing.failure else outcome.detail
+        raise LoadError(f"cannot load {source.file} with torch {release.version}: {why}")
+    cases = [Case(source, each) for each in listing.cases if source.name in (None, each.function, each.name)]
+    if source.name and not cases:
+        choices = [each.name for each in listing.cases] or listing.functions
+        raise LoadError(f"{source.file}: {unknown('model function', source.name, choices)}")
+    if not cases and source.catalogue is None:
+        raise LoadError(
+            f"{source.file} has no model function: a public function that takes no argument and ends with "
+            f"`return model, example`. To name any other, write {source.file}:NAME"
+        )
+    return cases
+
+
+def relative(path: Path) -> str:
+    try:
+        return Path(os.path.relpath(path)).as_posix()
+    except ValueError:  # on another drive
+        return path.name
+
+
+def _case_files(folder: Path) -> Iterable[Path]:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+        if path.suffix.lower() == ".py" and not hidden and path.name != "conftest.py":
+            yield path

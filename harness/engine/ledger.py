@@ -1,0 +1,69 @@
+"""Collecting a run's cells, with the records that they refer to."""
+
+import datetime
+from collections.abc import Iterable
+
+from harness.engine.releases import Release
+from harness.engine.trial import Trial
+from harness.environments.environment import Environment
+from harness.environments.matrix import matrix
+from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.cells: dict[CellKey, Cell] = {}
+        self.problems: list[str] = []
+        self.shards: tuple[Shard, ...] = ()
+        self._environments: dict[str, EnvironmentRecord] = {}
+        self._cases: dict[str, CaseRecord] = {}
+
+    def add(self, trial: Trial, cells: Iterable[Cell]) -> None:
+        case, release = trial.case, trial.release
+        self._cases[case.key] = CaseRecord(
+            source=case.listed.source,
+            line=case.listed.line,
+            catalogue=case.source.catalogue,
+            tags=case.listed.tags,
+            link=case.listed.link,
+            rtol=trial.given.rtol,
+            atol=trial.given.atol,
+        )
+        self._environments[release.environment.id] = _record(release.environment, release)
+        for cell in cells:
+            if not self._environments.keys() >= set(cell.environments):
+                environment = trial.session.constant(matrix().runtime[cell.runtime].environment)
+                assert isinstance(environment, Environment)
+                self._environments[environment.id] = _record(environment)
+            self.cells[cell.key] = cell
+
+    def absorb(self, results: Results) -> None:
+        """Add what another process collected."""
+        self._environments.update(results.environments)
+        self._cases.update(results.cases)
+        self.cells.update((cell.key, cell) for cell in results.cells)
+        self.problems += results.problems
+        self.shards = results.shards or self.shards
+
+    def results(self) -> Results:
+        return Results(
+            created=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+            environments=dict(sorted(self._environments.items())),
+            cases=dict(sorted(self._cases.items())),
+            shards=self.shards,
+            problems=tuple(dict.fromkeys(self.problems)),
+            cells=sorted(self.cells.values(), key=cell_order),
+        )
+
+
+def _record(environment: Environment, release: Release | None = None) -> EnvironmentRecord:
+    inventory = environment.inventory
+    return EnvironmentRecord(
+        python=inventory.python,
+        platform=inventory.platform,
+        packages=inventory.packages,
+        requirements=environment.added,
+        torch=release.version if release else None,
+        exporters=tuple(release.abilities.opsets) if release else (),
+        caffe2=bool(release and release.abilities.caffe2),
+    )

@@ -1,0 +1,39 @@
+"""Which cells a case has, and which cases a shard has."""
+
+from harness.engine.catalogue import Case, Selection
+from harness.engine.export_call import Setting
+from harness.engine.releases import Release
+from harness.files import digest
+from harness.results.records import Shard
+from harness.results.vocabulary import ExportType
+from harness.settings import ALL_OPSETS, EXPORTERS, Settings
+
+
+def export_settings(settings: Settings, release: Release, case: Case) -> list[Setting]:
+    ranges = release.abilities.opsets
+    found = []
+    for exporter in settings.exporters or [name for name in EXPORTERS if name in ranges]:
+        lowest, highest = ranges.get(exporter, (0, -1))
+        opsets: list[int | None] = []
+        for asked in settings.opsets or (None, *case.listed.opsets):
+            opsets += (range(lowest, highest + 1) or [None]) if asked == ALL_OPSETS else [asked]  # type: ignore[list-item]
+        types = settings.export_types
+        if exporter == "dynamo_export" and ExportType.ONNX in types:  # it has no other
+            types = (ExportType.ONNX,)
+        found += [Setting(exporter, export_type, opset) for export_type in types for opset in dict.fromkeys(opsets)]
+    return found
+
+
+def in_shard(settings: Settings, case: Case) -> bool:
+    """By name alone, so that a case stays in its shard as the catalogue grows."""
+    index, count = settings.shard or (1, 1)
+    return int(digest(case.key)[:8], 16) % count == index - 1
+
+
+def shards(settings: Settings, selection: Selection, versions: list[str]) -> tuple[Shard, ...]:
+    if settings.shard is None:
+        return ()
+    files = [(source.file, source.name) for source in selection.sources]
+    axes = (settings.requirements, settings.exporters, settings.export_types, settings.opsets, settings.runtimes)
+    asked = digest(files, sorted(selection.patterns), sorted(selection.tags), versions, axes)
+    return (Shard(asked[:12], *settings.shard),)

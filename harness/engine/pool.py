@@ -1,0 +1,103 @@
+"""Warm workers, started on demand and used again."""
+
+import collections
+import itertools
+import threading
+from pathlib import Path
+
+from msgspec import Struct
+
+from harness.engine.worker import Call, Reply, Worker
+from harness.environments.environment import Environment
+from harness.facts import End
+from harness.files import digest
+
+
+class StoppedError(BaseException):
+    """The run is being stopped, so this job has no result."""
+
+
+class Role(Struct, frozen=True):
+    """A kind of worker. Jobs of one role all start from the same state."""
+
+    environment: Environment
+    warm_up: Call
+
+    @property
+    def key(self) -> str:
+        return digest(self.environment.fingerprint, self.warm_up)
+
+
+class Pool:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._numbers = scratch, itertools.count()
+        self._lock, self._stopped = threading.Lock(), False
+        self._all: dict[Worker, Environment] = {}
+        self._idle: dict[str, list[Worker]] = collections.defaultdict(list)
+        self._broken: dict[str, str] = {}
+
+    def perform(self, role: Role, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
+        worker = self._take(role)
+        if isinstance(worker, str):
+            return Reply(End.BROKEN, detail=worker)
+        reply = worker.perform(call, folder, timeout, memory)
+        self._give_back(role, worker)
+        return reply
+
+    def canary(self, role: Role) -> str | None:
+        """Why workers of this role cannot start, if they cannot."""
+        worker = self._take(role)
+        if isinstance(worker, str):
+            return worker
+        self._give_back(role, worker)
+        return None
+
+    def release(self, environment: Environment) -> None:
+        """End the workers of an environment that no job is using."""
+        self._close([worker for worker, its in list(self._all.items()) if its == environment])
+
+    def stop(self) -> None:
+        """End every worker now. Jobs under way raise StoppedError."""
+        with self._lock:
+            self._stopped = True
+        self._close(list(self._all))
+
+    def _take(self, role: Role) -> Worker | str:
+        key, environment = role.key, role.environment
+        with self._lock:
+            if self._stopped:
+                raise StoppedError
+            if key in self._broken:
+                return self._broken[key]
+            while self._idle[key]:
+                worker = self._idle[key].pop()
+                if worker.alive:
+                    return worker
+            try:
+                worker = Worker(environment, self._scratch / f"worker-{next(self._numbers)}")
+            except (FileNotFoundError, PermissionError) as error:
+                return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
+            self._all[worker] = environment
+        problem = worker.warm_up(role.warm_up)
+        if self._stopped:
+            raise StoppedError
+        if problem is None:
+            return worker
+        self._close([worker])
+        self._broken[key] = (
+            f"the environment {environment.name} fails on a trivial model: {problem}. {environment.remedy}"
+        )
+        return self._broken[key]
+
+    def _give_back(self, role: Role, worker: Worker) -> None:
+        with self._lock:
+            if self._stopped:
+                raise StoppedError
+            self._idle[role.key].append(worker)
+
+    def _close(self, workers: list[Worker]) -> None:
+        for worker in workers:
+            worker.hang_up()
+        for worker in workers:
+            worker.close()
+            self._all.pop(worker, None)

@@ -1,0 +1,119 @@
+"""A whole run: each release in turn, its cases spread over threads that wait on workers."""
+
+import collections
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from harness.engine import plan
+from harness.engine.catalogue import Case, LoadError, Selection, list_cases
+from harness.engine.export_call import Setting
+from harness.engine.graph import READER
+from harness.engine.ledger import Ledger
+from harness.engine.once import Once
+from harness.engine.releases import Release, open_release, wanted_releases
+from harness.engine.session import Session
+from harness.engine.trial import Trial
+from harness.environments.matrix import matrix
+from harness.errors import BrokenEnvironmentError, UsageError
+from harness.progress import working
+from harness.results.records import Cell
+from harness.results.vocabulary import Status
+from harness.settings import Settings
+
+# Called with a case's finished cells while its graphs still exist. It returns the cells to keep.
+FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
+
+
+def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequence[FollowUp] = ()) -> None:
+    """Fill the ledger, which holds every finished cell even if this raises."""
+    settings, versions, selected = session.settings, [], 0
+    for wanted in wanted_releases(settings):
+        try:
+            release = open_release(session, wanted)
+        except BrokenEnvironmentError as error:
+            ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
+            continue
+        versions.append(release.version)
+        cases = select_cases(session, release, selection, ledger.problems)
+        selected += len(cases)
+        prepare_runtimes(session)
+        _run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
+        session.pool.release(release.environment)
+    ledger.shards = plan.shards(settings, selection, versions)
+    if not selected and not ledger.problems:
+        raise UsageError("the selection holds no case, so nothing ran")
+    ledger.problems += nothing_applicable(settings, ledger)
+
+
+def nothing_applicable(settings: Settings, ledger: Ledger) -> list[str]:
+    """The problem of a run that had cells and ran none. One shard cannot tell that of the whole."""
+    cells = list(ledger.cells.values())
+    if cells and all(cell.status is Status.NOT_APPLICABLE for cell in cells) and (settings.shard or (1, 1))[1] == 1:
+        return [f"nothing applicable was selected, so nothing ran: {cells[0].detail}"]
+    return []
+
+
+def select_cases(session: Session, release: Release, selection: Selection, problems: list[str]) -> list[Case]:
+    """The selected cases of all shards. A file that does not load is a problem, and costs only its own."""
+    found: dict[str, Case] = {}
+    known = len(problems)
+    with working(f"torch {release.version}: listing cases"):
+        for source in selection.sources:
+            try:
+                found.update((case.key, case) for case in list_cases(session, release, source))
+            except LoadError as error:
+                problems.append(str(error))
+    if len(problems) == known:
+        selection.refuse_misspellings(list(found.values()))
+    return [case for case in found.values() if selection.wants(case)]
+
+
+def prepare_runtimes(session: Session) -> None:
+    """Build them here, where Ctrl-C reaches, rather than in the first thread that needs one."""
+    for name in (READER, *(matrix().runtime[runtime].environment for runtime in session.settings.runtimes)):
+        session.constant(name)
+
+
+def _run_cases(
+    session: Session, release: Release, cases: list[Case], ledger: Ledger, follow_ups: Sequence[FollowUp]
+) -> None:
+    # A case's exporters are separate units, so that a single model keeps two cores busy.
+    units = [
+        (case, list(group))
+        for case in cases
+        for _, group in itertools.groupby(plan.export_settings(session.settings, release, case), lambda s: s.exporter)
+    ]
+    runtimes, trials, lock = session.settings.runtimes, Once(), threading.Lock()
+    remaining = collections.Counter(case.key for case, _ in units)
+    finished: dict[str, list[Cell]] = collections.defaultdict(list)
+
+    def work(case: Case, group: list[Setting]) -> None:
+        trial = trials(case.key, lambda: Trial(session, release, case))
+        for setting, runtime in itertools.product(group, runtimes):
+            cell = trial.cell(setting, runtime)
+            with lock:
+                ledger.add(trial, [cell])
+                finished[case.key].append(cell)
+                task.update(case.name, advance=1)
+        with lock:
+            remaining[case.key] -= 1
+            if remaining[case.key]:
+                return
+        cells = finished.pop(case.key)
+        for follow_up in follow_ups:
+            cells = follow_up(trial, cells)
+            with lock:
+                ledger.add(trial, cells)
+        trial.close()
+
+    total = sum(len(group) for _, group in units) * len(runtimes)
+    with working(f"torch {release.version}", total) as task, ThreadPoolExecutor(session.settings.jobs) as threads:
+        try:
+            for future in as_completed([threads.submit(work, *unit) for unit in units]):
+                future.result()
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            session.pool.stop()
+            raise

@@ -1,0 +1,117 @@
+"""What the jobs of one run share: environments, warm workers, limits and the store."""
+
+import errno
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from types import TracebackType
+from typing import Any, TypeVar
+
+import msgspec
+
+from harness.engine.once import Once, Turns
+from harness.engine.pool import Pool, Role
+from harness.engine.store import Store
+from harness.engine.worker import WORKERS, Call, Reply
+from harness.environments.build import ensure
+from harness.environments.environment import Environment
+from harness.environments.specs import constant_spec
+from harness.errors import BrokenEnvironmentError
+from harness.facts import End, Outcome
+from harness.files import digest, file_digest
+from harness.home import home
+from harness.settings import Settings, size_text
+
+T = TypeVar("T")
+LEAST_FREE_BYTES = 1 << 20
+_LIBRARY_VARIABLES = ("TORCH", "PYTORCH", "ATEN_", "ONNX", "ORT_", "TVM_", "MKL_", "DNNL_", "ONEDNN_")
+
+
+class Session:
+    """Safe to use from several threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(home() / "store", settings.store_limit)
+        self.pool = Pool(self.store.scratch)
+        self.once = Once()
+        self._turns = Turns()
+        self._written: set[str] = set()
+        variables = {name: value for name, value in os.environ.items() if name.startswith(_LIBRARY_VARIABLES)}
+        variables.pop("ORT_DISABLE_TELEMETRY", None)
+        self._salt = digest(_worker_code(), variables)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.pool.stop()
+        self.store.close()
+
+    def constant(self, name: str) -> Environment | BrokenEnvironmentError:
+        """One of the environments that stay the same while torch varies, or why there is none."""
+
+        def build() -> Environment | BrokenEnvironmentError:
+            try:
+                return ensure(constant_spec(name, self.settings.requirements))
+            except BrokenEnvironmentError as error:
+                return error
+
+        return self.once(("constant", name), build)
+
+    def job(
+        self, role: Role, call: Call, shape: type[T], *, key: Any = None, scratch: Path | None = None
+    ) -> Outcome[T]:
+        """Have a worker make the call, and decode its value as `shape`.
+
+        `key` is everything besides the role and the handler that the outcome depends on. With one, the
+        store may answer. Without one, the job's files last as long as `scratch`, or else the session.
+        """
+        if key is None:
+            return self._outcome(*self._perform(role, call, scratch), shape)
+        address = digest(self._salt, role.key, call.handler, key)
+        with self._turns.at(address):
+            if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
+                return self._outcome(*found, shape, cached=self.settings.cache)
+            reply, folder = self._perform(role, call, scratch)
+            if reply.end is End.DONE or (reply.end is End.CRASH and reply.repeatable):
+                folder = self.store.put(address, reply, folder)
+                self._written.add(address)
+        return self._outcome(reply, folder, shape)
+
+    def _perform(self, role: Role, call: Call, scratch: Path | None) -> tuple[Reply, Path]:
+        folder = Path(tempfile.mkdtemp(dir=scratch or self.store.scratch))
+        reply = self.pool.perform(role, call, folder, self.settings.timeout, self.settings.memory)
+        # Under either condition a library fails in ways that look like its own fault.
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES or os.strerror(errno.ENOSPC) in reply.detail:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(home()))
+        if role.environment.removed():
+            reply = Reply(End.BROKEN, detail=f"the environment {role.environment.name} was removed during the run")
+        return reply, folder
+
+    def _outcome(self, reply: Reply, folder: Path, shape: type[T], *, cached: bool = False) -> Outcome[T]:
+        assert reply.end is not None
+        detail = {
+            End.TIMEOUT: f"the process passed its deadline of {self.settings.timeout:g} s (--timeout)",
+            End.MEMORY: f"the process met its memory cap of {size_text(self.settings.memory)} (--memory)",
+        }.get(reply.end, reply.detail)
+        return Outcome(
+            end=reply.end,
+            value=msgspec.json.decode(reply.value, type=shape) if reply.end is End.DONE else None,
+            detail=detail,
+            stage=reply.stage,
+            folder=folder,
+            files=reply.files,
+            cached=cached,
+        )
+
+
+@functools.cache
+def _worker_code() -> str:
+    files = [*sorted(WORKERS.rglob("*.py")), WORKERS.parent / "marks.py"]
+    return digest([(path.name, file_digest(path)) for path in files])

@@ -1,0 +1,141 @@
+"""Building, listing and removing the harness's own environments."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import msgspec
+
+from harness.environments import companions
+from harness.environments.environment import READY, Environment, Inventory, take_inventory
+from harness.environments.pythons import find_python, interpreter_in
+from harness.environments.specs import Spec
+from harness.environments.uv import UvError, uv
+from harness.errors import BrokenEnvironmentError
+from harness.files import digest, write_atomically
+from harness.home import home
+from harness.progress import Task, say, working
+
+CPU_WHEEL_GIGABYTES = 1.0
+DOWNLOAD_SHARE = 0.55  # of the installed size: wheels are compressed
+
+
+class _Ready(msgspec.Struct, frozen=True):
+    name: str
+    added: tuple[str, ...]
+    inventory: Inventory
+
+
+def ensure(spec: Spec) -> Environment:
+    """The environment, built first if need be. Of two processes that want it, one builds and one waits."""
+    folder = folder_of(spec)
+    if found := _open(folder):
+        return found
+    with _exclusive(folder):
+        return _open(folder) or _build(spec, folder)
+
+
+def folder_of(spec: Spec) -> Path:
+    return home() / "environments" / spec.folder_name
+
+
+def built() -> list[Environment]:
+    return [found for folder in folders() if (found := _open(folder))]
+
+
+def folders() -> list[Path]:
+    """Every environment's folder, the half built included."""
+    return sorted(path for path in (home() / "environments").glob("*") if path.is_dir())
+
+
+def remove(folder: Path) -> None:
+    with _exclusive(folder):
+        (folder / READY).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _open(folder: Path) -> Environment | None:
+    try:
+        ready = msgspec.json.decode((folder / READY).read_bytes(), type=_Ready)
+    except (OSError, msgspec.DecodeError):
+        return None
+    python = interpreter_in(folder)
+    if not python.exists():  # the Python it was made from is gone
+        return None
+    inventory = ready.inventory
+    return Environment(
+        name=ready.name,
+        python=python,
+        inventory=inventory,
+        added=ready.added,
+        folder=folder,
+        fingerprint=digest(folder.name, inventory.python, inventory.platform, inventory.packages),
+    )
+
+
+@contextlib.contextmanager
+def _exclusive(folder: Path) -> Iterator[None]:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(f"{folder}.lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        say(f"Waiting for another process that is working on {folder.name}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _build(spec: Spec, folder: Path) -> Environment:
+    shutil.rmtree(folder, ignore_errors=True)
+    _announce(spec, folder.parent)
+    try:
+        with working(f"Building {spec.title}") as task:
+            python = _install(spec, folder, task)
+        ready = _Ready(spec.name, spec.added, take_inventory(python, own=False))
+        write_atomically(folder / READY, msgspec.json.encode(ready))
+    except BaseException as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, UvError):
+            raise UvError(f"cannot install {spec.title}: {error}") from error
+        raise
+    environment = _open(folder)
+    assert environment is not None
+    return environment
+
+
+def _install(spec: Spec, folder: Path, task: Task) -> Path:
+    base, objections = find_python(spec.python), []
+    uv("venv", "--no-project", "--python", base, folder)
+    python = interpreter_in(folder)
+    for pins in companions.resolutions(spec, base):
+        (folder / "constraints.txt").write_text(pins, encoding="utf-8")
+        # Pins are constraints, not requirements, so a CPU build of torch brings no CUDA library.
+        wanted = ["-c", "constraints.txt", "--", *spec.packages, *spec.added]
+        uv("pip", "install", "--exact", "--python", python, *wanted, cwd=folder, on_line=task.update)
+        objection = companions.objection(spec, folder, python)
+        if objection is None:
+            return python
+        objections.append(objection)
+        say(f"That does not work with torch {spec.torch} ({objection}). Looking for an older release.")
+    raise BrokenEnvironmentError(
+        f"no release of {', '.join(spec.added)} works with torch {spec.torch}: {objections[0]}"
+    )
+
+
+def _announce(spec: Spec, parent: Path) -> None:
+    small = spec.torch is not None and os.environ.get("UV_TORCH_BACKEND") == "cpu"
+    size = min(spec.gigabytes, CPU_WHEEL_GIGABYTES) if small else spec.gigabytes
+    hint = " For torch's small CPU wheels, set UV_TORCH_BACKEND=cpu." if spec.torch and not small else ""
+    free = shutil.disk_usage(parent).free / 1e9
+    if free < size:
+        raise BrokenEnvironmentError(
+            f"{spec.title} needs about {size:.1f} GB, and {parent} has {free:.1f} GB free. "
+            f"Make room (`harness env remove`, `uv cache clean`) or set HARNESS_HOME to another disk.{hint}"
+        )
+    say(f"Building {spec.title}, once: up to {size * DOWNLOAD_SHARE:.1f} GB to download, {size:.1f} GB on disk.{hint}")

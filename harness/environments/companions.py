@@ -1,0 +1,79 @@
+"""Choosing releases of --with packages that work with an environment's torch."""
+
+import datetime
+import importlib.metadata
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from harness.environments.environment import worker_environ
+from harness.environments.matrix import distribution, matrix
+from harness.environments.specs import Spec
+from harness.environments.uv import UvError, resolve
+
+STEP = datetime.timedelta(days=183)
+_IMPORT = "import sys, torch; torch.zeros(1).numpy(); [__import__(name) for name in sys.argv[1:]]"
+
+
+def resolutions(spec: Spec, python: Path) -> Iterator[str]:
+    """Pins to try: today's, then those of ever earlier dates, back to the torch release's own."""
+    if spec.locked:
+        yield spec.pins
+        return
+    wanted = [*spec.packages, *spec.added]
+    open_ended = [distribution(each) for each in spec.added if _is_open(each)]
+    fixed = {distribution(each) for each in spec.added} - set(open_ended)
+    # Naming a package without a version asks for its newest release, so its pin is no preference.
+    prefer = "\n".join(line for line in spec.pins.splitlines() if line.partition("==")[0] not in open_ended)
+    limits = [each for each in matrix().limits(spec.torch) if distribution(each) not in fixed] if spec.torch else []
+    previous = resolve(wanted, python, prefer=prefer, limits=limits)
+    yield previous
+    if spec.torch is None:
+        return
+    today = datetime.date.today()
+    date = today - STEP
+    while date > matrix().torch[matrix().nearest(spec.torch)].date - STEP:
+        try:
+            pins = resolve(wanted, python, prefer=prefer, limits=limits, exempt=dict.fromkeys(open_ended, date))
+        except UvError as error:
+            if error.unsatisfiable:
+                return
+            raise
+        if pins != previous:
+            yield (previous := pins)
+        date -= STEP
+
+
+def objection(spec: Spec, folder: Path, python: Path) -> str | None:
+    """Why the installed --with packages do not work with this torch, if they do not."""
+    if spec.torch is None or not spec.added:
+        return None
+    site = [str(path) for path in (*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages"))]
+    installed = {distribution(each.name): each for each in importlib.metadata.distributions(path=site)}
+    torch, modules = installed["torch"].version, []
+    for requirement in filter(_is_open, spec.added):
+        package = installed.get(distribution(requirement))
+        if package is None:  # its marker excludes this platform
+            continue
+        # A package that merely supports torch states the releases under an extra, where no resolver looks.
+        needs = [need for need in map(Requirement, package.requires or ()) if need.name == "torch"]
+        if needs and not any(need.specifier.contains(torch, prereleases=True) for need in needs):
+            return f"{package.name} {package.version} wants torch{needs[0].specifier}"
+        tops = {file.parts[0] for file in package.files or () if file.parts[1:] == ("__init__.py",)}
+        modules += sorted(tops & {distribution(requirement).replace("-", "_")} or tops - {"test", "tests"})
+    done = subprocess.run(
+        [str(python), "-I", "-c", _IMPORT, *modules],
+        env=worker_environ(own=False),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    return (done.stderr.strip().rpartition("\n")[2] or "importing it crashed") if done.returncode else None
+
+
+def _is_open(requirement: str) -> bool:
+    parsed = Requirement(requirement)
+    return not parsed.url and not any(each.operator in ("==", "===", "~=") for each in parsed.specifier)

@@ -1,0 +1,109 @@
+"""An interpreter that is ready for workers."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import msgspec
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.environments.pythons import interpreter_in
+from harness.errors import BrokenEnvironmentError, UsageError
+from harness.files import digest
+from harness.home import home
+
+READY = "ready.json"  # written last, so a folder without it is half built
+_PROBE = Path(__file__).parent.parent / "workers" / "probe.py"
+
+
+class Inventory(msgspec.Struct, frozen=True):
+    """What workers/probe.py finds."""
+
+    python: str
+    platform: str
+    packages: dict[str, str]
+    sources: str  # changes when the exporter's source is edited in place
+
+
+class Environment(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    python: Path
+    inventory: Inventory
+    added: tuple[str, ...] = ()
+    folder: Path | None = None  # None for the user's own interpreter, which is never modified
+    fingerprint: str  # equal fingerprints do equal work
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}-{self.fingerprint[:8]}"
+
+    @property
+    def torch(self) -> str:
+        return Version(self.inventory.packages["torch"]).public
+
+    @property
+    def bytecode(self) -> Path:
+        return (self.folder or home()) / "bytecode"
+
+    @property
+    def remedy(self) -> str:
+        """What to do when it is broken."""
+        if self.folder is None:
+            return "Mend that interpreter's packages, or use --torch for an environment of the harness's own"
+        if self.added:
+            return f"Check that {', '.join(self.added)} suits it; `harness env remove {self.name}` has it rebuilt"
+        return f"`harness env remove {self.name}` has it rebuilt"
+
+    def removed(self) -> bool:
+        return self.folder is not None and not (self.folder / READY).exists()
+
+
+def worker_environ(*, own: bool) -> dict[str, str]:
+    """The variables of a worker. Only the user's `own` interpreter sees the user's Python settings."""
+    hidden = ("PYTHONDONTWRITEBYTECODE", "PYTHONWARNINGS", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTEST_CURRENT_TEST")
+    environ = {name: value for name, value in os.environ.items() if name not in hidden}
+    if not own:
+        environ = {name: value for name, value in environ.items() if not name.startswith("PYTHON")}
+    # A forked child hangs if its parent ever started a thread pool.
+    threads = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
+    return {
+        **environ,
+        **dict.fromkeys(threads, "1"),
+        "ORT_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        "CUDA_MODULE_LOADING": "LAZY",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+    }
+
+
+def take_inventory(python: Path, *, own: bool) -> Inventory:
+    try:
+        done = subprocess.run(
+            [str(python), "-B", str(_PROBE)],
+            env=worker_environ(own=own),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=120,
+        )
+        found = msgspec.json.decode(done.stdout.splitlines()[-1], type=Inventory)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise BrokenEnvironmentError(f"cannot run {python}: {error}") from error
+    except (msgspec.DecodeError, IndexError) as error:
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BrokenEnvironmentError(f"{python} is not a working Python 3.7 or later. {said}") from error
+    packages = {str(canonicalize_name(name)): version for name, version in found.packages.items()}
+    return msgspec.structs.replace(found, packages=dict(sorted(packages.items())))
+
+
+def own_environment(path: Path) -> Environment:
+    """The user's interpreter, or the one in their virtual environment."""
+    python = (interpreter_in(path) if path.is_dir() else path).absolute()
+    if not python.exists():
+        raise UsageError(f"--python {path} is neither an interpreter nor a virtual environment")
+    inventory = take_inventory(python, own=True)
+    if "torch" not in inventory.packages:
+        raise UsageError(f"--python {path} has no torch. Install one there, or choose a release with --torch")
+    return Environment(name="local", python=python, inventory=inventory, fingerprint=digest(inventory))

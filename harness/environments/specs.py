@@ -1,0 +1,110 @@
+"""What an environment should hold, worked out before anything is installed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from msgspec import Struct
+from packaging.requirements import InvalidRequirement, Requirement
+
+from harness.environments.matrix import constraints_path, distribution, matrix
+from harness.errors import UsageError
+from harness.files import digest, file_digest
+
+
+class Spec(Struct, frozen=True, kw_only=True):
+    name: str  # "torch112" or "ort"; "torch-1.13.0" for a release outside the matrix
+    python: str
+    gigabytes: float
+    packages: tuple[str, ...]  # the one under test first
+    pins: str  # the committed constraints, or those of the nearest entry
+    locked: bool  # whether `pins` were resolved for exactly these packages
+    added: tuple[str, ...] = ()  # by --with
+    torch: str | None = None
+
+    @property
+    def folder_name(self) -> str:
+        wheels = [file_digest(path) for each in self.added if (path := _local_path(each))]
+        return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels)[:8]}"
+
+    @property
+    def title(self) -> str:
+        return self.name + (f" with {', '.join(self.added)}" if self.added else "")
+
+
+def torch_spec(version: str, requirements: Sequence[str] = ()) -> Spec:
+    """The environment of one torch release, with those of the --with requirements that belong in it."""
+    name = matrix().nearest(version)
+    entry = matrix().torch[name]
+    added = for_torch(requirements)
+    return Spec(
+        name=name if entry.version == version else f"torch-{version}",
+        python=entry.python,
+        gigabytes=entry.gigabytes,
+        packages=_without((f"torch=={version}", *entry.packages), added),
+        pins=constraints_path(name).read_text(encoding="utf-8"),
+        locked=entry.version == version and not added,
+        added=added,
+        torch=version,
+    )
+
+
+def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
+    entry = matrix().constant[name]
+    added = tuple(each for each in requirements if _runtime_named(each) == name)
+    return Spec(
+        name=name,
+        python=entry.python,
+        gigabytes=entry.gigabytes,
+        packages=entry.packages[1:] if added else entry.packages,
+        pins=constraints_path(name).read_text(encoding="utf-8"),
+        locked=not added,
+        added=added,
+    )
+
+
+def named_spec(name: str, requirements: Sequence[str] = ()) -> list[Spec]:
+    """The environments that a name on the command line stands for."""
+    if name.lower() in matrix().constant:
+        return [constant_spec(name.lower(), requirements)]
+    return [torch_spec(version, requirements) for version in matrix().releases([name])]
+
+
+def for_torch(requirements: Sequence[str]) -> tuple[str, ...]:
+    return tuple(each for each in requirements if _runtime_named(each) is None)
+
+
+def checked_requirement(text: str) -> str:
+    """One --with value, in the spelling that uv is given."""
+    text = text.strip()
+    if text.lower().endswith(".whl") and " @ " not in text:
+        text = f"{distribution(text)} @ {Path(text).expanduser().resolve().as_uri()}"
+    try:
+        text = str(Requirement(text))
+    except InvalidRequirement as error:
+        raise UsageError(f"--with {text!r} is neither a requirement, such as 'timm>=1', nor a wheel") from error
+    path = _local_path(text)
+    if path and not path.is_file():
+        raise UsageError(f"--with needs a wheel, and {path} is no file. To test a source tree, use --python")
+    return text
+
+
+def _runtime_named(requirement: str) -> str | None:
+    """The constant environment whose package under test a requirement names. onnx itself goes with torch."""
+    name = distribution(requirement)
+    for key, entry in matrix().constant.items():
+        if name != "onnx" and name in (distribution(entry.packages[0]), *entry.builds):
+            return key
+    return None
+
+
+def _without(packages: Sequence[str], overrides: Sequence[str]) -> tuple[str, ...]:
+    """An override replaces the matrix's own line, unless it names no version."""
+    replaced = {distribution(each) for each in overrides if Requirement(each).specifier or Requirement(each).url}
+    return tuple(package for package in packages if distribution(package) not in replaced)
+
+
+def _local_path(requirement: str) -> Path | None:
+    url = urlparse(Requirement(requirement).url or "")
+    return Path(url2pathname(url.path)) if url.scheme == "file" else None

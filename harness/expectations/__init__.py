@@ -1,0 +1,1 @@
+"""Known outcomes, kept as TOML beside the cases."""

@@ -1,0 +1,67 @@
+"""Holding cells against what is known of them. A cell that no rule covers must pass and be honoured."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from harness.engine.catalogue import Source
+from harness.expectations.rules import SHARED, Point, Rule, read_rules
+from harness.results.records import Cell, Known
+from harness.results.vocabulary import ExportType, Mode, Status
+
+
+class Book:
+    """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode count."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._rules = {
+            source.file: (*read_rules(source.path.with_name(SHARED)), *read_rules(source.path.with_suffix(".toml")))
+            for source in sources
+        }
+
+    def review(self, cell: Cell) -> tuple[Cell, str | None]:
+        """The cell, with its reason where it is a known outcome, and how it differs from its expectation."""
+        if not cell.status.counts:
+            return cell, None
+        point = Point.of(cell)
+        rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant)]
+        status, mode = deciding(rules)
+        if not status_agrees(status, cell):
+            return cell, _status_surprise(status, cell)
+        if not mode_agrees(mode, cell):
+            return (
+                cell,
+                f"the mode is {cell.mode or 'not judged'}, and {mode.mode if mode else Mode.HONOURED} was expected",
+            )
+        rule = status if cell.status is not Status.PASS else mode if cell.mode not in (None, Mode.HONOURED) else None
+        return replace(cell, known=Known(rule.reason, rule.link)) if rule else cell, None
+
+
+def deciding(rules: Sequence[Rule]) -> tuple[Rule | None, Rule | None]:
+    return (
+        next((rule for rule in reversed(rules) if rule.status), None),
+        next((rule for rule in reversed(rules) if rule.mode), None),
+    )
+
+
+def status_agrees(rule: Rule | None, cell: Cell) -> bool:
+    if rule is None:
+        return cell.status is Status.PASS
+    return rule.status is None or (rule.status is cell.status and rule.cause in (None, cell.cause))
+
+
+def mode_agrees(rule: Rule | None, cell: Cell) -> bool:
+    expected = rule.mode if rule else Mode.HONOURED
+    if cell.mode is None:
+        # No mode is claimed for a failed export, whose status tells. A fallback that stops being ignored is news.
+        return expected in (None, Mode.HONOURED) or cell.export_type in (ExportType.ONNX, ExportType.ONNX_ATEN)
+    return expected in (None, cell.mode)
+
+
+def _status_surprise(rule: Rule | None, cell: Cell) -> str:
+    if rule is None or rule.status is Status.PASS:
+        return f"unexpected {cell.status}: {cell.detail}"
+    if cell.status is Status.PASS:
+        return f"unexpected pass: {rule.status} was expected ({rule.reason})"
+    expected = f"{rule.status} was expected ({rule.cause or rule.reason})"
+    return f"a different failure: {expected}, got {cell.status}: {cell.detail}"

@@ -1,0 +1,84 @@
+"""From a rule's `where` to single cells and back, in few lines."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from harness.expectations.rules import Opset, Point, Where
+from harness.results.vocabulary import ExportType
+from harness.settings import EXPORTERS
+
+_MERGE_ORDER = ("runtime", "export_type", "torch", "opset", "exporter", "case")
+
+
+class Space(Struct, frozen=True, kw_only=True):
+    """The values that a key which is left out stands for, in the order that they are written."""
+
+    cases: Sequence[str]
+    releases: Sequence[str]  # oldest first
+    opsets: Sequence[Opset]
+    runtimes: Sequence[str]
+
+
+def expand(boxes: Iterable[Where], space: Space) -> set[Point]:
+    return {
+        Point(*values)
+        for box in boxes
+        for values in itertools.product(
+            filter(box.has_case, space.cases),
+            filter(box.has_release, space.releases),
+            box.exporter or EXPORTERS,
+            box.export_type or ExportType,
+            box.opset or space.opsets,
+            box.runtime or space.runtimes,
+        )
+    }
+
+
+def compress(points: Iterable[Point], space: Space) -> list[Where]:
+    """Boxes that hold exactly these points of the space."""
+    boxes = [tuple(frozenset([value]) for value in point) for point in points]
+    for axis in map(Point._fields.index, _MERGE_ORDER):
+        merged: dict[tuple[Any, ...], frozenset[Any]] = collections.defaultdict(frozenset)
+        for box in boxes:
+            merged[box[:axis] + box[axis + 1 :]] |= box[axis]
+        boxes = [(*rest[:axis], values, *rest[axis:]) for rest, values in merged.items()]
+    written = [
+        Where(
+            case=_cases(cases, space.cases),
+            torch=releases,
+            exporter=tuple(each for each in EXPORTERS if each in exporters),
+            export_type=_unless_all(types, list(ExportType)),
+            opset=tuple(each for each in space.opsets if each in opsets),
+            runtime=_unless_all(runtimes, space.runtimes),
+        )
+        for cases, versions, exporters, types, opsets, runtimes in boxes
+        for releases in _ranges(versions, space.releases)
+    ]
+    return sorted(written, key=repr)
+
+
+def _unless_all(chosen: frozenset[Any], every: Sequence[Any]) -> tuple[Any, ...]:
+    return () if chosen >= set(every) else tuple(each for each in every if each in chosen)
+
+
+def _cases(chosen: frozenset[Any], every: Sequence[str]) -> tuple[str, ...]:
+    names: list[str] = []
+    for function, group in itertools.groupby(every, lambda name: name.partition("[")[0]):
+        variants = list(group)
+        whole = len(variants) > 1 and chosen >= set(variants)
+        names += [f"{function}[*]"] if whole else [name for name in variants if name in chosen]
+    return tuple(names)
+
+
+def _ranges(chosen: frozenset[Any], releases: Sequence[str]) -> list[str]:
+    """A range runs up to the next release that behaves otherwise, and stays open after the newest."""
+    runs = [(inside, next(group)) for inside, group in itertools.groupby(releases, chosen.__contains__)]
+    return [
+        f">={first},<{after[1]}" if after else f">={first}"
+        for (inside, first), after in itertools.zip_longest(runs, runs[1:])
+        if inside
+    ]

@@ -1,0 +1,167 @@
+"""Bringing an expectations file in line with a run. What the run did not cover stays, and so do reasons."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+from packaging.version import Version
+
+from harness.environments.matrix import matrix
+from harness.expectations.book import deciding, mode_agrees, status_agrees
+from harness.expectations.boxes import Space, compress, expand
+from harness.expectations.rules import SHARED, Opset, Point, Rule, Where, read_rules
+from harness.facts import ListedCase
+from harness.files import write_atomically
+from harness.results.records import Cell
+from harness.results.vocabulary import Mode, Stage, Status
+
+UNEXPLAINED = "Not yet explained"
+WIDEST_LINE = 200
+
+
+class _Draft:
+    """A rule as the set of cells that it covers."""
+
+    def __init__(self, rule: Rule, space: Space) -> None:
+        self.rule = rule
+        self.for_variants = [where for where in rule.where if where.variant]
+        self.points = expand((where for where in rule.where if not where.variant), space)
+        self.before = set(self.points)
+
+
+def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell]) -> bool:
+    """Rewrite the TOML beside a file of cases from its cells. Says whether anything changed."""
+    path, cells = source.with_suffix(".toml"), [cell for cell in cells if cell.status.counts]
+    shared, rules = read_rules(source.with_name(SHARED)), read_rules(path)
+    neighbours = [rule for other in sorted(source.parent.glob("*.toml")) for rule in _readable(other)]
+    space = _space(listed, rules, cells)
+    drafts = [_Draft(rule, space) for rule in rules]
+    for cell in cells:
+        _withdraw(drafts, cell, space)
+    for cell in cells:
+        point = Point.of(cell)
+        covering = [rule for rule in shared if rule.holds(point, cell.variant)]
+        covering += [draft.rule for draft in drafts if point in draft.points or _for_variant(draft, cell)]
+        status, mode = deciding(covering)
+        if not status_agrees(status, cell):
+            rule = Rule(status=cell.status, cause=cell.cause or None, reason=_placeholder(cell.detail), where=())
+            _draft_for(rule, point, drafts, neighbours, space).points |= _reach(cell, point, space)
+        if not mode_agrees(mode, cell):
+            rule = Rule(mode=cell.mode or Mode.HONOURED, reason=_placeholder(", ".join(cell.aten_ops)), where=())
+            _draft_for(rule, point, drafts, neighbours, space).points |= _in_every_runtime(point, space)
+    if all(draft.points == draft.before for draft in drafts):
+        return False
+    _write(path, drafts, len(rules), space)
+    return True
+
+
+def _readable(path: Path) -> tuple[Rule, ...]:
+    return read_rules(path) if path.name == SHARED or path.with_suffix(".py").exists() else ()
+
+
+def _for_variant(draft: _Draft, cell: Cell) -> bool:
+    return any(where.holds(Point.of(cell), cell.variant) for where in draft.for_variants)
+
+
+def _placeholder(detail: str) -> str:
+    return f"{UNEXPLAINED}: {detail}".rstrip(": ")
+
+
+def _space(listed: Sequence[ListedCase], rules: Sequence[Rule], cells: Sequence[Cell]) -> Space:
+    boxes, points = [where for rule in rules for where in rule.where], [Point.of(cell) for cell in cells]
+    named = [version for box in boxes for version in re.findall(r"\d+\.\d+\.\d+", box.torch)]
+    opsets: set[Opset] = {opset for each in boxes for opset in each.opset} | {point.opset for point in points}
+    opsets |= {opset for case in listed for opset in case.opsets}
+    runtimes = [*matrix().runtime, *(name for box in boxes for name in box.runtime), *(each.runtime for each in points)]
+    return Space(
+        cases=[case.name for case in listed],
+        releases=sorted({*matrix().versions, *named, *(point.torch for point in points)}, key=Version),
+        opsets=["default", *sorted(opset for opset in opsets if isinstance(opset, int))],
+        runtimes=list(dict.fromkeys(runtimes)),
+    )
+
+
+def _withdraw(drafts: Sequence[_Draft], cell: Cell, space: Space) -> None:
+    """Take the cell out of every rule that it contradicts."""
+    point = Point.of(cell)
+    everywhere = _in_every_runtime(point, space)
+    if any(_for_variant(draft, cell) for draft in drafts):
+        return
+    for draft in drafts:
+        if not mode_agrees(draft.rule, cell):
+            draft.points -= everywhere
+        elif not status_agrees(draft.rule, cell):
+            # An export that failed did so for every runtime, the ones that were not run included.
+            draft.points -= everywhere if draft.rule.status is Status.EXPORT_ERROR else _reach(cell, point, space)
+
+
+def _reach(cell: Cell, point: Point, space: Space) -> set[Point]:
+    return _in_every_runtime(point, space) if cell.stage in (Stage.EAGER, Stage.EXPORT) else {point}
+
+
+def _in_every_runtime(point: Point, space: Space) -> set[Point]:
+    return {point._replace(runtime=runtime) for runtime in space.runtimes}
+
+
+def _draft_for(rule: Rule, point: Point, drafts: list[_Draft], neighbours: Sequence[Rule], space: Space) -> _Draft:
+    """The rule that already says this, or a new one, with a neighbouring file's reason where one has it."""
+
+    def same(other: Rule) -> bool:
+        return (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
+
+    # A cause such as "wrong values" says nothing of why, so its reason holds for one function only.
+    particular = rule.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.INCONCLUSIVE, Status.PASS, None)
+    kin = (point.case.partition("[")[0], point.exporter)
+    for draft in drafts:
+        if same(draft.rule) and (
+            not particular
+            or any((each.case.partition("[")[0], each.exporter) == kin for each in draft.points | draft.before)
+        ):
+            return draft
+    known = (
+        None
+        if particular
+        else next((each for each in neighbours if same(each) and UNEXPLAINED not in each.reason), None)
+    )
+    drafts.append(_Draft(msgspec.structs.replace(known or rule, where=()), space))
+    return drafts[-1]
+
+
+def _write(path: Path, drafts: Sequence[_Draft], old: int, space: Space) -> None:
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig")) if path.exists() else tomlkit.document()
+    tables = document.setdefault("known", tomlkit.aot())
+    for draft in drafts[old:]:
+        fields = msgspec.to_builtins(draft.rule)
+        tables.append({key: value for key, value in fields.items() if value and key != "where"})
+    for index, draft in reversed(list(enumerate(drafts))):
+        if draft.points == draft.before:
+            continue
+        boxes = [*compress(draft.points, space), *draft.for_variants]
+        if boxes:
+            tables[index]["where"] = _array(boxes)
+        else:
+            del tables[index]
+    text = re.sub(r"\n+\[\[known]]", "\n\n[[known]]", tomlkit.dumps(document)).strip()
+    if text:
+        write_atomically(path, f"{text}\n".encode())
+    else:
+        path.unlink()
+
+
+def _array(boxes: Sequence[Where]) -> Any:
+    lines = []
+    for box in boxes:
+        fields = {
+            key: list(value) if isinstance(value, tuple) else value for key, value in msgspec.to_builtins(box).items()
+        }
+        texts = {key: tomlkit.item(value).as_string() for key, value in fields.items()}
+        texts["case"] = texts.pop("case", "[]")  # last, as it is the longest
+        if sum(map(len, texts.values())) > WIDEST_LINE - 70:
+            texts["case"] = (
+                "[\n" + "".join(f"        {tomlkit.string(name).as_string()},\n" for name in box.case) + "    ]"
+            )
+        lines.append("    { " + ", ".join(f"{key} = {text}" for key, text in texts.items()) + " },\n")
+    return tomlkit.array("[\n" + "".join(lines) + "]")

@@ -1,0 +1,113 @@
+"""The format of an expectations file."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from harness.errors import unknown
+from harness.files import read_toml
+from harness.results.records import Cell
+from harness.results.vocabulary import ExportType, Mode, Status
+from harness.settings import EXPORTERS
+
+SHARED = "_all.toml"  # applies to every file in its folder, and is never rewritten
+Opset = int | Literal["default"]
+
+
+class Point(NamedTuple):
+    """A cell, as a rule sees it."""
+
+    case: str
+    torch: str
+    exporter: str
+    export_type: ExportType
+    opset: Opset
+    runtime: str
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Point":
+        opset: Opset = cell.opset_requested or "default"
+        return cls(cell.case, _release(cell.torch), cell.exporter, cell.export_type, opset, cell.runtime)
+
+
+class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A set of cells. A key that is left out stands for all."""
+
+    case: tuple[str, ...] = ()  # whole names, in which * is a wildcard
+    torch: str = ""  # as in a requirement: ">=1.12.0,<1.13.1"
+    exporter: tuple[str, ...] = ()
+    export_type: tuple[ExportType, ...] = ()
+    opset: tuple[Opset, ...] = ()
+    runtime: tuple[str, ...] = ()
+    variant: str | None = None
+
+    def __post_init__(self) -> None:
+        SpecifierSet(self.torch)
+        for name in set(self.exporter) - set(EXPORTERS):
+            raise ValueError(unknown("exporter", name, EXPORTERS))
+
+    def holds(self, point: Point, variant: str | None = None) -> bool:
+        listed = zip((self.exporter, self.export_type, self.opset, self.runtime), point[2:], strict=True)
+        return (
+            all(not values or value in values for values, value in listed)
+            and self.variant in (None, variant)
+            and self.has_case(point.case)
+            and self.has_release(point.torch)
+        )
+
+    def has_case(self, name: str) -> bool:
+        return not self.case or bool(_names(self.case).fullmatch(name))
+
+    def has_release(self, version: str) -> bool:
+        return _in_range(self.torch, version)
+
+
+class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A status, a mode or both, that some cells are known to have."""
+
+    status: Status | None = None
+    cause: str | None = None  # the cell's `cause`, so that another fault with the same status is noticed
+    mode: Mode | None = None
+    reason: str
+    link: str | None = None
+    where: tuple[Where, ...]
+
+    def __post_init__(self) -> None:
+        if self.status is None and self.mode is None:
+            raise ValueError("a known outcome needs a status or a mode")
+        if self.status is not None and not self.status.counts:
+            raise ValueError(f"{self.status} cannot be expected")
+        if not self.reason.strip():
+            raise ValueError("a known outcome needs a reason")
+
+    def holds(self, point: Point, variant: str | None = None) -> bool:
+        return any(where.holds(point, variant) for where in self.where)
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    known: tuple[Rule, ...] = ()
+
+
+def read_rules(path: Path) -> tuple[Rule, ...]:
+    return read_toml(path, _File).known if path.exists() else ()
+
+
+@functools.cache
+def _names(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(re.escape(pattern).replace(r"\*", ".*") for pattern in patterns), re.DOTALL)
+
+
+@functools.cache
+def _in_range(specifiers: str, version: str) -> bool:
+    return SpecifierSet(specifiers).contains(version)
+
+
+@functools.cache
+def _release(version: str) -> str:
+    """A nightly build counts as the release that it leads to."""
+    return Version(version).base_version

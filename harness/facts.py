@@ -1,0 +1,163 @@
+"""What workers observe, as typed records. harness.judge turns them into statuses."""
+
+import math
+from pathlib import Path
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct, field
+
+from harness.results.vocabulary import Stage, Word
+
+T = TypeVar("T")
+
+
+class End(Word):
+    """How a job ended."""
+
+    DONE = "done"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    FAULT = "fault"  # of the harness
+    BROKEN = "broken"  # its environment is
+
+
+class Outcome(Struct, Generic[T], frozen=True, kw_only=True):
+    end: End
+    value: T | None = None  # None unless it is done
+    detail: str = ""
+    stage: Stage | None = None  # the last that the job entered
+    folder: Path = Path()  # holds `files`
+    files: dict[str, str] = field(default_factory=dict)  # name: digest
+    cached: bool = False
+
+
+class Link(Struct, frozen=True):
+    type: str
+    message: str
+    stated: bool  # the next link was given as this one's cause, and was not merely being handled
+
+
+class Failure(Struct, frozen=True):
+    """An exception, then what caused it."""
+
+    chain: tuple[Link, ...]
+    line: str | None = None  # the user's, as "file.py:LINE"
+
+
+class Tensor(Struct, frozen=True):
+    """Its bytes are in the file named `digest`, in the folder of the job that made it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    digest: str
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Abilities(Struct, frozen=True):
+    """What a torch release offers."""
+
+    opsets: dict[str, tuple[int, int]]  # for each exporter that it has, the lowest and highest
+    keywords: tuple[str, ...]  # of torch.onnx.export
+    export_types: tuple[str, ...]
+    auto_dims: bool
+    dynamic_ints: bool
+    caffe2: bool
+
+
+class ListedCase(Struct, frozen=True):
+    name: str
+    function: str
+    variant: int  # which of the function's parameter sets
+    source: str
+    line: int
+    opsets: tuple[int, ...] = ()
+    rtol: float | None = None
+    atol: float | None = None
+    tags: tuple[str, ...] = ()
+    since: str | None = None
+    link: str | None = None
+
+
+class Listing(Struct, frozen=True):
+    failure: Failure | None = None
+    functions: tuple[str, ...] = ()  # all of the file's model functions
+    cases: tuple[ListedCase, ...] = ()
+
+
+class Input(Struct, frozen=True):
+    name: str
+    access: str  # the Python that reaches it from `example`
+    kind: Literal["tensor", "int", "float", "bool"]
+
+
+class Layout(Struct, frozen=True):
+    """How a flat list of graph inputs and outputs maps onto a model's call."""
+
+    inputs: tuple[Input, ...]
+    arguments: tuple[str, ...]  # of the model's call, as Python over the inputs' names
+    direct: bool  # the model takes the inputs as they are
+    outputs: tuple[str, ...]  # as Python over `out`
+    plain_outputs: bool  # every exporter takes the model's result as it is
+
+
+class Example(Struct, frozen=True):
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    repeat: tuple[Tensor, ...] | None = None  # what eager gave another time, if that differed
+    scaled: bool = False  # made from the first, and not given by the user
+
+
+class Eager(Struct, frozen=True):
+    failure: Failure | None = None
+    failed_example: int | None = None  # from 1; None where the model function itself failed
+    layout: Layout | None = None
+    examples: tuple[Example, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Noise(Struct, frozen=True):
+    """For each example, the outputs of eager runs that differ from the plain one only by rounding."""
+
+    witnesses: tuple[tuple[tuple[Tensor, ...], ...], ...]
+
+
+class Export(Struct, frozen=True):
+    failure: Failure | None
+    warnings: tuple[str, ...]
+
+
+class GraphInput(Struct, frozen=True):
+    name: str
+    dtype: str | None
+    shape: tuple[int | None, ...] | None  # None for a dynamic axis, or an unknown rank
+
+
+class Graph(Struct, frozen=True):
+    opset: int | None
+    inputs: tuple[GraphInput, ...]  # without weights
+    operators: dict[str, int]
+    aten_ops: tuple[str, ...]
+    foreign_ops: tuple[str, ...]  # other nodes outside the standard domains that it does not define
+    functions: tuple[str, ...]
+    digest: str  # without notes, and without external weights
+
+
+class Checked(Struct, frozen=True):
+    failure: Failure | None
+
+
+class Run(Struct, frozen=True):
+    """One example in one runtime."""
+
+    outputs: tuple[Tensor, ...] = ()
+    failure: Failure | None = None
+    stage: Stage | None = None
+    lacks: str | None = None
+
+
+class Runs(Struct, frozen=True):
+    runs: tuple[Run | None, ...]  # None for an example that was not fed. It ends where the graph did not load

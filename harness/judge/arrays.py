@@ -1,0 +1,50 @@
+"""Stored tensors as numbers, a block at a time, so that the controller's memory does not grow with them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from harness.facts import Tensor
+
+BLOCK = 1 << 18
+_PAIRS = {"complex64": "float32", "complex128": "float64"}
+
+
+class Array(Struct, frozen=True):
+    """A tensor on disk. Complex numbers count as pairs of floats, as the exporters write them."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    path: Path
+
+    @classmethod
+    def of(cls, tensor: Tensor, folder: Path) -> "Array":
+        shape = (*tensor.shape, 2) if tensor.dtype in _PAIRS else tensor.shape
+        return cls(_PAIRS.get(tensor.dtype, tensor.dtype), shape, folder / tensor.digest)
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape, dtype=np.int64))
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype
+
+    def read(self, start: int, count: int) -> NDArray[Any]:
+        """Elements in row-major order: floats as float64, others as they are."""
+        stored = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)
+        count = min(count, self.size - start)
+        values = np.fromfile(self.path, stored, count, offset=start * stored.itemsize)
+        if values.size != count:
+            raise OSError(f"{self.path} is shorter than its tensor")
+        if self.dtype == "bfloat16":
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return values.astype(np.float64) if self.is_float else values
+
+    def blocks(self) -> Iterator[NDArray[Any]]:
+        return (self.read(start, BLOCK) for start in range(0, self.size, BLOCK))

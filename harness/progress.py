@@ -1,0 +1,65 @@
+"""Showing long work on standard error: live in a terminal, an occasional line in a pipe."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+SECONDS_BETWEEN_LINES = 15
+
+_lock = threading.Lock()
+
+
+@functools.cache
+def _display() -> Progress:
+    return Progress(
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[note]}", markup=False, style="dim"),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        transient=True,
+        refresh_per_second=4,
+    )
+
+
+def say(message: str) -> None:
+    _display().console.print(message, soft_wrap=True)
+
+
+class Task:
+    """One piece of work in progress."""
+
+    def __init__(self, title: str, total: int | None) -> None:
+        self._title, self._total, self._done = title, total, 0
+        self._last_line = time.monotonic()
+        self.id = _display().add_task(title, total=total, note="")
+
+    def update(self, note: str = "", advance: int = 0) -> None:
+        self._done += advance
+        note = f"{self._done}/{self._total} {note}" if self._total else note
+        _display().update(self.id, completed=self._done, note=note[:60])
+        if not _display().console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            say(f"{self._title}: {note}")
+
+
+@contextlib.contextmanager
+def working(title: str, total: int | None = None) -> Iterator[Task]:
+    display = _display()
+    with _lock:
+        task = Task(title, total)
+        if display.console.is_terminal:
+            display.start()
+    try:
+        yield task
+    finally:
+        with _lock:
+            display.remove_task(task.id)
+            if display.console.is_terminal and not display.tasks:
+                display.stop()

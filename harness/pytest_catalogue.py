@@ -1,0 +1,216 @@
+"""The catalogue as pytest tests, one for each cell: `pytest cases --torch 1.12 -n 2`.
+
+A test's id is FILE::CASE::CELL, so that xdist's loadscope keeps a case's cells on one worker. Cells
+travel on the test reports, so workers need share neither a store nor a folder with the controller.
+"""
+
+import contextlib
+import functools
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from harness.engine import plan
+from harness.engine.catalogue import Case, Selection, Source, builtin_folder, catalogue_sources
+from harness.engine.export_call import Setting
+from harness.engine.ledger import Ledger
+from harness.engine.releases import Release, open_release, wanted_releases
+from harness.engine.run import nothing_applicable, prepare_runtimes, select_cases
+from harness.engine.session import Session
+from harness.engine.trial import Trial
+from harness.errors import HarnessError
+from harness.expectations.book import Book
+from harness.expectations.update import update_expectations
+from harness.flags import FLAGS
+from harness.report.page import write_page
+from harness.results.records import Results
+from harness.results.rerun import rerun_command
+from harness.results.storage import save
+from harness.results.vocabulary import Status
+from harness.settings import read_settings
+from harness.terminal.console import as_text
+from harness.terminal.summary import errors, print_totals
+
+_CELL = pytest.StashKey[str]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("harness", "the conformance catalogue")
+    for flag in FLAGS:
+        kind: dict[str, Any] = {"action": "append" if flag.repeats else "store", "metavar": flag.metavar}
+        kind = kind if flag.metavar else {"action": "store_true", "default": None}
+        group.addoption(f"--{flag.name}", dest=f"harness_{flag.name}", help=flag.help, **kind)
+    group.addoption("--tag", action="append", default=[], help="Only the cases with this tag.")
+    group.addoption("--update-expectations", action="store_true", help="Rewrite the expectations from this run.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    paths = [(config.invocation_params.dir / argument.partition("::")[0]).resolve() for argument in config.args]
+    if any(path.is_relative_to(builtin_folder()) for path in paths):
+        with _as_exit():
+            config.pluginmanager.register(Catalogue(config), "harness-catalogue")
+
+
+@contextlib.contextmanager
+def _as_exit() -> Iterator[None]:
+    try:
+        yield
+    except (HarnessError, OSError) as error:
+        pytest.exit(str(error), returncode=2)
+
+
+class Catalogue:
+    """The plugin proper, present only where the catalogue was asked for."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.settings = read_settings({flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS})
+        tags = tuple(tag.strip() for value in config.getoption("tag") for tag in value.split(","))
+        self.selection = Selection(catalogue_sources(), tags=tags)
+        self.book = Book(self.selection.sources)
+        self.updating: bool = config.getoption("update_expectations")
+        self.session, self.ledger = Session(self.settings), Ledger()
+        self._is_worker, self._summary = hasattr(config, "workerinput"), ""
+        config.add_cleanup(self.session.close)
+
+    @functools.cached_property
+    def cases(self) -> list[tuple[Release, Case]]:
+        releases = [open_release(self.session, wanted) for wanted in wanted_releases(self.settings)]
+        prepare_runtimes(self.session)
+        self.ledger.shards = plan.shards(self.settings, self.selection, [release.version for release in releases])
+        return [
+            (release, case)
+            for release in releases
+            for case in select_cases(self.session, release, self.selection, self.ledger.problems)
+            if plan.in_shard(self.settings, case)
+        ]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Environments are built before xdist's workers start, and where the progress can be seen."""
+        with _as_exit():
+            for release, _ in self.cases if not self._is_worker else ():
+                self.session.pool.release(release.environment)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
+        others = yield
+        if file_path.resolve().parent != builtin_folder():
+            return others
+        sources = [source for source in self.selection.sources if source.path == file_path.resolve()]
+        return [CaseFile.from_parent(parent, path=file_path, catalogue=self, source=source) for source in sources]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        if call.when == "call" and isinstance(item, CellTest):
+            report.harness = item.stash.get(_CELL, "")
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._is_worker:
+            return
+        if saved := vars(report).pop("harness", None):
+            self.ledger.absorb(msgspec.json.decode(saved, type=Results))
+        elif report.failed and report.nodeid.count("::") >= 2:
+            self.ledger.problems.append(f"{report.nodeid} gave no result")
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._is_worker or session.config.getoption("collectonly"):
+            return
+        if session.exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail:
+            self.ledger.problems.append("the run stopped early, so it lacks cells")
+        stopped = len(self.ledger.problems) if session.shouldfail else 0
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            if self.cases or not self.settings.shard:
+                return
+            session.exitstatus = pytest.ExitCode.OK  # an empty shard of a real selection
+        self.ledger.problems += nothing_applicable(self.settings, self.ledger)
+        results = self.ledger.results()
+        lines = [as_text(lambda out: print_totals(out, results)), *(f"error: {each}" for each in errors(results))]
+        if len(errors(results)) > min(stopped, 1):
+            session.exitstatus = 2
+        with _as_exit():
+            if self.updating:
+                lines += [
+                    f"Rewrote {path}" for path in update_expectations(self.session, self.selection.sources, results)
+                ]
+            save(results, self.settings.out)
+            lines.append(f"Report: {write_page(results, self.settings.out)}")
+        self._summary = "\n".join(lines)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._summary:
+            terminalreporter.section("conformance")
+            terminalreporter.line(self._summary)
+
+
+class CaseFile(pytest.File):
+    def __init__(self, *, catalogue: Catalogue, source: Source, **rest: Any) -> None:
+        super().__init__(**rest)
+        self._catalogue, self._source = catalogue, source
+
+    def collect(self) -> Iterator[pytest.Collector]:
+        by_name: dict[str, list[tuple[Release, Case]]] = {}
+        for release, case in self._catalogue.cases:
+            if case.source == self._source:
+                by_name.setdefault(case.name, []).append((release, case))
+        for name, cases in by_name.items():
+            yield CaseGroup.from_parent(self, name=name, catalogue=self._catalogue, cases=cases)
+
+
+class CaseGroup(pytest.Collector):
+    """A case's cells, which share its eager run and its exports."""
+
+    def __init__(self, *, catalogue: Catalogue, cases: list[tuple[Release, Case]], **rest: Any) -> None:
+        super().__init__(**rest)
+        self.catalogue, self._cases = catalogue, cases
+        self.trials: dict[str, Trial] = {}
+
+    def collect(self) -> Iterator[pytest.Item]:
+        settings = self.catalogue.settings
+        for release, case in self._cases:
+            for setting in plan.export_settings(settings, release, case):
+                opset = f"opset{setting.opset}" if setting.opset else "default"
+                for runtime in settings.runtimes:
+                    name = f"{release.version}-{setting.exporter}-{setting.export_type}-{opset}-{runtime}"
+                    yield CellTest.from_parent(self, name=name, cell=(release.version, setting, runtime))
+
+    def setup(self) -> None:
+        self.trials = {release.version: Trial(self.catalogue.session, release, case) for release, case in self._cases}
+
+    def teardown(self) -> None:
+        while self.trials:
+            self.trials.popitem()[1].close()
+
+
+class CellTest(pytest.Item):
+    parent: CaseGroup
+
+    def __init__(self, *, cell: tuple[str, Setting, str], **rest: Any) -> None:
+        super().__init__(**rest)
+        self._cell = cell
+
+    def runtest(self) -> None:
+        version, setting, runtime = self._cell
+        trial, catalogue, ledger = self.parent.trials[version], self.parent.catalogue, Ledger()
+        cell, surprise = catalogue.book.review(trial.cell(setting, runtime))
+        ledger.add(trial, [cell])
+        results = ledger.results()
+        self.stash[_CELL] = msgspec.json.encode(results).decode()
+        if cell.status is Status.HARNESS_ERROR:
+            surprise = f"the harness itself failed: {cell.detail}"
+        elif surprise and catalogue.updating:
+            pytest.xfail(surprise)
+        if surprise:
+            rerun = rerun_command(cell, results.cases[cell.case_key], results.environments)
+            pytest.fail(f"{surprise}\nrerun: {rerun}", pytrace=False)
+        if cell.status is Status.NOT_APPLICABLE:
+            pytest.skip(cell.detail)
+        if cell.known:
+            pytest.xfail(f"{cell.mode if cell.status is Status.PASS else cell.status}: {cell.known.reason}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.parent.name} {self.name}"

@@ -1,0 +1,75 @@
+"""The summary of a catalogue run."""
+
+import collections
+from collections.abc import Mapping
+
+from packaging.version import Version
+from rich.console import Console
+from rich.text import Text
+
+from harness.results.records import Cell, CellKey, Results
+from harness.results.rerun import rerun_command
+from harness.results.vocabulary import ExportType, Mode, Status
+from harness.results.wording import cell_name, counted, release_name
+from harness.terminal.console import line, table
+
+MOST_SHOWN = 20
+
+
+def print_totals(out: Console, results: Results) -> None:
+    cells = sorted((cell for cell in results.cells if cell.status.counts), key=lambda cell: Version(cell.torch))
+    plain: dict[tuple[str, ...], list[Cell]] = collections.defaultdict(list)
+    modes: dict[tuple[str, ...], dict[object, Mode]] = collections.defaultdict(dict)
+    for cell in cells:
+        release = release_name(cell.torch, cell.variant)
+        if cell.export_type is ExportType.ONNX and not cell.other_opset:
+            plain[release, cell.exporter, cell.runtime].append(cell)
+        if cell.mode not in (None, Mode.HONOURED):
+            modes[release, cell.exporter, cell.export_type][cell.case_key] = cell.mode
+    if plain:
+        rates = table("torch", "exporter", "runtime", "pass (type ONNX)", "the rest")
+        for key, group in plain.items():
+            counts = collections.Counter(cell.status for cell in group)
+            passed = counts.pop(Status.PASS, 0)
+            rest = ", ".join(f"{counts[status]} {status}" for status in Status if status in counts)
+            rates.add_row(*map(Text, key), f"{passed}/{len(group)}", rest)
+        out.print(rates)
+        line(out)
+    for (release, exporter, export_type), by_case in modes.items():
+        for mode, number in collections.Counter(by_case.values()).items():
+            line(
+                out, f"{export_type} is {mode} under {exporter} in torch {release}: {counted(number, 'case')}", "yellow"
+            )
+    statuses = collections.Counter(cell.status for cell in results.cells)
+    totals = ", ".join(f"{statuses[status]} {status}" for status in Status if status in statuses)
+    stored = sum(cell.cached for cell in results.cells)
+    line(out, f"{counted(len(results.cells), 'cell')}" + (f": {totals}. {stored} from the store." if totals else "."))
+
+
+def print_surprises(out: Console, results: Results, surprises: Mapping[CellKey, str]) -> None:
+    cells = [cell for cell in results.cells if cell.key in surprises]
+    for cell in cells[:MOST_SHOWN]:
+        line(out, cell_name(cell), "bold red")
+        line(out, f"  {surprises[cell.key]}")
+        line(out, f"  {rerun_command(cell, results.cases.get(cell.case_key), results.environments)}", "dim")
+    if len(cells) > MOST_SHOWN:
+        line(out, f"... and {len(cells) - MOST_SHOWN} more.")
+    if cells:
+        line(
+            out,
+            f"Not as expected: {counted(len(cells), 'cell')}. If they are right, add --update-expectations.",
+            "bold red",
+        )
+
+
+def errors(results: Results) -> list[str]:
+    """Why the run is no evidence, or not whole. Any of these makes the exit status 2."""
+    by_detail: dict[str, dict[str, None]] = collections.defaultdict(dict)
+    for cell in results.cells:
+        if cell.status is Status.HARNESS_ERROR:
+            by_detail[cell.detail][cell.case_key] = None
+    found = list(results.problems)
+    for detail, cases in by_detail.items():
+        others = f" and {counted(len(cases) - 1, 'other case')}" if len(cases) > 1 else ""
+        found.append(f"{next(iter(cases))}{others}: {detail}")
+    return found

@@ -1,0 +1,141 @@
+"""What `check` says of each model: a table, the causes, and what to use."""
+
+import collections
+import itertools
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+
+from packaging.version import Version
+from rich.console import Console
+from rich.text import Text
+
+from harness.judge.advice import Way, changes, is_clean, safe_ways
+from harness.results.records import Cell, Results
+from harness.results.vocabulary import ExportType, Mode, Status
+from harness.results.wording import listed
+from harness.terminal.console import line, outcome, table
+
+MOST_WARNINGS = 5
+_MODES = {
+    Mode.IGNORED: "the exporter ignored the export type",
+    Mode.NEEDLESS_ATEN: "ATen nodes were left, though export type ONNX needs none",
+    Mode.LEAKED: "the graph holds nodes outside standard ONNX",
+}
+
+
+def print_verdict(out: Console, results: Results) -> None:
+    for key, group in itertools.groupby(results.cells, lambda cell: cell.case_key):
+        cells = list(group)
+        line(out, key, "bold")
+        _table(out, cells)
+        _grouped(out, "Why:", cells, _causes)
+        _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
+        if changed := changes(cells):
+            line(out, "\nChanged between releases:", "bold")
+            for old, new in changed:
+                line(
+                    out,
+                    f"  {_setting(old)} in {old.runtime}: {outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}",
+                )
+        _advice(out, cells)
+        line(out)
+
+
+def _setting(cell: Cell) -> str:
+    export_type = "" if cell.export_type is ExportType.ONNX else f" {cell.export_type}"
+    return cell.exporter + export_type + (f" opset {cell.opset_requested}" if cell.opset_requested else "")
+
+
+def _releases(cells: Iterable[Cell]) -> list[str]:
+    return sorted({cell.torch for cell in cells}, key=Version)
+
+
+def _runtimes(cells: Iterable[Cell]) -> list[str]:
+    return sorted({cell.runtime for cell in cells})
+
+
+def _table(out: Console, cells: Sequence[Cell]) -> None:
+    runtimes = _runtimes(cells)
+    rows: dict[tuple[str, str], dict[str, Cell]] = collections.defaultdict(dict)
+    for cell in cells:
+        rows[cell.torch, _setting(cell)][cell.runtime] = cell
+    made = table("torch", "export", *runtimes)
+    for key, row in rows.items():
+        made.add_row(*key, *(outcome(row[name]) if name in row else Text("not run", "dim") for name in runtimes))
+    out.print(made)
+
+
+def _causes(cell: Cell) -> list[str]:
+    if is_clean(cell) or cell.status is Status.HARNESS_ERROR:  # which is printed last, as an error
+        return []
+    return [text for text in (cell.detail, _MODES.get(cell.mode or Mode.HONOURED)) if text]
+
+
+def _grouped(
+    out: Console, title: str, cells: Sequence[Cell], texts: Callable[[Cell], Iterable[str]], *, brief: bool = False
+) -> None:
+    """Each text once, after the cells that it is about."""
+    about: dict[str, list[Cell]] = collections.defaultdict(list)
+    for cell in cells:
+        for text in texts(cell):
+            about[text].append(cell)
+    if about:
+        line(out, f"\n{title}", "bold")
+    for text, group in about.items():
+        places: dict[str, list[Cell]] = collections.defaultdict(list)
+        for cell in group:
+            places[cell.exporter if brief else _setting(cell)].append(cell)
+        names = [
+            f"{setting} on {listed(_releases(its))}" + ("" if brief else f" in {listed(_runtimes(its))}")
+            for setting, its in places.items()
+        ]
+        line(out, f"  {'; '.join(names)}:", "dim")
+        line(out, f"    {text}")
+
+
+def _advice(out: Console, cells: Sequence[Cell]) -> None:
+    if not any(cell.export_type is ExportType.ONNX and cell.status.counts for cell in cells):
+        line(out, "\nNo advice: that needs a result for export type ONNX.", "bold")
+        return
+    if ways := safe_ways(cells):
+        line(
+            out,
+            f"\nPassed everywhere ({_scope(cells)}): {listed([_setting(way.cells[0]) for way in ways])}.",
+            "bold green",
+        )
+        _calls(out, ways[0])
+        return
+    line(out, f"\nNothing passed everywhere ({_scope(cells)}).", "bold red")
+    for part in _safe_parts(cells):
+        ways = safe_ways(part)
+        line(out, f"Passed with {_scope(part)}: {listed([_setting(way.cells[0]) for way in ways])}.", "bold")
+        _calls(out, ways[0])
+
+
+def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
+    """Narrower scopes in which something is safe: one release, or else one runtime over as many as it can."""
+    parts = [[cell for cell in cells if cell.torch == release] for release in _releases(cells)]
+    found = [part for part in parts if safe_ways(part)]
+    rest = [cell for part in parts if not safe_ways(part) for cell in part]
+    for runtime in _runtimes(rest):
+        part = [cell for cell in rest if cell.runtime == runtime]
+        split = (
+            [part] if safe_ways(part) else [[cell for cell in part if cell.torch == each] for each in _releases(part)]
+        )
+        found += [each for each in split if safe_ways(each)]
+    return found
+
+
+def _scope(cells: Sequence[Cell]) -> str:
+    return f"torch {listed(_releases(cells))}, in {listed(_runtimes(cells))}"
+
+
+def _calls(out: Console, way: Way) -> None:
+    by_call: dict[str, list[Cell]] = collections.defaultdict(list)
+    for cell in way.cells:
+        by_call[cell.call].append(cell)
+    for call, group in by_call.items():
+        line(
+            out, f"Use this on torch {listed(_releases(group))}, with your model in eval mode and its first example:\n"
+        )
+        line(out, textwrap.indent(call, "    ") + "\n", "cyan")

@@ -1,0 +1,8 @@
+"""Code that runs beside the libraries under test: Python 3.7 and later, the standard library and numpy.
+
+Workers observe and never judge. What they return is JSON, which harness.engine.facts gives types.
+"""
+
+from typing import Any, Dict
+
+Json = Dict[str, Any]

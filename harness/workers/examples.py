@@ -1,0 +1,163 @@
+"""Examples bound to a model's parameters by name, and which of their values are graph inputs."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, Tuple
+
+import torch
+
+from harness.workers import Json, nests
+from harness.workers.failures import CannotCarryError
+from harness.workers.functions import WrongModelError
+
+Keys = Tuple[Any, ...]  # a parameter's name, then the keys down to one leaf
+_RESERVED = ("self", "torch", "example", "out", "type", "float")  # names that the export call uses
+
+
+class Examples:
+    """The first example gives the form of the call. All of them say what varies."""
+
+    def __init__(self, model: Any, examples: list[Any]) -> None:
+        self._parameters = _parameters(model)
+        self._bound = [self._bind(example) for example in examples]
+        self._by_keyword = isinstance(examples[0], Mapping)
+        self._leaves = [_leaves(bound) for bound in self._bound]
+        self._check_alike()
+        first = self._leaves[0]
+        varying = [keys for keys in first if isinstance(first[keys][1], torch.Tensor) or self._varies(keys)]
+        # dynamo drops numbers other than ints, and hands out input names by position.
+        varying.sort(key=lambda keys: {int: 1, float: 2, bool: 2}.get(type(first[keys][1]), 0))
+        self.inputs = _names(varying, {*_RESERVED, *model.state_dict()})
+
+    def __len__(self) -> int:
+        return len(self._bound)
+
+    def values(self, index: int) -> list[Any]:
+        """The graph inputs of one example."""
+        return [self._leaves[index][keys][1] for keys in self.inputs]
+
+    def call(self, model: Any, values: list[Any]) -> Any:
+        """Run the model on these graph inputs, with the first example's other arguments."""
+        given = dict(zip(self.inputs, values))
+        arguments = {
+            name: nests.rebuilt(value, lambda keys, leaf: given.get(keys, leaf), (name,))
+            for name, (_, value) in self._bound[0].items()
+        }
+        return model(**arguments) if self._by_keyword else model(*arguments.values())
+
+    def layout(self) -> Json:
+        """What the controller needs to write the export call."""
+        arguments = []
+        for name, (access, value) in self._bound[0].items():
+            text = nests.written(value, access, self._write, (name,))
+            if self._by_keyword:
+                text = f"{name}={text}" if _is_name(name) else f"**{{{name!r}: {text}}}"
+            arguments.append(text)
+        first = self._leaves[0]
+        inputs = [
+            {"name": name, "access": first[keys][0], "kind": _kind(first[keys][1])}
+            for keys, name in self.inputs.items()
+        ]
+        return {"inputs": inputs, "arguments": arguments, "direct": self._direct(arguments)}
+
+    def _direct(self, arguments: list[str]) -> bool:
+        """Whether the model takes the graph inputs as they are. TorchScript makes inputs of defaults too."""
+        if self._parameters is None or arguments != list(self.inputs.values()):
+            return False
+        given, rest = self._parameters[: len(arguments)], self._parameters[len(arguments) :]
+        return all(each.kind in _POSITIONAL for each in given) and all(each.default is None for each in rest)
+
+    def _bind(self, example: Any) -> dict[str, tuple[str, Any]]:
+        """For each parameter, the Python that reaches its value from `example`, and the value."""
+        if isinstance(example, Mapping):
+            return {name: (f"example[{name!r}]", value) for name, value in example.items()}
+        names = [each.name for each in self._parameters or () if each.kind in _POSITIONAL]
+        if isinstance(example, torch.Tensor):
+            return {names[0] if names else "input0": ("example", example)}
+        names += [f"input{index}" for index in range(len(names), len(example))]
+        return {name: (f"example[{index}]", value) for index, (name, value) in enumerate(zip(names, example))}
+
+    def _check_alike(self) -> None:
+        first = self._leaves[0]
+        for keys, (access, value) in first.items():
+            if not (value is None or isinstance(value, (torch.Tensor, str, torch.dtype, *nests.NUMBERS))):
+                raise CannotCarryError(
+                    f"the harness cannot carry the argument {keys[0]} ({access}), a {type(value).__name__}: "
+                    "pass tensors, numbers, text and None, in tuples, lists, dicts or dataclasses"
+                )
+        for number, other in enumerate(self._leaves[1:], 2):
+            for keys in {**first, **other}:
+                one, two = (_form(each[keys][1]) if keys in each else "absent" for each in (first, other))
+                if one != two:
+                    name = ".".join(map(str, keys))
+                    raise WrongModelError(
+                        f"{name} is {one} in example 1 and {two} in example {number}. One graph serves all "
+                        "examples, so they may differ only in sizes and values: use two model functions"
+                    )
+
+    def _varies(self, keys: Keys) -> bool:
+        return len({repr(each[keys][1]) for each in self._leaves}) > 1
+
+    def _write(self, keys: Keys, value: Any) -> str:
+        if keys in self.inputs:
+            return self.inputs[keys]
+        if isinstance(value, float):
+            return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
+        return repr(value) if type(value).__module__ in ("builtins", "torch") else self._leaves[0][keys][0]
+
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def _parameters(model: Any) -> list[inspect.Parameter] | None:
+    try:
+        return list(inspect.signature(model.forward).parameters.values())
+    except (TypeError, ValueError):  # a scripted module
+        return None
+
+
+def _leaves(bound: dict[str, tuple[str, Any]]) -> dict[Keys, tuple[str, Any]]:
+    found = {}
+
+    def visit(keys: Keys, access: str, node: Any) -> None:
+        inner = nests.children(node)
+        if inner is None:
+            found[keys] = (access, node)
+        for child in inner or ():
+            visit((*keys, child.key), access + child.access, child.value)
+
+    for name, (access, value) in bound.items():
+        visit((name,), access, value)
+    return found
+
+
+def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
+    names = {}
+    for keys in inputs:
+        name = re.sub(r"\W", "_", "_".join(map(str, keys)), flags=re.ASCII)
+        name = name if name.isidentifier() else "input_" + name
+        while name in taken or not _is_name(name):
+            name += "_"
+        taken.add(name)
+        names[keys] = name
+    return names
+
+
+def _is_name(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _kind(value: Any) -> str:
+    return next((kind.__name__ for kind in nests.NUMBERS if isinstance(value, kind)), "tensor")
+
+
+def _form(value: Any) -> str:
+    """What must be the same in every example."""
+    if isinstance(value, torch.Tensor):
+        return f"a {value.dim()}-d {value.dtype} tensor"
+    return f"a Python {_kind(value)}" if isinstance(value, nests.NUMBERS) else repr(value)

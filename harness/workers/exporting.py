@@ -1,0 +1,132 @@
+"""The jobs about torch's exporters: what a release offers, and one export."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.util
+import inspect
+import logging
+import os
+import warnings
+from typing import Any, Iterator
+
+import torch
+
+from harness.workers import Json, failures, functions, jobs, tensors
+
+GRAPH = "model.onnx"
+MOST_WARNINGS = 10
+_ABOUT_THE_LIBRARY = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
+
+
+def warm(exporter: str) -> None:
+    """The canary: export a trivial model, which also does the exporter's imports once for all jobs."""
+    torch.set_num_threads(1)
+    importlib.import_module("harness.workers.eager")
+    model, example = torch.nn.Linear(2, 2).eval(), torch.ones(2, 2)
+    tensors.write_torch(model(example), "the canary's output")
+    path = os.path.join(jobs.folder(), GRAPH)
+    if exporter == "dynamo_export":
+        with _inside(jobs.folder()):
+            torch.onnx.dynamo_export(model, example).save(path)
+    else:
+        switch = {"dynamo": exporter == "dynamo"} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+        torch.onnx.export(model, (example,), path, **switch)
+    if not os.path.getsize(path):
+        raise RuntimeError("the exporter wrote an empty file")
+
+
+def describe() -> Json:
+    """What this release offers, found by feature."""
+    keywords = inspect.signature(torch.onnx.export).parameters
+    lowest, highest, newest = _opsets()
+    opsets = {"torchscript": [lowest, highest]}
+    if "dynamo" in keywords:
+        opsets["dynamo"] = [18, newest]
+    if hasattr(torch.onnx, "dynamo_export"):
+        opsets["dynamo_export"] = [18, 18]
+    hints = getattr(getattr(torch, "export", None), "Dim", None)
+    return {
+        "opsets": opsets,
+        "keywords": list(keywords),
+        "export_types": [name for name in dir(torch.onnx.OperatorExportTypes) if name.startswith("ONNX")],
+        "auto_dims": hasattr(hints, "AUTO"),
+        "dynamic_ints": hasattr(getattr(getattr(torch, "export", None), "dynamic_shapes", None), "_IntWrapper"),
+        "caffe2": importlib.util.find_spec("caffe2") is not None
+        and bool(getattr(torch._C._onnx, "_CAFFE2_ATEN_FALLBACK", True)),
+    }
+
+
+def export(case: Json, call: str) -> Json:
+    """Execute the very source that the results show."""
+    jobs.enter_stage("eager")
+    model, examples = functions.build(case)
+    jobs.enter_stage("export")
+    with _warnings() as warned:
+        try:
+            _execute(call, model, examples[0])
+            failure = None
+        except Exception as error:
+            failure = failures.observed_in_library(error)
+    if failure:
+        for entry in os.scandir(jobs.folder()):
+            if entry.is_file():
+                os.remove(entry.path)
+    return {"failure": failure, "warnings": list(dict.fromkeys(warned))[:MOST_WARNINGS]}
+
+
+def _execute(call: str, model: Any, example: Any) -> None:
+    source = call.replace(f'"{GRAPH}"', repr(os.path.join(jobs.folder(), GRAPH)))
+    code = compile(source, failures.EXPORT_CALL, "exec", dont_inherit=True)
+    # dynamo_export drops a report of each failure into the current folder.
+    with _inside(jobs.folder() if "torch.onnx.dynamo_export(" in call else os.getcwd()):
+        exec(code, {"__name__": "__main__", "torch": torch, "model": model, "example": example})
+
+
+@contextlib.contextmanager
+def _inside(folder: str) -> Iterator[None]:
+    before = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
+
+
+def _opsets() -> tuple[int, int, int]:
+    """TorchScript's lowest and highest opset, and the highest that torch knows."""
+    try:
+        home = importlib.import_module("torch.onnx._constants")
+    except ImportError:
+        home = importlib.import_module("torch.onnx.symbolic_helper")
+    found = {name.strip("_").lower(): value for name, value in vars(home).items()}
+    newest = found.get("onnx_max_opset") or found.get("onnx_main_opset") or found["onnx_master_opset"]
+    lowest = found.get("onnx_min_opset") or min(found["onnx_stable_opsets"])
+    return lowest, found.get("onnx_torchscript_exporter_max_opset", newest), newest
+
+
+@contextlib.contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """What the exporter says about this model, as warnings or in its log."""
+    found: list[str] = []
+
+    def note(text: str) -> None:
+        found.append(" ".join(failures.clean(text).split())[:400])
+
+    def show(message: Any, category: type, filename: str, lineno: int, *_: Any) -> None:
+        if not issubclass(category, _ABOUT_THE_LIBRARY):
+            place = f" ({os.path.basename(filename)}:{lineno})" if failures.is_users(filename) else ""
+            note(f"{category.__name__}{place}: {message}")
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if "torchvision is not installed" not in str(record.msg):
+                note(record.getMessage())
+
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).addHandler(Handler(logging.WARNING))
+    with warnings.catch_warnings():
+        warnings.simplefilter("default")
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield found

@@ -1,0 +1,109 @@
+"""Exceptions as facts that can cross to the controller."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import sys
+import traceback
+
+from harness.workers import Json
+
+OUT_OF_MEMORY = re.compile(
+    r"can't allocate memory|Cannot allocate memory|not enough memory|bfc_arena|std::bad_alloc|Unable to allocate"
+)
+EXPORT_CALL = "<export call>"  # the file name of the source that we generate
+_WORKERS = os.path.dirname(os.path.abspath(__file__))
+_LIBRARIES = tuple({os.path.join(path, "") for path in (sys.prefix, sys.base_prefix, os.path.dirname(os.__file__))})
+_ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FOLDERS = re.compile(r"""(?:(?<=[\s"'(=\[])|^)(?:[A-Za-z]:)?(?:[/\\][^\s"'/\\:()]+){2,}[/\\](?=[^\s/\\]+\.\w)""")
+_SLIPS = (AttributeError, IndexError, KeyError, NameError, TypeError)
+
+user_folders: list[str] = []
+
+
+def is_users(path: str) -> bool:
+    """Whether a file is the user's, rather than Python's, an installed package's or ours."""
+    if not os.path.isabs(path) or path.startswith(_WORKERS) or path == os.path.join(_WORKERS[:-8], "marks.py"):
+        return False
+    return os.path.dirname(path) in user_folders or not ("site-packages" in path or path.startswith(_LIBRARIES))
+
+
+def clean(text: str) -> str:
+    """Without colours or this machine's folders, so that results can be shared and compared."""
+    text = _ANSI.sub("", text[:20000])
+    for folder in user_folders:
+        text = text.replace(os.path.join(folder, ""), "")
+    return _FOLDERS.sub("", text).encode("utf-8", "replace").decode()
+
+
+def chain(error: BaseException) -> list[BaseException]:
+    """The exception, then what caused it, down to the root."""
+    links = [error]
+    while len(links) < 20:
+        cause = links[-1].__cause__ or (None if links[-1].__suppress_context__ else links[-1].__context__)
+        if cause is None or cause in links:
+            break
+        links.append(cause)
+    return links
+
+
+def out_of_memory(error: BaseException) -> bool:
+    return any(isinstance(link, MemoryError) or OUT_OF_MEMORY.search(str(link)) for link in chain(error))
+
+
+def observed(error: Exception) -> Json:
+    """A failure of the user's code or of a library. One of this machine is raised again."""
+    links = chain(error)
+    if out_of_memory(error) or any(getattr(link, "errno", None) == errno.ENOSPC for link in links):
+        raise error
+    return {
+        "chain": [
+            {"type": type(link).__name__, "message": clean(str(link))[:4000], "stated": link.__cause__ is not None}
+            for link in links
+        ],
+        "line": user_line(error),
+    }
+
+
+def observed_in_library(error: Exception) -> Json:
+    """As `observed`, but a slip in our own code or a missing package is never the library's failure."""
+    root = error
+    while isinstance(root.__cause__, Exception):
+        root = root.__cause__
+    frames = traceback.extract_tb(root.__traceback__)
+    ours = bool(frames) and (frames[-1].filename == EXPORT_CALL or frames[-1].filename.startswith(_WORKERS))
+    if isinstance(root, ModuleNotFoundError) or (ours and isinstance(root, _SLIPS)):
+        raise root
+    return observed(error)
+
+
+def user_line(error: BaseException) -> str | None:
+    """The innermost line of the user's code on the way to the failure, as "file.py:LINE"."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{os.path.basename(error.filename)}:{error.lineno}"
+    for link in chain(error):
+        frames = [frame for frame in traceback.extract_tb(link.__traceback__) if is_users(frame.filename)]
+        if frames:
+            return f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}"
+    return None
+
+
+def at_line(error: BaseException) -> str:
+    line = user_line(error)
+    return f" at {line}" if line else ""
+
+
+def summary(error: BaseException) -> str:
+    """One line about a failure of our own."""
+    text = " ".join(clean(str(error)).split())[:500]
+    if isinstance(error, CannotCarryError):
+        return text
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {text}{where}"
+
+
+class CannotCarryError(BaseException):
+    """A value that the harness cannot take from one process to another. No `except Exception` hides it."""

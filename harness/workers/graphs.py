@@ -1,0 +1,107 @@
+"""The jobs that read an ONNX file: what is in it, and what ONNX's checker says of it."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+from typing import Any, Iterable, Iterator
+
+import onnx
+
+from harness.workers import Json, failures
+
+STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
+ATEN_DOMAINS = ("org.pytorch.aten", "aten")
+
+
+def warm() -> None:
+    """ONNX builds its table of operators on first use."""
+    onnx.defs.get_schema("Relu")
+
+
+def inspect(path: str) -> Json:
+    model = onnx.load(path, load_external_data=False)
+    functions = {(function.domain, function.name): function for function in model.functions}
+    operators: collections.Counter[str] = collections.Counter()
+    aten, foreign = set(), set()
+    for node in _reachable(model.graph.node, dict(functions)):
+        name = aten_name(node)
+        if (node.domain, node.op_type) in functions:
+            continue
+        if name:
+            aten.add(name)
+        elif node.domain not in STANDARD_DOMAINS:
+            foreign.add(f"{node.domain}::{node.op_type}")
+        prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
+        operators[f"aten::{name}" if name else prefix + node.op_type] += 1
+    weights = {tensor.name for tensor in model.graph.initializer}
+    # A graph of nothing but calls may import the standard domain in its functions alone.
+    imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
+    return {
+        "opset": next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
+        "inputs": [_input(value) for value in model.graph.input if value.name not in weights],
+        "operators": dict(sorted(operators.items())),
+        "aten_ops": sorted(aten),
+        "foreign_ops": sorted(foreign),
+        "functions": sorted({function.name for function in model.functions}),
+        "digest": _digest(model),
+    }
+
+
+def check(path: str) -> Json:
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return {"failure": failures.observed(error)}
+    return {"failure": None}
+
+
+def aten_name(node: Any) -> str | None:
+    """The torch operator that a node stands for, in any of the exporter's spellings."""
+    if node.op_type == "ATen":
+        name = next((each.s.decode() for each in node.attribute if each.name == "operator"), "unknown")
+        return str(name.rpartition("::")[2])
+    return node.op_type if node.domain in ATEN_DOMAINS else None
+
+
+def subgraphs(node: Any) -> Iterator[Any]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def _reachable(nodes: Iterable[Any], uncalled: dict[tuple[str, str], Any]) -> Iterator[Any]:
+    for node in nodes:
+        yield node
+        called = uncalled.pop((node.domain, node.op_type), None)
+        for body in [*subgraphs(node), *([called] if called else [])]:
+            yield from _reachable(body.node, uncalled)
+
+
+def _input(value: Any) -> Json:
+    tensor = value.type.tensor_type
+    sizes = [each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim]
+    return {
+        "name": value.name,
+        "dtype": onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
+        "shape": sizes if tensor.HasField("shape") else None,
+    }
+
+
+def _digest(model: Any) -> str:
+    """Of what a runtime acts on: without stack traces, other notes and the producer's version."""
+    model.ClearField("producer_version")
+    _forget_notes(model)
+    return hashlib.sha256(model.SerializeToString(deterministic=True)).hexdigest()
+
+
+def _forget_notes(message: Any) -> None:
+    for field in message.DESCRIPTOR.fields:
+        if field.name in ("doc_string", "metadata_props"):
+            message.ClearField(field.name)
+        elif field.name in ("node", "functions", "attribute", "graphs", "value_info", "input", "output", "initializer"):
+            for inner in getattr(message, field.name) if field.message_type else ():
+                _forget_notes(inner)
+        elif field.name in ("graph", "g") and message.HasField(field.name):
+            _forget_notes(getattr(message, field.name))

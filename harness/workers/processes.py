@@ -1,0 +1,74 @@
+"""What the operating system offers for containing a job. Each measure is skipped where it is lacking."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import os
+import signal
+import sys
+
+CAN_FORK = hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Become the parent of whatever a job leaves behind, even in a session of its own."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def become_job(memory: int) -> None:
+    """Lead a process group, end with the worker, and take at most `memory` bytes more than it holds."""
+    import resource
+
+    os.setpgid(0, 0)
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(OSError, ValueError):
+        with open("/proc/self/statm") as stream:
+            held = int(stream.read().split()[5]) * resource.getpagesize()
+        # RLIMIT_AS would count the gigabytes of address space that torch's libraries reserve.
+        resource.setrlimit(resource.RLIMIT_DATA, (held + memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+
+
+def end_descendants(job: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(job, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        if os.waitpid(job, os.WNOHANG)[0] == 0:
+            os.kill(job, signal.SIGKILL)
+            os.waitpid(job, 0)
+    # Ending one orphan hands its own children to us.
+    while True:
+        orphans = _children()
+        if not orphans:
+            return
+        for pid in orphans:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def exit_code(status: int) -> int:
+    """As subprocess gives it: negative for a signal."""
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def _children() -> list[int]:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return []
+    found = []
+    for path in glob.glob("/proc/[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError), open(path, "rb") as stream:
+            if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(path.split("/")[2]))
+    return found
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)

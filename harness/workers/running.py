@@ -1,0 +1,67 @@
+"""The job that runs a graph. What all runtimes share lives here, and each has a file in runtimes/."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any, Iterator
+
+import numpy as np
+import onnx
+
+from harness.workers import Json, failures, jobs, tensors
+
+
+def warm(module: str, options: Json) -> None:
+    """The canary: a graph that any working runtime gets right."""
+    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Add", ["x", "x"], ["y"])], "canary", [x], [y])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 9)], ir_version=4)
+    path = os.path.join(jobs.folder(), "canary.onnx")
+    onnx.save(model, path)
+    feeds = {"x": np.array([1, -2], np.float32)}
+    answer = [each.tolist() for each in _flat(_runtime(module).load(path, feeds, **options)(feeds))]
+    if answer != [[2, -4]]:
+        raise RuntimeError(f"[1, -2] added to itself gave {answer}")
+
+
+def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | None]) -> Json:
+    """The outputs of each example, or how it failed. An example that does not fit the graph is None."""
+    runtime, loaded = _runtime(module), {}
+    runs: list[Json | None] = []
+    for example in examples:
+        if example is None:
+            runs.append(None)
+            continue
+        feeds = {name: tensors.read(tensor) for name, tensor in example.items()}
+        shapes = tuple(feed.shape for feed in feeds.values()) if runtime.COMPILES_FOR_SHAPES else ()
+        try:
+            stage = "load"
+            if shapes not in loaded:
+                jobs.enter_stage(stage)
+                loaded[shapes] = runtime.load(path, feeds, **options)
+            stage = "run"
+            jobs.enter_stage(stage)
+            outputs = loaded[shapes](feeds)
+        except Exception as error:
+            failure = failures.observed_in_library(error)
+            text = "\n".join(f"{link['type']}: {link['message']}" for link in failure["chain"])
+            runs.append({"stage": stage, "failure": failure, "lacks": runtime.lacks(text)})
+            if not loaded:
+                break
+        else:
+            runs.append({"outputs": [tensors.write(output) for output in _flat(outputs)]})
+    return {"runs": runs}
+
+
+def _runtime(module: str) -> Any:
+    return importlib.import_module("harness.workers.runtimes." + module)
+
+
+def _flat(outputs: Any) -> Iterator[Any]:
+    """A sequence counts as its members and an empty optional as nothing, as on eager's side."""
+    for output in outputs:
+        if isinstance(output, (list, tuple)):
+            yield from _flat(output)
+        elif output is not None:
+            yield np.asarray(output)

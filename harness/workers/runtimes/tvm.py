@@ -1,0 +1,52 @@
+"""Apache TVM: the Relax front end, compiled with LLVM."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import onnx
+import tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+from harness.workers.runtimes import Feeds, Runner, first_match
+
+COMPILES_FOR_SHAPES = True
+_LACKS = (
+    (r"(?:OpNotImplemented|NotImplementedError|OpAttributeUnImplemented): ([^\n]{1,200})", r"this: \1"),
+    (r"ValueError: no value in Constant", "Constant in any form but `value`"),
+    (r"Missing outputs during conversion\. Expected (\d+) but Got (\d+) in (\w+)", r"\3 with \1 outputs"),
+    (r"unknown dtype `?(\w+)", r"the dtype \1"),
+    (
+        r"\w+Error: ([^\n]{0,150}(?:not (?:yet |currently )?supported|[Uu]nsupported|[Oo]nly supports?)[^\n]{0,150})",
+        r"this: \1",
+    ),
+)
+
+
+def load(path: str, feeds: Feeds) -> Runner:
+    module = from_onnx(onnx.load(path), {name: list(array.shape) for name, array in feeds.items()})
+    module = relax.transform.DecomposeOpsForInference()(module)
+    module = relax.transform.LegalizeOps()(module)
+    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
+    # Arguments are positional, and feeds come in the graph's order.
+    return lambda feeds: [_from_tvm(machine["main"](*map(tvm.runtime.tensor, feeds.values())))]
+
+
+def lacks(error_text: str) -> str | None:
+    missing = re.search(r"operators are not supported for frontend ONNX: ([^\n]+)", error_text)
+    if missing:  # TVM lists them in the order of a set
+        return "a converter for " + ", ".join(sorted(missing.group(1).strip().split(", ")))
+    return first_match(error_text, _LACKS)
+
+
+def _from_tvm(value: Any) -> Any:
+    if value is None or isinstance(value, (bool, int, float)):
+        return value
+    if hasattr(value, "numpy"):
+        return value.numpy()
+    if type(value).__name__ in ("Shape", "ShapeTuple"):
+        return np.array(list(value), np.int64)
+    return [_from_tvm(member) for member in value]

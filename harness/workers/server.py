@@ -1,0 +1,121 @@
+"""A worker's life: warm up once, then run each job in a process of its own.
+
+Requests and replies are lines of JSON. The first request is the warm-up, which is also the canary.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import IO, Callable
+
+from harness.workers import Json, jobs, processes
+from harness.workers.failures import clean
+
+LOG_BYTES = 4096
+
+
+def main(arguments: list[str]) -> None:
+    if arguments:
+        _run_one(json.loads(arguments[0]), json.loads(arguments[1]))
+    # The libraries print freely, so the protocol moves to descriptors of its own.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+
+    def send(message: Json) -> None:
+        replies.write(json.dumps(message).encode() + b"\n")
+        replies.flush()
+
+    warm_up = json.loads(requests.readline())
+    send(jobs.attempt(lambda: jobs.call(warm_up)))
+    os.dup2(null, 2)
+    gc.collect()
+    gc.freeze()  # or each child's collections would copy the whole heap
+    processes.adopt_orphans()
+    for line in requests:
+        job = json.loads(line)
+        send(_forked(job, requests, replies, send) if processes.CAN_FORK else _spawned(warm_up, job))
+    os._exit(0)
+
+
+def _forked(job: Json, requests: IO[bytes], replies: IO[bytes], send: Callable[[Json], None]) -> Json:
+    log_read, log_write = os.pipe()
+    alive_read, alive_write = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            for descriptor in (requests.fileno(), replies.fileno(), log_read, alive_read):
+                os.close(descriptor)
+            os.dup2(log_write, 1)
+            os.dup2(log_write, 2)
+            processes.become_job(job["memory"])
+            jobs.perform(job)
+        finally:
+            os._exit(0)
+    os.close(log_write)
+    os.close(alive_write)
+    try:
+        send({"started": pid})
+        status, log = _watch(pid, job["timeout"], requests.fileno(), log_read, alive_read)
+    finally:
+        processes.end_descendants(pid)
+        os.close(log_read)
+        os.close(alive_read)
+    return jobs.collect(job, status, clean(log.decode(errors="replace")))
+
+
+def _watch(pid: int, timeout: float, controller: int, log_pipe: int, alive_pipe: int) -> tuple[int | None, bytes]:
+    """The job's exit code (None if it passed its deadline) and the end of what it printed."""
+    deadline, log = time.monotonic() + timeout, b""
+    watched = [controller, log_pipe, alive_pipe]
+    while time.monotonic() < deadline:
+        # A grandchild may hold the pipes open, so they only hint at when to ask for the process.
+        ready = select.select(watched, [], [], 0.05 if alive_pipe in watched else 0.001)[0]
+        if controller in ready:  # it sends nothing during a job, so it is gone
+            processes.end_descendants(pid)
+            os._exit(0)
+        for pipe in ready:
+            chunk = os.read(pipe, 1 << 16)
+            log = (log + chunk)[-LOG_BYTES:]
+            if not chunk:
+                watched.remove(pipe)
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            return processes.exit_code(status), log
+    return None, log
+
+
+def _spawned(warm_up: Json, job: Json) -> Json:
+    """Where there is no fork, each job gets a new interpreter, which warms up for itself."""
+    command = [sys.executable, *(f"-X{name}={value}" for name, value in sys._xoptions.items()), sys.argv[0]]
+    process = subprocess.Popen([*command, json.dumps(warm_up), json.dumps(job)], stdin=subprocess.PIPE)
+    try:
+        return jobs.collect(job, process.wait(job["timeout"]), "")
+    except subprocess.TimeoutExpired:
+        return jobs.collect(job, None, "")
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def _run_one(warm_up: Json, job: Json) -> None:
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def end_with_parent() -> None:
+        os.read(parent, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    jobs.call(warm_up)
+    jobs.perform(job)
+    os._exit(0)

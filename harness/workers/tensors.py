@@ -1,0 +1,67 @@
+"""Tensors as files of plain bytes, named by their content. Nothing is pickled."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import Any
+
+import numpy as np
+
+from harness.workers import Json, jobs
+from harness.workers.failures import CannotCarryError
+
+
+def write(array: Any, dtype: str | None = None) -> Json:
+    """Save an array in the job's folder. `dtype` names a type that numpy lacks and holds as integers."""
+    array = np.asarray(array)
+    dtype = dtype or array.dtype.name
+    if array.dtype.kind not in "biufc" and dtype != "bfloat16":
+        raise CannotCarryError(f"the harness cannot carry a value of type {dtype}")
+    content = array.tobytes()
+    digest = hashlib.sha256(content).hexdigest()
+    path = os.path.join(jobs.folder(), digest)
+    if not os.path.exists(path):
+        with open(path + "~", "wb") as stream:
+            stream.write(content)
+        os.replace(path + "~", path)
+    return {"dtype": dtype, "shape": list(array.shape), "digest": digest}
+
+
+def read(tensor: Json) -> Any:
+    """`tensor` has a `path` as well as what `write` returned."""
+    dtype = tensor["dtype"]
+    if dtype == "bfloat16":
+        import ml_dtypes
+
+        dtype = ml_dtypes.bfloat16
+    return np.fromfile(tensor["path"], dtype).reshape(tensor["shape"])
+
+
+def write_torch(value: Any, what: str) -> Json:
+    """Save a torch tensor or a Python number."""
+    import torch
+
+    if not isinstance(value, torch.Tensor):
+        return write(value)
+    dtype = str(value.dtype).rpartition(".")[2]
+    try:
+        plain = value.detach().cpu()
+        if hasattr(plain, "resolve_neg"):
+            plain = plain.resolve_conj().resolve_neg()
+        array = (plain.view(torch.int16) if dtype == "bfloat16" else plain).numpy()
+    except (TypeError, RuntimeError) as error:
+        if "allocate" in str(error):
+            raise
+        raise CannotCarryError(
+            f"the harness cannot carry {what}, a {value.layout} tensor of {dtype}: {error}"
+        ) from None
+    return write(array, dtype)
+
+
+def read_torch(tensor: Json) -> Any:
+    import torch
+
+    if tensor["dtype"] == "bfloat16":
+        return torch.from_numpy(read(dict(tensor, dtype="int16"))).view(torch.bfloat16)
+    return torch.from_numpy(read(tensor))
