@@ -15,13 +15,14 @@ from harness.results.wording import common_cause, counted, listed
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_NAMES = 2
-FAILURES = {
-    Status.CRASH: "crash",
-    Status.TIMEOUT: "timeout",
-    Status.EXPORT_ERROR: "export error",
-    Status.UNSUPPORTED: "unsupported",
-    Status.INVALID_GRAPH: "invalid graph",
-    Status.RUNTIME_ERROR: "runtime error",
+VERBS = {  # of one function, and of several
+    Status.MISMATCH: ("gives a wrong answer", "give a wrong answer"),
+    Status.CRASH: ("crashes", "crash"),
+    Status.TIMEOUT: ("times out", "time out"),
+    Status.EXPORT_ERROR: ("does not export", "do not export"),
+    Status.UNSUPPORTED: ("is unsupported", "are unsupported"),
+    Status.INVALID_GRAPH: ("gives an invalid graph", "give an invalid graph"),
+    Status.RUNTIME_ERROR: ("fails to run", "fail to run"),
 }
 BROKEN_PROMISES = {
     Mode.IGNORED: "is ignored",
@@ -72,7 +73,7 @@ class _Finder:
         wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
         groups = _grouped(wrong, lambda cell: (cell.file, _function(cell), cell.cause, _reason(cell)))
         for key, cells in groups.items():
-            sentence = f"{_names(cells)} gives a wrong answer in torch {self._ranges(cells)}"
+            sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
             yield self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
 
     def regressions(self) -> Iterator[Finding]:
@@ -82,7 +83,7 @@ class _Finder:
                 groups[(good, self._ranges(run), fixed, run[0].exporter, run[0].status, *_fault(run[0]))] += run
         for key, cells in groups.items():
             good, ranges, fixed = key[:3]
-            sentence = f"{_names(cells)} worked in torch {good} and {_fail(cells)} in {ranges}"
+            sentence = f"{_names(cells)} worked in torch {good} and {_verb(cells)} in {ranges}"
             sentence += f" (fixed by {fixed})" if fixed else ""
             cause = common_cause([cell for cell in cells if cell.torch == cells[0].torch])
             # The range is left out of the id, since it grows with each release.
@@ -120,7 +121,7 @@ class _Finder:
     def failures(self, plain: bool) -> Iterator[Finding]:
         loud = (cell for cell in self.failed if cell.status is not Status.MISMATCH and _is_plain(cell) == plain)
         for key, cells in _grouped(loud, lambda cell: (cell.status, *_fault(cell))).items():
-            sentence = f"{_names(cells)} {_fail(cells)} ({FAILURES[key[0]]}) in torch {self._ranges(cells)}"
+            sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
             yield self._finding(("failure", plain, *key), sentence, cells, cause=common_cause(cells))
 
     def _finding(
@@ -183,8 +184,9 @@ def _symptom(cell: Cell) -> Hashable:
 
 
 def _fault(cell: Cell) -> tuple[str, str]:
-    """A mismatch's cause is only its kind, so it does not make two functions one finding."""
-    return cell.cause or cell.detail, cell.file + _function(cell) if cell.status is Status.MISMATCH else ""
+    """A known reason joins errors that are worded differently. A mismatch's cause is only its kind, and joins none."""
+    function = cell.file + _function(cell) if cell.status is Status.MISMATCH else ""
+    return _reason(cell) or cell.cause or cell.detail, function
 
 
 def _is_plain(cell: Cell) -> bool:
@@ -199,8 +201,9 @@ def _reason(cell: Cell) -> str:
     return cell.known.reason if cell.known else ""
 
 
-def _fail(cells: Iterable[Cell]) -> str:
-    return "fail" if len(set(map(_function, cells))) > 1 else "fails"
+def _verb(cells: list[Cell]) -> str:
+    one, several = VERBS[cells[0].status] if len({cell.status for cell in cells}) == 1 else ("fails", "fail")
+    return several if len(set(map(_function, cells))) > 1 else one
 
 
 def _names(cells: Iterable[Cell]) -> str:

@@ -25,8 +25,9 @@ def cell_name(cell: Cell) -> str:
 
 
 def common_cause(cells: Sequence[Cell]) -> str:
-    """One line for cells with one cause. A signature with placeholders for numbers and names reads badly."""
+    """One line for cells that fail alike. A signature with placeholders for numbers and names reads badly."""
     [(detail, count)] = Counter(cell.detail for cell in cells).most_common(1)
     if count == len(cells):
         return detail
-    return cells[0].cause if cells[0].cause and not re.search(r"\bN\b|…", cells[0].cause) else f"e.g. {detail}"
+    cause, *others = {cell.cause for cell in cells}
+    return f"e.g. {detail}" if others or not cause or re.search(r"\bN\b|…", cause) else cause

@@ -59,8 +59,8 @@ def test_regressions_that_still_stand_come_first():
     mended = history("a", {"1.11.0": "pass", "1.12.0": "crash", "1.13.1": "crash", "2.0.1": "pass"})
     standing = history("b", {"1.11.0": "export_error", "1.12.0": "pass", "2.0.1": "export_error"})
     assert sentences("regressions", *mended, *standing) == [
-        "`b` worked in torch 1.12.0 and fails in 2.0.1: 1 case",
-        "`a` worked in torch 1.11.0 and fails in 1.12.0 to 1.13.1 (fixed by 2.0.1): 1 case",
+        "`b` worked in torch 1.12.0 and does not export in 2.0.1: 1 case",
+        "`a` worked in torch 1.11.0 and crashes in 1.12.0 to 1.13.1 (fixed by 2.0.1): 1 case",
     ]
 
 
@@ -88,8 +88,12 @@ def test_needless_aten_is_by_design_only_in_a_caffe2_build(caffe2):
     assert ("by design" in finding.cause) is caffe2
 
 
-def test_failures_group_by_cause_and_one_reason_does_not_explain_the_rest():
+def test_failures_group_by_their_known_reason_or_else_their_cause():
     loops = [cell(case, status="unsupported", detail=f"no Loop in {case}", cause="no Loop") for case in "abcd"]
-    explained = cell("e", status="unsupported", cause="no Loop", known=Known("only e"))
-    first, second = found(*loops, explained, cell("f", status="unsupported"))["failures"]
-    assert (first.cases, first.cause, first.known, second.cases) == (5, "no Loop", None, 1)
+    pools = [cell(case, status="export_error", detail=f"{case}: bad size", known=Known("uneven")) for case in "xy"]
+    findings = found(*loops, *pools, cell("z", status="unsupported"))["failures"]
+    assert [(finding.sentence, finding.cause) for finding in findings] == [
+        ("`a`, `b` and 2 more are unsupported in torch 1.12.0: 4 cases", "no Loop"),
+        ("`x` and `y` do not export in torch 1.12.0: 2 cases", "e.g. x: bad size"),
+        ("`z` is unsupported in torch 1.12.0: 1 case", "why it is unsupported"),
+    ]

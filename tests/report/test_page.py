@@ -254,8 +254,9 @@ def test_text_stays_text(visit):
     expect(page.locator("#injected, a[href^=javascript]")).to_have_count(0)
 
 
-def test_no_cells_is_not_good_news(visit):
+def test_a_lack_of_evidence_is_not_good_news(visit):
     expect(visit(results()).locator("#findings")).to_contain_text("No cell was judged")
+    expect(visit(results(cell(status="inconclusive"))).locator("#findings")).to_contain_text("inconclusive")
 
 
 def test_large_results_are_compressed_and_every_row_can_be_reached(visit, tmp_path):

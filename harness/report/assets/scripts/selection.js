@@ -1,6 +1,6 @@
 // The rows that the search, a chosen finding and the switches leave.
 
-import { counts, failed, fields, findings } from "report/data.js";
+import { columns, counts, failed, fields, findings } from "report/data.js";
 import { outcome } from "report/looks.js";
 import { rows, settings } from "report/rows.js";
 import { search } from "report/search.js";
@@ -39,7 +39,7 @@ const caseCount = (some) => new Set(some.map((row) => row.caseKey)).size;
 
 /** A switch that was not touched shows one value only if that hides no case, and the table would be long. */
 function preset({ key, options }, some, isNarrowed) {
-  if (key !== "type" && (isNarrowed || some.length <= FEW_ROWS)) return ALL;
+  if (key !== "type" && (isNarrowed || columns.length === 1 || some.length <= FEW_ROWS)) return ALL;
   const all = caseCount(some);
   const hidesNone = (option) => caseCount(some.filter((row) => row[key] === option)) === all;
   return (key === "type" ? options.slice(0, 1) : options).find(hidesNone) ?? ALL;

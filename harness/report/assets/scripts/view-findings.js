@@ -67,10 +67,9 @@ function card(section, own) {
 
 function nothing(isSearch) {
   if (isSearch) return "No finding matches the search.";
-  const judged = fields.status.index.some((_, number) => counts(number));
-  return judged
-    ? "No wrong answer, regression, ignored mode or failure was found in these cells."
-    : "No cell was judged.";
+  if (!fields.status.index.some((_, number) => counts(number))) return "No cell was judged.";
+  const doubt = fields.status.values.includes("inconclusive") ? ", but some are inconclusive" : "";
+  return `No wrong answer, regression, ignored mode or failure was found in these cells${doubt}.`;
 }
 
 export function findingsView() {
