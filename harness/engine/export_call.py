@@ -68,6 +68,9 @@ def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples
         names = json.dumps([each.name for each in layout.inputs])
         first = f'{model}, {_tuple(accesses)}, "{GRAPH}"'
         keywords = _keywords(setting, abilities, layout, axes)
+        if setting.exporter == "dynamo" and set(examples[0].inputs) & set(examples[0].outputs):
+            # dynamo names a returned input after its parameter, which input_names would then define twice.
+            keywords.insert(0, f"output_names={json.dumps([f'output_{at}' for at in range(len(layout.outputs))])}")
         call = _call("torch.onnx.export", [first, f"input_names={names}", *keywords])
     return _wrapper(layout) + call if wrapped else call
 

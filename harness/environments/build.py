@@ -10,9 +10,10 @@ import filelock
 import msgspec
 
 from harness.environments import companions
-from harness.environments.environment import READY, Environment, Inventory, take_inventory
+from harness.environments.environment import READY, Environment, Inventory, take_inventory, worker_environ
 from harness.environments.pythons import find_python, interpreter_in
 from harness.environments.specs import Spec
+from harness.environments.stream import last_words, stream
 from harness.environments.uv import UvError, uv
 from harness.errors import BrokenEnvironmentError
 from harness.files import digest, write_atomically
@@ -97,6 +98,8 @@ def _build(spec: Spec, folder: Path) -> Environment:
     try:
         with working(f"Building {spec.title}") as task:
             python = _install(spec, folder, task)
+        if spec.setup:
+            _set_up(spec, python)
         ready = _Ready(spec.name, spec.added, take_inventory(python, own=False))
         write_atomically(folder / READY, msgspec.json.encode(ready))
     except BaseException as error:
@@ -126,6 +129,17 @@ def _install(spec: Spec, folder: Path, task: Task) -> Path:
     raise BrokenEnvironmentError(
         f"no release of {', '.join(spec.added)} works with torch {spec.torch}: {objections[0]}"
     )
+
+
+def _set_up(spec: Spec, python: Path) -> None:
+    say(f"Compiling the extensions of {spec.title}, once. This takes minutes and needs a C++ compiler.")
+    # The extensions only pass tensors along, so optimising them would just lengthen the wait.
+    environ = {"CFLAGS": "-O0 -g0", **worker_environ(own=False)}
+    environ["PATH"] = f"{python.parent}{os.pathsep}{environ.get('PATH', '')}"
+    with working(f"Compiling {spec.title}") as task:
+        code, output = stream([python, *spec.setup], environ, on_line=task.update)
+    if code:
+        raise BrokenEnvironmentError(f"cannot compile the extensions of {spec.title}: {last_words(output)}")
 
 
 def _announce(spec: Spec, parent: Path) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -32,6 +33,7 @@ class TorchEntry(Entry, frozen=True, kw_only=True):
 
 class ConstantEntry(Entry, frozen=True, kw_only=True):
     builds: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
 
 
 class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +42,18 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     module: str
     options: dict[str, bool | str] = field(default_factory=dict)
     default: bool = False
+    optional: bool = False
+
+
+class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    title: str
+    environment: str
+    runtime: str
+    module: str
+    opset: int
+    gradients: bool
+    call: str
+    variants: dict[str, str] = field(default_factory=dict)
 
 
 class Companion(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,6 +65,7 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     torch: dict[str, TorchEntry]  # oldest first
     constant: dict[str, ConstantEntry]
     runtime: dict[str, Runtime]
+    host: dict[str, Host]
     companion: tuple[Companion, ...]
 
     @property
@@ -60,6 +75,20 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def default_runtimes(self) -> tuple[str, ...]:
         return tuple(name for name, runtime in self.runtime.items() if runtime.default)
+
+    @property
+    def hosted(self) -> dict[str, Host]:
+        """The host of each exporter name that has one, variants included."""
+        return {name: host for key, host in self.host.items() for name in (key, *host.variants)}
+
+    def runtime_named(self, name: str) -> Runtime:
+        base, _, provider = name.partition(":")
+        runtime = self.runtime[base]
+        return (
+            replace(runtime, title=f"{runtime.title} ({provider})", options={"provider": provider})
+            if provider
+            else runtime
+        )
 
     def releases(self, spellings: Iterable[str]) -> list[str]:
         """The torch versions that --torch values stand for, oldest first."""

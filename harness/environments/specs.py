@@ -17,16 +17,17 @@ class Spec(Struct, frozen=True, kw_only=True):
     name: str  # "torch112" or "ort"; "torch-1.13.0" for a release outside the matrix
     python: str
     gigabytes: float
-    packages: tuple[str, ...]  # the one under test first
+    packages: tuple[str, ...]
     pins: str  # the committed constraints, or those of the nearest entry
     locked: bool  # whether `pins` were resolved for exactly these packages
     added: tuple[str, ...] = ()  # by --with
     torch: str | None = None
+    setup: tuple[str, ...] = ()
 
     @property
     def folder_name(self) -> str:
         wheels = [file_digest(path) for each in self.added if (path := _local_path(each))]
-        return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels)[:8]}"
+        return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels, *self.setup)[:8]}"
 
     @property
     def title(self) -> str:
@@ -52,15 +53,19 @@ def torch_spec(version: str, requirements: Sequence[str] = ()) -> Spec:
 
 def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     entry = matrix().constant[name]
-    added = tuple(each for each in requirements if _runtime_named(each) == name)
+    build = tuple(each for each in requirements if _runtime_named(each) == name)
+    runs_models = any(host.environment == name for host in matrix().host.values())
+    added = for_torch(requirements) if runs_models else build
+    kept = [package for package in entry.packages if not (build and distribution(package) in entry.builds)]
     return Spec(
         name=name,
         python=entry.python,
         gigabytes=entry.gigabytes,
-        packages=entry.packages[1:] if added else entry.packages,
+        packages=_without(kept, added),
         pins=constraints_path(name).read_text(encoding="utf-8"),
         locked=not added,
         added=added,
+        setup=entry.setup,
     )
 
 
@@ -91,12 +96,7 @@ def checked_requirement(text: str) -> str:
 
 
 def _runtime_named(requirement: str) -> str | None:
-    """The constant environment whose package under test a requirement names. onnx itself goes with torch."""
-    name = distribution(requirement)
-    for key, entry in matrix().constant.items():
-        if name != "onnx" and name in (distribution(entry.packages[0]), *entry.builds):
-            return key
-    return None
+    return next((name for name, entry in matrix().constant.items() if distribution(requirement) in entry.builds), None)
 
 
 def _without(packages: Sequence[str], overrides: Sequence[str]) -> tuple[str, ...]:

@@ -2,13 +2,13 @@
 
 import datetime
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from harness.environments.stream import last_words, stream
 from harness.errors import BrokenEnvironmentError
 
 # These would send packages to another environment than the one we name.
@@ -32,28 +32,10 @@ def uv(
 ) -> str:
     """Run uv and return what it printed, each line of which `on_line` sees as it comes."""
     environ = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *without)}
-    lines = []
-    # From the temporary folder, so that the [tool.uv] settings of the user's project do not apply.
-    with subprocess.Popen(
-        [find_uv_bin(), "--color", "never", *map(str, arguments)],
-        cwd=cwd or tempfile.gettempdir(),
-        env=environ,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        try:
-            for line in process.stdout or ():
-                lines.append(line)
-                on_line(line.strip())
-        except BaseException:
-            process.kill()
-            raise
-    if process.returncode:
-        raise UvError(" ".join("".join(lines).split())[-1500:])
-    return "".join(lines)
+    code, output = stream([find_uv_bin(), "--color", "never", *arguments], environ, cwd, on_line)
+    if code:
+        raise UvError(last_words(output))
+    return output
 
 
 def resolve(

@@ -55,7 +55,7 @@ def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tupl
         return type(node)(values.values())
     if isinstance(node, Mapping):
         kind: Any = type(node) if _typed(node) else dict
-        return kind(**values) if dataclasses.is_dataclass(kind) else kind(values)
+        return kind(**values) if hasattr(kind, "__dataclass_fields__") else kind(values)
     twin = copy.copy(node)
     for name, value in values.items():
         object.__setattr__(twin, name, value)
@@ -84,7 +84,10 @@ def output_leaves(output: Any) -> list[tuple[str, Any]]:
         if isinstance(value, torch.Tensor):
             found.append((access, value))
         elif isinstance(value, NUMBERS):
-            found.append((f"torch.as_tensor({access})", torch.as_tensor(value)))
+            # torch.as_tensor would freeze a size that the exporter is following.
+            dtype = next(name for kind, name in zip(NUMBERS, ("bool", "int64", "float32")) if isinstance(value, kind))
+            tensor = torch.tensor(value, dtype=getattr(torch, dtype))
+            found.append((f"torch.zeros((), dtype=torch.{dtype}) + {access}", tensor))
         elif value is not None:
             raise CannotCarryError(
                 f"the harness cannot carry the output {access}, a {type(value).__name__}: "
