@@ -81,8 +81,8 @@ def _cells(parts: Sequence[Results], names: Sequence[str], renamings: Sequence[d
                     f"{other_name} and {name} disagree about {cell_name(cell)}: "
                     f"its {field} is {first} in the first and {second} in the second"
                 )
-            elif _preference(cell) > _preference(other):
-                cells[key] = cell, name
+            else:
+                cells[key] = _joined(other, cell), name if other.status is Status.HARNESS_ERROR else other_name
     if disputes:
         others = f" ({counted(len(disputes), 'cell')} in dispute)" if len(disputes) > 1 else ""
         raise UsageError(f"{next(iter(disputes.values()))}{others}. To compare two runs, use `harness diff`")
@@ -99,7 +99,12 @@ def _disputes(first: Cell, second: Cell) -> Iterator[tuple[str, str, str]]:
             yield field, msgspec.json.encode(one).decode(), msgspec.json.encode(other).decode()
 
 
-def _preference(cell: Cell) -> tuple[bool, bool, bool, bool, bytes]:
-    """Of two cells that agree, keep the one that says more."""
-    finished = cell.status is not Status.HARNESS_ERROR
-    return finished, cell.blame is not None, cell.known is not None, not cell.cached, msgspec.json.encode(cell)
+def _joined(first: Cell, second: Cell) -> Cell:
+    """Of two cells that agree, the fresh one, with whatever only the other says, such as its blame."""
+    kept, other = sorted(
+        (first, second), key=lambda cell: (cell.status is Status.HARNESS_ERROR, cell.cached, msgspec.json.encode(cell))
+    )
+    if other.status is Status.HARNESS_ERROR:
+        return kept
+    empty = (name for name in Cell.__struct_fields__ if getattr(kept, name) in (None, "", (), {}))
+    return replace(kept, **{name: getattr(other, name) for name in empty})

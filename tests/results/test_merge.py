@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from harness.errors import UsageError
 from harness.results.gaps import gaps, with_gaps
 from harness.results.merge import merge
-from harness.results.records import Blame, CaseRecord, Shard
+from harness.results.records import Blame, CaseRecord, Known, Shard
 from harness.results.vocabulary import Party
 from tests.results.invented import cell, environment, results
 
@@ -30,10 +30,11 @@ def test_a_cached_cell_agrees_with_a_fresh_one():
     assert merge([fresh, cached]) == merge([cached, fresh]) == fresh
 
 
-def test_blame_survives_from_either_side():
-    plain = results(cell(status="mismatch"))
-    explained = results(cell(status="mismatch", cached=True, blame=Blame(Party.RUNTIME, "MaxPool", None)))
-    assert merge([plain, explained]) == merge([explained, plain]) == explained
+def test_what_only_one_side_says_survives():
+    known, blame = Known("why"), Blame(Party.RUNTIME, "MaxPool", None)
+    judged, explained = results(cell(status="crash", known=known)), results(cell(status="crash", blame=blame))
+    both = results(cell(status="crash", known=known, blame=blame))
+    assert merge([judged, explained]) == merge([explained, judged]) == both
 
 
 def test_a_rerun_replaces_a_harness_error():
