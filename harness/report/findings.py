@@ -38,6 +38,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     cause: str = ""
     known: Known | None = None
     current: bool  # still so in the newest release that ran its cases this way
+    over: bool  # no longer so, and not merely replaced by another failure
     cases: int
     cells: list[Cell]
 
@@ -137,13 +138,16 @@ class _Finder:
             settings.append("opset " + listed([str(n) for n in sorted({cell.opset_requested or 0 for cell in cells})]))
         # A reason is shown only if it is that of most cells: it must not explain away the others.
         known, count = Counter(cell.known for cell in cells).most_common(1)[0]
+        newest = [self.histories[_series(cell)][-1] for cell in cells]
+        current = any(last is cell for last, cell in zip(newest, cells, strict=True))
         return Finding(
             id=digest(*key)[:10],
             sentence=f"{sentence}: {counted(cases, 'case')}",
             settings=" · ".join(settings),
             cause=cause,
             known=known if 2 * count > len(cells) else None,
-            current=any(self.histories[_series(cell)][-1] is cell for cell in reversed(cells)),
+            current=current,
+            over=not current and all(_is_sound(last) if of_export else last.works for last in newest),
             cases=cases,
             cells=cells,
         )
@@ -189,6 +193,11 @@ def _fault(cell: Cell) -> tuple[str, str]:
     return _reason(cell) or cell.cause or cell.detail, function
 
 
+def _is_sound(cell: Cell) -> bool:
+    """Whether a graph was exported as asked, whatever a runtime makes of it."""
+    return cell.mode is Mode.HONOURED and not cell.other_opset
+
+
 def _is_plain(cell: Cell) -> bool:
     return cell.export_type is ExportType.ONNX
 
@@ -207,7 +216,9 @@ def _verb(cells: list[Cell]) -> str:
 
 
 def _names(cells: Iterable[Cell]) -> str:
-    names = [f"`{name}`" for name in dict.fromkeys(map(_function, cells))]
+    """Functions, with their parameters where only one set of them is concerned."""
+    functions = _grouped(cells, _function).items()
+    names = [f"`{own[0].case if len({cell.case for cell in own}) == 1 else name}`" for name, own in functions]
     if len(names) > MOST_NAMES + 1:
         names[MOST_NAMES:] = [f"{len(names) - MOST_NAMES:,} more"]
     return listed(names)

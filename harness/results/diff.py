@@ -89,7 +89,8 @@ def _mode_restored(old: Cell, new: Cell) -> bool:
     """ATen nodes that an export type promises are `unsupported` in most runtimes: that is no break."""
     if new.mode is not Mode.HONOURED or old.mode is Mode.HONOURED or new.export_type is ExportType.ONNX:
         return False
-    return new.status is Status.UNSUPPORTED and not old.works and not new.other_opset
+    gained = old.mode is not None or bool(new.aten_ops)
+    return gained and new.status is Status.UNSUPPORTED and not old.works and not new.other_opset
 
 
 def _outcome(cell: Cell) -> tuple[object, ...]:

@@ -46,7 +46,7 @@ def test_wrong_answers_group_by_function_and_reason():
     reasons = {"pool[n=1]": "ceil", "pool[n=2]": "ceil", "pool[n=3]": "ties", "pad": "ceil"}
     cells = [cell(case, status="mismatch", known=Known(reason)) for case, reason in reasons.items()]
     groups = [(finding.sentence.split()[0], finding.known.reason, finding.cases) for finding in found(*cells)["silent"]]
-    assert groups == [("`pool`", "ceil", 2), ("`pad`", "ceil", 1), ("`pool`", "ties", 1)]
+    assert groups == [("`pool`", "ceil", 2), ("`pad`", "ceil", 1), ("`pool[n=3]`", "ties", 1)]
 
 
 def test_a_wrong_answer_under_another_export_type_is_reported_once():
@@ -97,3 +97,10 @@ def test_failures_group_by_their_known_reason_or_else_their_cause():
         ("`x` and `y` do not export in torch 1.12.0: 2 cases", "e.g. x: bad size"),
         ("`z` is unsupported in torch 1.12.0: 1 case", "why it is unsupported"),
     ]
+
+
+def test_a_failure_that_was_only_reworded_is_not_called_fixed():
+    reworded = cell("a", "1.11.0", "crash", detail="old"), cell("a", "1.12.0", "crash", detail="new")
+    mended = history("b", {"1.11.0": "crash", "1.12.0": "pass"})
+    over = {finding.cause: finding.over for finding in found(*reworded, *mended)["failures"]}
+    assert over == {"new": False, "old": False, "why it is crash": True}

@@ -68,7 +68,7 @@ def test_it_opens_on_findings_that_lead_to_their_cells(visit):
     page = visit(SAMPLE)
     first = page.locator(".finding").first
     expect(first).to_be_in_viewport()
-    expect(first).to_contain_text("avg_pool gives a wrong answer in torch 2.16.0: 1 case")
+    expect(first).to_contain_text("avg_pool[ceil=True] gives a wrong answer in torch 2.16.0: 1 case")
     first.locator(".sentence").click()
     assert outcomes(rows(page)) == ["not_run", "pass", "not_run", "not_run", "mismatch"]
     expect(rows(page)).to_be_in_viewport()

@@ -34,6 +34,7 @@ HONOURED, IGNORED = aten("pool", "1.12.0", "honoured"), aten("pool", "1.12.0", "
         (IGNORED, cell(status="crash", export_type="ONNX_ATEN"), Verdict.BROKEN),
         (IGNORED, HONOURED, Verdict.FIXED),
         (WRONG, PASS, Verdict.FIXED),
+        (cell(status="export_error"), cell(status="unsupported", export_type="ONNX_FALLTHROUGH"), Verdict.CHANGED),
         (cell(status="export_error"), REFUSED, Verdict.CHANGED),
         (cell(status="export_error", export_type="ONNX_ATEN"), IGNORED, Verdict.CHANGED),
         (cell(status="export_error", opset_requested=17), cell(opset_requested=17, opset=18), Verdict.CHANGED),

@@ -24,18 +24,24 @@ function matching(found) {
   return findings.filter((_, position) => positions.has(position));
 }
 
-function item({ id, sentence: text, settings, cause, known, current }) {
+function item({ id, sentence: text, settings, cause, known, over }) {
+  const [, claim, extent] = text.match(/^(.* )(\S+ \S+)$/s);
   const why = known?.reason ?? cause;
   return h(
     "li",
     { class: "finding" },
-    h("a", { class: "sentence", ...linkTo({ finding: id }, "matrix") }, sentence(text)),
+    h(
+      "a",
+      { class: "sentence", ...linkTo({ finding: id }, "matrix") },
+      sentence(claim),
+      h("span", { class: "extent" }, extent),
+    ),
     why && h("p", { class: "why", title: cause }, sentence(why)),
     h(
       "p",
       { class: "meta" },
       h("span", {}, settings),
-      !current && h("span", {}, "not in later releases"),
+      over && h("span", {}, "since fixed"),
       known?.link && link(known.link),
     ),
   );
