@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
+from harness.results.records import Placement
 from harness.results.vocabulary import Stage, Word
 
 T = TypeVar("T")
@@ -67,6 +68,9 @@ class Abilities(Struct, frozen=True):
     dynamic_ints: bool
     caffe2: bool
 
+    def export_types_of(self, exporter: str) -> tuple[str, ...]:
+        return ("ONNX",) if exporter == "dynamo_export" else self.export_types
+
 
 class ListedCase(Struct, frozen=True):
     name: str
@@ -107,6 +111,7 @@ class Layout(Struct, frozen=True):
 class Example(Struct, frozen=True):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
+    labels: tuple[str, ...] = ()  # of the outputs, after which come the gradients where those are wanted
     repeat: tuple[Tensor, ...] | None = None  # what eager gave another time, if that differed
     scaled: bool = False  # made from the first, and not given by the user
 
@@ -161,3 +166,4 @@ class Run(Struct, frozen=True):
 
 class Runs(Struct, frozen=True):
     runs: tuple[Run | None, ...]  # None for an example that was not fed. It ends where the graph did not load
+    placement: Placement | None = None

@@ -78,7 +78,8 @@ class Catalogue:
     @functools.cached_property
     def cases(self) -> list[tuple[Release, Case]]:
         releases = [open_release(self.session, wanted) for wanted in wanted_releases(self.settings)]
-        prepare_runtimes(self.session)
+        for release in releases:
+            prepare_runtimes(self.session, plan.runtimes(self.settings, release))
         self.ledger.shards = plan.shards(self.settings, self.selection, [release.version for release in releases])
         return [
             (release, case)
@@ -174,12 +175,14 @@ class CaseGroup(pytest.Collector):
         for release, case in self._cases:
             for setting in plan.export_settings(settings, release, case):
                 opset = f"opset{setting.opset}" if setting.opset else "default"
-                for runtime in settings.runtimes:
+                for runtime in plan.runtimes(settings, release):
                     name = f"{release.version}-{setting.exporter}-{setting.export_type}-{opset}-{runtime}"
-                    yield CellTest.from_parent(self, name=name, cell=(release.version, setting, runtime))
+                    yield CellTest.from_parent(self, name=name, cell=(release.environment.id, setting, runtime))
 
     def setup(self) -> None:
-        self.trials = {release.version: Trial(self.catalogue.session, release, case) for release, case in self._cases}
+        self.trials = {
+            release.environment.id: Trial(self.catalogue.session, release, case) for release, case in self._cases
+        }
 
     def teardown(self) -> None:
         while self.trials:
@@ -194,8 +197,8 @@ class CellTest(pytest.Item):
         self._cell = cell
 
     def runtest(self) -> None:
-        version, setting, runtime = self._cell
-        trial, catalogue, ledger = self.parent.trials[version], self.parent.catalogue, Ledger()
+        environment, setting, runtime = self._cell
+        trial, catalogue, ledger = self.parent.trials[environment], self.parent.catalogue, Ledger()
         cell, surprise = catalogue.book.review(trial.cell(setting, runtime))
         ledger.add(trial, [cell])
         results = ledger.results()

@@ -9,6 +9,7 @@ from typing import Any
 
 import psutil
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from harness.environments.matrix import matrix
 from harness.environments.specs import checked_requirement
@@ -33,7 +34,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     exporters: tuple[str, ...] = ()  # empty for every one that the release has
     export_types: tuple[ExportType, ...] = tuple(ExportType)
     opsets: tuple[int | str | None, ...] = ()  # None is the default, and empty means each case's own
-    runtimes: tuple[str, ...] = field(default_factory=lambda: matrix().default_runtimes)
+    runtimes: tuple[str, ...] = field(default_factory=lambda: matrix().default_runtimes)  # a host brings its own
+    ort_library: Path | None = None
     rtol: float | None = None
     atol: float | None = None
     out: Path = Path("reports/latest")
@@ -64,11 +66,33 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
     from_call = _parse({key: value for key, value in given.items() if value not in (None, (), [])}, Path())
     if from_call.keys() & {"torch", "python"}:
         from_file = {name: value for name, value in from_file.items() if name not in ("torch", "python")}
-    base = defaults or Settings()
-    settings = Settings(**{**{name: getattr(base, name) for name in base.__struct_fields__}, **from_file, **from_call})
+    settings = replace(defaults or Settings(), **{**from_file, **from_call})
     if settings.python and settings.torch:
         raise UsageError("--python and --torch both choose the torch to export with: give one")
-    return settings
+    if settings.ort_library and "ort-c" not in settings.runtimes:
+        raise UsageError("--ort-library is the library of the runtime ort-c: add --runtime ort-c")
+    if settings.ort_library and not settings.ort_library.is_file():
+        raise UsageError(f"--ort-library {settings.ort_library}: no such file")
+    return _with_hosts(settings, named={*from_file, *from_call})
+
+
+def _with_hosts(settings: Settings, named: set[str]) -> Settings:
+    """A host and its runtime only work together, so naming one brings the other."""
+    hosted = matrix().hosted
+    own = {host.runtime: name for name, host in matrix().host.items()}
+    exporters, runtimes = settings.exporters, settings.runtimes
+    if "exporters" not in named and own.keys() & runtimes:
+        ordinary = (exporters or EXPORTERS) if set(runtimes) - own.keys() else ()
+        exporters = (*ordinary, *(own[name] for name in runtimes if name in own))
+    brought = {hosted[name].runtime for name in exporters if name in hosted}
+    has_ordinary = not exporters or bool(set(exporters) - hosted.keys())
+    for runtime in runtimes if "runtimes" in named else ():
+        if runtime not in brought if runtime in own else not has_ordinary:
+            raise UsageError(f"--runtime {runtime} cannot run what --exporter {','.join(exporters)} makes")
+    ordinary = tuple(name for name in runtimes if name not in own)
+    if has_ordinary and not ordinary:
+        raise UsageError(f"--runtime {runtimes[0]} only runs what --exporter {own[runtimes[0]]} makes")
+    return replace(settings, exporters=exporters, runtimes=ordinary)
 
 
 def size_text(size: int) -> str:
@@ -115,14 +139,23 @@ def _words(value: Any) -> list[str]:
     return words
 
 
-def _chosen(kind: str, value: Any, choices: Iterable[str]) -> tuple[str, ...]:
-    by_lower = {choice.lower(): choice for choice in choices}
+def _chosen(kind: str, value: Any, usual: Iterable[str], others: Iterable[str] = ()) -> tuple[str, ...]:
+    """`all` stands for the usual ones."""
+    usual = list(usual)
+    by_lower = {choice.lower(): choice for choice in (*usual, *others)}
     chosen: list[str] = []
     for word in _words(value):
         if word.lower() not in (*by_lower, "all"):
             raise unknown(kind, word, [*by_lower.values(), "all"])
-        chosen += by_lower.values() if word.lower() == "all" else [by_lower[word.lower()]]
+        chosen += usual if word.lower() == "all" else [by_lower[word.lower()]]
     return tuple(dict.fromkeys(chosen))
+
+
+def _runtimes(value: Any) -> tuple[str, ...]:
+    usual = [name for name, runtime in matrix().runtime.items() if not runtime.optional]
+    providers = [word.lower() for word in _words(value) if re.fullmatch(r"ort:\w+", word, re.IGNORECASE)]
+    hosted = [host.runtime for host in matrix().host.values()]
+    return _chosen("runtime", value, usual, [*matrix().runtime, *hosted, *(providers or ["ort:PROVIDER"])])
 
 
 def _requirements(value: Any) -> tuple[str, ...]:
@@ -174,13 +207,14 @@ _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "torch": ("torch", lambda value: tuple(matrix().releases(_words(value)))),
     "python": ("python", Path),
     "with": ("requirements", _requirements),
-    "exporter": ("exporters", lambda value: _chosen("exporter", value, EXPORTERS)),
+    "exporter": ("exporters", lambda value: _chosen("exporter", value, EXPORTERS, matrix().hosted)),
     "export-type": (
         "export_types",
         lambda value: tuple(map(ExportType, _chosen("export type", value, map(str, ExportType)))),
     ),
     "opset": ("opsets", _opsets),
-    "runtime": ("runtimes", lambda value: _chosen("runtime", value, matrix().runtime)),
+    "runtime": ("runtimes", _runtimes),
+    "ort-library": ("ort_library", Path),
     "rtol": ("rtol", _number(0, 1e30)),
     "atol": ("atol", _number(0, 1e30)),
     "out": ("out", Path),

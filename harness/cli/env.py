@@ -18,7 +18,7 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print the names of the torch matrix as a JSON list.")
+@click.option("--json", "as_json", is_flag=True, help="Print the torch matrix as JSON, for a CI workflow.")
 def list_(as_json: bool) -> None:
     """Show the matrix, and what is built."""
     from rich.text import Text
@@ -30,7 +30,7 @@ def list_(as_json: bool) -> None:
     from harness.terminal.console import console, line, table
 
     if as_json:
-        click.echo(json.dumps(list(matrix().torch)))
+        click.echo(json.dumps([{"name": name, "python": entry.python} for name, entry in matrix().torch.items()]))
         return
     ready, made = {each.folder: each for each in built()}, table("name", "torch", "Python", "size", "built")
     for name in (*matrix().torch, *matrix().constant):

@@ -24,8 +24,7 @@ def unavailable(setting: Setting, abilities: Abilities) -> str | None:
     """What this release lacks for the setting, if anything."""
     if setting.exporter not in abilities.opsets:
         return f"no {setting.exporter} exporter"
-    has_types = abilities.export_types if setting.exporter != "dynamo_export" else (ExportType.ONNX.value,)
-    if setting.export_type.value not in has_types:
+    if setting.export_type.value not in abilities.export_types_of(setting.exporter):
         return f"no export type {setting.export_type} for {setting.exporter}"
     lowest, highest = abilities.opsets[setting.exporter]
     lowest = LOWEST_OPSET if setting.exporter == "dynamo" else lowest

@@ -12,7 +12,9 @@ from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
+from harness.errors import BrokenEnvironmentError
 from harness.facts import Checked, End, Graph, Outcome, Runs
+from harness.files import file_digest
 
 T = TypeVar("T")
 READER = "onnx"  # the constant environment that reads graphs, whichever torch wrote them
@@ -30,31 +32,49 @@ class GraphFile(Struct, frozen=True):
 
 def read_graph(session: Session, path: Path, digest: str) -> Outcome[Graph]:
     """`digest` is that of the file's bytes."""
-    return _job(session, READER, Call("graphs:warm"), Call("graphs:inspect", {"path": str(path)}), Graph, digest)
+    return _job(session, _reader_role(session), Call("graphs:inspect", {"path": str(path)}), Graph, digest)
 
 
 def check_graph(session: Session, graph: GraphFile) -> Outcome[Checked]:
-    call = Call("graphs:check", {"path": str(graph.path)})
-    return _job(session, READER, Call("graphs:warm"), call, Checked, graph.identity)
+    return _job(
+        session, _reader_role(session), Call("graphs:check", {"path": str(graph.path)}), Checked, graph.identity
+    )
 
 
 def run_graph(
     session: Session, graph: GraphFile, runtime: str, examples: Sequence[Mapping[str, Feed] | None]
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
-    warm_up = runtime_warm_up(runtime)
-    call = Call("running:run", {**warm_up.arguments, "path": str(graph.path), "examples": examples})
+    call = Call("running:run", {**_runtime_arguments(session, runtime), "path": str(graph.path), "examples": examples})
     fed = [None if feeds is None else [(name, feed.identity) for name, feed in feeds.items()] for feeds in examples]
-    return _job(session, matrix().runtime[runtime].environment, warm_up, call, Runs, (graph.identity, fed))
+    return _job(session, runtime_role(session, runtime), call, Runs, (graph.identity, fed))
 
 
-def runtime_warm_up(runtime: str) -> Call:
-    entry = matrix().runtime[runtime]
-    return Call("running:warm", {"module": entry.module, "options": entry.options})
-
-
-def _job(session: Session, constant: str, warm_up: Call, call: Call, shape: type[T], key: object) -> Outcome[T]:
-    environment = session.constant(constant)
+def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentError:
+    environment = session.constant(matrix().runtime_named(runtime).environment)
     if not isinstance(environment, Environment):
-        return Outcome(end=End.BROKEN, detail=str(environment))
-    return session.job(Role(environment, warm_up), call, shape, key=key)
+        return environment
+    library = _library(session, runtime)
+    salt = session.once(library, lambda: file_digest(library)) if library else ""
+    return Role(environment, Call("running:warm", _runtime_arguments(session, runtime)), salt)
+
+
+def _runtime_arguments(session: Session, runtime: str) -> dict[str, object]:
+    entry, library = matrix().runtime_named(runtime), _library(session, runtime)
+    return {"module": entry.module, "options": {**entry.options, **({"library": str(library)} if library else {})}}
+
+
+def _library(session: Session, runtime: str) -> Path | None:
+    chosen = session.settings.ort_library
+    return chosen.absolute() if chosen and "library" in matrix().runtime_named(runtime).options else None
+
+
+def _reader_role(session: Session) -> Role | BrokenEnvironmentError:
+    environment = session.constant(READER)
+    return Role(environment, Call("graphs:warm")) if isinstance(environment, Environment) else environment
+
+
+def _job(session: Session, role: Role | BrokenEnvironmentError, call: Call, shape: type[T], key: object) -> Outcome[T]:
+    return (
+        session.job(role, call, shape, key=key) if isinstance(role, Role) else Outcome(end=End.BROKEN, detail=str(role))
+    )

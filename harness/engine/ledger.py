@@ -32,7 +32,7 @@ class Ledger:
         self._environments[release.environment.id] = _record(release.environment, release)
         for cell in cells:
             if not self._environments.keys() >= set(cell.environments):
-                environment = trial.session.constant(matrix().runtime[cell.runtime].environment)
+                environment = trial.session.constant(matrix().runtime_named(cell.runtime).environment)
                 assert isinstance(environment, Environment)
                 self._environments[environment.id] = _record(environment)
             self.cells[cell.key] = cell

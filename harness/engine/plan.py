@@ -3,25 +3,31 @@
 from harness.engine.catalogue import Case, Selection
 from harness.engine.export_call import Setting
 from harness.engine.releases import Release
+from harness.environments.matrix import matrix
 from harness.files import digest
 from harness.results.records import Shard
 from harness.results.vocabulary import ExportType
-from harness.settings import ALL_OPSETS, EXPORTERS, Settings
+from harness.settings import ALL_OPSETS, Settings
 
 
 def export_settings(settings: Settings, release: Release, case: Case) -> list[Setting]:
     ranges = release.abilities.opsets
     found = []
-    for exporter in settings.exporters or [name for name in EXPORTERS if name in ranges]:
+    named = [name for name in settings.exporters if matrix().hosted.get(name) == release.host]
+    for exporter in named if settings.exporters else ranges:
         lowest, highest = ranges.get(exporter, (0, -1))
         opsets: list[int | None] = []
-        for asked in settings.opsets or (None, *case.listed.opsets):
+        for asked in settings.opsets or (None, *(() if release.host else case.listed.opsets)):
             opsets += (range(lowest, highest + 1) or [None]) if asked == ALL_OPSETS else [asked]  # type: ignore[list-item]
         types = settings.export_types
-        if exporter == "dynamo_export" and ExportType.ONNX in types:  # it has no other
+        if len(release.abilities.export_types_of(exporter)) == 1 and ExportType.ONNX in types:  # it has no other
             types = (ExportType.ONNX,)
         found += [Setting(exporter, export_type, opset) for export_type in types for opset in dict.fromkeys(opsets)]
     return found
+
+
+def runtimes(settings: Settings, release: Release) -> tuple[str, ...]:
+    return (release.host.runtime,) if release.host else settings.runtimes
 
 
 def in_shard(settings: Settings, case: Case) -> bool:

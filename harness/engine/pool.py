@@ -22,10 +22,11 @@ class Role(Struct, frozen=True):
 
     environment: Environment
     warm_up: Call
+    salt: str = ""  # of anything else that its jobs depend on
 
     @property
     def key(self) -> str:
-        return digest(self.environment.fingerprint, self.warm_up)
+        return digest(self.environment.fingerprint, self.warm_up, self.salt)
 
 
 class Pool:
@@ -84,9 +85,8 @@ class Pool:
         if problem is None:
             return worker
         self._close([worker])
-        self._broken[key] = (
-            f"the environment {environment.name} fails on a trivial model: {problem}. {environment.remedy}"
-        )
+        broken = f"the environment {environment.name} fails on a trivial model: {problem.detail}. {environment.remedy}"
+        self._broken[key] = problem.detail if problem.refused else broken
         return self._broken[key]
 
     def _give_back(self, role: Role, worker: Worker) -> None:

@@ -5,16 +5,19 @@ import sys
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.engine.pool import Role
 from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.environments.build import ensure
 from harness.environments.environment import Environment, own_environment
-from harness.environments.matrix import matrix
-from harness.environments.specs import for_torch, torch_spec
+from harness.environments.matrix import Host, matrix
+from harness.environments.specs import constant_spec, for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
 from harness.facts import Abilities
+from harness.progress import say
+from harness.results.vocabulary import ExportType
 from harness.settings import Settings
 
 
@@ -24,6 +27,7 @@ class Release(Struct, frozen=True):
     environment: Environment
     abilities: Abilities
     variant: str | None
+    host: Host | None = None
 
     @property
     def version(self) -> str:
@@ -31,7 +35,13 @@ class Release(Struct, frozen=True):
 
     def role(self, exporter: str = "torchscript") -> Role:
         """Eager runs share TorchScript's workers, whose warm-up is the lightest."""
+        if self.host and exporter in self.abilities.opsets:
+            return Role(self.environment, Call(f"{self.host.module}:warm", {"call": self.host.call}))
         return torch_role(self.environment, exporter)
+
+    def variant_for(self, exporter: str) -> str | None:
+        own = exporter if self.host and exporter in self.host.variants else None
+        return ", ".join(filter(None, (own, self.variant))) or None
 
 
 def torch_role(environment: Environment, exporter: str = "torchscript") -> Role:
@@ -39,7 +49,16 @@ def torch_role(environment: Environment, exporter: str = "torchscript") -> Role:
 
 
 def wanted_releases(settings: Settings) -> list[str | Path]:
-    """Versions to build environments for, or the path of the user's own interpreter."""
+    """Versions to build environments for, the path of the user's own interpreter, and names of hosts."""
+    hosts = [name for name, host in matrix().host.items() if {name, *host.variants} & set(settings.exporters)]
+    if not settings.exporters or set(settings.exporters) - matrix().hosted.keys():
+        return [*_torch_releases(settings), *hosts]
+    if settings.torch or settings.python:
+        say(f"{hosts[0]} brings its own torch, so --torch and --python have no effect on it.")
+    return [*hosts]
+
+
+def _torch_releases(settings: Settings) -> list[str | Path]:
     added = for_torch(settings.requirements)
     if settings.python and added:
         raise UsageError(f"--with {added[0]} would change the --python environment. Install it there, or use --torch")
@@ -52,18 +71,26 @@ def wanted_releases(settings: Settings) -> list[str | Path]:
 
 
 def variant_of(settings: Settings, wanted: str | Path) -> str | None:
-    return ", ".join([*(["local"] if isinstance(wanted, Path) else []), *map(_short, settings.requirements)]) or None
+    local, library = isinstance(wanted, Path) and "local", settings.ort_library and settings.ort_library.name
+    return ", ".join(str(each) for each in (local, *map(_short, settings.requirements), library) if each) or None
 
 
 def open_release(session: Session, wanted: str | Path) -> Release:
+    host = matrix().host.get(wanted) if isinstance(wanted, str) else None
     if isinstance(wanted, Path):
         environment = own_environment(wanted)
+    elif host:
+        environment = ensure(constant_spec(host.environment, session.settings.requirements))
     else:
         environment = ensure(torch_spec(wanted, session.settings.requirements))
     described = session.job(torch_role(environment), Call("exporting:describe"), Abilities, key=())
     if described.value is None:
         raise BrokenEnvironmentError(described.detail)
-    return Release(environment, described.value, variant_of(session.settings, wanted))
+    abilities = described.value
+    if host:
+        opsets = dict.fromkeys((str(wanted), *host.variants), (host.opset, host.opset))
+        abilities = replace(abilities, opsets=opsets, export_types=(ExportType.ONNX.value,))
+    return Release(environment, abilities, variant_of(session.settings, wanted), host)
 
 
 def _short(requirement: str) -> str:

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from harness.engine import plan
 from harness.engine.catalogue import Case, LoadError, Selection, list_cases
 from harness.engine.export_call import Setting
-from harness.engine.graph import READER
+from harness.engine.graph import READER, runtime_role
 from harness.engine.ledger import Ledger
 from harness.engine.once import Once
+from harness.engine.pool import Role
 from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
@@ -38,7 +39,7 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
         versions.append(release.version)
         cases = select_cases(session, release, selection, ledger.problems)
         selected += len(cases)
-        prepare_runtimes(session)
+        prepare_runtimes(session, plan.runtimes(settings, release))
         _run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
         session.pool.release(release.environment)
     ledger.shards = plan.shards(settings, selection, versions)
@@ -70,10 +71,14 @@ def select_cases(session: Session, release: Release, selection: Selection, probl
     return [case for case in found.values() if selection.wants(case)]
 
 
-def prepare_runtimes(session: Session) -> None:
+def prepare_runtimes(session: Session, runtimes: Sequence[str] | None = None) -> None:
     """Build them here, where Ctrl-C reaches, rather than in the first thread that needs one."""
-    for name in (READER, *(matrix().runtime[runtime].environment for runtime in session.settings.runtimes)):
-        session.constant(name)
+    session.constant(READER)
+    for runtime in session.settings.runtimes if runtimes is None else runtimes:
+        role = None if matrix().runtime_named(runtime).hosted else runtime_role(session, runtime)
+        # A provider or a library is the user's choice, and a wrong one is refused before any work.
+        if isinstance(role, Role) and (role.salt or ":" in runtime) and (problem := session.pool.canary(role)):
+            raise UsageError(f"--runtime {runtime}: {problem}")
 
 
 def _run_cases(
@@ -85,7 +90,7 @@ def _run_cases(
         for case in cases
         for _, group in itertools.groupby(plan.export_settings(session.settings, release, case), lambda s: s.exporter)
     ]
-    runtimes, trials, lock = session.settings.runtimes, Once(), threading.Lock()
+    runtimes, trials, lock = plan.runtimes(session.settings, release), Once(), threading.Lock()
     remaining = collections.Counter(case.key for case, _ in units)
     finished: dict[str, list[Cell]] = collections.defaultdict(list)
 

@@ -20,7 +20,7 @@ from harness.engine.worker import Call
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError
-from harness.facts import Eager, Export, Noise, Outcome, Run, Tensor
+from harness.facts import Eager, Export, Noise, Outcome, Run, Runs, Tensor
 from harness.judge import mode, status
 from harness.judge.arrays import Array
 from harness.judge.compare import compare
@@ -68,17 +68,19 @@ class Trial:
         exported = self.exported(setting)
         graph, finding, cached = exported.graph, exported.finding, exported.cached
         if graph is not None:
-            finding, stored = self.judge(graph, runtime)
+            finding, stored = (
+                self._judge_hosted(setting, exported, runtime) if self.release.host else self.judge(graph, runtime)
+            )
             cached &= stored
         assert finding is not None
-        used = [self.release.environment, graph and self.session.constant(matrix().runtime[runtime].environment)]
+        used = [self.release.environment, graph and self.session.constant(matrix().runtime_named(runtime).environment)]
         opset = graph.facts.opset if graph else None
         swapped = f"the graph has opset {opset}, not {setting.opset}" if setting.opset not in (None, opset) else ""
         return Cell(
             file=self.case.source.file,
             case=self.case.name,
             torch=self.release.version,
-            variant=self.release.variant,
+            variant=self.release.variant_for(setting.exporter),
             exporter=setting.exporter,
             export_type=setting.export_type,
             runtime=runtime,
@@ -91,16 +93,18 @@ class Trial:
             aten_ops=graph.facts.aten_ops if graph else (),
             cached=cached and finding.status is not Status.HARNESS_ERROR,
             cause=finding.cause,
-            environments=tuple(each.id for each in used if isinstance(each, Environment)),
+            environments=tuple(dict.fromkeys(each.id for each in used if isinstance(each, Environment))),
             operators=graph.facts.operators if graph else {},
             call=exported.call,
             warnings=exported.warnings,
             difference=finding.difference,
+            placement=finding.placement,
         )
 
     def job(self, exporter: str, handler: str, shape: type[T], key: object = None, **arguments: object) -> Outcome[T]:
         """A job on this case in its torch environment. `key` stands in for arguments that hold paths."""
-        call = Call(handler, {"case": self.case.for_worker, **arguments})
+        gradients = bool(self.release.host and self.release.host.gradients)
+        call = Call(handler, {"case": {**self.case.for_worker, "gradients": gradients}, **arguments})
         full_key = self.case.source.key(self.case.name, self.case.listed.variant, arguments if key is None else key)
         return self.session.job(self.release.role(exporter), call, shape, key=full_key, scratch=self.scratch)
 
@@ -116,16 +120,7 @@ class Trial:
             feeds, misfits = self.feeds(graph)
         except HarnessError as error:
             return Finding(Status.HARNESS_ERROR, Stage.RUN, str(error), "inputs not matched"), False
-        ran = run_graph(self.session, graph, runtime, feeds)
-        if ran.value is None:
-            return status.of_unfinished(ran, Stage.LOAD), ran.cached
-        try:
-            findings = [
-                self._judge_run(graph, runtime, at, run, ran.folder) for at, run in enumerate(ran.value.runs) if run
-            ]
-        except _UnjudgedError as error:
-            return error.finding, False
-        return worst([*misfits, *findings]), ran.cached
+        return self._judge_runs(graph, runtime, run_graph(self.session, graph, runtime, feeds), misfits)
 
     def feeds(self, graph: GraphFile) -> tuple[list[dict[str, feeding.Feed] | None], list[Finding]]:
         """Each example's feeds, or None and a finding where it does not fit the graph."""
@@ -156,9 +151,10 @@ class Trial:
         if eager.failure:
             return Exported(finding=status.of_eager_failure(eager, eager.failure))
         assert eager.layout is not None
-        call = export_call(setting, self.release.abilities, eager.layout, eager.examples)
-        done = self.job(setting.exporter, "exporting:export", Export, call=call)
-        notes = [] if setting.exporter == "torchscript" else small_axis_warnings(eager.layout, eager.examples)
+        host, abilities = self.release.host, self.release.abilities
+        call = host.call_of(setting.exporter) if host else export_call(setting, abilities, eager.layout, eager.examples)
+        done = self.job(setting.exporter, f"{host.module if host else 'exporting'}:export", Export, call=call)
+        notes = small_axis_warnings(eager.layout, eager.examples) if "dynamo" in setting.exporter else []
         warnings = (*eager.notes, *notes, *(done.value.warnings if done.value else ()))
 
         def result(**fields: Any) -> Exported:
@@ -177,7 +173,8 @@ class Trial:
         audit = mode.of_graph(
             setting.exporter, setting.export_type, read.value, lambda: self._plain_is_standard(setting)
         )
-        return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars), mode=audit)
+        # A host takes no export type, so it makes no promise to audit.
+        return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars), mode=None if host else audit)
 
     def _not_applicable(self, setting: Setting) -> str | None:
         since, version = self.case.listed.since, self.release.version
@@ -192,12 +189,32 @@ class Trial:
             return mode.is_standard(plain.graph.facts)
         return False if plain.finding and plain.finding.status in (Status.EXPORT_ERROR, Status.CRASH) else None
 
+    def _judge_hosted(self, setting: Setting, exported: Exported, runtime: str) -> tuple[Finding, bool]:
+        """A host runs the model it wrapped, and takes no file."""
+        assert exported.graph is not None
+        handler, (inputs, feeds) = f"{matrix().runtime_named(runtime).module}:run", self._saved_inputs()
+        ran = self.job(setting.exporter, handler, Runs, key=(exported.call, inputs), call=exported.call, inputs=feeds)
+        return self._judge_runs(exported.graph, runtime, ran, [])
+
+    def _judge_runs(
+        self, graph: GraphFile, runtime: str, ran: Outcome[Runs], misfits: list[Finding]
+    ) -> tuple[Finding, bool]:
+        if ran.value is None:
+            return status.of_unfinished(ran, Stage.LOAD), ran.cached
+        try:
+            findings = [
+                self._judge_run(graph, runtime, at, run, ran.folder) for at, run in enumerate(ran.value.runs) if run
+            ]
+        except _UnjudgedError as error:
+            return error.finding, False
+        return status.with_placement(worst([*misfits, *findings]), ran.value.placement), ran.cached
+
     def _judge_run(self, graph: GraphFile, runtime: str, index: int, run: Run, folder: Path) -> Finding:
         if run.failure:
             checked = check_graph(self.session, graph) if status.needs_checker(run) else None
             if checked and checked.value is None:
                 raise _UnjudgedError(checked)
-            title = matrix().runtime[runtime].title
+            title = matrix().runtime_named(runtime).title
             return status.of_run_failure(title, run, index + 1, graph.facts, checked.value if checked else None)
         eager = self.eager()
         assert eager.value is not None
@@ -206,17 +223,22 @@ class Trial:
             _arrays(example.outputs, eager.folder),
             _arrays(run.outputs, folder),
             example=index + 1,
+            labels=example.labels,
             given=self.given,
             repeat=None if example.repeat is None else _arrays(example.repeat, eager.folder),
             witnesses=lambda: self._witnesses(index),
         )
 
+    def _saved_inputs(self) -> tuple[list[tuple[Tensor, ...]], list[list[feeding.Feed]]]:
+        """Each example's inputs as eager saved them: what they are, and where."""
+        eager = self.eager()
+        assert eager.value is not None
+        inputs = [example.inputs for example in eager.value.examples]
+        return inputs, [[feeding.Feed.of(each, eager.folder / each.digest) for each in tensors] for tensors in inputs]
+
     def _witnesses(self, index: int) -> list[list[Array]]:
         def measure() -> Outcome[Noise]:
-            eager = self.eager()
-            assert eager.value is not None
-            inputs = [example.inputs for example in eager.value.examples]
-            feeds = [[feeding.Feed.of(each, eager.folder / each.digest) for each in tensors] for tensors in inputs]
+            inputs, feeds = self._saved_inputs()
             return self.job("torchscript", "eager:noise", Noise, key=inputs, examples=feeds)
 
         noise = self._once("noise", measure)

@@ -33,6 +33,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     detail: str = ""
     stage: Stage | None = None
     repeatable: bool = True  # false for a death that came from outside
+    refused: bool = False  # for a fault: what was asked for cannot be done, and nothing is broken
     files: dict[str, str] = {}
     reads: dict[str, str] = {}  # the user's files that the job read, and their digests
 
@@ -55,13 +56,13 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def warm_up(self, call: Call) -> str | None:
-        """Why the canary failed, if it did."""
+    def warm_up(self, call: Call) -> Reply | None:
+        """How the canary failed, if it did."""
         reply = self._ask(call, self._folder, WARM_UP_SECONDS)
         if reply.end is End.DONE:
             return None
         last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
-        return reply.detail if reply.end is End.FAULT else f"{reply.detail or reply.end}. {last_words}".strip()
+        return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
 
     def perform(self, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
         return self._ask(call, folder, timeout + GRACE_SECONDS, timeout=timeout, memory=memory)

@@ -43,6 +43,7 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     options: dict[str, bool | str] = field(default_factory=dict)
     default: bool = False
     optional: bool = False
+    hosted: bool = False  # it runs the model inside its host, and takes no file
 
 
 class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -54,6 +55,9 @@ class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gradients: bool
     call: str
     variants: dict[str, str] = field(default_factory=dict)
+
+    def call_of(self, exporter: str) -> str:
+        return f"{self.call}\n{self.variants.get(exporter, '')}".strip()
 
 
 class Companion(Struct, frozen=True, forbid_unknown_fields=True):
@@ -82,6 +86,9 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
         return {name: host for key, host in self.host.items() for name in (key, *host.variants)}
 
     def runtime_named(self, name: str) -> Runtime:
+        for host in self.host.values():
+            if host.runtime == name:
+                return Runtime(title=host.title, environment=host.environment, module=host.module, hosted=True)
         base, _, provider = name.partition(":")
         runtime = self.runtime[base]
         return (

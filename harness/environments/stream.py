@@ -34,7 +34,8 @@ def stream(
                 on_line(line.strip())
         except BaseException:
             with contextlib.suppress(psutil.Error):
-                for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                leader = psutil.Process(process.pid)
+                for each in [leader, *leader.children(recursive=True)]:
                     with contextlib.suppress(psutil.Error):
                         each.kill()
             raise

@@ -7,9 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from harness.expectations.rules import Opset, Point, Where
+from harness.expectations.rules import Opset, Point, Where, every_exporter
 from harness.results.vocabulary import ExportType
-from harness.settings import EXPORTERS
 
 _MERGE_ORDER = ("runtime", "export_type", "torch", "opset", "exporter", "case")
 
@@ -30,7 +29,7 @@ def expand(boxes: Iterable[Where], space: Space) -> set[Point]:
         for values in itertools.product(
             filter(box.has_case, space.cases),
             filter(box.has_release, space.releases),
-            box.exporter or EXPORTERS,
+            box.exporter or every_exporter(),
             box.export_type or ExportType,
             box.opset or space.opsets,
             box.runtime or space.runtimes,
@@ -50,7 +49,7 @@ def compress(points: Iterable[Point], space: Space) -> list[Where]:
         Where(
             case=_cases(cases, space.cases),
             torch=releases,
-            exporter=tuple(each for each in EXPORTERS if each in exporters),
+            exporter=tuple(each for each in every_exporter() if each in exporters),
             export_type=_unless_all(types, list(ExportType)),
             opset=tuple(each for each in space.opsets if each in opsets),
             runtime=_unless_all(runtimes, space.runtimes),

@@ -9,6 +9,7 @@ from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from harness.environments.matrix import matrix
 from harness.errors import unknown
 from harness.files import read_toml
 from harness.results.records import Cell
@@ -48,8 +49,8 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     def __post_init__(self) -> None:
         SpecifierSet(self.torch)
-        for name in set(self.exporter) - set(EXPORTERS):
-            raise ValueError(unknown("exporter", name, EXPORTERS))
+        for name in set(self.exporter) - set(every_exporter()):
+            raise ValueError(unknown("exporter", name, every_exporter()))
 
     def holds(self, point: Point, variant: str | None = None) -> bool:
         listed = zip((self.exporter, self.export_type, self.opset, self.runtime), point[2:], strict=True)
@@ -91,6 +92,10 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class _File(Struct, forbid_unknown_fields=True):
     known: tuple[Rule, ...] = ()
+
+
+def every_exporter() -> tuple[str, ...]:
+    return (*EXPORTERS, *matrix().hosted)
 
 
 def read_rules(path: Path) -> tuple[Rule, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from harness.judge.arrays import BLOCK, Array
@@ -22,6 +23,7 @@ def compare(
     actual: Outputs,
     *,
     example: int = 1,
+    labels: Sequence[str] = (),
     given: Given = Given(),  # noqa: B008
     repeat: Outputs | None = None,
     witnesses: Callable[[], Sequence[Outputs]] = tuple,
@@ -39,7 +41,7 @@ def compare(
         )
     findings = []
     for index, (wanted, got) in enumerate(zip(expected, actual, strict=True)):
-        place = f"example {example}, output {index + 1}"
+        place = f"example {example}, {labels[index] if labels else f'output {index + 1}'}"
         again = wanted if repeat is None else repeat[index]
         if got.shape != wanted.shape and again.shape == wanted.shape:
             finding = _mismatch("wrong shape", f"{place}: shape {list(got.shape)} for eager's {list(wanted.shape)}")
@@ -53,6 +55,7 @@ def compare(
                 alike = [each[index] for each in witnesses() if len(each) == len(expected)]
                 alike = [each for each in alike if (each.shape, each.is_float) == (wanted.shape, wanted.is_float)]
                 finding = _values(wanted, got, alike, given, example, index + 1) if alike else finding
+            finding = finding if finding == PASS else replace(finding, detail=f"{place}: {finding.detail}")
         findings.append(finding)
     return worst(findings)
 
@@ -97,7 +100,7 @@ def _values(
         picture=picture.rows(),
     )
     detail = (
-        f"example {example}, output {output}: {count} of {expected.size} values differ, "
+        f"{count} of {expected.size} values differ, "
         f"{difference.actual} for eager's {difference.expected} at {list(difference.index)}"
     )
     if not certain:

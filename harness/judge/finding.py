@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.results.records import Difference
+from harness.results.records import Difference, Placement
 from harness.results.vocabulary import Stage, Status
 
 
@@ -14,6 +14,7 @@ class Finding(Struct, frozen=True):
     detail: str = ""
     cause: str = ""
     difference: Difference | None = None
+    placement: Placement | None = None
 
 
 PASS = Finding(Status.PASS)

@@ -12,6 +12,7 @@ _MISSING_OPERATOR = re.compile(
     r"|Unsupported FX nodes: \{'call_function': \[(?P<fx>[^\]]+)\]"
     r"|Cannot find symbolic function for (?P<dispatch>[\w:.]+)"
 )
+_QUOTED = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception)): (.+)", re.MULTILINE)
 _WRAPPING = re.compile(
     r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:|This is an invalid model\. "
     r"|Exception during initialization: "
@@ -26,6 +27,9 @@ def root(failure: Failure) -> Link:
 
 def root_cause(failure: Failure) -> str:
     link = root(failure)
+    # Some wrappers quote the traceback of what they caught, and do not chain it.
+    if "Traceback (most recent call last)" in link.message and (quoted := _QUOTED.findall(link.message)):
+        link = Link(quoted[-1][0], quoted[-1][1], False)
     paragraph = re.split(r"\n\s*\n|\nStack trace|\nTraceback", link.message.strip())[0]
     text = _WRAPPING.sub("", " ".join(paragraph.split())).strip(" .")
     text = text if len(text) <= LONGEST else text[: LONGEST - 3] + "..."

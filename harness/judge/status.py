@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness.facts import Checked, Eager, End, Failure, Graph, Outcome, Run
 from harness.judge.finding import Finding
 from harness.judge.messages import missing_operators, root, root_cause, signature
+from harness.results.records import Placement
 from harness.results.vocabulary import Stage, Status
 
 
@@ -47,6 +50,17 @@ def of_export_failure(failure: Failure) -> Finding:
         return Finding(Status.EXPORT_ERROR, Stage.EXPORT, text, text)
     text = root_cause(failure)
     return Finding(Status.EXPORT_ERROR, Stage.EXPORT, text, signature(text))
+
+
+def with_placement(finding: Finding, placement: Placement | None) -> Finding:
+    """What the CPU computed is no evidence about the provider that was asked for."""
+    if placement is None:
+        return finding
+    provider, left = placement.provider, ", ".join(placement.left)
+    share = f"{provider} took {placement.taken} of {placement.nodes} nodes, and left {left or 'nothing'} to the CPU"
+    if not placement.taken:
+        return Finding(Status.UNSUPPORTED, Stage.LOAD, share, f"{provider} took no node", placement=placement)
+    return replace(finding, detail=". ".join(filter(None, (finding.detail, left and share))), placement=placement)
 
 
 def needs_checker(run: Run) -> bool:

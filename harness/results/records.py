@@ -46,6 +46,15 @@ class Difference(Struct, frozen=True, kw_only=True):
     picture: tuple[str, ...]
 
 
+class Placement(Struct, frozen=True):
+    """How many of a graph's nodes an execution provider took. The CPU ran the rest."""
+
+    provider: str
+    taken: int
+    nodes: int
+    left: tuple[str, ...]  # the operators of the rest
+
+
 class Known(Struct, frozen=True):
     """Why a cell's outcome was expected."""
 
@@ -85,6 +94,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     call: str = ""  # the Python source that was executed to export
     warnings: tuple[str, ...] = ()
     difference: Difference | None = None
+    placement: Placement | None = None
     known: Known | None = None
     workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None

@@ -44,6 +44,8 @@ def outcome(cell: Cell) -> Text:
     """A cell's status, and whatever else keeps it from being a plain pass."""
     notes = [str(cell.mode)] if cell.mode not in (None, Mode.HONOURED) else []
     notes += [f"opset {cell.opset}"] if cell.other_opset else []
+    if cell.placement and cell.placement.left:
+        notes.append(f"{cell.placement.taken} of {cell.placement.nodes} nodes")
     plain = cell.status is Status.PASS and not notes
     style = "green" if plain else "red" if cell.status.failed else "yellow" if cell.status.counts else "dim"
     return Text(str(cell.status) + (f" ({', '.join(notes)})" if notes else ""), style)

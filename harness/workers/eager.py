@@ -11,7 +11,7 @@ from typing import Any, Callable
 import numpy as np
 import torch
 
-from harness.workers import Json, failures, functions, jobs, nests, processes, tensors
+from harness.workers import Json, failures, functions, gradients, jobs, nests, processes, tensors
 from harness.workers.examples import Examples
 
 MOST_REPEATS = 12  # a coin gives one face that often once in 4,000 tries
@@ -38,17 +38,27 @@ class _Subject:
         return jobs.isolated(work, seconds) if processes.CAN_FORK else jobs.attempt(work)
 
     def _forward(self, model: Any, values: list[Any], seed: int) -> Json:
+        training = self._case.get("gradients", False)
+        if training:
+            gradients.train_without_dropout(model)
+            leaves, values = gradients.tracked(values)
         functions.seed(functions.SEED + seed)
         before = _generator_states()
         try:
-            with torch.no_grad():
+            with torch.set_grad_enabled(training):
                 output = self.examples.call(model, values)
+                found = nests.output_leaves(output)
+                labels = [f"output {number}" for number in range(1, len(found) + 1)]
+                if training:
+                    inputs = dict(zip(self.examples.inputs.values(), leaves))
+                    named = gradients.of([value for _, value in found], model, inputs)
+                    found, labels = [*found, *named.items()], [*labels, *named]
         except Exception as error:
             return {"failure": failures.observed(error)}
-        found = nests.output_leaves(output)
         return {
             "outputs": [tensors.write_torch(value, f"the output {access}") for access, value in found],
             "accesses": [access for access, _ in found],
+            "labels": labels,
             "plain": nests.is_plain(output),
             "non_finite": [_non_finite(value) for _, value in found],
             "drew": _generator_states() != before,
@@ -65,7 +75,7 @@ def observe(case: Json) -> Json:
     for index in range(len(subject.examples)):
         values = subject.examples.values(index)
         inputs = _written(subject, values)
-        run = _essential(subject.run(values.copy))
+        run = jobs.value_of(subject.run(values.copy))
         if "failure" in run:
             return dict(run, failed_example=index + 1)
         examples.append(dict(run, inputs=inputs, values=values))
@@ -89,21 +99,12 @@ def observe(case: Json) -> Json:
 def noise(case: Json, examples: list[list[Json]]) -> Json:
     """Each example's outputs in float64, and with the last bit of inputs and weights flipped."""
     subject = _Subject(case)
-    kinds = [each["kind"] for each in subject.examples.layout()["inputs"]]
     witnesses = []
     for example in examples:
-        values = [tensors.read_torch(each) for each in example]
-        values = [value if kind == "tensor" else value.item() for kind, value in zip(kinds, values)]
+        values = subject.examples.read(example)
         runs = [_optional(subject.run(values.copy, prepare)) for prepare in (_widen, _nudge)]
         witnesses.append([run["outputs"] for run in runs if run])
     return {"witnesses": witnesses}
-
-
-def _essential(reply: Json) -> Json:
-    if reply["end"] != "done":
-        raise jobs.EndedError(reply)
-    value: Json = reply["value"]
-    return value
 
 
 def _optional(reply: Json) -> Json | None:
@@ -145,7 +146,7 @@ def _differing_repeat(subject: _Subject, values: list[Any], first: Json) -> list
     """The outputs, each from a repeat that changed it if one did. None if none did."""
     outputs = list(first["outputs"])
     for seed in range(1, 1 + (MOST_REPEATS if first["drew"] else 1)):
-        again: list[Json] = _essential(subject.run(values.copy, seed=seed)).get("outputs", [])
+        again: list[Json] = jobs.value_of(subject.run(values.copy, seed=seed)).get("outputs", [])
         if len(again) != len(outputs):
             return again
         outputs = [new if old == kept else kept for old, kept, new in zip(first["outputs"], outputs, again)]

@@ -11,7 +11,7 @@ from typing import Any, Tuple
 
 import torch
 
-from harness.workers import Json, nests
+from harness.workers import Json, nests, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
@@ -40,6 +40,11 @@ class Examples:
     def values(self, index: int) -> list[Any]:
         """The graph inputs of one example."""
         return [self._leaves[index][keys][1] for keys in self.inputs]
+
+    def read(self, saved: list[Json]) -> list[Any]:
+        """Graph inputs that another job saved."""
+        pairs = zip(self.values(0), map(tensors.read_torch, saved))
+        return [value if isinstance(first, torch.Tensor) else value.item() for first, value in pairs]
 
     def call(self, model: Any, values: list[Any]) -> Any:
         """Run the model on these graph inputs, with the first example's other arguments."""

@@ -63,7 +63,7 @@ def export(case: Json, call: str) -> Json:
     jobs.enter_stage("eager")
     model, examples = functions.build(case)
     jobs.enter_stage("export")
-    with _warnings() as warned:
+    with exporter_warnings() as warned:
         try:
             _execute(call, model, examples[0])
             failure = None
@@ -73,7 +73,7 @@ def export(case: Json, call: str) -> Json:
         for entry in os.scandir(jobs.folder()):
             if entry.is_file():
                 os.remove(entry.path)
-    return {"failure": failure, "warnings": list(dict.fromkeys(warned))[:MOST_WARNINGS]}
+    return {"failure": failure, "warnings": warned}
 
 
 def _execute(call: str, model: Any, example: Any) -> None:
@@ -107,12 +107,14 @@ def _opsets() -> tuple[int, int, int]:
 
 
 @contextlib.contextmanager
-def _warnings() -> Iterator[list[str]]:
+def exporter_warnings() -> Iterator[list[str]]:
     """What the exporter says about this model, as warnings or in its log."""
     found: list[str] = []
 
     def note(text: str) -> None:
-        found.append(" ".join(failures.clean(text).split())[:400])
+        text = " ".join(failures.clean(text).split())[:400]
+        if text not in found and len(found) < MOST_WARNINGS:
+            found.append(text)
 
     def show(message: Any, category: type, filename: str, lineno: int, *_: Any) -> None:
         if not issubclass(category, _ABOUT_THE_LIBRARY):

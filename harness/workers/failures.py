@@ -18,6 +18,7 @@ _WORKERS = os.path.dirname(os.path.abspath(__file__))
 _LIBRARIES = tuple({os.path.join(path, "") for path in (sys.prefix, sys.base_prefix, os.path.dirname(os.__file__))})
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FOLDERS = re.compile(r"""(?:(?<=[\s"'(=\[])|^)(?:[A-Za-z]:)?(?:[/\\][^\s"'/\\:()]+){2,}[/\\](?=[^\s/\\]+\.\w)""")
+_KEPT = 3000  # characters at each end of a long message
 _SLIPS = (AttributeError, IndexError, KeyError, NameError, TypeError)
 
 user_folders: list[str] = []
@@ -32,7 +33,7 @@ def is_users(path: str) -> bool:
 
 def clean(text: str) -> str:
     """Without colours or this machine's folders, so that results can be shared and compared."""
-    text = _ANSI.sub("", text[:20000])
+    text = _ANSI.sub("", text if len(text) < 2 * _KEPT else f"{text[:_KEPT]}\n...\n{text[-_KEPT:]}")
     for folder in user_folders:
         text = text.replace(os.path.join(folder, ""), "")
     return _FOLDERS.sub("", text).encode("utf-8", "replace").decode()
@@ -60,7 +61,7 @@ def observed(error: Exception) -> Json:
         raise error
     return {
         "chain": [
-            {"type": type(link).__name__, "message": clean(str(link))[:4000], "stated": link.__cause__ is not None}
+            {"type": type(link).__name__, "message": clean(str(link)), "stated": link.__cause__ is not None}
             for link in links
         ],
         "line": user_line(error),
@@ -98,12 +99,16 @@ def at_line(error: BaseException) -> str:
 def summary(error: BaseException) -> str:
     """One line about a failure of our own."""
     text = " ".join(clean(str(error)).split())[:500]
-    if isinstance(error, CannotCarryError):
+    if isinstance(error, RefusedError):
         return text
     frames = traceback.extract_tb(error.__traceback__)
     where = f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {text}{where}"
 
 
-class CannotCarryError(BaseException):
-    """A value that the harness cannot take from one process to another. No `except Exception` hides it."""
+class RefusedError(BaseException):
+    """The harness cannot do what was asked, and the message says why. No `except Exception` hides it."""
+
+
+class CannotCarryError(RefusedError):
+    """A value that cannot be taken from one process to another."""

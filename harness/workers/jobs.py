@@ -34,10 +34,10 @@ def folder() -> str:
     return _folder
 
 
-def enter_stage(stage: str) -> None:
+def enter_stage(stage: str, part: str = "") -> None:
     """Leave word of what is under way, in case the process dies of it."""
     with open(os.path.join(_folder, _STAGE), "w") as stream:
-        stream.write(stage)
+        stream.write(f"{stage} {part}")
 
 
 def note_read(path: str, digest: str) -> None:
@@ -63,7 +63,7 @@ def attempt(work: Callable[[], Any]) -> Json:
     except BaseException as error:
         if failures.out_of_memory(error):
             return {"end": "memory"}
-        return {"end": "fault", "detail": failures.summary(error)}
+        return {"end": "fault", "detail": failures.summary(error), "refused": isinstance(error, failures.RefusedError)}
 
 
 def perform(job: Json) -> None:
@@ -79,6 +79,9 @@ def collect(job: Json, code: int | None, log: str) -> Json:
     """In the worker, once the job's process is gone. `code` is None if it passed its deadline."""
     text, stage, reads = (_take(os.path.join(job["folder"], name)) for name in (_REPLY, _STAGE, _READS))
     reply: Json = {"end": "timeout"} if code is None else json.loads(text) if text else _death(code, log)
+    stage, _, part = stage.partition(" ")
+    if part and reply["end"] == "crash":
+        reply["detail"] += f" in {part}"
     return dict(reply, stage=stage or None, reads=dict(map(json.loads, reads.splitlines())))
 
 
@@ -97,6 +100,13 @@ def isolated(work: Callable[[], Any], seconds: int = 0) -> Json:
     text = _take(path)
     reply: Json = json.loads(text) if text else _death(code, "")
     return reply
+
+
+def value_of(reply: Json) -> Any:
+    """The value of a part of the job, without which the job ends as that part did."""
+    if reply["end"] != "done":
+        raise EndedError(reply)
+    return reply["value"]
 
 
 def file_digest(path: str) -> str:

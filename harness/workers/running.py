@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import numpy as np
 import onnx
 
-from harness.workers import Json, failures, jobs, tensors
+from harness.workers import Json, failures, jobs, processes, tensors
 
 
 def warm(module: str, options: Json) -> None:
@@ -19,10 +19,19 @@ def warm(module: str, options: Json) -> None:
     model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 9)], ir_version=4)
     path = os.path.join(jobs.folder(), "canary.onnx")
     onnx.save(model, path)
-    feeds = {"x": np.array([1, -2], np.float32)}
-    answer = [each.tolist() for each in _flat(_runtime(module).load(path, feeds, **options)(feeds))]
-    if answer != [[2, -4]]:
-        raise RuntimeError(f"[1, -2] added to itself gave {answer}")
+    runtime, feeds = _runtime(module), {"x": np.array([1, -2], np.float32)}
+
+    def add() -> None:
+        runner = runtime.load(path, feeds, **options)
+        answer = [each.tolist() for each in _flat(runner(feeds))]
+        if answer != [[2, -4]]:
+            raise RuntimeError(f"[1, -2] added to itself gave {answer}")
+        _placement(runner)
+
+    if getattr(runtime, "WARMS_UP", False) or not processes.CAN_FORK:
+        add()
+    else:
+        jobs.value_of(jobs.isolated(add))
 
 
 def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | None]) -> Json:
@@ -51,7 +60,12 @@ def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | 
                 break
         else:
             runs.append({"outputs": [tensors.write(output) for output in _flat(outputs)]})
-    return {"runs": runs}
+    ran = any(each and "outputs" in each for each in runs)
+    return {"runs": runs, "placement": _placement(next(iter(loaded.values()))) if ran else None}
+
+
+def _placement(runner: Any) -> Json | None:
+    return runner.placement() if hasattr(runner, "placement") else None
 
 
 def _runtime(module: str) -> Any:

@@ -12,42 +12,36 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from harness.workers.runtimes import Feeds, Runner, first_match
+from harness.workers.runtimes import Feeds, Runner, _ort_providers
+from harness.workers.runtimes._ort_errors import lacks
+
+__all__ = ["COMPILES_FOR_SHAPES", "lacks", "load"]
 
 COMPILES_FOR_SHAPES = False
-_LACKS = (
-    (r"(?:org\.pytorch\.aten|aten):(\w+)\(-?\d+\) is not a registered function/op", r"the ATen operator \1"),
-    (r"(\S*?):?(\w+)\(-?\d+\) is not a registered function/op", r"the operator \2 of the domain '\1'"),
-    (r"No Op registered for (\w+) with domain_version", r"the operator \1"),
-    (r"Could not find an implementation for (\w+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
-    (r"Failed to find kernel for ([\w.]+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
-    (r"Unsupported model IR version: (\d+)", r"IR version \1"),
-    (r"Opset (\d+) is under development", r"opset \1"),
-    (r"MLDataType for: (\S+) is not currently registered or supported", r"the type \1"),
-    (r"NOT_IMPLEMENTED : ([^\n]{1,200})", r"something that the graph needs: \1"),
-)
 
 
-def load(path: str, feeds: Feeds, optimize: bool = True) -> Runner:
+def load(path: str, feeds: Feeds, optimize: bool = True, provider: str | None = None) -> Runner:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    if not any("bfloat16" in value.type for value in (*session.get_inputs(), *session.get_outputs())):
-        return lambda feeds: session.run(None, feeds)
+    chosen = _ort_providers.named(provider or "cpu")
+    if provider:
+        _ort_providers.watch(options)
+    # With its fallback on, a session that fails quietly starts again on the CPU.
+    session = onnxruntime.InferenceSession(path, options, providers=[chosen], enable_fallback=0)
+    session.disable_fallback()
+    has_bfloat16 = any("bfloat16" in value.type for value in (*session.get_inputs(), *session.get_outputs()))
 
-    def run_with_bfloat16(feeds: Feeds) -> list[Any]:
+    def run(feeds: Feeds) -> list[Any]:
+        if not has_bfloat16:
+            return list(session.run(None, feeds))
         values = {name: _to_value(array) for name, array in feeds.items()}
         return [_from_value(value) for value in session.run_with_ort_values(None, values)]
 
-    return run_with_bfloat16
-
-
-def lacks(error_text: str) -> str | None:
-    if "ATen(-1) is not a registered" in error_text or "No Op registered for ATen " in error_text:
-        return "ATen nodes (ATen is not a registered function/op)"
-    return first_match(error_text, _LACKS)
+    if provider:
+        vars(run)["placement"] = lambda: _ort_providers.placement(session, chosen)
+    return run
 
 
 def _to_value(array: Any) -> Any:

@@ -14,6 +14,7 @@ from tvm.relax.frontend.onnx import from_onnx
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = True
+WARMS_UP = True
 _LACKS = (
     (r"(?:OpNotImplemented|NotImplementedError|OpAttributeUnImplemented): ([^\n]{1,200})", r"this: \1"),
     (r"ValueError: no value in Constant", "Constant in any form but `value`"),

@@ -1,0 +1,48 @@
+"""What the nightly workflow does, on one machine: python .ci/nightly.py SCRATCH [TOX_ENVIRONMENT ...]"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness.environments.matrix import matrix
+
+OTHERS = ("training", "caffe2", "upcoming")
+PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
+
+
+def main(scratch: Path, names: list[str]) -> int:
+    every = [*matrix().torch, *OTHERS]
+    if unknown := set(names) - set(every):
+        print(f"error: unknown environment {min(unknown)!r}. Choose from: {', '.join(every)}", file=sys.stderr)
+        return 2
+    names = names or every
+    # A home of its own has no stored result, and holds none of the user's environments to remove.
+    # uv's cache would keep every torch after its environment is gone.
+    environ = {**os.environ, "HARNESS_HOME": str(scratch / "home"), "UV_NO_CACHE": "1"}
+
+    def run(*command: str | Path) -> int:
+        return subprocess.call([sys.executable, "-m", *map(str, command)], env=environ)
+
+    shutil.rmtree(PARTS, ignore_errors=True)
+    failed = []
+    for name in names:
+        # One tox environment at a time too, as each holds a copy of the controller.
+        if run("tox", "--workdir", scratch / "tox", "-e", name, "--", "-q", "--out", PARTS / name):
+            failed.append(name)
+        run("harness", "env", "remove", "all")
+        shutil.rmtree(scratch / "tox", ignore_errors=True)
+    shutil.rmtree(scratch / "home", ignore_errors=True)
+    releases = [argument for name in names if name in matrix().torch for argument in ("--expect", name)]
+    if run("harness", "report", PARTS, "--out", SITE, *releases):
+        return 2
+    published = [path for name in names if (path := Path("reports/published", name)).exists()]
+    if published and not run("harness", "report", *published, "--out", scratch / "before", "--compact"):
+        failed += ["the diff"] * bool(run("harness", "diff", scratch / "before", SITE, "--markdown", SITE / "diff.md"))
+    print(f"Failed: {', '.join(failed)}" if failed else "Everything is as expected.")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

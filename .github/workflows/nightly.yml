@@ -1,0 +1,103 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: nightly
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    outputs:
+      environments: ${{ steps.matrix.outputs.environments }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - id: matrix
+        name: Read the matrix, and add the optional runtimes and the early warning
+        run: |
+          others='[{"name": "training", "python": "3.11"}, {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"}]'
+          environments=$(harness env list --json | jq -c ". + $others")
+          echo "environments=$environments" >> "$GITHUB_OUTPUT"
+
+  cells:
+    name: ${{ matrix.name }}
+    needs: plan
+    runs-on: ubuntu-22.04 # the last with Python 3.7
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.environments) }}
+    env:
+      NAME: ${{ matrix.name }}
+      UV_TORCH_BACKEND: cpu
+      UV_CACHE_DIR: ${{ github.workspace }}/.downloads
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: |
+            ${{ matrix.python }}
+            3.11
+      - name: Keep downloads, but no environment and no stored result
+        uses: actions/cache@v4
+        with:
+          path: .downloads
+          key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
+      - run: pip install tox
+      - run: tox -e "$NAME"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.name }}
+          path: reports/${{ matrix.name }}/results.json
+
+  publish:
+    needs: cells
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: read
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: results-*
+          path: reports/nightly-parts
+      - name: Merge what arrived, and mark what is missing
+        run: harness report reports/nightly-parts --expect all --out reports/nightly
+      - name: Compare with the published results
+        # Status 1 is a finding, which belongs in the summary and must not hold the page back.
+        run: harness diff reports/published reports/nightly --markdown - >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: reports/nightly
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,93 @@
+"""ORTModule, a host: it exports a model for itself, and runs forward and backward in ONNX Runtime."""
+
+from __future__ import annotations
+
+import copy
+import glob
+import os
+import tempfile
+from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure would quietly run eager, and pass
+
+import torch
+from onnxruntime.training.ortmodule import DebugOptions, ORTModule
+
+from harness.workers import Json, exporting, failures, functions, gradients, jobs, nests, tensors
+from harness.workers.examples import Examples
+from harness.workers.runtimes._ort_errors import lacks
+
+
+def warm(call: str) -> None:
+    """The canary runs in a copy of the process, since a session's threads would not survive a fork."""
+
+    def train() -> None:
+        model = torch.nn.Linear(2, 2)
+        _wrap(call, model)[0](torch.ones(2, 2)).sum().backward()
+        if model.bias.grad.tolist() != [2, 2]:
+            raise RuntimeError(f"a linear layer's bias got the gradient {model.bias.grad.tolist()}")
+
+    torch.set_num_threads(1)
+    jobs.value_of(jobs.isolated(train))
+
+
+def export(case: Json, call: str) -> Json:
+    """Leave the graph that the session really runs, gradients and optimisations included, or else torch's."""
+    model, examples = _build(case)
+    jobs.enter_stage("export")
+    failure, folder = None, jobs.folder()
+    with exporting.exporter_warnings() as warned:
+        try:
+            wrapped, folder = _wrap(call, model)
+            examples.call(wrapped, gradients.tracked(examples.values(0))[1])
+        except Exception as error:
+            failure = failures.observed_in_library(error)
+    path = _saved(folder, "execution_model") or _saved(folder, "torch_exported")
+    if path:
+        os.replace(path, os.path.join(jobs.folder(), exporting.GRAPH))
+        failure = None  # any came after torch's export, so it is the runtime's, and the run will meet it
+    return {"failure": failure, "warnings": warned}
+
+
+def run(case: Json, call: str, inputs: list[list[Json]]) -> Json:
+    """As running.run. The outputs of an example are followed by its gradients."""
+    model, examples = _build(case)
+    jobs.enter_stage("load")
+    untouched = copy.deepcopy(model.state_dict())
+    runs: list[Json] = []
+    wrapped, folder = _wrap(call, model)
+    for example in inputs:
+        model.load_state_dict(untouched)
+        leaves, values = gradients.tracked(examples.read(example))
+        try:
+            jobs.enter_stage("run", "forward")
+            outputs = [value for _, value in nests.output_leaves(examples.call(wrapped, values))]
+            jobs.enter_stage("run", "backward")
+            outputs += gradients.of(outputs, model, dict(zip(examples.inputs.values(), leaves))).values()
+        except Exception as error:
+            stage = "run" if _saved(folder, "execution_model") else "load"
+            runs.append({"stage": stage, "failure": failures.observed_in_library(error), "lacks": lacks(str(error))})
+        else:
+            runs.append({"outputs": [tensors.write_torch(value, "an output") for value in outputs]})
+    return {"runs": runs}
+
+
+def _build(case: Json) -> tuple[Any, Examples]:
+    jobs.enter_stage("eager")
+    model, examples = functions.build(case)
+    gradients.train_without_dropout(model)
+    return model, Examples(model, examples)
+
+
+def _wrap(call: str, model: Any) -> tuple[Any, str]:
+    """The wrapped model, and the folder in which it saves its graphs."""
+    folder = os.environ["ORTMODULE_SAVE_ONNX_PATH"] = tempfile.mkdtemp(dir=jobs.folder())
+    names = {"torch": torch, "ORTModule": ORTModule, "debug_options": DebugOptions(save_onnx=True, onnx_prefix="model")}
+    names["model"] = model
+    exec(compile(call, failures.EXPORT_CALL, "exec"), names)
+    return names["model"], folder
+
+
+def _saved(folder: str, graph: str) -> str | None:
+    return next(iter(glob.glob(os.path.join(glob.escape(folder), f"*_{graph}_training.onnx"))), None)

@@ -1,0 +1,24 @@
+"""What ONNX Runtime's errors say that it lacks, through any of its interfaces."""
+
+from __future__ import annotations
+
+from harness.workers.runtimes import first_match
+
+_LACKS = (
+    (r"(?:org\.pytorch\.aten|aten):(\w+)\(-?\d+\) is not a registered function/op", r"the ATen operator \1"),
+    (r"(\S*?):?(\w+)\(-?\d+\) is not a registered function/op", r"the operator \2 of the domain '\1'"),
+    (r"No Op registered for (\w+) with domain_version", r"the operator \1"),
+    (r"Could not find an implementation for (\w+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
+    (r"Failed to find kernel for ([\w.]+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
+    (r"The gradient builder has not been registered: (\w+)", r"a gradient for \1"),
+    (r"Unsupported model IR version: (\d+)", r"IR version \1"),
+    (r"Opset (\d+) is under development", r"opset \1"),
+    (r"MLDataType for: (\S+) is not currently registered or supported", r"the type \1"),
+    (r"NOT_IMPLEMENTED : ([^\n]{1,200})", r"something that the graph needs: \1"),
+)
+
+
+def lacks(error_text: str) -> str | None:
+    if "ATen(-1) is not a registered" in error_text or "No Op registered for ATen " in error_text:
+        return "ATen nodes (ATen is not a registered function/op)"
+    return first_match(error_text, _LACKS)
