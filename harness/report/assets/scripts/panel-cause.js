@@ -29,7 +29,6 @@ function opsetText({ opset, opset_requested: requested, other_opset: isOther }) 
 }
 
 export function cause(cell) {
-  const links = [...new Set([cell.known?.link, cell.record?.link].filter(Boolean))];
   return {
     title: "What happened",
     content: [
@@ -38,7 +37,8 @@ export function cause(cell) {
       facts([
         ["Stage", cell.stage && `${cell.stage}: ${STAGES[cell.stage]}`],
         ["Known", cell.known && sentence(cell.known.reason)],
-        ["Upstream", links.length > 0 && links.map((url) => h("div", {}, link(url)))],
+        ["Upstream", cell.known?.link && link(cell.known.link)],
+        ["Case’s origin", cell.record?.link && link(cell.record.link)],
         ["Mode", cell.mode && modeText(cell)],
         ["Opset", opsetText(cell)],
         ["Warnings", cell.warnings.length > 0 && cell.warnings.map((warning) => h("div", {}, warning))],

@@ -44,7 +44,12 @@ export function releaseTable(label, before, after) {
   const titles = (texts) => texts.map((text) => h("th", { scope: "col" }, text));
   const body = h("tbody");
   const head = h("thead", {}, h("tr", {}, titles([before]), columns.map(heading), titles([after])));
-  const table = h("table", { class: "releases", "aria-label": label }, head, body);
+  const table = h(
+    "table",
+    { class: "releases", style: `--columns: ${columns.length}`, "aria-label": label },
+    head,
+    body,
+  );
   table.addEventListener("focusin", ({ target }) => target.matches(STOPS) && setTabStop(table, target));
   table.addEventListener("keydown", (event) => {
     const next = event.target.matches(STOPS) && !event.altKey && !event.metaKey && neighbour(event.target, event.key);

@@ -84,7 +84,9 @@ export function findingsView() {
     const result = searched(q);
     const shown = result ? matching(result.found) : findings;
     const of = (section) => shown.filter((finding) => finding.section === section.id);
-    const filled = sections.filter((section) => of(section).length).map((section) => card(section, of(section)));
+    // A mode concerns most cases, so it is seldom what a search is after.
+    const order = result ? sections.toSorted((a, b) => (a.id === "modes") - (b.id === "modes")) : sections;
+    const filled = order.filter((section) => of(section).length).map((section) => card(section, of(section)));
     fill(cards, filled.length ? filled : h("p", { class: "empty" }, nothing(result)));
   });
   return { id: "findings", title: "Findings", content: cards };

@@ -38,6 +38,7 @@ function caseRow(row, isRepeat, varying, found) {
     "span",
     { class: isRepeat ? "name repeat" : "name", title: row.name },
     name,
+    h("wbr"),
     h("span", { class: "muted" }, parameters),
   );
   const setting =
