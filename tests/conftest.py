@@ -12,7 +12,6 @@ from harness.environments.build import ensure
 from harness.environments.specs import named_spec
 from harness.home import home
 
-ROOT = Path(__file__).resolve().parent.parent
 HARNESS = [sys.executable, "-m", "harness"]
 
 

@@ -1,4 +1,4 @@
-"""Correct models whose inputs and outputs are awkward to carry. Each must pass."""
+"""Correct models whose inputs and outputs are awkward to carry. Each must pass, but for `with_state`."""
 
 import collections
 import dataclasses

@@ -1,0 +1,46 @@
+"""No false alarm on correct models, whatever they take and return."""
+
+from pathlib import Path
+
+import pytest
+
+AWKWARD = Path(__file__).parent.parent / "models" / "awkward.py"
+
+
+@pytest.fixture(scope="module")
+def done(new_project):
+    runtimes = ("--runtime", "ort,tvm,ort-c")
+    return new_project().harness("check", AWKWARD, "--torch", "1.12,latest", *runtimes, "--no-workarounds")
+
+
+def test_all_pass(done):
+    cells = [cell for cell in done.cells() if cell["case"] != "with_state" and cell["status"] != "not_applicable"]
+    assert len(cells) == 3 * 3 * (len(done.values("case")) - 1) > 100
+    assert [(cell["case"], cell["detail"]) for cell in cells if cell["status"] != "pass"] == []
+
+
+def test_every_example_meets_an_untouched_model(done):
+    assert done.values("status", case="with_state", exporter="dynamo") == {"pass", "not_applicable"}
+    # TorchScript saves the buffers after its own trace has changed them.
+    assert done.values("status", case="with_state", exporter="torchscript") == {"mismatch"}
+
+
+def test_keywords_are_passed_by_name(done):
+    call = done.cell(case="keywords_in_another_order", torch="1.12.0", exporter="torchscript", runtime="ort")["call"]
+    assert "self.model(kinds=kinds, ids=ids, mask=mask)" in call
+
+
+def test_the_results_name_no_folder_of_this_machine(done):
+    for cell in done.cells():
+        del cell["file"]
+        assert str(Path.home()) not in str(cell)
+
+
+def test_it_works_where_there_is_no_fork(project):
+    targets = (f"{AWKWARD}:changed_in_place", f"{AWKWARD.with_name('planted.py')}:changed_weight")
+    flags = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "--no-workarounds")
+    done = project.harness("check", *targets, *flags, HARNESS_NO_FORK="1")
+    assert {cell["case"]: cell["status"] for cell in done.cells()} == {
+        "changed_in_place": "pass",
+        "changed_weight": "mismatch",
+    }

@@ -1,0 +1,74 @@
+"""Real models, with no tolerance given."""
+
+import contextlib
+import shutil
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent.parent / "examples"
+pytestmark = pytest.mark.pretrained
+
+
+@pytest.mark.parametrize(("file", "package"), [("resnet.py", "timm"), ("minilm.py", "transformers")])
+def test_the_example_passes_on_an_old_torch_and_the_newest(project, file, package):
+    done = project.harness("check", EXAMPLES / file, "--torch", "1.13,latest", "--runtime", "ort", "--with", package)
+    assert [cell["status"] for cell in done.cells() if cell["status"] != "not_applicable"] == ["pass"] * 3
+    assert done.code == 0
+    assert sum(package in record["packages"] for record in done.results["environments"].values()) == 2
+
+
+def test_subtle_faults_in_minilm_are_mismatches(project):
+    shutil.copy(EXAMPLES / "minilm.py", project.folder)
+    project.write(
+        "faulty.py",
+        """
+        import torch
+        from minilm import minilm
+
+        class Gelu(torch.nn.Module):
+            def forward(self, x):
+                return torch.nn.functional.gelu(x, approximate="tanh" if torch.onnx.is_in_onnx_export() else "none")
+
+        def tanh_gelu():
+            model, *examples = minilm()
+            for layer in model.encoder.layer:
+                layer.intermediate.intermediate_act_fn = Gelu()
+            return (model, *examples)
+
+        def wrong_epsilon():
+            model, *examples = minilm()
+            for module in model.modules():
+                if isinstance(module, torch.nn.LayerNorm):
+                    module.register_forward_pre_hook(
+                        lambda norm, _: setattr(norm, "eps", 1e-5 if torch.onnx.is_in_onnx_export() else 1e-12)
+                    )
+            return (model, *examples)
+        """,
+    )
+    flags = ("--exporter", "torchscript", "--runtime", "ort", "--with", "transformers", "--no-workarounds")
+    done = project.harness("check", "faulty.py", "--torch", "1.13,latest", *flags)
+    assert [(cell["status"], cell["cause"]) for cell in done.cells()] == [("mismatch", "wrong values")] * 4
+
+
+def test_the_controller_stays_small_beside_a_model_of_2_5_gb(project):
+    project.write(
+        "big.py",
+        """
+        import torch
+
+        def big():
+            return torch.nn.Sequential(*(torch.nn.Linear(8192, 8192) for _ in range(10))), torch.randn(2, 8192)
+        """,
+    )
+    process = project.start("check", "big.py", "--torch", "latest", "--runtime", "ort", "-j", 1, "--timeout", 1200)
+    controller, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, controller.memory_info().rss)
+            time.sleep(0.05)
+    print(f"the controller's peak: {peak / 2**20:.0f} MB")
+    assert process.returncode == 0, process.communicate()
+    assert 0 < peak < 300 * 2**20
