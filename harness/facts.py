@@ -106,6 +106,7 @@ class Layout(Struct, frozen=True):
     direct: bool  # the model takes the inputs as they are
     outputs: tuple[str, ...]  # as Python over `out`
     plain_outputs: bool  # every exporter takes the model's result as it is
+    stock: bool = False  # the model's class is one of torch's own
 
 
 class Example(Struct, frozen=True):

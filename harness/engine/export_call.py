@@ -57,7 +57,8 @@ def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str
 
 def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples: Sequence[Example]) -> str:
     """Source over the names `torch`, `model` and `example` (the first)."""
-    wrapped = not (layout.direct and layout.plain_outputs)
+    # dynamo_export cannot trace a model that is itself one of torch's own modules.
+    wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and setting.exporter == "dynamo_export")
     model, accesses = "Flat(model).eval()" if wrapped else "model", [each.access for each in layout.inputs]
     axes = dynamic_axes(layout, examples)
     if setting.exporter == "dynamo_export":

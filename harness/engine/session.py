@@ -41,7 +41,7 @@ class Session:
         self._written: set[str] = set()
         variables = {name: value for name, value in os.environ.items() if name.startswith(_LIBRARY_VARIABLES)}
         variables.pop("ORT_DISABLE_TELEMETRY", None)
-        self._salt = digest(_worker_code(), variables)
+        self._salt = digest(variables)
 
     def __enter__(self) -> "Session":
         return self
@@ -74,7 +74,7 @@ class Session:
         """
         if key is None:
             return self._outcome(*self._perform(role, call, scratch), shape)
-        address = digest(self._salt, role.key, call.handler, key)
+        address = digest(self._salt, _worker_code(call.handler), role.key, call.handler, key)
         with self._turns.at(address):
             if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
                 return self._outcome(*found, shape, cached=self.settings.cache)
@@ -112,6 +112,8 @@ class Session:
 
 
 @functools.cache
-def _worker_code() -> str:
-    files = [*sorted(WORKERS.rglob("*.py")), WORKERS.parent / "marks.py"]
+def _worker_code(handler: str) -> str:
+    """Of the code that a job can run. The handlers of the engine's own jobs import no subpackage but `runtimes`."""
+    patterns = ["**/*.py"] if "." in handler else ["*.py", "runtimes/*.py"]
+    files = [*sorted(path for pattern in patterns for path in WORKERS.glob(pattern)), WORKERS.parent / "marks.py"]
     return digest([(path.name, file_digest(path)) for path in files])

@@ -85,6 +85,7 @@ def observe(case: Json) -> Json:
     if len(examples) == 1:
         notes += _add_scaled(subject, examples, seconds=int(30 + 20 * (time.monotonic() - started)))
     layout = dict(subject.examples.layout(), outputs=examples[0]["accesses"], plain_outputs=examples[0]["plain"])
+    layout["stock"] = type(subject.model).__module__.startswith("torch.")
     # A second build also shows weights that the seeds do not settle.
     del subject
     try:

@@ -20,11 +20,20 @@ MOST_WARNINGS = 10
 _ABOUT_THE_LIBRARY = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
 
 
+class _Canary(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = torch.nn.Linear(2, 2)
+
+    def forward(self, x: Any) -> Any:
+        return self.linear(x)
+
+
 def warm(exporter: str) -> None:
     """The canary: export a trivial model, which also does the exporter's imports once for all jobs."""
     torch.set_num_threads(1)
     importlib.import_module("harness.workers.eager")
-    model, example = torch.nn.Linear(2, 2).eval(), torch.ones(2, 2)
+    model, example = _Canary().eval(), torch.ones(2, 2)
     tensors.write_torch(model(example), "the canary's output")
     path = os.path.join(jobs.folder(), GRAPH)
     if exporter == "dynamo_export":

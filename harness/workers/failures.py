@@ -98,6 +98,8 @@ def at_line(error: BaseException) -> str:
 
 def summary(error: BaseException) -> str:
     """One line about a failure of our own."""
+    while error.__cause__ is not None:
+        error = error.__cause__
     text = " ".join(clean(str(error)).split())[:500]
     if isinstance(error, RefusedError):
         return text
