@@ -159,7 +159,9 @@ class CaseFile(pytest.File):
             if case.source == self._source:
                 by_name.setdefault(case.name, []).append((release, case))
         for name, cases in by_name.items():
-            yield CaseGroup.from_parent(self, name=name, catalogue=self._catalogue, cases=cases)
+            # pytest takes the first bracket of an id for the start of the last part's parameters.
+            plain = name.replace("[", "-").replace("]", "")
+            yield CaseGroup.from_parent(self, name=plain, catalogue=self._catalogue, cases=cases)
 
 
 class CaseGroup(pytest.Collector):

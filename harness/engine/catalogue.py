@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.engine.releases import Release
 from harness.engine.session import Session
@@ -23,18 +24,19 @@ class Source(Struct, frozen=True, kw_only=True):
 
     path: Path
     file: str  # as the results name it
-    catalogue: str | None = None  # BUILTIN or the --cases path. None for a user's model, which is never stored
+    catalogue: str | None = None  # BUILTIN or the --cases path. None for a user's model
+    stored: bool = False  # whether the store may answer for its eager runs and exports
     name: str | None = None  # of one function or one case
 
     @property
     def for_worker(self) -> dict[str, object]:
         extra = [] if self.catalogue == BUILTIN else [*os.environ.get("PYTHONPATH", "").split(os.pathsep), "."]
         search_path = [os.path.abspath(entry) for entry in extra if entry]
-        return {"path": str(self.path), "search_path": search_path, "stored": self.catalogue is not None}
+        return {"path": str(self.path), "search_path": search_path, "stored": self.stored}
 
     def key(self, *rest: object) -> object:
         """The store's key for a job on this file. The store itself watches the files that the job reads."""
-        return None if self.catalogue is None else (self.for_worker, file_digest(self.path), rest)
+        return (self.for_worker, file_digest(self.path), rest) if self.stored else None
 
 
 class Case(Struct, frozen=True):
@@ -102,13 +104,17 @@ def catalogue_sources(path: Path | None = None) -> tuple[Source, ...]:
     """The files of the built-in catalogue, or of the user's own: one file, or a folder with all below it."""
     folder = builtin_folder()
     if path is None or path.resolve() == folder:
-        return tuple(Source(path=each, file=f"cases/{each.name}", catalogue=BUILTIN) for each in _case_files(folder))
+        return tuple(
+            Source(path=each, file=f"cases/{each.name}", catalogue=BUILTIN, stored=True) for each in _case_files(folder)
+        )
     if not path.exists():
         raise UsageError(f"--cases {path}: no such file or folder")
     files = list(_case_files(path)) if path.is_dir() else [path]
     if not files:
         raise UsageError(f"--cases {path} holds no Python file")
-    return tuple(Source(path=each.resolve(), file=relative(each), catalogue=relative(path)) for each in files)
+    return tuple(
+        Source(path=each.resolve(), file=relative(each), catalogue=relative(path), stored=True) for each in files
+    )
 
 
 def select_targets(targets: Iterable[str]) -> Selection:
@@ -124,7 +130,8 @@ def select_targets(targets: Iterable[str]) -> Selection:
             raise UsageError(f"{match[1]}: no such file")
         else:
             sources.append(Source(path=path.resolve(), file=relative(path), name=match[2]))
-    return Selection((*sources, *(catalogue_sources() if patterns else ())), tuple(patterns))
+    sources += [replace(source, stored=False) for source in catalogue_sources()] if patterns else []
+    return Selection(tuple(sources), tuple(patterns))
 
 
 def list_cases(session: Session, release: Release, source: Source) -> list[Case]:
@@ -156,6 +163,7 @@ def relative(path: Path) -> str:
 
 def _case_files(folder: Path) -> Iterable[Path]:
     for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(("_", ".")) for part in path.relative_to(folder).parts)
+        parts = path.relative_to(folder).parts
+        hidden = any(part.startswith(("_", ".")) for part in parts) or "site-packages" in parts
         if path.suffix.lower() == ".py" and not hidden and path.name != "conftest.py":
             yield path

@@ -33,7 +33,11 @@ class _Subject:
             if not processes.CAN_FORK:
                 model = functions.build(self._case)[0]
                 values = [value.clone() if isinstance(value, torch.Tensor) else value for value in values]
-            return self._forward(model, prepare(model, values) if prepare else values, seed)
+            dtype = torch.get_default_dtype()
+            try:
+                return self._forward(model, prepare(model, values) if prepare else values, seed)
+            finally:
+                torch.set_default_dtype(dtype)
 
         return jobs.isolated(work, seconds) if processes.CAN_FORK else jobs.attempt(work)
 
@@ -45,14 +49,14 @@ class _Subject:
         functions.seed(functions.SEED + seed)
         before = _generator_states()
         try:
-            with torch.set_grad_enabled(training):
-                output = self.examples.call(model, values)
-                found = nests.output_leaves(output)
-                labels = [f"output {number}" for number in range(1, len(found) + 1)]
-                if training:
-                    inputs = dict(zip(self.examples.inputs.values(), leaves))
-                    named = gradients.of([value for _, value in found], model, inputs)
-                    found, labels = [*found, *named.items()], [*labels, *named]
+            # Not under no_grad, where attention layers take a fast path that answers otherwise for padding.
+            output = self.examples.call(model, values)
+            found = nests.output_leaves(output)
+            labels = [f"output {number}" for number in range(1, len(found) + 1)]
+            if training:
+                inputs = dict(zip(self.examples.inputs.values(), leaves))
+                named = gradients.of([value for _, value in found], model, inputs)
+                found, labels = [*found, *named.items()], [*labels, *named]
         except Exception as error:
             return {"failure": failures.observed(error)}
         return {
@@ -163,7 +167,6 @@ def _widen(model: Any, values: list[Any]) -> list[Any]:
 
 
 def _nudge(model: Any, values: list[Any]) -> list[Any]:
-    torch.set_default_dtype(torch.float32)
     for weight in itertools.chain(model.parameters(), model.buffers()):
         with contextlib.suppress(RuntimeError, TypeError):  # not every tensor has a numpy view
             weight.data = _nudged(weight.data)

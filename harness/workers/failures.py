@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import re
-import sys
 import traceback
 
 from harness.workers import Json
@@ -15,7 +14,8 @@ OUT_OF_MEMORY = re.compile(
 )
 EXPORT_CALL = "<export call>"  # the file name of the source that we generate
 _WORKERS = os.path.dirname(os.path.abspath(__file__))
-_LIBRARIES = tuple({os.path.join(path, "") for path in (sys.prefix, sys.base_prefix, os.path.dirname(os.__file__))})
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FOLDERS = re.compile(r"""(?:(?<=[\s"'(=\[])|^)(?:[A-Za-z]:)?(?:[/\\][^\s"'/\\:()]+){2,}[/\\](?=[^\s/\\]+\.\w)""")
 _KEPT = 3000  # characters at each end of a long message
@@ -28,7 +28,7 @@ def is_users(path: str) -> bool:
     """Whether a file is the user's, rather than Python's, an installed package's or ours."""
     if not os.path.isabs(path) or path.startswith(_WORKERS) or path == os.path.join(_WORKERS[:-8], "marks.py"):
         return False
-    return os.path.dirname(path) in user_folders or not ("site-packages" in path or path.startswith(_LIBRARIES))
+    return os.path.dirname(path) in user_folders or not (_INSTALLED.search(path) or path.startswith(_STANDARD_LIBRARY))
 
 
 def clean(text: str) -> str:
@@ -82,7 +82,7 @@ def observed_in_library(error: Exception) -> Json:
 
 def user_line(error: BaseException) -> str | None:
     """The innermost line of the user's code on the way to the failure, as "file.py:LINE"."""
-    if isinstance(error, SyntaxError) and error.filename:
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return f"{os.path.basename(error.filename)}:{error.lineno}"
     for link in chain(error):
         frames = [frame for frame in traceback.extract_tb(link.__traceback__) if is_users(frame.filename)]

@@ -27,9 +27,16 @@ class WrongModelError(Exception):
 def list_cases(path: str, search_path: list[str], stored: bool, function: str | None) -> Json:
     """The job that lists a file's cases, or those of one function."""
     try:
+        with open(path, "rb") as stream:
+            body = ast.parse(stream.read(), path).body
+        definitions = [node for node in body if isinstance(node, ast.FunctionDef)]
+        if function is None and not any(
+            node.decorator_list or _looks_like_model_function(node) for node in definitions
+        ):
+            return {}  # a script that happens to lie in the folder must not be run
         with loading.noting_reads() if stored else contextlib.nullcontext():
             module = _loaded(path, search_path)
-        names = _model_functions(module, path)
+        names = _model_functions(module, definitions)
         if function is not None and not callable(getattr(module, function, None)):
             return {"functions": names}
         cases = [case for name in ([function] if function else names) for case in _cases(module, name)]
@@ -86,9 +93,7 @@ def _place(function: Callable[..., Any]) -> str:
     return f"{os.path.basename(code.co_filename)}:{code.co_firstlineno}" if code else "the file"
 
 
-def _model_functions(module: ModuleType, path: str) -> list[str]:
-    with open(path, "rb") as stream:
-        definitions = [node for node in ast.parse(stream.read()).body if isinstance(node, ast.FunctionDef)]
+def _model_functions(module: ModuleType, definitions: list[ast.FunctionDef]) -> list[str]:
     names = [
         node.name
         for node in definitions

@@ -69,6 +69,13 @@ def test_damaged_entries_are_redone_by_two_runs_at_once(new_project):
     assert not project.harness("run", "maxpool_net", *FLAGS, "--no-cache").cell()["cached"]
 
 
+def test_a_folder_of_cases_runs_no_script_that_lies_in_it(project):
+    project.write("mine/m.py", "import torch\ndef relu():\n    return torch.nn.ReLU(), torch.ones(2)\n")
+    project.write("mine/deploy.py", "open('deployed', 'w')")
+    assert project.harness("run", "--cases", "mine", *FLAGS).cell()["file"] == "mine/m.py"
+    assert not (project.folder / "deployed").exists()
+
+
 def test_a_timeout_is_never_stored(project):
     project.write(
         "m.py",

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from harness.environments import build
+from harness.environments.matrix import Matrix
 from harness.environments.pythons import find_python
 from harness.environments.specs import constant_spec, torch_spec
 from harness.errors import BrokenEnvironmentError
@@ -74,6 +75,17 @@ def test_a_broken_environment_is_our_error_and_no_export_error(project, own):
     done = project.harness("check", "tiny.py:tiny", "--python", "venv", "--exporter", "torchscript")
     assert (done.code, "fails on a trivial model: ZeroDivisionError" in done.err) == (2, True)
     assert [cell for cell in done.results["cells"] if cell["status"] != "harness_error"] == []
+
+
+@pytest.mark.history
+def test_with_steps_back_to_a_release_that_works_with_this_torch(monkeypatch):
+    monkeypatch.setattr(Matrix, "limits", lambda self, version: [])
+    environment = build.ensure(torch_spec("1.13.1", ["transformers>=4"]))
+    try:
+        sees_torch = "import transformers; assert transformers.is_torch_available()"
+        subprocess.run([environment.python, "-c", sees_torch], check=True)
+    finally:
+        build.remove(environment.folder)
 
 
 def test_a_release_that_does_not_exist_costs_only_its_own_cells(project):

@@ -54,6 +54,7 @@ def test_workers_that_share_nothing_give_one_whole_result(project, new_project, 
     names = [case.get("name") for case in ElementTree.parse(junit).iter("testcase")]
     assert len(names) == len(whole.cells())
     assert "1.12.0-torchscript-ONNX_ATEN-default-ort" in names
+    assert not [name for name in names if "]" in name]
 
 
 def test_a_surprise_fails_and_lf_and_updating_work(project):

@@ -116,6 +116,11 @@ def not_contiguous():
     return nn.Linear(3, 2), torch.randn(3, 4).t()
 
 
+def default_dtype_of_its_own():
+    torch.set_default_dtype(torch.float64)
+    return Calls(lambda x: x @ (torch.ones(64, 2) / 3)), torch.randn(3, 64)
+
+
 def saturated_sigmoid():
     return nn.Sigmoid(), torch.tensor([-30.0, -18.0, 0.0, 18.0])
 

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -9,8 +11,11 @@ from harness.report.page import write_page
 @pytest.fixture(scope="module")
 def browser():
     """The system's Chromium or Chrome, or else the one that `playwright install chromium` fetches."""
+    installed = shutil.which("chromium") or shutil.which("google-chrome")
+    if not installed:
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
+        yield playwright.chromium.launch(executable_path=installed)
 
 
 @pytest.fixture
