@@ -1,0 +1,65 @@
+"""harness repair"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("repair")
+@click.argument("path", metavar="IN.onnx", type=_FILE)
+@click.option("--out", metavar="OUT.onnx", required=True, type=click.Path(path_type=Path), help="The file to write.")
+@click.option("--runtime", metavar="NAMES", multiple=True, help="The runtimes to prove it in. Default: ort,tvm.")
+@click.option(
+    "--inputs", metavar="FILE.npz", multiple=True, type=_FILE, help="Arrays by input name, in place of generated ones."
+)
+@click.option("--with", "with_", metavar="REQUIREMENT", multiple=True, help="Another release or build of a runtime.")
+@click.option("--ort-library", metavar="PATH", help="The libonnxruntime that ort-c loads.")
+@click.option("--rtol", metavar="NUMBER", help="Relative tolerance, in place of the automatic one.")
+@click.option("--atol", metavar="NUMBER", help="Absolute tolerance, in place of the automatic one.")
+@click.option("--timeout", metavar="SECONDS", help="The deadline of one step. Default: 300.")
+@click.option("--memory", metavar="SIZE", help="The memory cap of one step, such as 4G. Default: 3/4 of the machine's.")
+@click.option("--no-cache", is_flag=True, default=None, help="Ignore stored results. Environments stay.")
+def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> None:
+    """Rewrite a graph that a runtime refuses, and prove it equal.
+
+    ATen nodes become standard ONNX, and what TVM lacks becomes an exact equivalent. Only the file is
+    needed, and it is never touched. What cannot be repaired or proven is named, with exit status 1,
+    and then nothing is written.
+    """
+    from harness.engine.run import prepare_runtimes
+    from harness.engine.session import Session
+    from harness.environments.matrix import matrix
+    from harness.errors import UsageError
+    from harness.judge.tolerance import Given
+    from harness.progress import working
+    from harness.repair import output
+    from harness.repair.bench import Bench, NoRepairError
+    from harness.repair.pipeline import Request, repair
+    from harness.settings import read_settings
+    from harness.terminal.console import console, line
+    from harness.terminal.repair import print_repair
+
+    settings, terminal = read_settings(flags), console()
+    output.check_destination(out, [path, *inputs])
+    if hosted := [name for name in settings.runtimes if matrix().runtime_named(name).hosted]:
+        raise UsageError(f"{hosted[0]} runs a model and takes no file, so nothing can be proven in it")
+    given, sidecar = Given(settings.rtol, settings.atol), output.sidecar_name(out)
+    request = Request(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
+    with Session(settings) as session:
+        prepare_runtimes(session)
+        bench = Bench(session, session.store.scratch)
+        try:
+            with working(f"repairing {path.name}") as task:
+                repaired = repair(bench, request, task.update)
+        except NoRepairError as error:
+            line(terminal, f"{path} was not repaired, and nothing was written:", "bold red")
+            for text in "\n".join(error.args).splitlines():
+                line(terminal, f"  {text}")
+            sys.exit(1)
+        written = output.write(repaired, out)
+    print_repair(terminal, request, repaired)
+    line(terminal, f"Wrote {' and '.join(map(str, written))}")

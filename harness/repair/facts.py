@@ -1,0 +1,55 @@
+"""What the jobs of harness.workers.repairing observe."""
+
+from msgspec import Struct
+
+from harness.facts import Example, Failure, Graph
+
+
+class Change(Struct, frozen=True):
+    what: str
+    into: str
+    count: int
+
+
+class Way(Struct, frozen=True):
+    """One way to get a translation of a site."""
+
+    exporter: str
+    rule: bool  # a rule of ours is exported, and not the operator itself
+    assumes: bool  # it takes sizes that were the same in all probes for constants
+    call: str  # as workers.repairing.calls describes it
+
+
+class Site(Struct, frozen=True):
+    """The nodes that make one call on the same shapes."""
+
+    name: str  # of its placeholder in the draft
+    title: str
+    place: str  # of its first node
+    count: int
+    ways: tuple[Way, ...]  # in the order to try
+    samples: tuple[Example, ...]
+
+
+class Survey(Struct, frozen=True):
+    unreadable: str | None = None
+    obstacles: tuple[str, ...] = ()
+    examples: tuple[Example, ...] = ()
+    sizes: tuple[dict[str, int], ...] = ()  # of the dynamic axes in each example
+    sites: tuple[Site, ...] = ()
+    changes: tuple[Change, ...] = ()
+    sidecars: tuple[str, ...] = ()
+    opset: int = 0  # of the repaired graph
+
+
+class Translation(Struct, frozen=True):
+    failure: Failure | None = None
+    graph: Graph | None = None
+    operators: tuple[str, ...] = ()
+    frozen: bool = False  # the exporter fixed an axis that it was told is dynamic
+
+
+class Assembly(Struct, frozen=True):
+    obstacle: str | None = None
+    graph: Graph | None = None
+    changes: tuple[Change, ...] = ()

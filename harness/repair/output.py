@@ -1,0 +1,42 @@
+"""Writing a repaired graph where the user asked, without ever touching the original's files."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.repair.pipeline import Repaired
+
+
+def sidecar_name(out: Path) -> str:
+    return f"{out.name.lstrip('.')}.data"
+
+
+def check_destination(out: Path, sources: Iterable[Path]) -> None:
+    if out.is_dir():
+        raise UsageError(f"--out {out} is a folder: give the name of the file to write")
+    for source in sources:
+        if out.exists() and out.samefile(source):
+            raise UsageError(f"writing {out} would overwrite {source.name}, which is never touched: give another --out")
+    nearest = next(path for path in out.absolute().parents if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(f"cannot write to --out {out}: {error.strerror}") from error
+
+
+def write(repaired: Repaired, out: Path) -> list[Path]:
+    """The files written. All are copied before any is put in place, so a full disk changes nothing."""
+    graph = repaired.graph
+    copies = {**{out.with_name(name): graph.path.with_name(name) for name in graph.sidecars}, out: graph.path}
+    for target in copies:
+        check_destination(target, repaired.sources)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".repair-", dir=out.parent) as folder:
+        for target, source in copies.items():
+            shutil.copyfile(source, Path(folder, target.name))
+        for target in copies:
+            os.replace(Path(folder, target.name), target)
+    return list(reversed(copies))

@@ -1,0 +1,67 @@
+"""Running a new graph in a runtime, against the answers of what it replaces."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from harness.engine.feeding import Feed
+from harness.engine.graph import GraphFile, run_graph
+from harness.engine.session import Session
+from harness.environments.matrix import matrix
+from harness.facts import Example, Noise, Outcome, Runs, Tensor
+from harness.judge import status
+from harness.judge.arrays import Array
+from harness.judge.compare import compare
+from harness.judge.finding import Finding, worst
+from harness.judge.tolerance import Given
+from harness.repair.bench import refuse_our_failure
+from harness.results.vocabulary import Stage
+
+
+class Evidence:
+    """Inputs, and the answers that a graph must give to them."""
+
+    def __init__(self, examples: Sequence[Example], folder: Path, noise: Callable[[], Outcome[Noise]]) -> None:
+        """`noise` gives the answers in float64, and is only called where values are not plainly close."""
+        self.inputs = [[Feed.of(each, folder / each.digest) for each in example.inputs] for example in examples]
+        self._expected = [_arrays(example.outputs, folder) for example in examples]
+        self._noise = functools.cache(noise)
+
+    def feeds(self, graph: GraphFile) -> list[dict[str, Feed]]:
+        return [dict(zip((each.name for each in graph.facts.inputs), feeds, strict=True)) for feeds in self.inputs]
+
+    def take_answers(self, session: Session, graph: GraphFile, runtime: str) -> bool:
+        """Expect what this graph gives in that runtime, if it runs there."""
+        ran = self._run(session, graph, runtime)
+        runs = [run for run in (ran.value.runs if ran.value else ()) if run and not run.failure]
+        if len(runs) == len(self.inputs):
+            self._expected = [_arrays(run.outputs, ran.folder) for run in runs]
+        return len(runs) == len(self.inputs)
+
+    def judge(self, session: Session, graph: GraphFile, runtime: str, given: Given = Given()) -> Finding:  # noqa: B008
+        ran, findings = self._run(session, graph, runtime), []
+        if ran.value is None:
+            return status.of_unfinished(ran, Stage.LOAD)
+        for at, run in enumerate(ran.value.runs):
+            assert run is not None
+            if run.failure:
+                findings.append(
+                    status.of_run_failure(matrix().runtime_named(runtime).title, run, at + 1, graph.facts, None)
+                )
+            else:
+                actual, witnesses = _arrays(run.outputs, ran.folder), functools.partial(self._witnesses, at)
+                findings.append(compare(self._expected[at], actual, example=at + 1, given=given, witnesses=witnesses))
+        return status.with_placement(worst(findings), ran.value.placement)
+
+    def _run(self, session: Session, graph: GraphFile, runtime: str) -> Outcome[Runs]:
+        ran = run_graph(session, graph, runtime, self.feeds(graph))
+        refuse_our_failure(ran)
+        return ran
+
+    def _witnesses(self, index: int) -> list[list[Array]]:
+        noise = self._noise()
+        return [_arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
+
+
+def _arrays(tensors: Sequence[Tensor], folder: Path) -> list[Array]:
+    return [Array.of(tensor, folder) for tensor in tensors]

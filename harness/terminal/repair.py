@@ -1,0 +1,21 @@
+"""What `repair` says of a file that it proved."""
+
+from rich.console import Console
+
+from harness.repair.pipeline import Repaired, Request
+from harness.results.wording import counted, listed
+from harness.terminal.console import line
+
+
+def print_repair(out: Console, request: Request, repaired: Repaired) -> None:
+    line(out, "Changed:" if repaired.changes else "Nothing needed changing.", "bold")
+    for change in repaired.changes:
+        line(out, f"  {change.count:>3} x {change.what} -> {change.into}")
+    inputs = counted(len(repaired.sizes), "input")
+    origin = f"{len(request.inputs)} of them yours" if request.inputs else "generated"
+    line(out, f"Proven in {listed(request.runtimes)}, on {inputs} ({origin}).", "bold green")
+    line(out, f"  The original was evaluated by {repaired.oracle}.")
+    for axis in repaired.sizes[0]:
+        sizes = [str(size) for size in sorted({each[axis] for each in repaired.sizes})]
+        only = " only, since the original ran at no other that was tried" if len(sizes) == 1 else ""
+        line(out, f"  The dynamic axis {axis!r} was proven at size {listed(sizes)}{only}.", "yellow" if only else "")

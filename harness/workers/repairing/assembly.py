@@ -1,0 +1,121 @@
+"""The job that turns a draft and its translations into the repaired file."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
+from onnxscript import optimizer, version_converter
+
+from harness.workers import Json, failures, graphs, jobs
+from harness.workers.repairing import PLACEHOLDERS, nodes, reading
+
+REPAIRED = "repaired.onnx"
+
+
+def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, sidecar: str, fold: bool) -> Json:
+    """`folder` holds the original's external weights, and `sidecar` is the name for the result's."""
+    model = ir.load(draft)
+    ir.external_data.set_base_dir(model.graph, folder)
+    external, interface = bool(reading.sidecars(model)), _interface(model)
+    changes = _plain_constants(model) + _unused_indices(model)
+    before = model.opset_imports[""]
+    if before != opset:
+        _convert(model, opset)
+        if model.opset_imports[""] != opset:
+            return {"obstacle": f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}"}
+        changes.append({"what": f"opset {before}", "into": f"opset {opset}", "count": 1})
+    for name, path in snippets.items():
+        function = ir.serde.deserialize_function(_as_function(name, onnx.load(path)))
+        model.functions[function.identifier()] = function
+    passes.InlinePass()(model)
+    if fold and optimizer.fold_constants(model, onnx_shape_inference=True).modified:
+        changes.append({"what": "arithmetic on constants and fixed sizes", "into": "its results", "count": 1})
+    _plain_constants(model)
+    _unused_indices(model)
+    for tidy in (passes.RemoveUnusedNodesPass, passes.RemoveUnusedOpsetsPass, passes.NameFixPass):
+        tidy()(model)
+    _restore(model, interface)
+    needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)], ignore_unknown=True)
+    model.ir_version = max(model.ir_version, needed, 4)  # before 4, every weight had to be an input
+    path = os.path.join(jobs.folder(), REPAIRED)
+    _save(model, path, sidecar if external else None)
+    try:
+        onnx.checker.check_model(path)
+    except onnx.checker.ValidationError as error:
+        return {"obstacle": f"ONNX's checker refuses the result: {failures.clean(str(error)).splitlines()[0]}"}
+    return {"changes": changes, "graph": graphs.inspect(path)}
+
+
+def _interface(model: Any) -> list[tuple[str, Any, Any]]:
+    return [(value.name, value.type, value.shape) for value in (*model.graph.inputs, *model.graph.outputs)]
+
+
+def _restore(model: Any, interface: list[tuple[str, Any, Any]]) -> None:
+    """Shape inference renames and fixes dynamic axes."""
+    values = [*model.graph.inputs, *model.graph.outputs]
+    if [value.name for value in values] != [name for name, _, _ in interface]:
+        raise RuntimeError("a pass changed the graph's inputs or outputs")
+    for value, (_, kind, shape) in zip(values, interface):
+        value.type, value.shape = kind, shape
+
+
+def _convert(model: Any, opset: int) -> None:
+    """ONNX's converter builds a new graph, without the old one's metadata."""
+    old = model.graph
+    noted = {value.name: value for node in old.all_nodes() for value in node.outputs if value.name}
+    noted.update((value.name, value) for value in old.inputs)
+    version_converter.convert_version(model, opset, fallback=True)
+    pairs = [(old, model.graph)]
+    for value in [*model.graph.inputs, *(value for node in model.graph.all_nodes() for value in node.outputs)]:
+        if value.name in noted:
+            pairs += [(noted[value.name], value), (noted[value.name].producer(), value.producer())]
+    for source, target in pairs:
+        if source is not None and target is not None:
+            target.doc_string = source.doc_string
+            target.metadata_props.update(source.metadata_props)
+
+
+def _as_function(name: str, snippet: Any) -> Any:
+    graph = snippet.graph
+    weights = [onnx.helper.make_node("Constant", [], [each.name], value=each) for each in graph.initializer]
+    inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))
+    for node in graph.node:  # dynamo's notes are stack traces through this machine's folders
+        node.ClearField("metadata_props")
+    return onnx.helper.make_function(PLACEHOLDERS, name, inputs, outputs, [*weights, *graph.node], snippet.opset_import)
+
+
+def _plain_constants(model: Any) -> list[Json]:
+    forms = ("value_int", "value_ints", "value_float", "value_floats")
+    found = [node for node in model.graph.all_nodes() if nodes.is_constant(node) and set(node.attributes) & set(forms)]
+    for node in found:
+        array = nodes.constant_of(node)
+        node.attributes.clear()
+        node.attributes.add(ir.AttrTensor("value", ir.tensor(array)))
+    return [{"what": "a Constant in another form", "into": "one with `value`", "count": len(found)}] if found else []
+
+
+def _unused_indices(model: Any) -> list[Json]:
+    pools = [node for node in model.graph.all_nodes() if (node.domain, node.op_type) == ("", "MaxPool")]
+    found = [node for node in pools if len(node.outputs) == 2 and not nodes.is_used(node.outputs[1])]
+    for node in found:
+        node.resize_outputs(1)
+    return [{"what": "MaxPool with unused indices", "into": "MaxPool without", "count": len(found)}] if found else []
+
+
+def _save(model: Any, path: str, sidecar: str | None) -> None:
+    # Only initializers are moved to the new sidecar, so no other tensor may point at the old one.
+    for node in model.graph.all_nodes():
+        for name, held in list(node.attributes.items()):
+            if isinstance(held.value, ir.ExternalTensor):
+                node.attributes[name] = ir.AttrTensor(name, ir.tensor(held.value.numpy().copy()))
+    ir.save(model, path, external_data=sidecar, size_threshold_bytes=_smallest_external(model))
+
+
+def _smallest_external(model: Any) -> int:
+    """A threshold that keeps outside what was outside."""
+    weights = [value.const_value for graph in model.graphs() for value in graph.initializers.values()]
+    return max(0, min([256, *(each.nbytes - 1 for each in weights if isinstance(each, ir.ExternalTensor))]))

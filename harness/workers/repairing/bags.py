@@ -1,0 +1,121 @@
+"""Recognising an EmbeddingBag whose bags are equally long: as an ATen node, or as either exporter's Loop."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from harness.workers import Json
+from harness.workers.repairing import calls, nodes, rules
+from harness.workers.repairing.binding import Bound
+from harness.workers.repairing.dependence import Dependence, On
+from harness.workers.repairing.evaluation import Scope
+
+_MODES = {"ReduceSum": rules.SUM, "ReduceMean": rules.MEAN, "ReduceMax": rules.MAX}
+_TORCHSCRIPT_BODY = {*_MODES, "Cast", "Constant", "Gather", "Identity", "Mul", "Slice", "Unsqueeze"}
+_DYNAMO_BODY = {
+    *_MODES,
+    *("Add", "Cast", "CastLike", "Concat", "Constant", "Div", "Equal", "Expand", "Greater", "Identity", "If"),
+    *("Less", "Reshape", "SequenceInsert", "Shape", "Slice", "Sub"),
+}
+
+
+class Bags(NamedTuple):
+    last: Any  # the node whose first output is the result
+    weight: Any
+    indices: Any  # None where `weight` is the rows themselves
+    per_sample_weights: Any
+    offsets: Any
+    closed: bool  # whether the offsets end with the number of indices
+    mode: int
+
+
+def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
+    if nodes.aten_name(node) == "embedding_bag":
+        return _of_aten(node, bound[node])
+    if node.op_type == "Loop" and not node.domain:
+        body = nodes.attribute(node, "body")
+        kinds = {each.op_type for each in body.all_nodes()}
+        if kinds <= _TORCHSCRIPT_BODY and len(node.outputs) == 1 and len(node.inputs) == 2:
+            return _of_torchscript(node, body)
+        if kinds <= _DYNAMO_BODY and not any(map(nodes.is_used, node.outputs[:-1])):
+            return _of_dynamo(node, body, scopes)
+    return None
+
+
+def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> Bound | None:
+    """The call that stands for the bags, if they are equal whatever the data."""
+    if dependence.content[bags.offsets] is On.DATA:
+        return None
+    lengths, counts = set(), set()
+    for scope in scopes:
+        total = len(scope[bags.weight if bags.indices is None else bags.indices])
+        starts = scope[bags.offsets] if bags.closed else np.append(scope[bags.offsets], total)
+        steps = set(np.diff(starts).tolist())
+        if len(steps) != 1 or steps == {0} or (starts[0], starts[-1]) != (0, total):
+            return None
+        lengths |= steps
+        counts.add(len(starts) - 1)
+    widths = {scope[bags.weight].shape[1] for scope in scopes}
+    arguments: Json = {"mode": bags.mode, "closed": int(bags.closed)}
+    for name, seen in (("length", lengths), ("count", counts), ("width", widths)):
+        arguments[name] = seen.pop() if len(seen) == 1 else None
+    sources: list[Any] = []
+    for name in ("weight", "indices", "per_sample_weights", "offsets"):
+        value = None if name == "offsets" and (arguments["length"] or arguments["count"]) else getattr(bags, name)
+        arguments[name] = None if value is None else {"slot": len(sources), "as": calls.TENSOR}
+        sources += [] if value is None else [value]
+    return Bound({"operator": rules.EQUAL_BAGS, "rule": True, "arguments": arguments, "outputs": [0]}, sources)
+
+
+def _of_aten(node: Any, bound: Bound) -> Bags | None:
+    given = {
+        name: calls.map_slots(each, lambda use: bound.sources[use["slot"]])
+        for name, each in bound.call["arguments"].items()
+    }
+    if bound.call["outputs"] != [0] or given.get("padding_idx") is not None or not isinstance(given["mode"], int):
+        return None
+    tensors = [given[name] for name in ("weight", "indices", "per_sample_weights", "offsets")]
+    return Bags(node, tensors[0], tensors[1], tensors[2], tensors[3], given["include_last_offset"], given["mode"])
+
+
+def _of_torchscript(loop: Any, body: Any) -> Bags | None:
+    """Each turn gives Reduce(Gather(weight, indices[start:end]) * weights[start:end]), with start = offsets[turn]."""
+    reduce = nodes.made_by(body.outputs[1], *_MODES)
+    rows = None if reduce is None else reduce.inputs[0]
+    scale = _through(rows, ("Mul", 1), ("Unsqueeze", 0), ("Slice", 0))
+    if scale is not None:
+        rows = _through(rows, ("Mul", 0))
+    weight, indices = _through(rows, ("Gather", 0)), _through(rows, ("Gather", 1), ("Slice", 0))
+    offsets = _through(rows, ("Gather", 1), ("Slice", 1), ("Unsqueeze", 0), ("Gather", 0))
+    if any(value is None or value.graph is body for value in (weight, indices, offsets)):
+        return None
+    return Bags(loop, weight, indices, scale, offsets, True, _MODES[reduce.op_type])
+
+
+def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
+    """Each turn adds Reduce(rows[start:end]) to a sequence, with start = offsets[turn : turn + 1]."""
+    consumers = loop.outputs[-1].consumers()
+    if len(consumers) != 1 or consumers[0].op_type != "ConcatFromSequence" or nodes.attribute(consumers[0], "axis"):
+        return None
+    # Unless the exporter's optimizer ran, the body holds every mode, and only one of them is reached.
+    reached = [each for each in body.all_nodes() if each.op_type in _MODES and scopes.get(each.graph)]
+    rows = {_through(each.inputs[0], ("Slice", 0)) for each in reached}
+    offsets = {_through(each.inputs[0], ("Slice", 1), ("Slice", 0)) for each in reached}
+    if len(rows) != 1 or len(offsets) != 1:
+        return None
+    if any(value is None or value.graph is not loop.graph for value in (*rows, *offsets)):
+        return None
+    # The last bag's mean is written as a sum and a division.
+    divided = any(each.op_type == "Div" and scopes.get(each.graph) for each in body.all_nodes())
+    mode = rules.MEAN if divided else max(_MODES[each.op_type] for each in reached)
+    return Bags(consumers[0], rows.pop(), None, None, offsets.pop(), True, mode)
+
+
+def _through(value: Any, *steps: tuple[str, int]) -> Any:
+    """Go up from a value: at each step it must come from a node of that type, whose input is then taken."""
+    for op_type, place in steps:
+        node = nodes.made_by(value, op_type)
+        value = node.inputs[place] if node is not None and place < len(node.inputs) else None
+    return value

@@ -1,0 +1,87 @@
+"""What each value of a graph depends on. That probes agree on a number does not make it a constant."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, Mapping
+
+import torch
+
+from harness.workers import Json
+from harness.workers.repairing import calls, nodes, operators, reading
+from harness.workers.repairing.binding import Bound
+
+
+class On(enum.IntEnum):
+    NOTHING = 0
+    SIZES = 1  # of the graph's dynamic axes
+    DATA = 2
+
+
+# Standard operators whose result's shape depends on the content of their inputs, from this input on.
+_SHAPED_BY = {
+    **dict.fromkeys(["ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"], 0),
+    **dict.fromkeys(["Compress", "Expand", "OneHot", "Pad", "Reshape", "Resize", "Slice", "Split"], 1),
+    **dict.fromkeys(["SequenceAt", "SplitToSequence", "Squeeze", "Tile", "TopK", "Unsqueeze", "Upsample"], 1),
+    **dict.fromkeys(["AffineGrid", "CenterCropPad", "Col2Im", "DFT", "MaxUnpool", "STFT"], 1),
+}
+
+
+class Dependence:
+    def __init__(self, graph: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Any]) -> None:
+        self._bound, self._scopes = bound, scopes
+        self.content: dict[Any, On] = {}
+        self.shape: dict[Any, On] = {}
+        for value in reading.fed_inputs(graph):
+            sizes = reading.declared_sizes(value)
+            fixed = sizes is not None and all(isinstance(each, int) for each in sizes)
+            self.content[value], self.shape[value] = On.DATA, On.NOTHING if fixed else On.SIZES
+        self._follow(graph)
+
+    def _follow(self, graph: Any) -> None:
+        for value in graph.initializers.values():
+            self.content[value] = self.shape[value] = On.NOTHING
+        for node in graph:
+            for body in nodes.subgraphs(node):
+                for value in body.inputs:
+                    self.content[value] = self.shape[value] = On.DATA
+                self._follow(body)
+            content, shape = self._of(node)
+            for value in node.outputs:
+                self.content[value], self.shape[value] = content, shape
+
+    def _of(self, node: Any) -> tuple[On, On]:
+        inputs = [value for value in node.inputs if value is not None]
+        if nodes.subgraphs(node) or (nodes.aten_name(node) and node not in self._bound):
+            return On.DATA, On.DATA
+        if node.op_type in ("Shape", "Size") or nodes.aten_name(node) in operators.OF_SIZES:
+            return max([self.shape[inputs[0]], *(self.content[value] for value in inputs[1:])]), On.NOTHING
+        shape = max(
+            [On.NOTHING, *map(self.shape.__getitem__, inputs), *map(self.content.__getitem__, self._shaping(node))]
+        )
+        return max([shape, *map(self.content.__getitem__, inputs)]), shape
+
+    def _shaping(self, node: Any) -> list[Any]:
+        """The inputs whose content decides the shape of the node's results."""
+        if node not in self._bound:
+            first = 1 if node.op_type.startswith("Reduce") else _SHAPED_BY.get(node.op_type, len(node.inputs))
+            return [value for value in node.inputs[first:] if value is not None]
+        call, sources = self._bound[node]
+        scope = next(iter(self._scopes.get(node.graph, ())), None)
+        if scope is None or not _shape_is_known(call, [scope[value] for value in sources]):
+            return sources
+        uses: list[Json] = []
+        calls.map_slots(list(call["arguments"].values()), uses.append)
+        return [sources[use["slot"]] for use in uses if use["as"] != calls.TENSOR]
+
+
+def _shape_is_known(call: Json, arrays: list[Any]) -> bool:
+    """Whether the call's shape follows from those of its tensors, as it does for nearly every operator."""
+    name = call["operator"]
+    if name == "index":
+        return not any(each.dtype.name in ("bool", "uint8") for each in arrays[1:])
+    if name in ("where", "one_hot"):
+        return len(arrays) > 1 or "other" in call["arguments"] or call["arguments"].get("num_classes", -1) != -1
+    tags = getattr(operators.find(name, call["overload"]).function, "tags", ())
+    by_content = ("nonzero", "argwhere", "unique", "repeat_interleave", "tensor_split", "packed", "_pack")
+    return torch.Tag.dynamic_output_shape not in tags and not any(each in name for each in by_content)

@@ -1,0 +1,76 @@
+"""What a node or value of an exported graph stands for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from harness.workers.graphs import ATEN_DOMAINS
+
+_PLAIN_FORMS = {
+    "value_int": np.int64,
+    "value_ints": np.int64,
+    "value_float": np.float32,
+    "value_floats": np.float32,
+}
+
+
+def aten_name(node: Any) -> str | None:
+    """The torch operator that a node names, in any of the three spellings."""
+    if node.op_type == "ATen":
+        return str(attribute(node, "operator", "unknown")).replace("aten::", "", 1)
+    return str(node.op_type) if node.domain in ATEN_DOMAINS else None
+
+
+def attribute(node: Any, name: str, default: Any = None) -> Any:
+    found = node.attributes.get(name)
+    return default if found is None else found.value
+
+
+def subgraphs(node: Any) -> list[Any]:
+    return [each.value for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
+
+
+def is_constant(node: Any) -> bool:
+    return node.op_type == "Constant" and node.domain in ("", "prim")
+
+
+def is_list(node: Any) -> bool:
+    return node is not None and (node.domain, node.op_type) in (("prim", "ListConstruct"), ("", "SequenceConstruct"))
+
+
+def is_literal(value: Any) -> bool:
+    return bool(value.is_initializer() or (value.producer() is not None and is_constant(value.producer())))
+
+
+def constant_of(node: Any) -> Any:
+    """An array, or one of the things that only an ATen node takes: text, an empty list or None."""
+    for name, held in node.attributes.items():
+        if name in _PLAIN_FORMS:
+            return np.array(held.value, _PLAIN_FORMS[name])
+        if held.type == ir.AttributeType.TENSOR:
+            return held.value.numpy()
+        return held.value if isinstance(held.value, str) else list(held.value or ())
+    return None
+
+
+def made_by(value: Any, *op_types: str) -> Any:
+    """The standard node of one of these types that gives the value, or None."""
+    node = None if value is None else value.producer()
+    return node if node is not None and node.domain == "" and node.op_type in op_types else None
+
+
+def is_used(value: Any) -> bool:
+    return bool(value.uses() or value.is_graph_output())
+
+
+def title(node: Any) -> str:
+    name = aten_name(node)
+    prefix = f"{node.domain}::" if node.domain else ""
+    return f"ATen {name}" if name else f"{prefix}{node.op_type}"
+
+
+def place(node: Any) -> str:
+    return f"{title(node)} (node {node.name or next((each.name for each in node.outputs), '')!r})"

@@ -1,0 +1,153 @@
+"""The nodes to replace. Those that make the same call on the same shapes are one site, translated once."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import json
+from typing import Any, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from harness.workers import Json, tensors
+from harness.workers.repairing import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
+from harness.workers.repairing.binding import Bound
+from harness.workers.repairing.dependence import Dependence, On
+from harness.workers.repairing.evaluation import Scope, Scopes
+
+MOST_SAMPLES = 6
+LARGEST_FOLDED = 4096  # elements
+
+
+class Sites:
+    def __init__(self, bound: dict[Any, Bound], scopes: Scopes, dependence: Dependence) -> None:
+        self._bound, self._scopes, self._dependence = bound, scopes, dependence
+        self._found: dict[str, Json] = {}
+        self.folded: collections.Counter[str] = collections.Counter()
+
+    @property
+    def found(self) -> list[Json]:
+        return list(self._found.values())
+
+    def replace(self, graph: Any) -> None:
+        """Put a constant or a placeholder in the place of each ATen node and each Loop over equal bags."""
+        plans = [(node, self._plan(node)) for node in graph.all_nodes() if self._is_candidate(node)]
+        # Values are looked up in the probes by identity, so nothing is rewired until all is known.
+        replaced = [(node, plan) for node, plan in plans if plan]
+        for node, (olds, news) in replaced:
+            olds[0].producer().graph.insert_before(node, list(dict.fromkeys(new.producer() for new in news)))
+        for _, (olds, news) in replaced:
+            for old, new in zip(olds, news):
+                new.name, new.type, new.shape = old.name, old.type, old.shape
+                ir.convenience.replace_all_uses_with(old, new, replace_graph_outputs=True)
+
+    def _is_candidate(self, node: Any) -> bool:
+        ran = bool(self._scopes.get(node.graph))
+        if nodes.aten_name(node) and not ran:
+            raise ObstacleError(
+                f"{nodes.place(node)} lies in a subgraph that no input ran. Give one that does with --inputs FILE.npz"
+            )
+        return ran and bool(nodes.aten_name(node) or node.op_type == "Loop")
+
+    def _plan(self, node: Any) -> tuple[list[Any], list[Any]] | None:
+        """The values that the node gives, and those that will stand for them."""
+        scopes = self._scopes[node.graph]
+        found = bags.find(node, self._bound, self._scopes)
+        equal = bags.as_call(found, scopes, self._dependence) if found else None
+        if found and equal:
+            return self._placeholder(node, equal, [found.last.outputs[0]])
+        if node not in self._bound:
+            return None
+        olds = [node.outputs[at] for at in self._bound[node].call["outputs"]]
+        if all(self._dependence.content[old] is On.NOTHING and _is_small(scopes[0][old]) for old in olds):
+            self.folded[nodes.title(node)] += 1
+            made = [ir.node("Constant", [], {"value": ir.tensor(np.array(scopes[0][old]))}) for old in olds]
+            return olds, [each.outputs[0] for each in made]
+        return self._placeholder(node, self._bound[node], olds)
+
+    def _placeholder(self, node: Any, bound: Bound, olds: list[Any]) -> tuple[list[Any], list[Any]]:
+        scopes = self._scopes[node.graph]
+        if any(len({scope[value].ndim for scope in scopes}) > 1 for value in bound.sources):
+            raise ObstacleError(f"{nodes.place(node)} takes a tensor whose number of axes changes with the input")
+        bound = self._without_constants(bound, scopes[0])
+        general, fixed = (self._call(bound, scopes, settled) for settled in (On.NOTHING, On.SIZES))
+        ways = _ways(general, fixed)
+        site = self._found.setdefault(
+            json.dumps([nodes.title(node), ways]),
+            {"name": f"site{len(self._found)}", "title": nodes.title(node), "place": nodes.place(node), "ways": ways},
+        )
+        site["count"] = site.get("count", 0) + 1
+        if "samples" not in site:
+            site["samples"] = [
+                {name: [tensors.write(scope[value]) for value in values] for name, values in sides}
+                for scope in _varied(scopes, bound.sources)
+                for sides in [(("inputs", bound.sources), ("outputs", olds))]
+            ]
+        made = ir.Node(PLACEHOLDERS, site["name"], bound.sources, num_outputs=len(olds), name=node.name)
+        made.metadata_props.update(node.metadata_props)
+        return olds, list(made.outputs)
+
+    def _without_constants(self, bound: Bound, scope: Scope) -> Bound:
+        """Numbers that the graph computes from constants become literals, which more exports accept."""
+        sources = []
+
+        def change(use: Json) -> Any:
+            value = bound.sources[use["slot"]]
+            if use["as"] != calls.TENSOR and self._dependence.content[value] is On.NOTHING:
+                return _literal(scope[value], use)
+            sources.append(value)
+            return dict(use, slot=len(sources) - 1)
+
+        arguments = {name: calls.map_slots(each, change) for name, each in bound.call["arguments"].items()}
+        return Bound(dict(bound.call, arguments=arguments), sources)
+
+    def _call(self, bound: Bound, scopes: Sequence[Scope], settled: On) -> Json:
+        """The call, with what depends on at most `settled` and never changed taken as fixed."""
+
+        def change(use: Json) -> Any:
+            value = bound.sources[use["slot"]]
+            first = scopes[0][value]
+            fixed = use["as"] != calls.TENSOR and self._dependence.content[value] <= settled
+            same = fixed and all(np.array_equal(first, scope[value]) for scope in scopes)
+            return _literal(first, use) if same else use
+
+        slots = []
+        for value in bound.sources:
+            axes = zip(*(scope[value].shape for scope in scopes))
+            fixed = self._dependence.shape[value] <= settled
+            shape = [sizes[0] if fixed and len(set(sizes)) == 1 else None for sizes in axes]
+            slots.append({"dtype": scopes[0][value].dtype.name, "shape": shape})
+        arguments = {name: calls.map_slots(each, change) for name, each in bound.call["arguments"].items()}
+        return dict(bound.call, arguments=arguments, slots=slots)
+
+
+def _ways(general: Json, fixed: Json) -> list[Json]:
+    """The translations to try, in order. TorchScript takes milliseconds, and dynamo seconds to start."""
+    name = general["operator"]
+    steps = [("torchscript", False), *([("torchscript", True)] if name in rules.RULES else []), ("dynamo", False)]
+    if name in rules.BEFORE_EXPORTERS or general.get("rule"):
+        steps = [("torchscript", True), ("dynamo", True)]
+    return [
+        {"exporter": exporter, "rule": rule, "assumes": call != general, "call": json.dumps(dict(call, rule=rule))}
+        for exporter, rule in steps
+        for call in ([general] if fixed == general else [general, fixed])
+    ]
+
+
+def _literal(array: Any, use: Json) -> Any:
+    return array.tolist() if use["as"] == calls.NUMBERS else array.item()
+
+
+def _is_small(array: Any) -> bool:
+    """Sizes, positions and masks. What is computed from weights stays tied to them."""
+    return bool(array.dtype.kind in "biu" and array.size <= LARGEST_FOLDED)
+
+
+def _varied(scopes: Sequence[Scope], sources: Sequence[Any]) -> list[Scope]:
+    """A few of the node's runs, with as many different shapes as there are."""
+    by_shape = collections.defaultdict(list)
+    for scope in scopes:
+        by_shape[tuple(scope[value].shape for value in sources)].append(scope)
+    in_turn = [each for row in itertools.zip_longest(*by_shape.values()) for each in row if each is not None]
+    return in_turn[:MOST_SAMPLES]

@@ -1,0 +1,169 @@
+"""The jobs that evaluate the original graph."""
+
+from __future__ import annotations
+
+import collections
+import importlib
+import os
+from typing import Any, Sequence
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from onnx.reference import ReferenceEvaluator
+from onnx_ir.passes import common as passes
+
+from harness.workers import Json, exporting, jobs, tensors
+from harness.workers.repairing import PLACEHOLDERS, ObstacleError, UnreadableError, calls, nodes, operators, reading
+from harness.workers.repairing.dependence import Dependence, On
+from harness.workers.repairing.evaluation import Evaluator, Probe, RejectedError, Scopes
+from harness.workers.repairing.probes import Prober
+from harness.workers.repairing.sites import Sites
+
+DRAFT = "draft.onnx"
+LOWEST_OPSET = 18  # the lowest that both exporters write
+
+
+def warm() -> None:
+    exporting.warm("torchscript")
+    for module in ("assembly", "translation"):
+        importlib.import_module(f"{__package__}.{module}")
+    ReferenceEvaluator(onnx.helper.make_node("Abs", ["x"], ["y"]))  # which imports every operator
+
+
+def survey(path: str, inputs: list[str]) -> Json:
+    """What the original gives on each probe and what must be replaced, or else why that cannot be told."""
+    try:
+        model = reading.load(path)
+        given = [reading.load_inputs(each, model.graph) for each in inputs]
+        sidecars = reading.sidecars(model)
+        changes = _inline(model)
+        obstacles = _refused(model)
+        return {"obstacles": obstacles} if obstacles else dict(_survey(model, given, changes), sidecars=sidecars)
+    except UnreadableError as error:
+        return {"unreadable": str(error)}
+    except ObstacleError as error:
+        return {"obstacles": [str(error)]}
+
+
+def noise(path: str, examples: list[dict[str, Json]]) -> Json:
+    """Each example's outputs in float64, where the graph runs in it."""
+    model = reading.load(path)
+    _inline(model)
+    evaluator, witnesses = Evaluator(model, calls.widened), []
+    for example in examples:
+        try:
+            probe = evaluator.run({name: tensors.read(each) for name, each in example.items()})
+            witnesses.append([list(map(tensors.write, probe.outputs))])
+        except (RejectedError, ObstacleError):
+            witnesses.append([])
+    return {"witnesses": witnesses}
+
+
+def _inline(model: Any) -> list[Json]:
+    called = [node.op_type for node in model.graph.all_nodes() if node.op_identifier() in model.functions]
+    try:
+        passes.TopologicalSortPass()(model)
+        passes.InlinePass()(model)
+    except (ValueError, ir.passes.PassError) as error:
+        raise UnreadableError(f"it is damaged: {error.__cause__ or error}") from error
+    return [{"what": "a call of a local function", "into": "its body", "count": len(called)}] if called else []
+
+
+def _refused(model: Any) -> list[str]:
+    """Every operator that will not be run, found before any is."""
+    found = {}
+    for node in model.graph.all_nodes():
+        name = nodes.aten_name(node)
+        try:
+            if name and name not in found:
+                found[name] = ""
+                operators.overloads(name)
+        except ObstacleError as error:
+            found[str(name)] = f"{nodes.place(node)}: {error}"
+    return list(filter(None, found.values()))
+
+
+def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Json:
+    _drop_dead(model.graph)
+    evaluator = Evaluator(model)
+    prober = Prober(evaluator, given)
+    probes = prober.probes()
+    scopes: Scopes = collections.defaultdict(list)
+    for probe in probes:
+        for graph, runs in probe.scopes.items():
+            scopes[graph] += runs
+    dependence = Dependence(model.graph, evaluator.bound, scopes)
+    changes += _annotate(model, scopes, dependence)
+    sites = Sites(evaluator.bound, scopes, dependence)
+    sites.replace(model.graph)
+    _drop_dead(model.graph)
+    changes += [{"what": what, "into": "a Constant", "count": count} for what, count in sites.folded.items()]
+    opset = model.opset_imports.get("", LOWEST_OPSET)
+    model.opset_imports.update({"": opset, PLACEHOLDERS: 1})
+    with open(os.path.join(jobs.folder(), DRAFT), "wb") as stream:
+        stream.write(ir.serde.serialize_model(model).SerializeToString(deterministic=True))
+    return {
+        "examples": [_written(probe) for probe in probes],
+        "sizes": [prober.sizes(probe) for probe in probes],
+        "sites": sites.found,
+        "changes": changes,
+        "opset": max(opset, LOWEST_OPSET) if sites.found else opset,
+    }
+
+
+def _drop_dead(graph: Any) -> None:
+    for node in reversed(graph):
+        if any(map(nodes.is_used, node.outputs)):
+            for body in nodes.subgraphs(node):
+                _drop_dead(body)
+            continue
+        for inner in [each for body in nodes.subgraphs(node) for each in body.all_nodes()]:
+            for at in range(len(inner.inputs)):
+                inner.replace_input_with(at, None)
+        graph.remove(node, safe=True)
+
+
+def _written(probe: Probe) -> Json:
+    return {
+        "inputs": list(map(tensors.write, probe.feeds.values())),
+        "outputs": list(map(tensors.write, probe.outputs)),
+    }
+
+
+def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[Json]:
+    """Give values the types that they were seen to have. ATen graphs hold few, and some of those are stale."""
+    changes = []
+    for node in model.graph.all_nodes():
+        for value in node.outputs:
+            seen = [scope.get(value, ()) for scope in scopes.get(node.graph, ())]
+            if not seen or not all(isinstance(each, np.ndarray) for each in seen):
+                continue
+            dtype, declared = ir.DataType.from_numpy(seen[0].dtype), reading.declared_sizes(value)
+            is_output = value in model.graph.outputs
+            if is_output and value.dtype not in (None, ir.DataType.UNDEFINED, dtype):
+                raise ObstacleError(
+                    f"the file gives its output {value.name} as {value.dtype.numpy()}, and its nodes give "
+                    f"{seen[0].dtype}, so what it means is in doubt"
+                )
+            value.type = ir.TensorType(dtype)
+            if not is_output:
+                fixed = dependence.shape[value] is On.NOTHING
+                value.shape = ir.Shape(seen[0].shape) if fixed else _agreed(value, None, seen)
+                continue
+            value.shape = _agreed(value, declared, seen)
+            if declared not in (None, reading.declared_sizes(value)):
+                what = f"the shape {declared} of the output {value.name}, which its nodes contradict"
+                changes.append({"what": what, "into": str(value.shape), "count": 1})
+    return changes
+
+
+def _agreed(value: Any, declared: Sequence[int | str] | None, seen: Sequence[Any]) -> Any:
+    """The declared shape, without the sizes that a run contradicts."""
+    ranks = {each.ndim for each in seen}
+    if len(ranks) > 1:
+        return None
+    if declared is None or ranks != {len(declared)}:
+        return ir.Shape([None] * ranks.pop())
+    kept = [isinstance(size, str) or all(each.shape[at] == size for each in seen) for at, size in enumerate(declared)]
+    return ir.Shape([size if keep else None for size, keep in zip(value.shape, kept)])

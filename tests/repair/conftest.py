@@ -1,0 +1,49 @@
+import pytest
+
+from harness.engine.catalogue import Selection, catalogue_sources
+from harness.engine.export_call import Setting
+from harness.engine.releases import open_release
+from harness.engine.run import select_cases
+from harness.engine.session import Session
+from harness.engine.trial import Trial
+from harness.repair.bench import Bench
+from harness.repair.pipeline import Request, repair
+from harness.results.vocabulary import ExportType, Status
+from harness.settings import Settings
+
+RUNTIMES = ("ort", "tvm")
+
+
+class Shop:
+    """The engine in this process, so that many repairs share one set of warm workers."""
+
+    def __init__(self, session):
+        self.session, self.bench = session, Bench(session, session.store.scratch)
+
+    def trials(self, torch, selection=None):
+        release, problems = open_release(self.session, torch), []
+        cases = select_cases(self.session, release, selection or Selection(catalogue_sources()), problems)
+        assert not problems
+        return [Trial(self.session, release, case) for case in cases]
+
+    def repair(self, path, runtimes=RUNTIMES, **request):
+        return repair(self.bench, Request(path=path, runtimes=runtimes, **request))
+
+    def repair_export(self, trial, export_type="ONNX_ATEN", opset=None, exporter="torchscript", **request):
+        """Repairs from the file alone, and then holds the result against the model, which the repair never saw."""
+        exported = trial.exported(Setting(exporter, ExportType(export_type), opset))
+        assert exported.graph, exported.finding
+        repaired = self.repair(exported.graph.path, **request)
+        assert not repaired.graph.facts.aten_ops
+        for runtime in request.get("runtimes", RUNTIMES):
+            finding, _ = trial.judge(repaired.graph, runtime)
+            assert finding.status is Status.PASS, f"{trial.case.name} in {runtime}: {finding.detail}"
+        return exported.graph, repaired
+
+
+@pytest.fixture(scope="module")
+def shop(shared_home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HARNESS_HOME", str(shared_home))
+        with Session(Settings()) as session:
+            yield Shop(session)

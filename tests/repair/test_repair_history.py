@@ -1,0 +1,78 @@
+"""Files of old releases, the whole catalogue and a real network."""
+
+import pytest
+
+from harness.engine.catalogue import Selection, catalogue_sources, select_targets
+from harness.engine.export_call import Setting
+from harness.environments.matrix import matrix
+from harness.judge.tolerance import Given
+from harness.repair.bench import NoRepairError
+from harness.results.vocabulary import ExportType, Mode
+
+pytestmark = pytest.mark.history
+NEWEST = matrix().versions[-1]
+FOUNDING = (
+    *("maxpool_net", "group_norm_64_channels", "embedding_bag_10x3", "embedding_bag_32x2", "global_amax3d"),
+    *("adaptive_max_pool*d[size=1]", "adaptive_avg_pool3d[size=1]"),
+)
+
+
+def catalogue(*patterns):
+    return Selection(catalogue_sources(), patterns)
+
+
+@pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])
+def test_the_founding_models_repair_from_onnx_aten(shop, torch):
+    trials = shop.trials(torch, catalogue(*FOUNDING))
+    assert len(trials) == 9
+    for trial in trials:
+        is_bag = "embedding_bag" in trial.case.name
+        assert trial.given == (Given(atol=5e-7) if is_bag else Given())
+        original, _ = shop.repair_export(trial, opset=10 if is_bag else None, given=trial.given)
+        assert original.facts.aten_ops
+
+
+def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(shop):
+    fixed, dynamic = shop.trials("1.11.0", catalogue("group_norm_64_channels", "group_norm_dynamic_batch"))
+    assert shop.repair_export(fixed, "ONNX_ATEN_FALLBACK")[0].facts.aten_ops == ("group_norm",)
+    original, repaired = shop.repair_export(dynamic, "ONNX_ATEN_FALLBACK")
+    assert original.facts.aten_ops == ("group_norm",)
+    assert [example.inputs[0].shape[0] for example in dynamic.eager().value.examples] == [2, 5]
+    assert repaired.graph.facts.inputs[0].shape == (None, 8, 5, 6)
+
+
+def test_what_torch_1_2_leaks_into_plain_onnx_repairs(shop):
+    (trial,) = shop.trials("1.2.0", catalogue("group_norm_64_channels"))
+    assert trial.exported(Setting("torchscript")).mode is Mode.LEAKED
+    assert shop.repair_export(trial, "ONNX")[0].facts.aten_ops == ("group_norm",)
+
+
+@pytest.mark.parametrize(("torch", "exporter"), [("2.1.2", "dynamo_export"), ("2.5.1", "dynamo"), (NEWEST, "dynamo")])
+def test_what_tvm_refuses_of_dynamo_repairs(shop, torch, exporter):
+    refused = 0
+    for trial in shop.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", "embedding_bag_2d")):
+        cell = trial.cell(Setting(exporter), "tvm")
+        if not cell.works and trial.cell(Setting(exporter), "ort").works:
+            refused += 1
+            shop.repair_export(trial, "ONNX", exporter=exporter)
+    assert refused
+
+
+def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(shop):
+    graphs, refusals = 0, []
+    for trial in shop.trials(NEWEST):
+        if trial.exported(Setting("torchscript", ExportType.ONNX_ATEN)).graph:
+            graphs += 1
+            try:
+                shop.repair_export(trial)
+            except NoRepairError as error:
+                refusals.append(f"{trial.case.name}: {' '.join(error.args)}")
+        trial.close()
+    print(f"{graphs - len(refusals)} of {graphs} repaired", *refusals, sep="\n")
+    assert len(refusals) < graphs / 10, "\n".join(refusals)
+
+
+def test_resnet_18_repairs(shop, request):
+    (trial,) = shop.trials(NEWEST, select_targets([f"{request.config.rootpath}/tests/models/repairable.py:resnet18"]))
+    original, repaired = shop.repair_export(trial)
+    assert original.facts.operators["aten::_convolution"] == repaired.graph.facts.operators["Conv"] == 20
