@@ -16,6 +16,7 @@ COMMANDS = (
     "check",
     "report",
     "diff",
+    "repair",
     "env",
 )
 

@@ -18,6 +18,7 @@ class Setting(Struct, frozen=True):
     exporter: str
     export_type: ExportType = ExportType.ONNX
     opset: int | None = None
+    prelude: str = ""  # source that changes `model` first. Eager stays that of the unchanged model
 
 
 def unavailable(setting: Setting, abilities: Abilities) -> str | None:
@@ -72,7 +73,7 @@ def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples
             # dynamo names a returned input after its parameter, which input_names would then define twice.
             keywords.insert(0, f"output_names={json.dumps([f'output_{at}' for at in range(len(layout.outputs))])}")
         call = _call("torch.onnx.export", [first, f"input_names={names}", *keywords])
-    return _wrapper(layout) + call if wrapped else call
+    return setting.prelude + (_wrapper(layout) + call if wrapped else call)
 
 
 def _keywords(setting: Setting, abilities: Abilities, layout: Layout, axes: dict[str, dict[int, str]]) -> list[str]:
