@@ -11,7 +11,6 @@ from typing_extensions import Unpack
 
 from harness.engine.catalogue import select_targets
 from harness.engine.ledger import Ledger
-from harness.engine.run import run
 from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
 from harness.judge.advice import is_clean
@@ -23,6 +22,7 @@ from harness.settings import check_defaults, read_settings
 from harness.terminal.console import as_text
 from harness.terminal.summary import errors
 from harness.terminal.verdict import print_verdict
+from harness.workarounds.run import run_and_advise
 
 __all__ = ["Cell", "HarnessError", "Mode", "Options", "Status", "Target", "Verdict", "assert_conforms", "check"]
 
@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     memory: str
     jobs: int
     no_cache: bool
+    no_workarounds: bool
     out: str | os.PathLike[str]  # nothing is written without it
 
 
@@ -88,10 +89,11 @@ def assert_conforms(*targets: Target, **options: Unpack[Options]) -> Verdict:
 
 def check_near(folder: Path, targets: Sequence[Target], options: Options) -> Verdict:
     """With the settings of the project that `folder` is in."""
-    settings, ledger = read_settings(options, check_defaults(), near=folder), Ledger()
+    flags = {name: value for name, value in options.items() if name != "no_workarounds"}
+    settings, ledger = read_settings(flags, check_defaults(), near=folder), Ledger()
     selection = select_targets(map(_spelt, targets))
     with Session(settings) as session:
-        run(session, selection, ledger)
+        run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
     results = ledger.results()
     if "out" in options:
         save(results, settings.out)

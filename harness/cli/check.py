@@ -9,8 +9,9 @@ from harness.cli.options import cell_options
 
 @click.command("check")
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
+@click.option("--no-workarounds", is_flag=True, help="Do not look for a change that mends each failing cell.")
 @cell_options
-def command(targets: tuple[str, ...], **flags: Any) -> None:
+def command(targets: tuple[str, ...], no_workarounds: bool, **flags: Any) -> None:
     """Check your own models, and say how to export them.
 
     A model function takes no argument and returns `model, example[, example ...]`. The file is code,
@@ -18,15 +19,15 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     """
     from harness.cli.recording import finish, recording
     from harness.engine.catalogue import select_targets
-    from harness.engine.run import run
     from harness.judge.advice import is_clean
     from harness.settings import check_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
+    from harness.workarounds.run import run_and_advise
 
     settings, selection = read_settings(flags, check_defaults()), select_targets(targets)
     with recording(settings) as (session, ledger):
-        run(session, selection, ledger)
+        run_and_advise(session, selection, ledger, workarounds=not no_workarounds)
     results = ledger.results()
     print_verdict(console(), results)
     finish(results, settings, finding=not all(map(is_clean, results.cells)))

@@ -13,8 +13,11 @@ from harness.cli.options import cell_options
 @click.option("--cases", metavar="PATH", type=click.Path(path_type=Path), help="Your own catalogue: a file or folder.")
 @click.option("--tag", "tags", metavar="TAGS", multiple=True, help="Only the cases with one of these tags.")
 @click.option("--update-expectations", "update", is_flag=True, help="Rewrite the expectations from this run.")
+@click.option("--workarounds", is_flag=True, help="Also look for a change that mends each failing cell.")
 @cell_options
-def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...], update: bool, **flags: Any) -> None:
+def command(
+    patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...], update: bool, workarounds: bool, **flags: Any
+) -> None:
     """Run the catalogue and judge it against its expectations.
 
     A PATTERN is part of a case's name, in any letter case, with * as its only wildcard. Every exporter
@@ -22,19 +25,19 @@ def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...]
     """
     from harness.cli.recording import finish, recording
     from harness.engine.catalogue import Selection, catalogue_sources, relative
-    from harness.engine.run import run
     from harness.expectations.book import Book
     from harness.expectations.update import update_expectations
     from harness.settings import read_settings
     from harness.terminal.console import console, line
     from harness.terminal.summary import print_surprises, print_totals
+    from harness.workarounds.run import run_and_advise
 
     settings, out = read_settings(flags), console()
     sources = catalogue_sources(cases)
     selection = Selection(sources, patterns, tuple(tag.strip() for value in tags for tag in value.split(",")))
     book, surprises = Book(sources), {}
     with recording(settings) as (session, ledger):
-        run(session, selection, ledger)
+        run_and_advise(session, selection, ledger, workarounds=workarounds)
         if update:
             for path in update_expectations(session, sources, ledger.results()):
                 line(out, f"Rewrote {relative(path)}. Give each new entry its reason.")

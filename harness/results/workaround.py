@@ -2,6 +2,20 @@
 
 from msgspec import Struct
 
+from harness.results.vocabulary import Word
+
+
+class Remedy(Word):
+    """What a workaround changes."""
+
+    SETTINGS = "settings"  # the export type, the opset or the exporter
+    MODULE = "module"
+    REPAIR = "repair"
+    RELEASE = "release"
+
 
 class Workaround(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    kind: Remedy
     summary: str
+    call: str  # the Python source that was executed to export, with any change to the model
+    command: str = ""  # the shell command that then mends the file

@@ -13,6 +13,7 @@ from harness.judge.advice import Way, changes, is_clean, safe_ways
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import ExportType, Mode, Status
 from harness.results.wording import listed
+from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
 MOST_WARNINGS = 5
@@ -37,7 +38,7 @@ def print_verdict(out: Console, results: Results) -> None:
                     out,
                     f"  {_setting(old)} in {old.runtime}: {outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}",
                 )
-        _advice(out, cells)
+        _workarounds(out, cells, _advice(out, cells))
         line(out)
 
 
@@ -82,34 +83,58 @@ def _grouped(
     if about:
         line(out, f"\n{title}", "bold")
     for text, group in about.items():
-        places: dict[str, list[Cell]] = collections.defaultdict(list)
-        for cell in group:
-            places[cell.exporter if brief else _setting(cell)].append(cell)
-        names = [
-            f"{setting} on {listed(_releases(its))}" + ("" if brief else f" in {listed(_runtimes(its))}")
-            for setting, its in places.items()
-        ]
-        line(out, f"  {'; '.join(names)}:", "dim")
+        line(out, f"  {_places(group, brief=brief)}:", "dim")
         line(out, f"    {text}")
 
 
-def _advice(out: Console, cells: Sequence[Cell]) -> None:
+def _places(cells: Sequence[Cell], *, brief: bool = False) -> str:
+    """Names exactly these cells: releases share a phrase only where they have the same runtimes."""
+    by_release: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
+    for cell in cells:
+        by_release[cell.exporter if brief else _setting(cell), cell.torch].append(cell)
+    places: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
+    for (setting, _), its in by_release.items():
+        places[setting, "" if brief else f" in {listed(_runtimes(its))}"] += its
+    return "; ".join(f"{setting} on {listed(_releases(its))}{where}" for (setting, where), its in places.items())
+
+
+def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
+    """`shown` are the export calls that stand above."""
+    about: dict[Workaround, list[Cell]] = collections.defaultdict(list)
+    for cell in cells:
+        for workaround in cell.workarounds:
+            about[workaround].append(cell)
+    if about:
+        line(out, "\nWorkarounds, each run and compared with your unchanged model:", "bold")
+    for workaround, group in about.items():
+        repeated = workaround.call in shown and not workaround.command
+        line(out, f"  {_places(group)}:", "dim")
+        line(out, f"    {workaround.summary}{', as above.' if repeated else ':'}", "green")
+        for code in () if repeated else filter(None, (workaround.call, workaround.command)):
+            line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
+        line(out)
+        shown.add(workaround.call)
+
+
+def _advice(out: Console, cells: Sequence[Cell]) -> set[str]:
+    """Returns the export calls that it showed."""
     if not any(cell.export_type is ExportType.ONNX and cell.status.counts for cell in cells):
         line(out, "\nNo advice: that needs a result for export type ONNX.", "bold")
-        return
+        return set()
     if ways := safe_ways(cells):
         line(
             out,
             f"\nPassed everywhere ({_scope(cells)}): {listed([_setting(way.cells[0]) for way in ways])}.",
             "bold green",
         )
-        _calls(out, ways[0])
-        return
+        return _calls(out, ways[0])
     line(out, f"\nNothing passed everywhere ({_scope(cells)}).", "bold red")
+    shown: set[str] = set()
     for part in _safe_parts(cells):
         ways = safe_ways(part)
         line(out, f"Passed with {_scope(part)}: {listed([_setting(way.cells[0]) for way in ways])}.", "bold")
-        _calls(out, ways[0])
+        shown |= _calls(out, ways[0])
+    return shown
 
 
 def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
@@ -130,7 +155,7 @@ def _scope(cells: Sequence[Cell]) -> str:
     return f"torch {listed(_releases(cells))}, in {listed(_runtimes(cells))}"
 
 
-def _calls(out: Console, way: Way) -> None:
+def _calls(out: Console, way: Way) -> set[str]:
     by_call: dict[str, list[Cell]] = collections.defaultdict(list)
     for cell in way.cells:
         by_call[cell.call].append(cell)
@@ -139,3 +164,4 @@ def _calls(out: Console, way: Way) -> None:
             out, f"Use this on torch {listed(_releases(group))}, with your model in eval mode and its first example:\n"
         )
         line(out, textwrap.indent(call, "    ") + "\n", "cyan")
+    return set(by_call)

@@ -1,0 +1,136 @@
+"""Trying workarounds for the failing cells of one case. Its Trial shares exports and runs between them."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from harness.engine.export_call import GRAPH, Setting
+from harness.engine.graph import GraphFile
+from harness.engine.once import Once
+from harness.engine.trial import Trial
+from harness.environments.build import built, folder_of
+from harness.errors import HarnessError
+from harness.judge.mode import is_standard
+from harness.progress import say
+from harness.repair.bench import Bench, NoRepairError, newest_torch
+from harness.repair.pipeline import REPAIRED, Request, repair
+from harness.results.records import Cell
+from harness.results.vocabulary import ExportType, Mode, Stage, Status
+from harness.results.workaround import Remedy, Workaround
+from harness.workarounds.modules import Swap, swaps
+from harness.workarounds.settings import alternatives, differences, setting_of
+
+_REWRITTEN = ("Loop", "MaxPool", "Constant")  # what `repair` mends in a standard graph, besides functions
+# Where the exporter is at fault, it can leave the operators to `repair` and the newest torch.
+_HANDING_OVER = {Status.EXPORT_ERROR: ExportType.ONNX_ATEN_FALLBACK, Status.MISMATCH: ExportType.ONNX_ATEN}
+
+
+def needs_workaround(cell: Cell) -> bool:
+    failed = cell.status.failed or (cell.status is Status.PASS and (cell.other_opset or cell.mode is Mode.LEAKED))
+    return failed and cell.stage is not Stage.EAGER
+
+
+def with_workarounds(trial: Trial, cells: list[Cell]) -> list[Cell]:
+    """A follow-up for engine.run.run."""
+    return list(map(Finder(trial, cells).advise, cells))
+
+
+class Finder:
+    def __init__(self, trial: Trial, cells: Sequence[Cell] = ()) -> None:
+        """`cells` are those of the trial that have already run."""
+        self._trial, self._once = trial, Once()
+        self._tried = {(setting_of(cell), cell.runtime): cell for cell in cells}
+
+    def advise(self, cell: Cell) -> Cell:
+        if not needs_workaround(cell) or self._trial.release.host:
+            return cell
+        setting = self._other_setting(cell)
+        found: list[Workaround] = []
+        # Not everyone is free to change exporter, so a way to keep it is offered too, and first.
+        if setting is None or setting.exporter != cell.exporter:
+            found += filter(None, [next(self._other_modules(cell), None)])
+        if setting:
+            call = self._cell(setting, cell.runtime).call
+            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, setting)}", call=call))
+        if not found:
+            found += filter(None, [next(self._repairs(cell), None)])
+        return replace(cell, workarounds=tuple(found))
+
+    def _cell(self, setting: Setting, runtime: str) -> Cell:
+        if (setting, runtime) not in self._tried:
+            self._tried[setting, runtime] = self._trial.cell(setting, runtime)
+        return self._tried[setting, runtime]
+
+    def _other_setting(self, cell: Cell) -> Setting | None:
+        working = [
+            setting
+            for (setting, runtime), tried in self._tried.items()
+            if runtime == cell.runtime
+            and tried.works
+            and setting.export_type is ExportType.ONNX
+            and not setting.prelude
+        ]
+        candidates = alternatives(cell, self._trial.release.abilities, working)
+        return next((each for each in candidates if self._cell(each, cell.runtime).works), None)
+
+    def _other_modules(self, cell: Cell) -> Iterator[Workaround]:
+        for swap in self._once("swaps", self._swaps):
+            setting = Setting(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
+            if (tried := self._cell(setting, cell.runtime)).works:
+                yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, setting), call=tried.call)
+
+    def _swaps(self) -> list[Swap]:
+        return swaps(self._trial.job("torchscript", "equivalents:find", list[str]).value or ())
+
+    def _repairs(self, cell: Cell) -> Iterator[Workaround]:
+        own = setting_of(cell)
+        handing_over = _HANDING_OVER.get(cell.status) if cell.exporter == "torchscript" else None
+        for setting in dict.fromkeys([own, replace(own, export_type=handing_over or own.export_type)]):
+            exported = self._trial.exported(setting)
+            graph = exported.graph
+            if graph and setting.opset in (None, graph.facts.opset) and _is_repairable(graph, cell):
+                repaired = self._repaired(graph, cell.runtime)
+                if repaired and self._trial.judge(repaired, cell.runtime)[0].status is Status.PASS:
+                    summary = _also("repair the file", cell, setting)
+                    if repaired.facts.opset != graph.facts.opset:
+                        summary += f", which takes it to opset {repaired.facts.opset}"
+                    command = shlex.join(["harness", "repair", GRAPH, "--out", REPAIRED, "--runtime", cell.runtime])
+                    yield Workaround(kind=Remedy.REPAIR, summary=summary, call=exported.call, command=command)
+
+    def _repaired(self, graph: GraphFile, runtime: str) -> GraphFile | None:
+        session = self._trial.session
+
+        def attempt() -> GraphFile | None:
+            request = Request(path=graph.path, runtimes=(runtime,), identity=graph.identity)
+            try:
+                return repair(Bench(session, session.store.scratch), request).graph
+            except NoRepairError:
+                return None
+            except HarnessError as error:
+                say(f"{self._trial.case.key}: `harness repair` could not be tried: {error}")
+                return None
+
+        return (
+            session.once(("repaired", str(graph.identity), runtime), attempt)
+            if session.once("can repair", _can_repair)
+            else None
+        )
+
+
+def _can_repair() -> bool:
+    """Advice is not worth a download of gigabytes that nobody asked for."""
+    ready = folder_of(newest_torch()) in [each.folder for each in built()]
+    if not ready:
+        say("`harness repair` is not tried as a workaround until `harness env create latest` has been run.")
+    return ready
+
+
+def _is_repairable(graph: GraphFile, cell: Cell) -> bool:
+    lacked = cell.status is Status.UNSUPPORTED and any(each in cell.detail for each in _REWRITTEN)
+    return lacked or not is_standard(graph.facts) or bool(graph.facts.functions)
+
+
+def _also(summary: str, cell: Cell, setting: Setting) -> str:
+    other = differences(cell, setting)
+    return f"use {other}, and {summary}" if other else summary

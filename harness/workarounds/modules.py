@@ -1,0 +1,56 @@
+"""The source that swaps a model's modules for their equivalents, before the export call."""
+
+import ast
+import functools
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from harness.engine.worker import WORKERS
+from harness.results.wording import listed
+
+_SWAP = """\
+def swapped(module):
+    for equivalent in [{classes}]:
+        if equivalent.replaces(module):
+            return equivalent(module)
+    for name, child in module._modules.items():
+        if child is not None:
+            setattr(module, name, swapped(child))
+    return module
+
+
+model = swapped(model).eval()
+"""
+
+
+class Swap(Struct, frozen=True):
+    summary: str
+    source: str
+
+
+class _Equivalent(Struct, frozen=True):
+    advice: str
+    name: str
+    source: str
+
+
+def swaps(files: Sequence[str]) -> list[Swap]:
+    """Each equivalent alone, and then all together."""
+    groups = [[file] for file in files] + ([list(files)] if len(files) > 1 else [])
+    return [_swap([_read(file) for file in group]) for group in groups]
+
+
+def _swap(equivalents: Sequence[_Equivalent]) -> Swap:
+    swap = _SWAP.format(classes=", ".join(each.name for each in equivalents))
+    advice = listed([each.advice for each in equivalents])
+    return Swap(f"write {advice}", "\n\n".join([*(each.source for each in equivalents), swap]))
+
+
+@functools.cache
+def _read(file: str) -> _Equivalent:
+    text = (WORKERS / "equivalents" / f"{file}.py").read_text(encoding="utf-8")
+    tree = ast.parse(text)
+    (definition,) = (each for each in tree.body if isinstance(each, ast.ClassDef))
+    source = "".join(text.splitlines(keepends=True)[definition.lineno - 1 :])
+    return _Equivalent(ast.get_docstring(tree) or "", definition.name, source)
