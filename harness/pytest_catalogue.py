@@ -33,6 +33,8 @@ from harness.results.vocabulary import Status
 from harness.settings import read_settings
 from harness.terminal.console import as_text
 from harness.terminal.summary import errors, print_totals
+from harness.workarounds.finding import Finder
+from harness.workarounds.releases import other_releases
 
 _CELL = pytest.StashKey[str]()
 
@@ -44,6 +46,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         kind = kind if flag.metavar else {"action": "store_true", "default": None}
         group.addoption(f"--{flag.name}", dest=f"harness_{flag.name}", help=flag.help, **kind)
     group.addoption("--tag", action="append", default=[], help="Only the cases with this tag.")
+    group.addoption("--workarounds", action="store_true", help="Also look for a change that mends each failing cell.")
     group.addoption("--update-expectations", action="store_true", help="Rewrite the expectations from this run.")
 
 
@@ -71,6 +74,7 @@ class Catalogue:
         self.selection = Selection(catalogue_sources(), tags=tags)
         self.book = Book(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")
+        self.advising: bool = config.getoption("workarounds")
         self.session, self.ledger = Session(self.settings), Ledger()
         self._is_worker, self._summary = hasattr(config, "workerinput"), ""
         config.add_cleanup(self.session.close)
@@ -129,6 +133,8 @@ class Catalogue:
                 return
             session.exitstatus = pytest.ExitCode.OK  # an empty shard of a real selection
         self.ledger.problems += nothing_applicable(self.settings, self.ledger)
+        if self.advising:
+            self.ledger.cells.update(other_releases(self.ledger.cells.values()))
         results = self.ledger.results()
         lines = [as_text(lambda out: print_totals(out, results)), *(f"error: {each}" for each in errors(results))]
         if len(errors(results)) > min(stopped, 1):
@@ -202,7 +208,7 @@ class CellTest(pytest.Item):
         environment, setting, runtime = self._cell
         trial, catalogue, ledger = self.parent.trials[environment], self.parent.catalogue, Ledger()
         cell, surprise = catalogue.book.review(trial.cell(setting, runtime))
-        ledger.add(trial, [cell])
+        ledger.add(trial, [Finder(trial).advise(cell) if catalogue.advising else cell])
         results = ledger.results()
         self.stash[_CELL] = msgspec.json.encode(results).decode()
         if cell.status is Status.HARNESS_ERROR:

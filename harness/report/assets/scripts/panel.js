@@ -8,12 +8,13 @@ import { blame, cause } from "report/panel-cause.js";
 import { difference } from "report/panel-difference.js";
 import { nearest } from "report/panel-nearest.js";
 import { operators, rerun, source, versions } from "report/panel-record.js";
+import { workarounds } from "report/panel-workarounds.js";
 import { ranges } from "report/ranges.js";
 import { rowKey, rows, settings, settingText } from "report/rows.js";
 import { state, update, watch } from "report/state.js";
 
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
-const PARTS = [cause, blame, nearest, releases, difference, rerun, operators, source, versions];
+const PARTS = [cause, blame, workarounds, nearest, releases, difference, rerun, operators, source, versions];
 
 function releases(cell, row) {
   if (columns.length === 1) return null;

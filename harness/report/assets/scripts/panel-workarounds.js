@@ -1,0 +1,17 @@
+// Changes that were run in place of this cell and passed, with the code that was executed.
+
+import { copyable, h, sentence } from "report/dom.js";
+
+function workaround({ summary, call, command }) {
+  const capitalised = summary[0].toUpperCase() + summary.slice(1);
+  return h("div", { class: "workaround" }, h("p", {}, `${capitalised}.`), copyable(call), command && copyable(command));
+}
+
+export function workarounds(cell) {
+  if (!cell.workarounds.length) return null;
+  const note = `Run in ${cell.runtime} and compared with the unchanged model. The code takes \`model\` and its first \`example\`.`;
+  return {
+    title: "What to do instead",
+    content: [h("p", { class: "muted" }, sentence(note)), cell.workarounds.map(workaround)],
+  };
+}
