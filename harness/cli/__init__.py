@@ -17,6 +17,7 @@ COMMANDS = (
     "report",
     "diff",
     "repair",
+    "bisect",
     "env",
 )
 

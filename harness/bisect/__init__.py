@@ -1,0 +1,1 @@
+"""Finding the release at which one cell changes."""

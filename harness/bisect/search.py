@@ -1,0 +1,140 @@
+"""The search: both ends, then the releases between, then whether it was really this package."""
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+from packaging.version import Version
+
+from harness.bisect.bench import Bench, Tried
+from harness.bisect.narrowing import narrow
+from harness.bisect.releases import releases_between
+from harness.engine.catalogue import Selection
+from harness.errors import HarnessError
+from harness.progress import say, working
+from harness.results.diff import Verdict, judge
+from harness.results.records import Cell
+from harness.results.vocabulary import Mode, Status
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    """The content of bisect.json."""
+
+    package: str
+    before: str | None = None  # both are null where there is no answer
+    after: str | None = None
+    change: Verdict | None = None
+    cells: tuple[Cell, ...]  # the cell at `before` and at `after`; without an answer, every cell of the first end
+    skipped: dict[str, str] = field(default_factory=dict)  # untried releases between the two, and why
+    moved: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # other packages
+    elsewhere: tuple[str, str] | None = None  # between these two the cell changes, but only if `moved` move too
+    last: Cell | None = None  # the cell at the newer end, where that is a third outcome
+    others: tuple[Cell, ...] = ()  # further cells that differ between the ends
+
+
+def outcome(cell: Cell) -> tuple[Status, Mode | None]:
+    return cell.status, cell.mode
+
+
+def outcome_text(cell: Cell) -> str:
+    return str(cell.status) + (f", mode {cell.mode}" if cell.mode else "")
+
+
+def search(bench: Bench, oldest: str, newest: str) -> Answer:
+    ends = [_end(bench, version) for version in (oldest, newest)]
+    pairs = [(old, new) for old in ends[0].cells for new in ends[1].cells if _identity(old) == _identity(new)]
+    if not pairs:
+        raise HarnessError(f"no selected cell applies to both {bench.package} {oldest} and {newest}")
+    differing = [(old, new) for old, new in pairs if outcome(old) != outcome(new)]
+    if not differing:
+        return Answer(package=bench.package, cells=tuple(old for old, _ in pairs))
+    first, last = differing[0]
+    _focus(bench, first)
+    tried = {oldest: _only(ends[0], first), newest: _only(ends[1], last)}
+    for each in tried.values():
+        _tell(bench, each)
+
+    def changed(version: str) -> bool | None:
+        tried[version] = _tell(bench, bench.attempt(version))
+        return outcome(tried[version].cells[0]) != outcome(first) if tried[version].cells else None
+
+    with working(f"Listing the releases of {bench.package}"):
+        between = releases_between(bench.package, oldest, newest, (bench.spec(each).python for each in tried))
+    before, *skipped, after = narrow([oldest, *between, newest], changed)
+    answer = _confirmed(bench, tried[before], tried[after])
+    return replace(
+        answer,
+        skipped={version: tried[version].problem for version in skipped},
+        last=last if outcome(last) != outcome(tried[after].cells[0]) else None,
+        others=tuple(old for old, _ in differing[1:]),
+    )
+
+
+def _end(bench: Bench, version: str) -> Tried:
+    tried = bench.attempt(version)
+    # A cell that is missing from one end may be the one that changes.
+    if not tried.cells or tried.results.problems or any(c.status is Status.HARNESS_ERROR for c in tried.results.cells):
+        raise HarnessError(f"cannot try {bench.package} {version}, an end of the range: {tried.problem}")
+    return tried
+
+
+def _confirmed(bench: Bench, before: Tried, after: Tried) -> Answer:
+    """Each torch release comes with its own companions, so try the later one with the earlier one's."""
+    old, moved = before.cells[0], _moved(bench, before, after)
+    were = {name: was for name, (was, now) in moved.items() if was and now}
+    if held := bench.holdable(after.version, were, _packages(bench, before)):
+        say(f"Trying {bench.package} {after.version} again, with {', '.join(held)} as in {before.version}.")
+        again = _tell(bench, bench.attempt(after.version, held))
+        if again.cells and outcome(again.cells[0]) == outcome(old):
+            versions = before.version, after.version
+            moved = _moved(bench, again, after)
+            return Answer(package=bench.package, cells=(old, after.cells[0]), moved=moved, elsewhere=versions)
+        if again.cells and outcome(again.cells[0]) == outcome(after.cells[0]):
+            after, moved = again, _moved(bench, before, again)
+    return Answer(
+        package=bench.package,
+        before=before.version,
+        after=after.version,
+        change=judge(old, after.cells[0]),
+        cells=(old, after.cells[0]),
+        moved=moved,
+    )
+
+
+def _packages(bench: Bench, tried: Tried) -> dict[str, str]:
+    """What was installed beside the package that varies."""
+    records = (tried.results.environments[key] for key in tried.cells[0].environments)
+    record = next((each for each in records if bench.package in each.packages), None)
+    if record is None:  # the export failed, so no runtime was asked
+        return {}
+    return {"python": record.python, **{name: Version(version).public for name, version in record.packages.items()}}
+
+
+def _moved(bench: Bench, before: Tried, after: Tried) -> dict[str, tuple[str | None, str | None]]:
+    old, new = _packages(bench, before), _packages(bench, after)
+    names = sorted((old.keys() | new.keys()) - {bench.package})
+    return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
+
+
+def _focus(bench: Bench, cell: Cell) -> None:
+    source = next(each for each in bench.selection.sources if each.file == cell.file)
+    bench.selection = Selection((replace(source, name=cell.case),))
+    bench.settings = replace(
+        bench.settings,
+        exporters=(cell.exporter,),
+        export_types=(cell.export_type,),
+        opsets=(cell.opset_requested,),
+        runtimes=(cell.runtime,),
+    )
+
+
+def _identity(cell: Cell) -> object:
+    return cell.key._replace(torch="", variant=None)
+
+
+def _only(tried: Tried, cell: Cell) -> Tried:
+    return Tried(tried.version, replace(tried.results, cells=[cell]))
+
+
+def _tell(bench: Bench, tried: Tried) -> Tried:
+    said = outcome_text(tried.cells[0]) if tried.cells else f"skipped: {tried.problem}"
+    say(f"{bench.package} {tried.version}: {said}")
+    return tried
