@@ -32,13 +32,11 @@ class GraphFile(Struct, frozen=True):
 
 def read_graph(session: Session, path: Path, digest: str) -> Outcome[Graph]:
     """`digest` is that of the file's bytes."""
-    return _job(session, _reader_role(session), Call("graphs:inspect", {"path": str(path)}), Graph, digest)
+    return _job(session, reader_role(session), Call("graphs:inspect", {"path": str(path)}), Graph, digest)
 
 
 def check_graph(session: Session, graph: GraphFile) -> Outcome[Checked]:
-    return _job(
-        session, _reader_role(session), Call("graphs:check", {"path": str(graph.path)}), Checked, graph.identity
-    )
+    return _job(session, reader_role(session), Call("graphs:check", {"path": str(graph.path)}), Checked, graph.identity)
 
 
 def run_graph(
@@ -69,7 +67,7 @@ def _library(session: Session, runtime: str) -> Path | None:
     return chosen.absolute() if chosen and "library" in matrix().runtime_named(runtime).options else None
 
 
-def _reader_role(session: Session) -> Role | BrokenEnvironmentError:
+def reader_role(session: Session) -> Role | BrokenEnvironmentError:
     environment = session.constant(READER)
     return Role(environment, Call("graphs:warm")) if isinstance(environment, Environment) else environment
 

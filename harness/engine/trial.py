@@ -43,7 +43,7 @@ class Exported(Struct, frozen=True, kw_only=True):
     cached: bool = False
 
 
-class _UnjudgedError(Exception):
+class UnjudgedError(Exception):
     """A job that only serves the judgement gave no answer."""
 
     def __init__(self, outcome: Outcome[Any]) -> None:
@@ -192,7 +192,7 @@ class Trial:
     def _judge_hosted(self, setting: Setting, exported: Exported, runtime: str) -> tuple[Finding, bool]:
         """A host runs the model it wrapped, and takes no file."""
         assert exported.graph is not None
-        handler, (inputs, feeds) = f"{matrix().runtime_named(runtime).module}:run", self._saved_inputs()
+        handler, (inputs, feeds) = f"{matrix().runtime_named(runtime).module}:run", self.saved_inputs()
         ran = self.job(setting.exporter, handler, Runs, key=(exported.call, inputs), call=exported.call, inputs=feeds)
         return self._judge_runs(exported.graph, runtime, ran, [])
 
@@ -205,7 +205,7 @@ class Trial:
             findings = [
                 self._judge_run(graph, runtime, at, run, ran.folder) for at, run in enumerate(ran.value.runs) if run
             ]
-        except _UnjudgedError as error:
+        except UnjudgedError as error:
             return error.finding, False
         return status.with_placement(worst([*misfits, *findings]), ran.value.placement), ran.cached
 
@@ -213,7 +213,7 @@ class Trial:
         if run.failure:
             checked = check_graph(self.session, graph) if status.needs_checker(run) else None
             if checked and checked.value is None:
-                raise _UnjudgedError(checked)
+                raise UnjudgedError(checked)
             title = matrix().runtime_named(runtime).title
             return status.of_run_failure(title, run, index + 1, graph.facts, checked.value if checked else None)
         eager = self.eager()
@@ -226,24 +226,26 @@ class Trial:
             labels=example.labels,
             given=self.given,
             repeat=None if example.repeat is None else _arrays(example.repeat, eager.folder),
-            witnesses=lambda: self._witnesses(index),
+            witnesses=lambda: self.witnesses(index),
         )
 
-    def _saved_inputs(self) -> tuple[list[tuple[Tensor, ...]], list[list[feeding.Feed]]]:
+    def saved_inputs(self) -> tuple[list[tuple[Tensor, ...]], list[list[feeding.Feed]]]:
         """Each example's inputs as eager saved them: what they are, and where."""
         eager = self.eager()
         assert eager.value is not None
         inputs = [example.inputs for example in eager.value.examples]
         return inputs, [[feeding.Feed.of(each, eager.folder / each.digest) for each in tensors] for tensors in inputs]
 
-    def _witnesses(self, index: int) -> list[list[Array]]:
+    def witnesses(self, index: int) -> list[list[Array]]:
+        """One example's outputs from eager runs that differ by rounding alone. It may raise UnjudgedError."""
+
         def measure() -> Outcome[Noise]:
-            inputs, feeds = self._saved_inputs()
+            inputs, feeds = self.saved_inputs()
             return self.job("torchscript", "eager:noise", Noise, key=inputs, examples=feeds)
 
         noise = self._once("noise", measure)
         if noise.value is None:
-            raise _UnjudgedError(noise)
+            raise UnjudgedError(noise)
         return [_arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]]
 
 

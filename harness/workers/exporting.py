@@ -74,7 +74,7 @@ def export(case: Json, call: str) -> Json:
     jobs.enter_stage("export")
     with exporter_warnings() as warned:
         try:
-            _execute(call, model, examples[0])
+            execute(call, model, examples[0])
             failure = None
         except Exception as error:
             failure = failures.observed_in_library(error)
@@ -85,7 +85,7 @@ def export(case: Json, call: str) -> Json:
     return {"failure": failure, "warnings": warned}
 
 
-def _execute(call: str, model: Any, example: Any) -> None:
+def execute(call: str, model: Any, example: Any) -> None:
     source = call.replace(f'"{GRAPH}"', repr(os.path.join(jobs.folder(), GRAPH)))
     code = compile(source, failures.EXPORT_CALL, "exec", dont_inherit=True)
     # dynamo_export drops a report of each failure into the current folder.
