@@ -17,6 +17,7 @@ COMMANDS = (
     "report",
     "diff",
     "repair",
+    "explain",
     "bisect",
     "env",
 )

@@ -1,5 +1,6 @@
 """One reason for a status."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -15,6 +16,12 @@ class Finding(Struct, frozen=True):
     cause: str = ""
     difference: Difference | None = None
     placement: Placement | None = None
+
+    @property
+    def example(self) -> int:
+        """The one that `detail` is about, from 0. The first where it names none."""
+        match = re.search(r"(?:^|could not run |, and )example (\d+)", self.detail)
+        return int(match[1]) - 1 if match else 0
 
 
 PASS = Finding(Status.PASS)

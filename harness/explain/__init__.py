@@ -1,0 +1,1 @@
+"""Whose fault a failing cell is, and where the error enters."""

@@ -1,0 +1,142 @@
+"""An exporter's fault: the torch calls, or else the submodules, whose export differs from eager."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from harness.engine.catalogue import Case, Source
+from harness.engine.export_call import Setting
+from harness.engine.feeding import Feed
+from harness.engine.trial import Trial
+from harness.explain.facts import Recording, needed
+from harness.explain.program import FUNCTION, Program, model_function
+from harness.explain.reduction import Piece, Reduction
+from harness.explain.witnesses import answer, expected
+from harness.judge.arrays import Array
+from harness.judge.compare import compare
+from harness.judge.finding import Finding, worst
+from harness.repro import literals
+from harness.repro.user_source import whole_model_source
+from harness.results.vocabulary import Stage, Status
+
+_PROBE = """\
+import torch
+
+from harness.workers.functions import build
+from harness.workers.tensors import read_torch
+
+
+def whole_model():
+    return build({case!r})[0]
+
+
+"""
+
+
+@contextlib.contextmanager
+def trial_of(parent: Trial, source: str) -> Iterator[Trial]:
+    """A trial of generated source, with the release and tolerance of `parent`."""
+    path = Path(tempfile.mkdtemp(dir=parent.scratch)) / f"{FUNCTION}.py"
+    path.write_text(source, encoding="utf-8")
+    listed = replace(parent.case.listed, name=FUNCTION, function=FUNCTION, variant=0)
+    trial = Trial(parent.session, parent.release, Case(Source(path=path, file=path.name), listed))
+    with contextlib.closing(trial):
+        yield trial
+
+
+def finding_of(trial: Trial, setting: Setting, runtime: str) -> Finding:
+    exported = trial.exported(setting)
+    found = trial.judge(exported.graph, runtime)[0] if exported.graph else exported.finding
+    assert found is not None
+    return found
+
+
+class CallSearch:
+    def __init__(self, trial: Trial, setting: Setting, runtime: str, target: Finding, *, modules: bool) -> None:
+        self._trial, self._setting, self._runtime, self._target = trial, setting, runtime, target
+        self._modules = modules
+        inputs, feeds = trial.saved_inputs()
+        shapes = [[each.shape for each in example] for example in inputs]
+        # A second example of other sizes keeps the same axes dynamic.
+        second = target.example or next((at for at, each in enumerate(shapes) if each != shapes[0]), 0)
+        recordings = []
+        for at in sorted({0, second}):
+            arguments = {"key": (inputs[at], modules), "example": feeds[at], "modules": modules}
+            outcome = trial.job("torchscript", "explaining.recording:record", Recording, **arguments)
+            recordings.append((needed(outcome, "record the model's calls"), outcome.folder))
+        self.program = Program(recordings)
+
+    def search(self) -> Reduction:
+        reduction, steps = Reduction(self._probe, self._target), self.program.replayable(prune=not self._modules)
+        # Only a wrong answer depends on values, so for the rest one of each kind of call will do.
+        kinds = {at: at if self._target.status is Status.MISMATCH else self._kind(at) for at in steps}
+        first = {kind: at for at, kind in reversed(kinds.items())}
+        reduction.try_alone(sorted(first.values()))
+        reduction.found = {
+            (at,): reduction.found[its] for at in steps if (its := (first[kinds[at]],)) in reduction.found
+        }
+        if self._modules:
+            names = {piece: self.program.steps[piece[0]].site.module for piece in reduction.found}
+            for piece, name in names.items():
+                if any(other.startswith(f"{name}.") for other in names.values()):
+                    del reduction.found[piece]
+        elif not reduction.found or self._target.status is Status.MISMATCH:
+            reduction.try_together(steps)
+        return reduction
+
+    def probe_source(self, pieces: Sequence[Piece]) -> str:
+        """For use in this run only: it reads its tensors where they lie."""
+        model, examples = self.program.source(pieces, lambda feeds: [_read_in_place(each) for each in feeds])
+        # Given twice, an example is not followed by a scaled one, which could fail for another reason.
+        return _PROBE.format(case=self._trial.case.for_worker) + model_function(model, (examples * 2)[:2])
+
+    def standalone_source(self, piece: Piece, longest: int | None) -> str:
+        """With its tensors written out, and their axes cropped to `longest`."""
+        model, examples = self.program.source([piece], lambda feeds: literals.of_torch(feeds, longest))
+        text = model_function(model, examples)
+        whole = whole_model_source(self._trial.case) if self._modules else ""
+        return whole + literals.preamble(text, "import torch") + text
+
+    def _kind(self, at: int) -> object:
+        step = self.program.steps[at]
+        reads = [(each.from_inputs, each.tensor and (each.tensor.dtype, each.tensor.shape)) for each in step.reads]
+        return at if self._modules else (*(part for part in step.parts if not part.startswith("$")), *reads)
+
+    def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
+        with trial_of(self._trial, self.probe_source(pieces)) as trial:
+            graph = trial.exported(self._setting).graph
+            if graph and self._target.stage is Stage.EXPORT:
+                return Finding(Status.PASS)
+            whole = finding_of(trial, self._setting, self._runtime)
+            if graph is None or whole.status is not Status.MISMATCH or len(pieces) == 1:
+                return whole
+            ends = [0, *itertools.accumulate(len(self.program.outputs(piece)) for piece in pieces)]
+            answers = [answer(trial, graph, self._runtime, example) or [] for example in (0, 1)]
+            if any(len(each) != ends[-1] for each in answers):
+                return whole
+            return [
+                worst(_judged(trial, example, slice(*bounds), actual) for example, actual in enumerate(answers))
+                for bounds in itertools.pairwise(ends)
+            ]
+
+
+def _judged(trial: Trial, example: int, outputs: slice, actual: Sequence[Array]) -> Finding:
+    eager = trial.eager()
+    repeat = needed(eager, "run the model").examples[example].repeat
+    return compare(
+        expected(trial, example)[outputs],
+        actual[outputs],
+        example=example + 1,
+        given=trial.given,
+        repeat=None if repeat is None else [Array.of(each, eager.folder) for each in repeat[outputs]],
+        witnesses=lambda: [each[outputs] for each in trial.witnesses(example)],
+    )
+
+
+def _read_in_place(feed: Feed) -> str:
+    return f"read_torch({msgspec.to_builtins(feed)!r})"

@@ -1,0 +1,55 @@
+"""Comparing two runtimes with each other, where there is no eager run to measure rounding by."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.judge.arrays import Array
+from harness.judge.compare import compare
+from harness.judge.finding import Finding
+from harness.judge.tolerance import Given
+from harness.repro.tolerance import relative_tolerance
+from harness.results.vocabulary import Status
+
+NEARER = 16  # two wrong answers are the same if they are this much nearer to each other than to eager's
+
+
+def against(right: Array, actual: Array, nodes: int) -> Finding:
+    """Judge the output of a few nodes, whose rounding errors add up as a random walk."""
+    rtol = relative_tolerance(right.dtype) * nodes**0.5
+    return compare([right], [actual], given=Given(rtol, rtol * _typical(right)))
+
+
+def same_wrong_answer(eager: Sequence[Array], one: Sequence[Array], other: Sequence[Array]) -> bool:
+    """Whether both depart from eager in the same way, in at least one output."""
+    if not len(eager) == len(one) == len(other):
+        return len(one) == len(other)
+    for right, first, second in zip(eager, one, other, strict=True):
+        if (first.shape, first.dtype) != (second.shape, second.dtype):
+            continue
+        if (first.shape, first.dtype) != (right.shape, right.dtype):
+            return True
+        if compare([right], [first]).status is Status.PASS:
+            continue
+        apart = _gap(first, second)
+        if np.isfinite(apart) and apart * NEARER < _gap(right, first):
+            return True
+    return False
+
+
+def _gap(one: Array, other: Array) -> float:
+    """The largest difference: infinite where only one holds a NaN or an infinity."""
+    largest = 0.0
+    for first, second in zip(one.blocks(), other.blocks(), strict=True):
+        differing = (first != second) & ((first == first) | (second == second))
+        with np.errstate(all="ignore"):
+            gaps = np.abs(first[differing].astype(float) - second[differing].astype(float))
+        largest = max(largest, float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0)))
+    return largest
+
+
+def _typical(array: Array) -> float:
+    """The median size of the elements that have one, which a few huge ones do not move."""
+    sizes = np.abs(next(array.blocks(), np.zeros(0))) if array.is_float else np.zeros(0)
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return float(np.median(sizes)) if sizes.size else 0.0

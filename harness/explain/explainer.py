@@ -1,0 +1,94 @@
+"""The follow-up that gives each failing cell its blame, its places and a script."""
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from harness.engine.export_call import Setting
+from harness.engine.trial import Trial
+from harness.explain.blame import Verdict
+from harness.explain.inquiry import Inquiry, Located, attempted
+from harness.explain.nodes import named_in
+from harness.files import digest
+from harness.judge.finding import Finding
+from harness.progress import working
+from harness.repro.filing import Filer
+from harness.repro.markdown import Filing
+from harness.results.explanation import Explanation, Repro
+from harness.results.records import Blame, Cell
+from harness.results.vocabulary import ExportType, Party, Status
+
+LONGEST_SHOWN = 20_000  # characters of a script that the results hold
+
+
+class Explainer:
+    def __init__(self, filer: Filer) -> None:
+        self._filer = filer
+
+    def __call__(self, trial: Trial, cells: list[Cell]) -> list[Cell]:
+        inquiries: dict[Setting, Inquiry] = {}
+        filed: dict[int, tuple[Located, Repro | None]] = {}  # by the located fault, which cells may share
+
+        def explained(cell: Cell) -> Cell:
+            setting, notes = Setting(cell.exporter, cell.export_type, cell.opset_requested), list[str]()
+            inquiry = inquiries.setdefault(setting, Inquiry(trial, setting))
+            finding = Finding(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
+            if trial.release.host:
+                return _with(cell, Verdict(Party.UNKNOWN, "it runs its own graph, so no witness can be asked"))
+            judged = attempted(lambda: inquiry.judge(cell.runtime, finding), notes)
+            if judged is None:
+                return _with(cell, Verdict(Party.UNKNOWN, "the witnesses could not be heard"), notes=tuple(notes))
+            verdict, evidence, located = judged
+            if located is None:
+                return _with(cell, verdict, evidence=evidence)
+            cell = _with(cell, verdict, evidence=evidence, places=tuple(located.places))
+            if id(located) not in filed:
+                filed[id(located)] = located, attempted(lambda: self._file(trial, cell, located), located.notes)
+            assert cell.explanation is not None
+            notes = list(dict.fromkeys(located.notes))
+            return replace(cell, explanation=replace(cell.explanation, repro=filed[id(located)][1], notes=tuple(notes)))
+
+        with working(f"Explaining {trial.case.name}"):
+            return [explained(cell) if cell.status.failed else cell for cell in cells]
+
+    def _file(self, trial: Trial, cell: Cell, located: Located) -> Repro | None:
+        assert cell.blame is not None
+        assert cell.explanation is not None
+        explanation, problem = cell.explanation, "no smaller model fails in this way, and the whole one has no script"
+        places = [f"{' + '.join(each.operations)} at {each.source or 'an unknown line'}" for each in explanation.places]
+        filing = Filing(
+            stem=_stem(cell),
+            party=cell.blame.party,
+            about=" + ".join(explanation.places[0].operations) if explanation.places else "",
+            findings=(explanation.reason, *explanation.evidence, *(f"it enters with {each}" for each in places[:10])),
+        )
+        for script in located.scripts():
+            outcome = self._filer.file(trial, script, filing)
+            if outcome.path:
+                return Repro(path=outcome.path, text=outcome.text if len(outcome.text) <= LONGEST_SHOWN else "")
+            problem = outcome.problem
+        located.notes.append(f"no script is offered: {problem}")
+        return None
+
+
+def _with(cell: Cell, verdict: Verdict, **found: Any) -> Cell:
+    explanation = Explanation(reason=verdict.reason, **found)
+    first = next(iter(explanation.places), None)
+    # A runtime that refuses a graph names the node, which a place among torch calls does not.
+    named = (
+        []
+        if cell.status is Status.MISMATCH
+        else named_in(cell.detail, [*cell.operators, *["ATen"] * bool(cell.aten_ops)])
+    )
+    node = (first and first.node) or next(iter(named), None)
+    return replace(cell, blame=Blame(verdict.party, node, first.source if first else None), explanation=explanation)
+
+
+def _stem(cell: Cell) -> str:
+    """Readable, and made unique by a digest of all that identifies the cell."""
+    assert cell.blame is not None
+    words = [cell.case[:60], cell.torch, cell.exporter]
+    words += [str(cell.export_type)] * (cell.export_type is not ExportType.ONNX)
+    words += [cell.runtime] * (cell.blame.party is not Party.EXPORTER)
+    return re.sub(r"[^\w.]+", "-", "-".join([*words, digest(cell.key)[:6]]), flags=re.ASCII).strip("-.")

@@ -1,0 +1,139 @@
+"""A runtime's fault: the nodes that give a wrong output, or none, on right inputs."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from harness.engine.export_call import GRAPH
+from harness.engine.feeding import Feed
+from harness.engine.graph import GraphFile, read_graph, reader_role, run_graph
+from harness.engine.pool import Role
+from harness.engine.trial import Trial
+from harness.engine.worker import Call
+from harness.environments.matrix import matrix
+from harness.explain.blame import WITNESSES, Testimony
+from harness.explain.closeness import against
+from harness.explain.facts import Cut, Outline, UnobservedError, needed
+from harness.explain.reduction import Piece, Reduction, fails_alike
+from harness.facts import Outcome
+from harness.judge import status
+from harness.judge.arrays import Array
+from harness.judge.finding import PASS, Finding, worst
+from harness.repro.graph_script import GraphRepro
+from harness.results.vocabulary import Stage, Status
+
+T = TypeVar("T")
+
+
+def named_in(text: str, operators: Iterable[str]) -> list[str]:
+    """Those of the operators that a message names, in its order."""
+    known = set(operators)
+    return list(dict.fromkeys(word for word in re.findall(r"\w+", text) if word in known))
+
+
+class NodeSearch:
+    def __init__(self, trial: Trial, graph: GraphFile, case: Testimony) -> None:
+        self._trial, self._graph, self._case = trial, graph, case
+        self.nodes = needed(self._job("outline", Outline), "read the graph").nodes
+        self._values: dict[str, Feed] = {}
+        ran = [name for name in WITNESSES if case.said(name) is Status.MISMATCH]
+        self._witness = next((name for name in (*case.right, *ran) if name != case.runtime), None)
+
+    def search(self) -> Reduction:
+        finding, steps = self._case.finding, range(len(self.nodes))
+        reduction = Reduction(self._probe, finding)
+        lacking = finding.status is Status.UNSUPPORTED
+        named = [at for at in steps if lacking and named_in(finding.detail, self.nodes[at].holds)]
+        self._values = self._right_values()
+        if not self._values or (named and "a converter for" in finding.detail):
+            reduction.found = {(at,): finding for at in named}
+        else:
+            reduction.try_alone(named or steps)
+            if not reduction.found or finding.status is Status.MISMATCH:
+                reduction.try_together(steps)
+        return reduction
+
+    def repro(self, piece: Piece, longest: int | None) -> GraphRepro | None:
+        """The piece with its inputs' axes cropped to `longest`, if it still fails so."""
+        if not self._values or self._witness is None:
+            return None
+        made, graph, feeds = self._cut([piece], longest, spelt=True)
+        right = self._run(graph, self._witness, feeds)
+        if isinstance(right, Finding):
+            return None
+        actual = self._run(graph, self._case.runtime, feeds)
+        finding = actual if isinstance(actual, Finding) else _compared(right, actual, len(piece))
+        if not fails_alike(self._case.finding, finding):
+            return None
+        weights = {name: Feed.of(each, graph.path.with_name(each.digest)) for name, each in made.weights.items()}
+        expected = [Feed.of(each, each.path) for each in right]
+        return GraphRepro(made.source, weights, feeds, expected, self._witness, finding)
+
+    def _right_values(self) -> dict[str, Feed]:
+        """Every tensor of the failing example, from a witness. The accused never sees them exposed."""
+        feeds = self._trial.feeds(self._graph)[0][self._case.finding.example]
+        if self._witness is None or feeds is None:
+            return {}
+        exposed = self._job("expose", list[str])
+        names = needed(exposed, "expose the graph's values")
+        outputs = self._run(self._written(exposed), self._witness, feeds)
+        if isinstance(outputs, Finding) or len(outputs) != len(names):
+            return {}
+        return {**feeds, **{name: Feed.of(each, each.path) for name, each in zip(names, outputs, strict=True)}}
+
+    def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
+        made, graph, feeds = self._cut(pieces, None, spelt=False)
+        if not any(made.outputs):
+            return PASS
+        actual = self._run(graph, self._case.runtime, feeds)
+        if isinstance(actual, Finding):
+            return actual
+        if len(actual) != sum(map(len, made.outputs)):
+            return Finding(Status.MISMATCH, Stage.COMPARE, "a wrong number of outputs")
+        rest = iter(actual)
+        return [
+            _compared([_array(self._values[n]) for n in names], list(itertools.islice(rest, len(names))), len(piece))
+            for piece, names in zip(pieces, made.outputs, strict=True)
+        ]
+
+    def _cut(
+        self, pieces: Sequence[Piece], longest: int | None, *, spelt: bool
+    ) -> tuple[Cut, GraphFile, dict[str, Feed]]:
+        outcome = self._job("cut", Cut, pieces=pieces, values=self._values, longest=longest, spelt=spelt)
+        made = needed(outcome, "cut the graph")
+        feeds = {name: Feed.of(each, outcome.folder / each.digest) for name, each in made.feeds.items()}
+        return made, self._written(outcome), feeds
+
+    def _run(self, graph: GraphFile, runtime: str, feeds: dict[str, Feed]) -> list[Array] | Finding:
+        ran = run_graph(self._trial.session, graph, runtime, [feeds])
+        if ran.value is None:
+            return status.of_unfinished(ran, Stage.LOAD)
+        run = ran.value.runs[0]
+        assert run is not None
+        if run.failure:
+            return status.of_run_failure(matrix().runtime_named(runtime).title, run, 1, graph.facts, None)
+        return [Array.of(each, ran.folder) for each in run.outputs]
+
+    def _written(self, outcome: Outcome[T]) -> GraphFile:
+        path = outcome.folder / GRAPH
+        return GraphFile(path, needed(read_graph(self._trial.session, path, outcome.files[GRAPH]), "read a graph"), {})
+
+    def _job(self, name: str, shape: type[T], **arguments: object) -> Outcome[T]:
+        role = reader_role(self._trial.session)
+        if not isinstance(role, Role):
+            raise UnobservedError(str(role))
+        call = Call(f"explaining.cuts:{name}", {"path": str(self._graph.path), **arguments})
+        return self._trial.session.job(role, call, shape, scratch=self._trial.scratch)
+
+
+def _array(feed: Feed) -> Array:
+    return Array(feed.dtype, feed.shape, Path(feed.path))
+
+
+def _compared(right: Sequence[Array], actual: Sequence[Array], nodes: int) -> Finding:
+    found = worst([PASS, *(against(one, other, nodes) for one, other in zip(right, actual, strict=False))])
+    return replace(found, detail=found.detail.partition(": ")[2].replace("eager's", "the right"))

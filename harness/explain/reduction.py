@@ -1,0 +1,81 @@
+"""Finding the few steps of a long sequence at which an error enters. Steps are nodes or torch calls."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+
+from harness.judge.finding import PASS, Finding
+from harness.results.vocabulary import Stage, Status
+
+Piece = tuple[int, ...]  # steps that are tried together, on the inputs that they had in a correct run
+# Tries pieces side by side in one model. It gives a finding for each, or one for all where it cannot tell them apart.
+Probe = Callable[[Sequence[Piece]], list[Finding] | Finding]
+
+MOST_PROBES = 120
+MOST_THINNED = 12  # from a piece up to this long, each inner step is also tried away
+
+
+def fails_alike(target: Finding, found: Finding) -> bool:
+    if (found.status, found.stage is Stage.EXPORT) != (target.status, target.stage is Stage.EXPORT):
+        return False
+    # An exporter stops at its first missing operator, and a runtime's messages vary with the node.
+    by_status = target.status in (Status.MISMATCH, Status.UNSUPPORTED, Status.INVALID_GRAPH)
+    return by_status or found.cause == target.cause or "has no translation for" in found.cause
+
+
+class Reduction:
+    def __init__(self, probe: Probe, target: Finding) -> None:
+        self._probe, self._target, self._left = probe, target, MOST_PROBES
+        self.found: dict[Piece, Finding] = {}
+
+    @property
+    def cut_short(self) -> bool:
+        return self._left < 0
+
+    def try_alone(self, steps: Sequence[int]) -> None:
+        """Each step by itself, so that an error that only flows through it does not count."""
+        self.found |= self._failing([(step,) for step in steps])
+
+    def try_together(self, steps: Sequence[int]) -> None:
+        """What is left between the steps found so far may hold a fusion, or a write through a view."""
+        known = {step for piece in self.found for step in piece}
+        runs = [tuple(run) for found, run in itertools.groupby(steps, known.__contains__) if not found]
+        waiting = list(self._failing([run for run in runs if len(run) > 1]).items())
+        while waiting:
+            run, finding = waiting.pop(0)
+            piece, finding = self._shortest(run, finding)
+            self.found[piece] = finding
+            rest = run[run.index(piece[-1]) + 1 :]
+            waiting += self._failing([rest] if len(rest) > 1 else []).items()
+
+    def _failing(self, pieces: Sequence[Piece]) -> dict[Piece, Finding]:
+        self._left -= bool(pieces)
+        found = self._probe(pieces) if pieces and not self.cut_short else PASS
+        if isinstance(found, Finding):
+            if found.status in (Status.PASS, Status.INCONCLUSIVE):
+                return {}
+            if len(pieces) > 1:
+                half = len(pieces) // 2
+                return self._failing(pieces[:half]) | self._failing(pieces[half:])
+            found = [found]
+        return {piece: each for piece, each in zip(pieces, found, strict=True) if fails_alike(self._target, each)}
+
+    def _shortest(self, run: Piece, finding: Finding) -> tuple[Piece, Finding]:
+        seen = {run: finding}
+
+        def fails(piece: Piece) -> bool:
+            if piece not in seen:
+                seen.update(self._failing([piece]))
+            return piece in seen
+
+        piece = run[: bisect.bisect_left(range(len(run)), True, lo=2, key=lambda end: fails(run[:end]))]
+        # What fails together is mostly short, so its start is looked for from the end.
+        length = 2
+        while length < len(piece) and not fails(piece[-length:]):
+            length *= 2
+        lengths = range(min(length, len(piece)))
+        piece = piece[-bisect.bisect_left(lengths, True, lo=length // 2 + 1, key=lambda n: fails(piece[-n:])) :]
+        for step in piece[1:-1] if len(piece) <= MOST_THINNED else ():
+            if fails(thinner := tuple(each for each in piece if each != step)):
+                piece = thinner
+        return piece, seen[piece]

@@ -1,0 +1,1 @@
+"""Standalone scripts that reproduce a failure, and the text to file with them."""

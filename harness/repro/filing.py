@@ -1,0 +1,150 @@
+"""Running a script where its requirements are installed, and writing it out only if it fails as it should."""
+
+import json
+import tempfile
+import threading
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.version import Version
+
+from harness.engine.graph import runtime_role
+from harness.engine.pool import Role
+from harness.engine.releases import torch_role
+from harness.engine.trial import Trial
+from harness.engine.worker import Call
+from harness.environments.build import ensure
+from harness.environments.environment import Environment
+from harness.environments.matrix import distribution, matrix
+from harness.environments.specs import constant_spec, torch_spec
+from harness.errors import BrokenEnvironmentError
+from harness.facts import End, Failure, Outcome
+from harness.files import write_atomically
+from harness.judge import status
+from harness.judge.messages import root_cause
+from harness.repro.markdown import Filing, issue_text
+from harness.repro.script import COMPARE, EXPORT, RUN, Script
+from harness.results.vocabulary import Stage, Status
+
+FOLDER = "repro"
+# What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
+_PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm")
+
+
+class Filed(Struct, frozen=True, kw_only=True):
+    path: str = ""  # within --out. Empty if the script was not written
+    text: str = ""
+    problem: str = ""
+
+
+class _Ending(Struct, frozen=True):
+    failure: Failure | None = None
+    functions: tuple[str, ...] = ()
+
+
+class Filer:
+    """Safe to use from several threads, for one torch release after another."""
+
+    def __init__(self) -> None:
+        self._lock, self._started = threading.Lock(), dict[str, Environment]()
+
+    def file(self, trial: Trial, script: Script, filing: Filing) -> Filed:
+        role = self._role(trial, script)
+        if not isinstance(role, Role):
+            return Filed(problem=f"it could not be tried: {role}")
+        pins = _pins(role.environment)
+        python = ".".join(role.environment.inventory.python.split(".")[:2])
+        text = _header(python, pins, filing.stem) + script.body
+        draft = Path(tempfile.mkdtemp(dir=trial.scratch)) / "repro.py"
+        draft.write_text(text, encoding="utf-8")
+        outcome = trial.session.job(role, Call("scripts:run", {"path": str(draft)}), _Ending, scratch=trial.scratch)
+        said = _said(outcome)
+        if not _as_it_should(script, outcome):
+            return Filed(problem=f"run on its own, it does not fail as the cell does ({said.splitlines()[0]})")
+        path = trial.session.settings.out / FOLDER / f"{filing.stem}.py"
+        write_atomically(path, text.encode())
+        versions = [f"Python {role.environment.inventory.python} on {role.environment.inventory.platform}", *pins]
+        issue = issue_text(script, filing, text, said, versions)
+        write_atomically(path.with_suffix(".md"), issue.encode())
+        return Filed(path=f"{FOLDER}/{path.name}", text=text)
+
+    def _role(self, trial: Trial, script: Script) -> Role | BrokenEnvironmentError:
+        session, release = trial.session, trial.release
+        if script.exporter is None:
+            assert script.runtime is not None
+            return runtime_role(session, script.runtime)
+        if script.runtime is None:
+            return release.role(script.exporter)
+        constant = matrix().runtime_named(script.runtime).environment
+        both = session.once((FOLDER, release.environment.id, constant), lambda: _with_runtime(trial, constant))
+        if not isinstance(both, Environment):
+            return both
+        with self._lock:
+            for key, earlier in list(self._started.items()):
+                if earlier.torch != both.torch:
+                    session.pool.release(self._started.pop(key))
+            self._started[both.id] = both
+        return torch_role(both, script.exporter)
+
+
+def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmentError:
+    """One script needs torch and the runtime together, and the runtime's newest release may not fit an old torch."""
+    requirements, own = trial.session.settings.requirements, trial.release.environment
+    runtime = constant_spec(constant, requirements)
+    package = (*runtime.added, *runtime.packages)[0]
+    if distribution(package) in own.inventory.packages and not runtime.added:
+        return own
+    spec = torch_spec(own.torch, requirements)
+    held = [f"{name}=={Version(version).public}" for name, version in own.inventory.packages.items()]
+    taken = {distribution(each) for each in held}
+    others = [line for line in runtime.pins.splitlines() if "==" in line and distribution(line) not in taken]
+    spec = replace(spec, name=f"{spec.name}-{constant}", packages=(*spec.packages, package), locked=False)
+    try:
+        return ensure(replace(spec, pins="\n".join([*(held if own.folder else filter(_is_pinned, held)), *others])))
+    except BrokenEnvironmentError as error:
+        return error
+
+
+def _is_pinned(name: str) -> bool:
+    return name.startswith(_PINNED)
+
+
+def _pins(environment: Environment) -> list[str]:
+    added = {distribution(each): each for each in environment.added}
+    return [
+        added[name] if " @ " in added.get(name, "") else f"{name}=={Version(version).public}"
+        for name, version in environment.inventory.packages.items()
+        if _is_pinned(name) or name in added
+    ]
+
+
+def _header(python: str, pins: list[str], stem: str) -> str:
+    lines = ["/// script", f'requires-python = "=={python}.*"', "dependencies = ["]
+    lines += [*(f"    {json.dumps(pin)}," for pin in pins), "]", "///"]
+    return (
+        "".join(f"# {line}\n" for line in lines)
+        + f'"""`uv run {stem}.py` exits non-zero while the bug is there."""\n\n'
+    )
+
+
+def _as_it_should(script: Script, outcome: Outcome[_Ending]) -> bool:
+    finding, ending = script.finding, outcome.value
+    if finding.status is Status.CRASH:
+        return outcome.end is End.CRASH and outcome.detail in finding.detail
+    if ending is None or ending.failure is None:
+        return False
+    kind = ending.failure.chain[0].type
+    if finding.status is Status.MISMATCH:
+        return COMPARE in ending.functions and kind == "AssertionError"
+    if finding.stage is Stage.EXPORT:
+        return EXPORT in ending.functions and status.of_export_failure(ending.failure).cause == finding.cause
+    return RUN in ending.functions and kind not in ("ImportError", "ModuleNotFoundError", "NameError")
+
+
+def _said(outcome: Outcome[_Ending]) -> str:
+    failure = outcome.value and outcome.value.failure
+    if not failure:
+        return outcome.detail or "it finds no bug"
+    link = failure.chain[0]
+    return f"{link.type}: {link.message.strip()}" if link.type == "AssertionError" else root_cause(failure)

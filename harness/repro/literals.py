@@ -1,0 +1,79 @@
+"""Tensors as Python source."""
+
+import base64
+import math
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.engine.feeding import Feed
+
+MOST_SPELT = 512  # elements; more are packed
+MOST_BYTES = 8 << 20
+_UNPACK = """\
+def unpack(text, dtype, shape):
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape).copy()
+
+
+"""
+
+
+class TooLargeError(Exception):
+    """A tensor is too large to stand in a script."""
+
+
+def of_numpy(feed: Feed) -> str:
+    array = _read(feed)
+    if feed.dtype == "bfloat16":
+        return f"{_packed(array)}.view(ml_dtypes.bfloat16)"
+    return _packed(array) if array.size > MOST_SPELT else f'np.array({_spelt(array)}, "{feed.dtype}"){_reshaped(array)}'
+
+
+def of_torch(feeds: Sequence[Feed], longest: int | None = None) -> list[str]:
+    """One tensor as each example has it. Axes that are the same in all are cropped to `longest`."""
+    fixed = [len(set(sizes)) == 1 for sizes in zip(*(each.shape for each in feeds), strict=False)]
+    crop = tuple(slice(longest if same else None) for same in fixed)
+    return [_torch(_read(each)[(*crop, ...)], each.dtype) for each in feeds]
+
+
+def preamble(text: str, *imports: str) -> str:
+    """`imports`, and whatever the literals in `text` need."""
+    packed = "unpack(" in text
+    standard = ["import base64", "import zlib", ""] * packed
+    others = ["import ml_dtypes"] * ("ml_dtypes." in text) + ["import numpy as np"] * (packed or "np." in text)
+    return "\n".join([*standard, *dict.fromkeys([*others, *imports])]) + "\n\n\n" + _UNPACK * packed
+
+
+def _torch(array: NDArray[Any], dtype: str) -> str:
+    if array.size > MOST_SPELT:
+        return f"torch.from_numpy({_packed(array)})" + ".view(torch.bfloat16)" * (dtype == "bfloat16")
+    if dtype == "bfloat16":
+        array = np.asarray(array.astype(np.int32) << 16).view(np.float32)
+    return f"torch.tensor({_spelt(array)}, dtype=torch.{dtype}){_reshaped(array)}"
+
+
+def _read(feed: Feed) -> NDArray[Any]:
+    return np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
+
+
+def _spelt(array: NDArray[Any]) -> str:
+    if array.ndim:
+        return f"[{', '.join(_spelt(np.asarray(each)) for each in array)}]"
+    if array.dtype.kind == "c":
+        return f"complex({_spelt(np.asarray(array.real))}, {_spelt(np.asarray(array.imag))})"
+    return re.sub(r"^(-?inf|nan)$", r'float("\1")', str(array[()]))  # the shortest digits that give it back
+
+
+def _reshaped(array: NDArray[Any]) -> str:
+    """Nested lists lose the axes after an empty one."""
+    return "" if math.prod(array.shape) else f".reshape({array.shape})"
+
+
+def _packed(array: NDArray[Any]) -> str:
+    if array.nbytes > MOST_BYTES:
+        raise TooLargeError
+    return f'unpack("{base64.b64encode(zlib.compress(array.tobytes())).decode()}", "{array.dtype}", {array.shape})'

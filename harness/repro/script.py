@@ -1,0 +1,98 @@
+"""What all repro scripts share: how they run a graph, how they compare, and what must come of them."""
+
+from msgspec import Struct
+
+from harness.environments.matrix import matrix
+from harness.errors import HarnessError
+from harness.judge.finding import Finding
+from harness.judge.tolerance import Given
+from harness.repro.tolerance import relative_tolerance
+
+# The functions of a script, in one of which it fails.
+EXPORT, RUN, COMPARE = "export_model", "run_graph", "compare"
+
+_ORT = """\
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}
+    session = onnxruntime.InferenceSession("model.onnx", options, providers=["CPUExecutionProvider"])
+    return session.run(None, {{each.name: feeds[each.name] for each in session.get_inputs()}})
+"""
+_RUNNERS = {
+    "ort": _ORT.format(level="ORT_ENABLE_ALL"),
+    "ort-noopt": _ORT.format(level="ORT_DISABLE_ALL"),
+    "tvm": """\
+    import onnx
+    import tvm
+    from tvm import relax
+    from tvm.relax.frontend.onnx import from_onnx
+
+    graph = onnx.load("model.onnx")
+    feeds = {each.name: feeds[each.name] for each in graph.graph.input if each.name in feeds}
+    module = from_onnx(graph, {name: list(array.shape) for name, array in feeds.items()})
+    module = relax.transform.LegalizeOps()(relax.transform.DecomposeOpsForInference()(module))
+    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
+    result = machine["main"](*map(tvm.runtime.tensor, feeds.values()))
+    several = type(result).__name__ in ("Array", "list", "tuple")
+    return [each.numpy() if hasattr(each, "numpy") else np.array(each) for each in (result if several else [result])]
+""",
+    "reference": """\
+    from onnx.reference import ReferenceEvaluator
+
+    return ReferenceEvaluator("model.onnx").run(None, feeds)
+""",
+}
+_COMPARE = """\
+def compare(expected, actual):
+    assert len(actual) == len(expected), f"{{len(actual)}} outputs, not {{len(expected)}}"
+    for right, found in zip(expected, actual):
+        assert found.shape == right.shape, f"shape {{found.shape}}, not {{right.shape}}"
+        assert found.dtype == right.dtype, f"dtype {{found.dtype}}, not {{right.dtype}}"
+        if right.dtype.kind in "biu":
+            np.testing.assert_array_equal(found, right)
+        else:
+{close}
+"""
+_BY_SIZE = """\
+            sizes = np.abs(right[np.isfinite(right) & (right != 0)])
+            typical = float(np.median(sizes)) if sizes.size else 0.0
+            np.testing.assert_allclose(found, right, rtol={rtol:g}, atol={rtol:g} * typical)"""
+MAIN = """\
+if __name__ == "__main__":
+    start = os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            reproduce()
+        finally:
+            os.chdir(start)
+    print("The bug is gone.")
+"""
+
+
+class Script(Struct, frozen=True, kw_only=True):
+    """A script without its requirements, which come from the environment that it is tried in."""
+
+    body: str
+    finding: Finding  # how it must fail
+    exporter: str | None  # None if it needs no torch
+    runtime: str | None  # None if it runs no graph
+    expected: str  # in words
+
+
+def runner(runtime: str) -> str:
+    if runtime not in _RUNNERS:
+        raise HarnessError(f"no script is offered: none can be written for {matrix().runtime_named(runtime).title}")
+    return f"def {RUN}(feeds):\n{_RUNNERS[runtime]}"
+
+
+def comparison(dtypes: list[str], given: Given = Given()) -> str:  # noqa: B008
+    if given:
+        close = (
+            f"            np.testing.assert_allclose(found, right, rtol={given.rtol or 0!r}, atol={given.atol or 0!r})"
+        )
+        return _COMPARE.format(close=close)
+    rtol = max(map(relative_tolerance, dtypes), default=0) or relative_tolerance("float32")
+    return _COMPARE.format(close=_BY_SIZE.format(rtol=rtol))

@@ -1,0 +1,116 @@
+"""The job that writes down one eager run as a list of steps, with the tensors that went into each."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator
+
+import torch
+
+from harness.workers import Json, functions, nests, tensors
+from harness.workers.examples import Examples
+from harness.workers.explaining import interception
+from harness.workers.explaining.sites import Sites
+from harness.workers.explaining.spelling import Speller, UnspeakableError, constant
+from harness.workers.failures import CannotCarryError
+
+MOST_NUMBERS = 16  # of one step's result, that later steps may be found to use
+
+
+def record(case: Json, example: list[Json], modules: bool) -> Json:
+    """A step is an outermost torch call, or with `modules` the call of a submodule at any depth."""
+    sites = Sites(case)
+    examples = Examples(sites.model, sites.examples)
+    values = examples.read(example)
+    inputs = [value for value in values if isinstance(value, torch.Tensor)]
+    tape = _Tape(sites, inputs)
+    weights = [*sites.model.parameters(), *sites.model.buffers()]
+    functions.seed(functions.SEED)
+    with torch.no_grad(), tape.of_modules() if modules else interception.intercepted(tape.call, inputs + weights):
+        output = examples.call(sites.model, values)
+    return {"steps": tape.steps, "outputs": [tape.name(each) for _, each in _tensors(output)]}
+
+
+class _Tape:
+    def __init__(self, sites: Sites, inputs: list[Any]) -> None:
+        self.steps: list[Json] = []
+        self._sites, self._speller = sites, Speller(self.name)
+        self._names: dict[int, tuple[str, Any]] = {}  # holding each tensor keeps its id its own
+        self._saved: dict[tuple[str, int], Json] = {}
+        self._from_inputs = set(map(self._memory, inputs))
+
+    def name(self, tensor: Any) -> str:
+        return self._names.setdefault(id(tensor), (f"${len(self._names)}", tensor))[0]
+
+    def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        spell = functools.partial(self._speller.call, function, arguments, keywords)
+        return self._step(self._speller.function(function), spell, self._sites.here(), function, arguments, keywords)
+
+    @contextlib.contextmanager
+    def of_modules(self) -> Iterator[None]:
+        def called(name: str, forward: Any) -> Any:
+            def step(*arguments: Any, **keywords: Any) -> Any:
+                title, site = type(self._sites.modules[name]).__name__, self._sites.entering(name)
+                spell = lambda: ["$module", *self._speller.arguments(arguments, keywords)]  # noqa: E731
+                return self._step(title, spell, site, forward, arguments, keywords)
+
+            return step
+
+        for name, module in self._sites.modules.items():
+            if name:
+                vars(module)["forward"] = called(name, module.forward)
+        yield
+
+    def _step(
+        self, title: str, spell: Callable[[], list[str]], site: Json, function: Any, arguments: Any, keywords: Any
+    ) -> Any:
+        given = {self.name(each): each for _, each in _tensors((arguments, keywords))}
+        versions = {name: _version(each) for name, each in given.items()}
+        try:
+            parts, reads = spell(), [self._read(name, each) for name, each in given.items()]
+        except (UnspeakableError, CannotCarryError):
+            parts, reads = [], [{"name": name, "memory": self._memory(each)} for name, each in given.items()]
+        result = function(*arguments, **keywords)
+        changed = [each for name, each in given.items() if _version(each) != versions[name]]
+        made = [(access, each) for access, each in _tensors(result) if self.name(each) not in given]
+        if self._from_inputs.intersection(map(self._memory, given.values())):
+            self._from_inputs.update(map(self._memory, [*changed, *(each for _, each in made)]))
+        numbers = {} if made or changed else _numbers(result)
+        if made or changed or numbers or title == ".numpy":
+            self.steps.append(
+                {
+                    "title": title,
+                    "parts": parts,
+                    "site": site,
+                    "reads": reads,
+                    "makes": [{"name": self.name(t), "memory": self._memory(t), "access": at} for at, t in made],
+                    "changes": [{"name": self.name(each), "memory": self._memory(each)} for each in changed],
+                    "numbers": numbers,
+                }
+            )
+        return result
+
+    def _read(self, name: str, tensor: Any) -> Json:
+        key, memory = (name, _version(tensor)), self._memory(tensor)
+        if key not in self._saved:
+            self._saved[key] = tensors.write_torch(tensor, "an intermediate value")
+        return {"name": name, "memory": memory, "tensor": self._saved[key], "from_inputs": memory in self._from_inputs}
+
+    def _memory(self, tensor: Any) -> str:
+        """A tensor and its views have one."""
+        return self.name(tensor if tensor._base is None else tensor._base)
+
+
+def _tensors(nest: Any) -> list[tuple[str, Any]]:
+    return [(access, leaf) for access, leaf in nests.leaves(nest, "") if isinstance(leaf, torch.Tensor)]
+
+
+def _numbers(result: Any) -> dict[str, str]:
+    found = [(access, leaf) for access, leaf in nests.leaves(result, "") if isinstance(leaf, nests.NUMBERS)]
+    return {access: constant(leaf) for access, leaf in found[:MOST_NUMBERS]}
+
+
+def _version(tensor: Any) -> int:
+    """It goes up with each change in place, also through a view."""
+    return 0 if tensor.is_inference() else int(tensor._version)

@@ -1,0 +1,156 @@
+"""Which line of the user's a torch call or an ONNX node comes from."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import inspect
+import linecache
+import os
+import re
+import sys
+from types import FrameType
+from typing import Any, Callable, Iterable, Iterator, List, Tuple, Union
+
+import torch
+
+from harness.workers import Json, exporting, failures, functions, jobs
+
+Line = Tuple[str, int]
+Stack = List[Union[Line, str]]  # frames and the names of modules, innermost first
+_BUILT = "_harness_built_at"
+_MARK = "<module>"  # the file name of a frame whose line number stands for a module
+
+
+class Sites:
+    """A model, built while noting the line that made each of its modules."""
+
+    def __init__(self, case: Json) -> None:
+        stock = torch.nn.Module.__init__
+
+        def noting(module: Any, *arguments: Any, **keywords: Any) -> None:
+            stock(module, *arguments, **keywords)
+            outside = (frame for frame in _stack() if frame.f_locals.get("self") is not module)
+            vars(module)[_BUILT] = next((line for line in map(_line, outside) if failures.is_users(line[0])), None)
+
+        torch.nn.Module.__init__ = noting
+        try:
+            self.model, self.examples = functions.build(case)
+        finally:
+            torch.nn.Module.__init__ = stock
+        self.modules = dict(self.model.named_modules())
+        self._names = {id(module): name for name, module in self.modules.items()}
+
+    def here(self) -> Json:
+        """The site of the call that is under way."""
+
+        def stack() -> Iterator[Line | str]:
+            for frame in _stack():
+                yield _line(frame)
+                if frame.f_code.co_name == "forward" and id(frame.f_locals.get("self")) in self._names:
+                    yield self._names[id(frame.f_locals["self"])]
+
+        return self.of(stack())
+
+    def entering(self, name: str) -> Json:
+        """The site of a module that is being called."""
+        code = getattr(inspect.unwrap(type(self.modules[name]).forward), "__code__", None)
+        own = [(code.co_filename, code.co_firstlineno)] if code else []
+        return self.of([*own, name, *map(_line, _stack())])
+
+    def of(self, stack: Iterable[Line | str]) -> Json:
+        line, module, in_library = None, None, False
+        for entry in stack:
+            if isinstance(entry, str):
+                if module is None:
+                    module, in_library = entry, line is None
+            elif line is None and failures.is_users(entry[0]):
+                line = entry
+        # A line that runs a whole Sequential, or a loop over layers, does not tell which of them it was.
+        if module is not None and in_library and not (line and _mentions(line, module.rpartition(".")[2])):
+            line = vars(self.modules[module]).get(_BUILT) or line
+        return {
+            "source": line and f"{os.path.basename(line[0])}:{line[1]}",
+            "code": linecache.getline(*line).strip() if line else "",
+            "module": module or "",
+        }
+
+
+def of_nodes(case: Json, dynamo: bool, call: str) -> Json:
+    """Export again with full stack traces, and give each node's site by the names of its outputs."""
+    import onnx
+
+    sites = Sites(case)
+    stack_of = _export_noted(sites, call) if dynamo else _export_traced(sites, call)
+    nodes = onnx.load(os.path.join(jobs.folder(), exporting.GRAPH), load_external_data=False).graph.node
+    for entry in os.scandir(jobs.folder()):
+        if entry.name.startswith(exporting.GRAPH):
+            os.remove(entry.path)
+    return {name: sites.of(stack_of(node)) for node in nodes for name in node.output}
+
+
+def _export_traced(sites: Sites, call: str) -> Callable[[Any], Stack]:
+    """TorchScript keeps stack traces only when it is verbose."""
+    names = list(sites.modules)
+    for number, name in enumerate(names):
+        if not isinstance(sites.modules[name], torch.jit.ScriptModule):
+            _mark(sites.modules[name], number)
+    head, _, tail = call.rpartition("input_names=")
+    exporting.execute(f"{head}verbose=True, input_names={tail}", sites.model, sites.examples[0])
+
+    def stack_of(node: Any) -> Stack:
+        frames = re.findall(r"^(.+)\((\d+)\): ", node.doc_string, re.MULTILINE)
+        return [names[int(number) - 1] if file == _MARK else (file, int(number)) for file, number in frames]
+
+    return stack_of
+
+
+def _export_noted(sites: Sites, call: str) -> Callable[[Any], Stack]:
+    """dynamo notes only frames named `forward`, so the user's other functions are given that name."""
+    captured = importlib.import_module("torch.utils._traceback").CapturedTraceback
+    stock = captured.summary
+
+    def summary(traceback: Any) -> Any:
+        frames = stock(traceback)
+        for frame in frames:
+            frame.name = "forward" if failures.is_users(frame.filename) else frame.name
+        return frames
+
+    captured.summary = summary
+    exporting.execute(call, sites.model, sites.examples[0])
+    wrapper = len("model.") if call.startswith("class Flat") else 0
+
+    def stack_of(node: Any) -> Stack:
+        notes = {each.key: each.value for each in getattr(node, "metadata_props", ())}
+        frames = re.findall(r'File "(.+)", line (\d+)', notes.get("pkg.torch.onnx.stack_trace", ""))
+        stack: Stack = [(file, int(number)) for file, number in reversed(frames)]
+        scopes = ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))[:-1]  # the last is the node's own
+        stack[1:1] = [name[wrapper:] for name in scopes if name[wrapper:] in sites.modules][-1:] if stack else []
+        return stack
+
+    return stack_of
+
+
+def _mark(module: Any, number: int) -> None:
+    """Put a frame around the module's forward, since torch before 1.13 does not name nodes after modules."""
+    source = "\n" * number + "lambda forward: lambda *arguments, **keywords: forward(*arguments, **keywords)"
+    marked = eval(compile(source, _MARK, "eval"))(module.forward)
+    marked.__wrapped__ = module.forward  # the exporter reads the signature
+    module.forward = marked
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _line(frame: FrameType) -> Line:
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def _mentions(line: Line, name: str) -> bool:
+    return bool(
+        name and re.search(rf"\.{re.escape(name)}\(|\[['\"]?{re.escape(name)}['\"]?\]\(", linecache.getline(*line))
+    )
