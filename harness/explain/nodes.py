@@ -49,10 +49,11 @@ class NodeSearch:
         lacking = finding.status is Status.UNSUPPORTED
         named = [at for at in steps if lacking and named_in(finding.detail, self.nodes[at].holds)]
         self._values = self._right_values()
+        # A converter is missing whatever the node's inputs, so there is nothing to try.
         if not self._values or (named and "a converter for" in finding.detail):
             reduction.found = {(at,): finding for at in named}
         else:
-            reduction.try_alone(named or steps)
+            reduction.try_alone(steps)
             if not reduction.found or finding.status is Status.MISMATCH:
                 reduction.try_together(steps)
         return reduction

@@ -70,8 +70,7 @@ def _checking(trial: Trial, setting: Setting, index: int) -> list[str]:
     return [
         *lines,
         f"actual = run_graph({{{feeds}}})",
-        "with torch.no_grad():",
-        f"    out = model({', '.join(layout.arguments)})",
+        f"out = model({', '.join(layout.arguments)})",
         f"compare([{', '.join(f'as_array({each})' for each in layout.outputs)}], actual)",
     ]
 

@@ -92,22 +92,16 @@ def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmen
     """One script needs torch and the runtime together, and the runtime's newest release may not fit an old torch."""
     requirements, own = trial.session.settings.requirements, trial.release.environment
     runtime = constant_spec(constant, requirements)
-    package = (*runtime.added, *runtime.packages)[0]
-    if distribution(package) in own.inventory.packages and not runtime.added:
+    name = distribution((*runtime.added, *runtime.packages)[0])
+    if name in own.inventory.packages and not runtime.added:
         return own
+    newest = [pin.replace("==", "<=") for pin in runtime.pins.split() if pin.startswith(f"{name}==")]
     spec = torch_spec(own.torch, requirements)
-    held = [f"{name}=={Version(version).public}" for name, version in own.inventory.packages.items()]
-    taken = {distribution(each) for each in held}
-    others = [line for line in runtime.pins.splitlines() if "==" in line and distribution(line) not in taken]
-    spec = replace(spec, name=f"{spec.name}-{constant}", packages=(*spec.packages, package), locked=False)
+    pins = spec.pins if own.folder else "\n".join(pin for pin in _pins(own) if " @ " not in pin)
     try:
-        return ensure(replace(spec, pins="\n".join([*(held if own.folder else filter(_is_pinned, held)), *others])))
+        return ensure(replace(spec, added=(*spec.added, *(runtime.added or newest)), pins=pins, locked=False))
     except BrokenEnvironmentError as error:
         return error
-
-
-def _is_pinned(name: str) -> bool:
-    return name.startswith(_PINNED)
 
 
 def _pins(environment: Environment) -> list[str]:
@@ -115,7 +109,7 @@ def _pins(environment: Environment) -> list[str]:
     return [
         added[name] if " @ " in added.get(name, "") else f"{name}=={Version(version).public}"
         for name, version in environment.inventory.packages.items()
-        if _is_pinned(name) or name in added
+        if name.startswith(_PINNED) or name in added
     ]
 
 

@@ -27,7 +27,7 @@ def record(case: Json, example: list[Json], modules: bool) -> Json:
     tape = _Tape(sites, inputs)
     weights = [*sites.model.parameters(), *sites.model.buffers()]
     functions.seed(functions.SEED)
-    with torch.no_grad(), tape.of_modules() if modules else interception.intercepted(tape.call, inputs + weights):
+    with tape.of_modules() if modules else interception.intercepted(tape.call, inputs + weights):
         output = examples.call(sites.model, values)
     return {"steps": tape.steps, "outputs": [tape.name(each) for _, each in _tensors(output)]}
 

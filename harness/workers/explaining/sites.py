@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import gc
 import importlib
 import inspect
 import linecache
 import os
 import re
 import sys
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, Callable, Iterable, Iterator, List, Tuple, Union
 
 import torch
@@ -95,6 +96,8 @@ def _export_traced(sites: Sites, call: str) -> Callable[[Any], Stack]:
     for number, name in enumerate(names):
         if not isinstance(sites.modules[name], torch.jit.ScriptModule):
             _mark(sites.modules[name], number)
+    if _misreads_lines():
+        _halve_line_tables()
     head, _, tail = call.rpartition("input_names=")
     exporting.execute(f"{head}verbose=True, input_names={tail}", sites.model, sites.examples[0])
 
@@ -129,6 +132,30 @@ def _export_noted(sites: Sites, call: str) -> Callable[[Any], Stack]:
         return stack
 
     return stack_of
+
+
+def _misreads_lines() -> bool:
+    """Python 3.10 counts a frame's position in instructions, and torch before 1.13 takes that for bytes."""
+    if sys.version_info[:2] != (3, 10):
+        return False
+    space: dict[str, Any] = {}
+    exec(compile("def probe(x):\n" + " y = x\n" * 8 + " return -y", "<probe>", "exec"), space)
+    return "<probe>:10:" not in str(torch.jit.trace(space["probe"], torch.ones(1), check_trace=False).graph)
+
+
+def _halve_line_tables() -> None:
+    """Give the user's functions tables in which that mistake finds the right line."""
+
+    def halved(code: Any) -> Any:
+        table = bytearray(code.co_linetable)  # pairs: so many bytes, so many lines on
+        table[::2] = bytes(size // 2 for size in table[::2])
+        table += bytes((254, 0)) * len(code.co_code)  # Python itself still looks beyond
+        inner = tuple(halved(each) if inspect.iscode(each) else each for each in code.co_consts)
+        return code.replace(co_linetable=bytes(table), co_consts=inner)
+
+    for each in gc.get_objects():
+        if type(each) is FunctionType and failures.is_users(each.__code__.co_filename):
+            each.__code__ = halved(each.__code__)
 
 
 def _mark(module: Any, number: int) -> None:

@@ -1,4 +1,4 @@
-// What happened to a cell, why that was expected, and whose fault it is.
+// What happened to a cell, and why that was expected.
 
 import { environments } from "report/data.js";
 import { facts, h, link, sentence } from "report/dom.js";
@@ -11,12 +11,6 @@ const STAGES = {
   load: "loading the graph in the runtime",
   run: "running the graph",
   compare: "comparing with PyTorch",
-};
-const PARTIES = {
-  exporter: "The exporter",
-  optimizer: "The runtime’s optimizer",
-  runtime: "The runtime",
-  unknown: "Unknown: the evidence does not settle it",
 };
 
 function modeText({ mode, environments: keys }) {
@@ -45,15 +39,4 @@ export function cause(cell) {
       ]),
     ],
   };
-}
-
-export function blame({ blame: verdict }) {
-  if (!verdict) return null;
-  const code = (text) => text && h("code", {}, text);
-  const pairs = [
-    ["Party", PARTIES[verdict.party]],
-    ["First bad node", code(verdict.node)],
-    ["Source", code(verdict.source)],
-  ];
-  return { title: "Whose fault", content: facts(pairs) };
 }

@@ -4,7 +4,8 @@ import { cellButton } from "report/cell-button.js";
 import { cellAt, columns } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { LOOKS, mark, outcome } from "report/looks.js";
-import { blame, cause } from "report/panel-cause.js";
+import { blame, places, repro } from "report/panel-blame.js";
+import { cause } from "report/panel-cause.js";
 import { difference } from "report/panel-difference.js";
 import { nearest } from "report/panel-nearest.js";
 import { operators, rerun, source, versions } from "report/panel-record.js";
@@ -14,7 +15,20 @@ import { rowKey, rows, settings, settingText } from "report/rows.js";
 import { state, update, watch } from "report/state.js";
 
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
-const PARTS = [cause, blame, workarounds, nearest, releases, difference, rerun, operators, source, versions];
+const PARTS = [
+  cause,
+  blame,
+  places,
+  workarounds,
+  nearest,
+  releases,
+  difference,
+  repro,
+  rerun,
+  operators,
+  source,
+  versions,
+];
 
 function releases(cell, row) {
   if (columns.length === 1) return null;
