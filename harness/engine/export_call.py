@@ -78,7 +78,7 @@ def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples
 
 def _keywords(setting: Setting, abilities: Abilities, layout: Layout, axes: dict[str, dict[int, str]]) -> list[str]:
     keywords = []
-    if setting.exporter == "dynamo":
+    if setting.exporter == "dynamo" and "dynamic_shapes" in abilities.keywords:  # which torch 2.4 lacks
         shapes = [_dynamic_shape(each, axes.get(each.name), abilities) for each in layout.inputs]
         keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
