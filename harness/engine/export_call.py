@@ -59,7 +59,8 @@ def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str
 def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples: Sequence[Example]) -> str:
     """Source over the names `torch`, `model` and `example` (the first)."""
     # dynamo_export cannot trace a model that is itself one of torch's own modules.
-    wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and setting.exporter == "dynamo_export")
+    early_dynamo = setting.exporter != "torchscript" and not _is_full_dynamo(setting, abilities)
+    wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and early_dynamo)
     model, accesses = "Flat(model).eval()" if wrapped else "model", [each.access for each in layout.inputs]
     axes = dynamic_axes(layout, examples)
     if setting.exporter == "dynamo_export":
@@ -76,9 +77,14 @@ def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples
     return setting.prelude + (_wrapper(layout) + call if wrapped else call)
 
 
+def _is_full_dynamo(setting: Setting, abilities: Abilities) -> bool:
+    """In torch 2.4, dynamo=True only passes the model on to dynamo_export, and takes dynamic_axes."""
+    return setting.exporter == "dynamo" and "dynamic_shapes" in abilities.keywords
+
+
 def _keywords(setting: Setting, abilities: Abilities, layout: Layout, axes: dict[str, dict[int, str]]) -> list[str]:
     keywords = []
-    if setting.exporter == "dynamo" and "dynamic_shapes" in abilities.keywords:  # which torch 2.4 lacks
+    if _is_full_dynamo(setting, abilities):
         shapes = [_dynamic_shape(each, axes.get(each.name), abilities) for each in layout.inputs]
         keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
