@@ -17,7 +17,7 @@ _WRAPPING = re.compile(
     r"^\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:|This is an invalid model\. "
     r"|Exception during initialization: "
     r"|\S+\.(?:cc|h|cpp):\d+ .*?\)(?: const)?(?: \[with .*?\])? (?=\S+.* was false|[A-Z])"
-    r"|\s*(?:Please feel free to request|\[Caused by the value|\(Occurred when translating|Note: Exception).*"
+    r"|\s*(?:frame #0:|Please feel free to request|\[Caused by the value|\(Occurred when translating|Note: Exception).*"
 )
 
 
