@@ -60,10 +60,15 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
         raise UsageError(f"{hosted[0]} brings its own torch and runtime, so no package can vary under it")
     if settings.shard:
         raise UsageError("a search follows one cell, so it has no shards: drop --shard")
-    selection = select_targets([target])
+    selection, path = select_targets([target]), settings.out / "bisect.json"
     with recording(settings) as (_, ledger), contextlib.closing(Bench(package, settings, selection, ledger)) as bench:
-        answer = search(bench, oldest, newest)
-    write_atomically(settings.out / "bisect.json", msgspec.json.format(msgspec.json.encode(answer)) + b"\n")
+        try:
+            answer = search(bench, oldest, newest)
+        except BaseException as error:
+            if not isinstance(error, UsageError):  # results.json is replaced, so an earlier answer must go too
+                path.unlink(missing_ok=True)
+            raise
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(answer)) + b"\n")
     print_answer(console(), answer, oldest, newest)
-    line(console(), f"Answer: {settings.out / 'bisect.json'}")
+    line(console(), f"Answer: {path}")
     sys.exit(0 if answer.before else 1)

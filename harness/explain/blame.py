@@ -1,6 +1,7 @@
 """From what the witnesses said to the party at fault. docs/explain.md lists these rules."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -48,6 +49,18 @@ def decide(case: Testimony) -> Verdict:
         or _of_the_optimizer(case)
         or (_of_wrong_answer(case) if case.finding.status is Status.MISMATCH else _of_no_answer(case))
     )
+
+
+def revise(whole: Verdict, parts: Sequence[Verdict]) -> Verdict:
+    """The verdict on a model, in the light of those on its failing parts, each tried alone."""
+    parties = {each.party for each in parts}
+    if not parts or (whole.party in parties and whole.party is not Party.UNKNOWN):
+        return whole
+    if whole.party is not Party.UNKNOWN:
+        return Verdict(Party.UNKNOWN, f"the whole model points to the {whole.party}, but its failing parts do not")
+    if len(parties) > 1 or parties == {Party.UNKNOWN}:
+        return whole
+    return Verdict(parts[0].party, f"on the failing part alone, {parts[0].reason}")
 
 
 def _before_any_runtime(case: Testimony) -> Verdict | None:

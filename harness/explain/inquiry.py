@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness.engine.export_call import Setting
 from harness.engine.trial import Trial, UnjudgedError
 from harness.errors import HarnessError
-from harness.explain.blame import STRICT, Testimony, Verdict, decide
+from harness.explain.blame import REFERENCE, STRICT, Testimony, Verdict, decide, revise
 from harness.explain.calls import CallSearch, finding_of, trial_of
 from harness.explain.facts import Site, needed
 from harness.explain.nodes import NodeSearch
@@ -57,6 +57,7 @@ class Inquiry:
     def __init__(self, trial: Trial, setting: Setting) -> None:
         self._trial, self._setting = trial, setting
         self._sites = functools.cache(self._trace_nodes)
+        self._on_parts = functools.cache(self._hear_parts)
         self._in_calls = functools.cache(self._search_calls)
 
     def judge(self, runtime: str, finding: Finding) -> tuple[Verdict, tuple[str, ...], Located | None]:
@@ -72,23 +73,23 @@ class Inquiry:
         strict, exporters = case.heard.get(STRICT), verdict.party is Party.EXPORTER
         shared = STRICT in case.alike and (exporters or case.witness in case.alike)
         if strict and strict.status.failed and (shared or (exporters and not case.alike)):
-            return verdict, said, self._in_calls(STRICT, strict)
-        located = self._in_calls(runtime, finding)
-        if verdict.party is Party.UNKNOWN and (retried := self._retried(runtime, located)):
-            verdict, said = retried[0], (*said, *retried[1])
-        return verdict, said, located
+            runtime, finding = STRICT, strict
+        # A witness that could not run the whole model, or was too slow to be asked, may run the parts that fail.
+        if not exporters or (case.alike and REFERENCE not in case.heard):
+            verdicts, lines = self._on_parts(runtime, finding)
+            revised = revise(verdict, verdicts)
+            verdict, said = revised, (*said, *lines) if exporters or revised != verdict else said
+        return verdict, said, self._in_calls(runtime, finding)
 
-    def _retried(self, runtime: str, located: Located) -> tuple[Verdict, list[str]] | None:
-        """A witness that could not run the whole model may run the part that fails."""
+    def _hear_parts(self, runtime: str, target: Finding) -> tuple[list[Verdict], list[str]]:
         verdicts, said = [], []
-        for source in located.sources[:MOST_RETRIED]:
+        for source in self._in_calls(runtime, target).sources:
             with trial_of(self._trial, source) as trial:
-                case = hear(trial, self._setting, runtime, finding_of(trial, self._setting, runtime))
-                verdicts.append(decide(case))
-                said += [f"on the failing part alone, {line}" for line in evidence(trial, case)]
-        if len({each.party for each in verdicts}) != 1 or verdicts[0].party is Party.UNKNOWN:
-            return None
-        return replace(verdicts[0], reason=f"on the failing part alone, {verdicts[0].reason}"), said
+                if fails_alike(target, finding := finding_of(trial, self._setting, runtime)):
+                    case = hear(trial, self._setting, runtime, finding)
+                    verdicts.append(decide(case))
+                    said += [f"on a failing part alone, {line}" for line in evidence(trial, case)]
+        return verdicts, list(dict.fromkeys(said))
 
     def _in_graph(self, case: Testimony, party: Party) -> Located:
         graph, notes = self._trial.exported(self._setting).graph, list[str]()

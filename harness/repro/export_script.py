@@ -39,7 +39,8 @@ def export_script(trial: Trial, setting: Setting, runtime: str, finding: Finding
         eager = trial.eager().value
         assert eager is not None
         dtypes = [each.dtype for each in eager.examples[0].outputs]
-        parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.given)]
+        noise = finding.difference.tolerance if finding.difference else None
+        parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.given, noise)]
         steps += ["", *_checking(trial, setting, finding.example)]
     parts += ["def reproduce():\n" + textwrap.indent("\n".join(steps), "    ") + "\n", MAIN]
     driver = "\n\n".join(parts)

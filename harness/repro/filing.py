@@ -22,7 +22,7 @@ from harness.errors import BrokenEnvironmentError
 from harness.facts import End, Failure, Outcome
 from harness.files import write_atomically
 from harness.judge import status
-from harness.judge.messages import root_cause
+from harness.judge.messages import root, root_cause
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
 from harness.results.vocabulary import Stage, Status
@@ -41,6 +41,7 @@ class Filed(Struct, frozen=True, kw_only=True):
 class _Ending(Struct, frozen=True):
     failure: Failure | None = None
     functions: tuple[str, ...] = ()
+    lacks: str | None = None
 
 
 class Filer:
@@ -58,7 +59,10 @@ class Filer:
         text = _header(python, pins, filing.stem) + script.body
         draft = Path(tempfile.mkdtemp(dir=trial.scratch)) / "repro.py"
         draft.write_text(text, encoding="utf-8")
-        outcome = trial.session.job(role, Call("scripts:run", {"path": str(draft)}), _Ending, scratch=trial.scratch)
+        module = script.runtime and matrix().runtime_named(script.runtime).module
+        outcome = trial.session.job(
+            role, Call("scripts:run", {"path": str(draft), "runtime": module}), _Ending, scratch=trial.scratch
+        )
         said = _said(outcome)
         if not _as_it_should(script, outcome):
             return Filed(problem=f"run on its own, it does not fail as the cell does ({said.splitlines()[0]})")
@@ -133,7 +137,11 @@ def _as_it_should(script: Script, outcome: Outcome[_Ending]) -> bool:
         return COMPARE in ending.functions and kind == "AssertionError"
     if finding.stage is Stage.EXPORT:
         return EXPORT in ending.functions and status.of_export_failure(ending.failure).cause == finding.cause
-    return RUN in ending.functions and kind not in ("ImportError", "ModuleNotFoundError", "NameError")
+    if finding.status is Status.UNSUPPORTED:
+        return RUN in ending.functions and bool(ending.lacks)
+    # The runtime may be an older release here, which words its errors otherwise. It calls a misfit a wrong argument.
+    misfit = finding.cause.startswith("the exporter ") and kind == "InvalidArgument"
+    return RUN in ending.functions and (misfit or f" {root(ending.failure).type}" in finding.detail)
 
 
 def _said(outcome: Outcome[_Ending]) -> str:

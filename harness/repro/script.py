@@ -58,7 +58,7 @@ def compare(expected, actual):
 _BY_SIZE = """\
             sizes = np.abs(right[np.isfinite(right) & (right != 0)])
             typical = float(np.median(sizes)) if sizes.size else 0.0
-            np.testing.assert_allclose(found, right, rtol={rtol:g}, atol={rtol:g} * typical)"""
+            np.testing.assert_allclose(found, right, rtol={rtol:g}, atol={rtol:g} * typical{noise})"""
 MAIN = """\
 if __name__ == "__main__":
     start = os.getcwd()
@@ -88,11 +88,12 @@ def runner(runtime: str) -> str:
     return f"def {RUN}(feeds):\n{_RUNNERS[runtime]}"
 
 
-def comparison(dtypes: list[str], given: Given = Given()) -> str:  # noqa: B008
+def comparison(dtypes: list[str], given: Given, noise: str | None = None) -> str:
+    """`noise` is an error that eager's own rounding was found to explain."""
     if given:
         close = (
             f"            np.testing.assert_allclose(found, right, rtol={given.rtol or 0!r}, atol={given.atol or 0!r})"
         )
         return _COMPARE.format(close=close)
     rtol = max(map(relative_tolerance, dtypes), default=0) or relative_tolerance("float32")
-    return _COMPARE.format(close=_BY_SIZE.format(rtol=rtol))
+    return _COMPARE.format(close=_BY_SIZE.format(rtol=rtol, noise=f" + {noise}" if noise else ""))

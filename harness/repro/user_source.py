@@ -1,9 +1,12 @@
 """A user's model file as part of a script."""
 
 import ast
+import re
 import tokenize
 
 from harness.engine.catalogue import Case
+
+_METADATA = re.compile(r"^# /// script\n(?:#.*\n)*?# ///\n", re.MULTILINE)  # PEP 723 allows a script one
 
 
 def user_source(case: Case) -> str:
@@ -13,7 +16,7 @@ def user_source(case: Case) -> str:
     for node in reversed(ast.parse("".join(lines)).body):
         if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
             del lines[node.lineno - 1 : node.end_lineno]
-    return "".join(lines).rstrip() + "\n"
+    return _METADATA.sub("", "".join(lines)).rstrip() + "\n"
 
 
 def whole_model_source(case: Case) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import runpy
 import sys
@@ -11,8 +12,9 @@ import traceback
 from harness.workers import Json, failures, jobs
 
 
-def run(path: str) -> Json:
-    """How it failed, and in which of its own functions."""
+def run(path: str, runtime: str | None) -> Json:
+    """How it failed, in which of its own functions, and whether for something that `runtime` lacks."""
+    lacks = importlib.import_module(f"harness.workers.runtimes.{runtime}").lacks if runtime else None
     tempfile.tempdir = jobs.folder()
     os.chdir(jobs.folder())
     # Whatever the script needs of the harness, it will not have where it is going.
@@ -23,5 +25,7 @@ def run(path: str) -> Json:
         runpy.run_path(path, run_name="__main__")
     except Exception as error:
         frames = [frame.name for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-        return {"failure": failures.observed(error), "functions": frames}
+        failure = failures.observed(error)
+        text = "\n".join(f"{link['type']}: {link['message']}" for link in failure["chain"])
+        return {"failure": failure, "functions": frames, "lacks": lacks and lacks(text)}
     return {}

@@ -81,6 +81,6 @@ def missing_operators():
 
 
 def layer_of_a_sequence():
-    layers = [nn.Conv2d(WIDTH, WIDTH, 1) for _ in range(29)]
+    layers = [nn.BatchNorm2d(WIDTH) for _ in range(29)]
     layers.insert(14, nn.Upsample(scale_factor=1.7))  # built
     return nn.Sequential(*layers), image()

@@ -138,7 +138,7 @@ def _misreads_lines() -> bool:
     """Python 3.10 counts a frame's position in instructions, and torch before 1.13 takes that for bytes."""
     if sys.version_info[:2] != (3, 10):
         return False
-    space: dict[str, Any] = {}
+    space: dict[str, Any] = {"__name__": "probe"}
     exec(compile("def probe(x):\n" + " y = x\n" * 8 + " return -y", "<probe>", "exec"), space)
     return "<probe>:10:" not in str(torch.jit.trace(space["probe"], torch.ones(1), check_trace=False).graph)
 
