@@ -1,5 +1,6 @@
 """Running a script where its requirements are installed, and writing it out only if it fails as it should."""
 
+import difflib
 import json
 import tempfile
 import threading
@@ -22,12 +23,13 @@ from harness.errors import BrokenEnvironmentError
 from harness.facts import End, Failure, Outcome
 from harness.files import write_atomically
 from harness.judge import status
-from harness.judge.messages import root, root_cause
+from harness.judge.messages import root_cause
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
 from harness.results.vocabulary import Stage, Status
 
 FOLDER = "repro"
+SAME_WORDING = 40  # characters in a row that two errors share if they are the same one
 # What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
 _PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm")
 
@@ -141,7 +143,9 @@ def _as_it_should(script: Script, outcome: Outcome[_Ending]) -> bool:
         return RUN in ending.functions and bool(ending.lacks)
     # The runtime may be an older release here, which words its errors otherwise. It calls a misfit a wrong argument.
     misfit = finding.cause.startswith("the exporter ") and kind == "InvalidArgument"
-    return RUN in ending.functions and (misfit or f" {root(ending.failure).type}" in finding.detail)
+    said = root_cause(ending.failure)
+    shared = difflib.SequenceMatcher(None, said, finding.detail, autojunk=False).find_longest_match().size
+    return RUN in ending.functions and (misfit or shared >= min(len(said), SAME_WORDING))
 
 
 def _said(outcome: Outcome[_Ending]) -> str:

@@ -15,8 +15,7 @@ FAULTS = {
 QUICK = ("two_exporter_faults", "optimizer_fault", "missing_operators", "layer_of_a_sequence")
 RUNS = [
     ("1.12.0", ("--exporter", "torchscript"), QUICK, True),
-    ("2.16.0", ("--exporter", "dynamo", "--runtime", "tvm"), ("runtime_fault",), True),
-    ("2.16.0", ("--exporter", "dynamo"), ("exporter_fault", *QUICK[1:]), False),
+    ("2.16.0", ("--exporter", "dynamo"), ("exporter_fault", "runtime_fault", *QUICK[1:]), False),
     ("2.16.0", ("--exporter", "torchscript"), ("exporter_fault", "runtime_fault"), False),
     ("1.11.0", ("--exporter", "torchscript", "--opset", "13"), tuple(FAULTS), False),
 ]

@@ -38,7 +38,7 @@ BY_DYNAMO = ("avg_pool_divisor_override", "mean_by_len", "nearest_fractional_sca
 RUNS = [
     (OLD, SCRIPT, tuple(name for name in FAULTS if name not in ONLY_LATER), True),
     (NEW, DYNAMO, ("log_with_epsilon", "rms_norm_without_keepdim"), True),
-    (NEW, SCRIPT, ONLY_LATER[1:], True),
+    (NEW, SCRIPT, ONLY_LATER[1:], False),
     (NEW, DYNAMO, BY_DYNAMO, False),
     ("1.13.1", SCRIPT, ("fill_through_view", "avg_pool_ceil_last_window", "cumsum_bool", ONLY_LATER[2]), False),
 ]
