@@ -27,6 +27,7 @@ class Site(Struct, frozen=True):
     title: str
     place: str  # of its first node
     count: int
+    computed: bool  # the graph computes some of its numbers, such as the sizes of a view
     ways: tuple[Way, ...]  # in the order to try
     samples: tuple[Example, ...]
 
@@ -46,7 +47,7 @@ class Translation(Struct, frozen=True):
     failure: Failure | None = None
     graph: Graph | None = None
     operators: tuple[str, ...] = ()
-    frozen: bool = False  # the exporter fixed an axis that it was told is dynamic
+    frozen: bool = False  # the exporter took a dynamic axis or a computed number for a constant
 
 
 class Assembly(Struct, frozen=True):

@@ -79,13 +79,17 @@ class _Repair:
         graph, changes, failed = self._attempt(chosen)
         if failed:
             tried = self._choose(translators, list(dict.fromkeys([first, *failed])))
-            # One that fails alone may pass in place, where its arguments are constants.
+            # One that fails alone may pass in place, where the runtime can tell its computed numbers.
             again = [new if isinstance(new, Chosen) else old for old, new in zip(chosen, tried, strict=True)]
             if again != chosen:
                 graph, changes, failed = self._attempt(again)
         if failed:
             lines = [f"the result is {each.status} in {name}: {each.detail}" for name, each in failed.items()]
-            raise NoRepairError(*lines, *(each for each in tried if isinstance(each, str)))
+            pairs = zip(survey.sites, tried, strict=True)
+            lines += [each for site, each in pairs if isinstance(each, str) and not site.computed]
+            if passed := ",".join(name for name in runtimes if name not in failed):
+                lines.append(f"It passed in {passed}. If that is enough, add --runtime {passed}")
+            raise NoRepairError(*lines)
         sources = (self._path, *(self._path.parent / name for name in survey.sidecars))
         return Repaired(graph=graph, changes=changes, sizes=survey.sizes, oracle=oracle, sources=sources)
 
@@ -98,6 +102,7 @@ class _Repair:
 
     def _attempt(self, chosen: Sequence[Chosen]) -> tuple[GraphFile, tuple[Change, ...], dict[str, Finding]]:
         """The whole graph, and where it fails. Constants are folded only if a runtime needs that."""
+        attempts = []
         for fold in (False, True):
             graph, changes = self._assemble(chosen, fold)
             failed = {}
@@ -106,8 +111,10 @@ class _Repair:
                 finding = self._evidence.judge(self._bench.session, graph, runtime, self._request.given)
                 if finding.status is not Status.PASS:
                     failed[runtime] = finding
+            attempts.append((graph, changes, failed))
             if not failed:
                 break
+        graph, changes, failed = min(attempts, key=lambda attempt: len(attempt[2]))
         return graph, _merged([*(each.change for each in chosen), *self._survey.changes, *changes]), failed
 
     def _assemble(self, chosen: Sequence[Chosen], fold: bool) -> tuple[GraphFile, tuple[Change, ...]]:

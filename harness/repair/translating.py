@@ -70,7 +70,7 @@ class Translator:
             return of_export_failure(made.failure).detail if made and made.failure else done.detail
         assert made.graph is not None
         if made.frozen:
-            return "the exporter froze a dynamic axis"
+            return "the exporter froze a dynamic axis or a computed argument"
         if made.graph.opset != self._opset or made.graph.functions or not is_standard(made.graph):
             return f"the exporter did not write plain nodes of opset {self._opset}"
         assumed = ", for the sizes that were the same in every input" if way.assumes else ""

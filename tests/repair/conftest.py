@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 
 from harness.engine.catalogue import Selection, catalogue_sources
@@ -6,6 +9,8 @@ from harness.engine.releases import open_release
 from harness.engine.run import select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
+from harness.environments.build import ensure
+from harness.environments.specs import named_spec
 from harness.repair.bench import Bench
 from harness.repair.pipeline import Request, repair
 from harness.results.vocabulary import ExportType, Status
@@ -47,3 +52,22 @@ def shop(shared_home):
         patch.setenv("HARNESS_HOME", str(shared_home))
         with Session(Settings()) as session:
             yield Shop(session)
+
+
+@pytest.fixture(scope="session")
+def with_onnx():
+    """Runs Python where onnx is installed, and returns what it printed."""
+    python = ensure(named_spec("onnx")[0]).python
+    return lambda folder, *arguments: subprocess.check_output([python, *arguments], cwd=folder, text=True)
+
+
+@pytest.fixture(scope="module")
+def files(new_project, with_onnx, pytestconfig):
+    """A project whose folder `models` holds the files of tests/models/handmade.py."""
+    project = new_project()
+    models = project.folder / "models"
+    models.mkdir()
+    with_onnx(models, pytestconfig.rootpath / "tests/models/handmade.py")
+    shutil.copy(models / "weights.bin", project.folder)
+    (models / "link.bin").symlink_to("../weights.bin")
+    return project

@@ -46,11 +46,12 @@ def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Sc
 
 def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> Bound | None:
     """The call that stands for the bags, if they are equal whatever the data."""
-    if dependence.content[bags.offsets] is On.DATA:
+    members = bags.weight if bags.indices is None else bags.indices
+    if On.DATA in (dependence.content[bags.offsets], dependence.shape[members]):
         return None
     lengths, counts = set(), set()
     for scope in scopes:
-        total = len(scope[bags.weight if bags.indices is None else bags.indices])
+        total = len(scope[members])
         starts = scope[bags.offsets] if bags.closed else np.append(scope[bags.offsets], total)
         steps = set(np.diff(starts).tolist())
         if len(steps) != 1 or steps == {0} or (starts[0], starts[-1]) != (0, total):

@@ -95,8 +95,8 @@ class _Attempt:
 
     def _check_results(self, node: Any, schema: Any) -> None:
         if str(schema.returns[0].type) == "List[Tensor]":
-            if len(node.outputs) == 1 and "_outputs" not in node.attributes:
-                raise ObstacleError("it gives a list whose length the file does not record")
+            if len(node.outputs) == 1 and "_outputs" not in node.attributes:  # a list, of a length not recorded
+                raise _MisfitError
         elif len(node.outputs) > len(schema.returns):
             raise _MisfitError
         else:

@@ -49,6 +49,13 @@ def map_slots(argument: Any, change: Callable[[Json], Any]) -> Any:
     return argument
 
 
+def number_slots(call: Json) -> set[int]:
+    """The slots that stand for arguments other than tensors, such as sizes."""
+    uses: list[Json] = []
+    map_slots(list(call["arguments"].values()), uses.append)
+    return {use["slot"] for use in uses if use["as"] != TENSOR}
+
+
 def run(call: Json, slots: Sequence[Any]) -> list[Any]:
     """The results that are used. The same code runs eagerly and under both exporters."""
     traced_numbers = []
@@ -75,9 +82,14 @@ def run(call: Json, slots: Sequence[Any]) -> list[Any]:
         if traced_numbers and schema.name.startswith("aten::"):
             # Only torch's Python bindings let the tracer follow a tensor that stands for a number.
             name = schema.name.partition("::")[2]
-            function = next((getattr(home, name) for home in _BINDINGS if hasattr(home, name)), function)
+            bindings = (getattr(home, name) for home in _BINDINGS if hasattr(home, name))
+            function = _slice if name == "slice" else next(bindings, function)
         by_keyword = {each.name for each in schema.arguments if each.kwarg_only}
         keywords = {name: value for name, value in arguments.items() if name in by_keyword and value is not None}
         results = function(*(value for name, value in arguments.items() if name not in by_keyword), **keywords)
     results = list(results) if isinstance(results, (list, tuple)) else [results]
     return [results[at] for at in call["outputs"]]
+
+
+def _slice(tensor: Any, dim: int, start: Any, end: Any, step: Any) -> Any:
+    return tensor[(*[slice(None)] * (dim % tensor.dim()), slice(start, end, step))]

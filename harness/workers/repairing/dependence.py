@@ -70,9 +70,7 @@ class Dependence:
         scope = next(iter(self._scopes.get(node.graph, ())), None)
         if scope is None or not _shape_is_known(call, [scope[value] for value in sources]):
             return sources
-        uses: list[Json] = []
-        calls.map_slots(list(call["arguments"].values()), uses.append)
-        return [sources[use["slot"]] for use in uses if use["as"] != calls.TENSOR]
+        return [sources[at] for at in calls.number_slots(call)]
 
 
 def _shape_is_known(call: Json, arrays: list[Any]) -> bool:

@@ -29,12 +29,15 @@ def load(path: str) -> Any:
         elif isinstance(part, onnx.ValueInfoProto) and _is_list_of_nothing(part.type):
             part.ClearField("type")
     try:
+        sparse = sum(_densify(part, os.path.dirname(path)) for part in list(_parts(proto)))
         model = ir.serde.deserialize_model(proto)
-        ir.external_data.set_base_dir(model.graph, os.path.dirname(path))
+        model.meta["sparse"] = sparse
+        for body in (model, *model.functions.values()):
+            ir.external_data.set_base_dir(body.graph, os.path.dirname(path))
         for graph in model.graphs():
             for weight in graph.initializers.values():
                 weight.const_value.numpy()
-    except (ir.serde.SerdeError, TypeError, ValueError) as error:
+    except (ir.serde.SerdeError, IndexError, TypeError, ValueError) as error:
         raise UnreadableError(f"it is damaged: {error.__cause__ or error}") from error
     _check_defined(model)
     return model
@@ -94,6 +97,25 @@ def _parts(message: Any) -> Iterator[Any]:
             content = [content] if message.HasField(field.name) else ()
         for inner in content:
             yield from _parts(inner)
+
+
+def _densify(part: Any, folder: str) -> int:
+    """Make a Constant's or a graph's sparse tensors plain, since onnx-ir has no others. Returns how many."""
+
+    def dense(sparse: Any) -> Any:
+        values, places = (onnx.numpy_helper.to_array(each, folder) for each in (sparse.values, sparse.indices))
+        array = np.zeros(tuple(sparse.dims), values.dtype)
+        array.flat[places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), array.shape)] = values
+        return onnx.numpy_helper.from_array(array, sparse.values.name)
+
+    if isinstance(part, onnx.AttributeProto) and part.name == "sparse_value":
+        part.CopyFrom(onnx.helper.make_attribute("value", dense(part.sparse_tensor)))
+        return 1
+    weights = list(map(dense, part.sparse_initializer)) if isinstance(part, onnx.GraphProto) else []
+    if weights:
+        part.initializer.extend(weights)
+        part.ClearField("sparse_initializer")
+    return len(weights)
 
 
 def _is_list_of_nothing(kind: Any) -> bool:

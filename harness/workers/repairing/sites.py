@@ -77,6 +77,7 @@ class Sites:
             json.dumps([nodes.title(node), ways]),
             {"name": f"site{len(self._found)}", "title": nodes.title(node), "place": nodes.place(node), "ways": ways},
         )
+        site["computed"] = bool(calls.number_slots(general))
         site["count"] = site.get("count", 0) + 1
         if "samples" not in site:
             site["samples"] = [

@@ -36,8 +36,10 @@ def survey(path: str, inputs: list[str]) -> Json:
     try:
         model = reading.load(path)
         given = [reading.load_inputs(each, model.graph) for each in inputs]
-        sidecars = reading.sidecars(model)
         changes = _inline(model)
+        if model.meta["sparse"]:
+            changes.append({"what": "a sparse tensor", "into": "a dense one", "count": model.meta["sparse"]})
+        sidecars = reading.sidecars(model)
         obstacles = _refused(model)
         return {"obstacles": obstacles} if obstacles else dict(_survey(model, given, changes), sidecars=sidecars)
     except UnreadableError as error:

@@ -48,7 +48,8 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
     except Exception as error:
         return {"failure": failures.observed(error)}
     model = onnx.load(path)
-    frozen = _declare_inputs(model.graph, names, described["slots"])
+    frozen = _is_frozen(model.graph, names, described)
+    _declare_inputs(model.graph, names, described["slots"])
     onnx.save(model, path)
     made = collections.Counter(node.op_type for node in model.graph.node if node.op_type not in _PLUMBING)
     return {"operators": list(made) or ["Identity"], "frozen": frozen, "graph": graphs.inspect(path)}
@@ -65,14 +66,17 @@ def noise(call: str, samples: list[list[Json]]) -> Json:
     return {"witnesses": witnesses}
 
 
-def _declare_inputs(graph: Any, names: list[str], slots: list[Json]) -> bool:
-    """Exporters drop unused inputs, and a splice needs them all. Says whether one froze a dynamic axis."""
+def _is_frozen(graph: Any, names: list[str], call: Json) -> bool:
+    """Whether the exporter took a dynamic axis or a computed number for a constant, which samples may not show."""
     written = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
-    frozen = any(
-        size is None and axis.HasField("dim_value")
-        for name, slot in zip(names, slots)
-        for size, axis in zip(slot["shape"], written.get(name, ()))
-    )
+    axes = [pair for name, slot in zip(names, call["slots"]) for pair in zip(slot["shape"], written.get(name, ()))]
+    numbers = {names[at] for at in calls.number_slots(call)}
+    read = {name for node in graph.node for name in node.input}
+    return any(size is None and axis.HasField("dim_value") for size, axis in axes) or not numbers <= read
+
+
+def _declare_inputs(graph: Any, names: list[str], slots: list[Json]) -> None:
+    """Exporters drop unused inputs, and a splice needs them all."""
     del graph.input[:]
     for name, slot in zip(names, slots):
         dtype = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(slot["dtype"]))
@@ -82,4 +86,3 @@ def _declare_inputs(graph: Any, names: list[str], slots: list[Json]) -> bool:
     for value in graph.output:
         for axis in value.type.tensor_type.shape.dim:
             axis.Clear()
-    return frozen

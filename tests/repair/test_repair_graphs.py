@@ -1,0 +1,187 @@
+"""What is repaired, and what is refused."""
+
+import numpy as np
+import pytest
+
+from harness.engine.catalogue import Selection, catalogue_sources, select_targets
+from harness.engine.feeding import Feed
+from harness.engine.graph import run_graph
+from harness.environments.matrix import matrix
+from harness.errors import UsageError
+from harness.judge.tolerance import Given
+from harness.repair import output
+from harness.repair.bench import NoRepairError
+
+NEWEST = matrix().versions[-1]
+
+
+@pytest.fixture
+def trial(shop, pytestconfig):
+    path = pytestconfig.rootpath / "tests/models/repairable.py"
+    return lambda name: shop.trials(NEWEST, select_targets([f"{path}:{name}"]))[0]
+
+
+@pytest.fixture
+def model(files):
+    return lambda name: files.folder / "models" / f"{name}.onnx"
+
+
+@pytest.fixture
+def answer(shop, tmp_path):
+    """What ONNX Runtime gives for a graph of one input and one output."""
+
+    def run(repaired, x):
+        x, path = np.asarray(x, np.float32), tmp_path / str(hash(str(x)))
+        x.tofile(path)
+        ran = run_graph(shop.session, repaired.graph, "ort", [{"x": Feed("float32", x.shape, str(path))}])
+        (tensor,) = ran.value.runs[0].outputs
+        return np.fromfile(ran.folder / tensor.digest, tensor.dtype).reshape(tensor.shape)
+
+    return run
+
+
+def changed(repaired):
+    return {change.what: change.into for change in repaired.changes}
+
+
+def test_a_network_of_nothing_but_aten_nodes(shop):
+    (net,) = shop.trials(NEWEST, Selection(catalogue_sources(), ("maxpool_net",)))
+    original, repaired = shop.repair_export(net)
+    assert {"_convolution", "max_pool2d", "linear"} <= set(original.facts.aten_ops)
+    assert repaired.graph.facts.operators["MaxPool"] == 2
+
+
+def test_the_old_fallback_with_attributes_at_a_batch_size_that_the_proof_never_ran(shop, model, answer):
+    repaired = shop.repair(model("old_fallback"))
+    assert {"batch": 11} not in repaired.sizes
+    x = np.random.default_rng(0).standard_normal((11, 4, 3))
+    groups = x.reshape(11, 2, 6)
+    normed = ((groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 0.1)).reshape(x.shape)
+    expected = np.clip(normed * [[1], [-2], [3], [4]] + [[0.5], [0], [-1], [2]], -1, 3)
+    np.testing.assert_allclose(answer(repaired, x), expected, atol=1e-5)
+    assert changed(repaired)["opset 9"] == "opset 18"
+    assert any("[1, 4, 3] of the output y" in what for what in changed(repaired))
+
+
+def test_fallthrough_nodes_between_standard_ones(shop, trial):
+    original, _ = shop.repair_export(trial("passed_through"), "ONNX_FALLTHROUGH")
+    assert original.facts.aten_ops == ("fmax",)
+
+
+def test_both_branches_of_an_if_though_no_input_takes_one(shop, model, answer):
+    repaired = shop.repair(model("in_subgraphs"), ("ort",))
+    np.testing.assert_allclose(answer(repaired, [2000, 0, -1]), np.tanh([2000, 0, -1]), atol=1e-6)
+    np.testing.assert_allclose(answer(repaired, [0, 0, 0]), 0.5, atol=1e-6)
+
+
+def test_the_body_of_a_loop(shop, model, answer):
+    repaired = shop.repair(model("in_a_loop"), ("ort",))
+    np.testing.assert_allclose(answer(repaired, [1, 2, 3]), np.sin(np.sin(np.sin([1, 2, 3]))), atol=1e-6)
+
+
+def test_sizes_that_the_graph_computes_stay_dynamic(shop, trial):
+    _, repaired = shop.repair_export(trial("computed_sizes"))
+    assert repaired.graph.facts.inputs[0].shape == (None, 4, 6)
+
+
+def test_a_number_that_comes_from_data_is_never_taken_for_a_constant(shop, trial):
+    shop.repair_export(trial("size_from_data"), runtimes=("ort",))
+
+
+def test_a_silently_wrong_export_is_caught_though_later_nodes_hide_it(shop, trial):
+    _, repaired = shop.repair_export(trial("divisor_override"), runtimes=("ort",))
+    assert "by rule" in changed(repaired)["ATen avg_pool2d"]
+    assert "AveragePool" not in repaired.graph.facts.operators
+
+
+def test_bags_of_any_length_even_empty(shop, trial):
+    shop.repair_export(trial("uneven_bags"))
+
+
+def test_the_loop_over_equal_bags_goes_and_one_over_given_offsets_does_not(shop, trial):
+    original, repaired = shop.repair_export(trial("equal_bags"), "ONNX")
+    assert "Loop" in original.facts.operators
+    assert "Loop" not in repaired.graph.facts.operators
+    with pytest.raises(NoRepairError, match="TVM lacks a converter for Loop.* add --runtime ort"):
+        shop.repair_export(trial("uneven_bags"), "ONNX")
+
+
+def test_functions_unused_indices_and_other_constants(shop, model):
+    repaired = shop.repair(model("tvm_refuses"))
+    assert len(repaired.changes) == 3
+    assert (repaired.graph.facts.functions, repaired.graph.facts.opset) == ((), 13)
+    assert "ONNX Runtime" in repaired.oracle
+
+
+def test_a_sparse_constant(shop, model, answer):
+    repaired = shop.repair(model("sparse"))
+    assert list(changed(repaired)) == ["a sparse tensor"]
+    assert answer(repaired, [1, 2, 3]).tolist() == [1, 7, 3]
+
+
+def test_the_weights_of_the_original_are_never_overwritten(shop, model):
+    repaired = shop.repair(model("external"), ("ort",))
+    with pytest.raises(UsageError, match="never touched"):
+        output.write(repaired, model("external").with_name("weights.bin"))
+
+
+def test_a_result_outside_the_tolerance_is_no_repair(shop, model):
+    with pytest.raises(NoRepairError, match="the result is mismatch in ort"):
+        shop.repair(model("old_fallback"), ("ort",), given=Given(atol=1e-12))
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("foreign", "custom::Mystery .* neither standard ONNX nor a torch operator"),
+        ("random", "rand_like .* is random"),
+        ("only_nan", "NaN or empty on every input"),
+        ("one_size", "runs on none of the generated inputs.* --inputs"),
+        pytest.param("no_translation", "special_airy_ai .* has no translation", marks=pytest.mark.history),
+    ],
+)
+def test_what_cannot_be_repaired_or_proven_is_named(shop, model, name, reason):
+    with pytest.raises(NoRepairError, match=reason):
+        shop.repair(model(name))
+
+
+def test_operators_that_touch_files_are_never_run(shop, model, pytestconfig):
+    with pytest.raises(NoRepairError) as caught:
+        shop.repair(model("touches_files"))
+    assert [text.split()[1] for text in caught.value.args if "no tensor operator" in text] == ["save", "from_file"]
+    assert not (pytestconfig.invocation_params.dir / "written by the graph").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("escaping", "own folder"), ("linked", "own folder"), ("weightless", "missing")]
+)
+def test_external_weights_must_be_inside_the_folder(shop, model, name, reason):
+    with pytest.raises(UsageError, match=reason):
+        shop.repair(model(name))
+
+
+@pytest.mark.parametrize("kept", [0, 2, 100, -30, -1])
+def test_a_truncated_file_is_a_wrong_call(shop, model, tmp_path, kept):
+    (tmp_path / "cut.onnx").write_bytes(model("old_fallback").read_bytes()[:kept])
+    with pytest.raises(UsageError, match="truncated"):
+        shop.repair(tmp_path / "cut.onnx")
+
+
+def test_given_inputs_stand_in_where_none_can_be_generated(shop, model, tmp_path):
+    np.savez(tmp_path / "x.npz", x=np.arange(35, dtype=np.float32))
+    assert shop.repair(model("one_size"), ("ort",), inputs=(tmp_path / "x.npz",)).sizes == ({"n": 35},)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "reason"),
+    [
+        ({"z": np.zeros(3, np.float32)}, r"holds \['z'\], and the graph takes \['x'\]"),
+        ({"x": np.zeros(3)}, "has x as float64"),
+        ({"x": np.zeros(4, np.float32)}, r"\[4\], and the graph takes float32 \[3\]"),
+        ({"x": np.array([{}, {}, {}])}, "not an .npz file of plain arrays"),
+    ],
+)
+def test_inputs_that_do_not_fit_are_a_wrong_call(shop, model, tmp_path, arrays, reason):
+    np.savez(tmp_path / "x.npz", **arrays)
+    with pytest.raises(UsageError, match=reason):
+        shop.repair(model("in_a_loop"), inputs=(tmp_path / "x.npz",))
