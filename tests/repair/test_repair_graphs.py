@@ -102,7 +102,7 @@ def test_the_loop_over_equal_bags_goes_and_one_over_given_offsets_does_not(shop,
     original, repaired = shop.repair_export(trial("equal_bags"), "ONNX")
     assert "Loop" in original.facts.operators
     assert "Loop" not in repaired.graph.facts.operators
-    with pytest.raises(NoRepairError, match="TVM lacks a converter for Loop.* add --runtime ort"):
+    with pytest.raises(NoRepairError, match=r"TVM lacks a converter for Loop.* add --runtime ort"):
         shop.repair_export(trial("uneven_bags"), "ONNX")
 
 
