@@ -49,8 +49,9 @@ def test_what_torch_1_2_leaks_into_plain_onnx_repairs(shop):
 
 @pytest.mark.parametrize(("torch", "exporter"), [("2.1.2", "dynamo_export"), ("2.5.1", "dynamo"), (NEWEST, "dynamo")])
 def test_what_tvm_refuses_of_dynamo_repairs(shop, torch, exporter):
-    refused = 0
-    for trial in shop.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", "embedding_bag_2d")):
+    # The older Loop skips the last row of the table as if it were padding, so its bags are not equal.
+    refused, bags = 0, ["embedding_bag_2d"] if torch == NEWEST else []
+    for trial in shop.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", *bags)):
         cell = trial.cell(Setting(exporter), "tvm")
         if not cell.works and trial.cell(Setting(exporter), "ort").works:
             refused += 1

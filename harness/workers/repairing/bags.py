@@ -39,7 +39,7 @@ def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Sc
         kinds = {each.op_type for each in body.all_nodes()}
         if kinds <= _TORCHSCRIPT_BODY and len(node.outputs) == 1 and len(node.inputs) == 2:
             return _of_torchscript(node, body)
-        if kinds <= _DYNAMO_BODY and not any(map(nodes.is_used, node.outputs[:-1])):
+        if kinds <= _DYNAMO_BODY:
             return _of_dynamo(node, body, scopes)
     return None
 
@@ -97,7 +97,8 @@ def _of_torchscript(loop: Any, body: Any) -> Bags | None:
 
 def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
     """Each turn adds Reduce(rows[start:end]) to a sequence, with start = offsets[turn : turn + 1]."""
-    consumers = loop.outputs[-1].consumers()
+    # The order of the carried values changes from one export to the next.
+    consumers = [node for value in loop.outputs for node in value.consumers()]
     if len(consumers) != 1 or consumers[0].op_type != "ConcatFromSequence" or nodes.attribute(consumers[0], "axis"):
         return None
     # Unless the exporter's optimizer ran, the body holds every mode, and only one of them is reached.
