@@ -114,7 +114,7 @@ class _Repair:
             attempts.append((graph, changes, failed))
             if not failed:
                 break
-        graph, changes, failed = min(attempts, key=lambda attempt: len(attempt[2]))
+        graph, changes, failed = min(reversed(attempts), key=lambda attempt: len(attempt[2]))
         return graph, _merged([*(each.change for each in chosen), *self._survey.changes, *changes]), failed
 
     def _assemble(self, chosen: Sequence[Chosen], fold: bool) -> tuple[GraphFile, tuple[Change, ...]]:

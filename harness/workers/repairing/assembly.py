@@ -21,7 +21,7 @@ def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, side
     model = ir.load(draft)
     ir.external_data.set_base_dir(model.graph, folder)
     external, interface = bool(reading.sidecars(model)), _interface(model)
-    changes = _plain_constants(model) + _unused_indices(model)
+    changes = _plain_constants(model)
     before = model.opset_imports[""]
     if before != opset:
         _convert(model, opset)
@@ -34,8 +34,9 @@ def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, side
     passes.InlinePass()(model)
     if fold and optimizer.fold_constants(model, onnx_shape_inference=True).modified:
         changes.append({"what": "arithmetic on constants and fixed sizes", "into": "its results", "count": 1})
+    nodes.drop_dead(model.graph)
     _plain_constants(model)
-    _unused_indices(model)
+    changes += _unused_indices(model)
     for tidy in (passes.RemoveUnusedNodesPass, passes.RemoveUnusedOpsetsPass, passes.NameFixPass):
         tidy()(model)
     _restore(model, interface)

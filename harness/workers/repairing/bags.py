@@ -103,9 +103,10 @@ def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> B
         return None
     # Unless the exporter's optimizer ran, the body holds every mode, and only one of them is reached.
     reached = [each for each in body.all_nodes() if each.op_type in _MODES and scopes.get(each.graph)]
-    rows = {_through(each.inputs[0], ("Slice", 0)) for each in reached}
-    offsets = {_through(each.inputs[0], ("Slice", 1), ("Slice", 0)) for each in reached}
-    if len(rows) != 1 or len(offsets) != 1:
+    slices = [each for each in body.all_nodes() if each.op_type == "Slice" and scopes.get(each.graph)]
+    bags = [each for each in slices if nodes.made_by(each.inputs[1], "Slice")]
+    rows, offsets = {each.inputs[0] for each in bags}, {_through(each.inputs[1], ("Slice", 0)) for each in bags}
+    if not reached or len(rows) != 1 or len(offsets) != 1:
         return None
     if any(value is None or value.graph is not loop.graph for value in (*rows, *offsets)):
         return None

@@ -66,6 +66,29 @@ def is_used(value: Any) -> bool:
     return bool(value.uses() or value.is_graph_output())
 
 
+def drop_dead(graph: Any) -> None:
+    """onnx-ir's own pass keeps whatever a removed subgraph used, so liveness is worked out here."""
+    live = set(graph.outputs)
+
+    def sweep(body: Any) -> None:
+        for node in reversed(body):
+            if live.isdisjoint(node.outputs):
+                body.remove(node)
+                continue
+            live.update(node.inputs)
+            for inner in subgraphs(node):
+                live.update(inner.outputs)
+                sweep(inner)
+
+    sweep(graph)
+    kept = set(graph.all_nodes())
+    held = [value for body in (graph, *graph.subgraphs()) for value in (*body.inputs, *body.initializers.values())]
+    for value in [*held, *(value for node in kept for value in node.outputs)]:
+        for user, at in tuple(value.uses()):
+            if user not in kept:
+                user.replace_input_with(at, None)
+
+
 def title(node: Any) -> str:
     name = aten_name(node)
     prefix = f"{node.domain}::" if node.domain else ""

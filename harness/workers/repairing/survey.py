@@ -87,7 +87,7 @@ def _refused(model: Any) -> list[str]:
 
 
 def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Json:
-    _drop_dead(model.graph)
+    nodes.drop_dead(model.graph)
     evaluator = Evaluator(model)
     prober = Prober(evaluator, given)
     probes = prober.probes()
@@ -99,7 +99,7 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Jso
     changes += _annotate(model, scopes, dependence)
     sites = Sites(evaluator.bound, scopes, dependence)
     sites.replace(model.graph)
-    _drop_dead(model.graph)
+    nodes.drop_dead(model.graph)
     changes += [{"what": what, "into": "a Constant", "count": count} for what, count in sites.folded.items()]
     opset = model.opset_imports.get("", LOWEST_OPSET)
     model.opset_imports.update({"": opset, PLACEHOLDERS: 1})
@@ -112,18 +112,6 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Jso
         "changes": changes,
         "opset": max(opset, LOWEST_OPSET) if sites.found else opset,
     }
-
-
-def _drop_dead(graph: Any) -> None:
-    for node in reversed(graph):
-        if any(map(nodes.is_used, node.outputs)):
-            for body in nodes.subgraphs(node):
-                _drop_dead(body)
-            continue
-        for inner in [each for body in nodes.subgraphs(node) for each in body.all_nodes()]:
-            for at in range(len(inner.inputs)):
-                inner.replace_input_with(at, None)
-        graph.remove(node, safe=True)
 
 
 def _written(probe: Probe) -> Json:
