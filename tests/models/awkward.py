@@ -118,7 +118,7 @@ def not_contiguous():
 
 def default_dtype_of_its_own():
     torch.set_default_dtype(torch.float64)
-    return Calls(lambda x: x @ (torch.ones(64, 2) / 3)), torch.randn(3, 64)
+    return nn.Linear(64, 2), torch.randn(3, 64)
 
 
 def saturated_sigmoid():
