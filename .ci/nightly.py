@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-OTHERS = ("training", "caffe2", "upcoming")
+OTHERS = ("aten1130", "training", "caffe2", "upcoming")
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 
 
@@ -29,7 +29,7 @@ def main(scratch: Path, names: list[str]) -> int:
     failed = []
     for name in names:
         # One tox environment at a time too, as each holds a copy of the controller.
-        if run("tox", "--workdir", scratch / "tox", "-e", name, "--", "-q", "--out", PARTS / name):
+        if run("tox", "--workdir", scratch / "tox", "-e", name, "--", "-q", "--workarounds", "--out", PARTS / name):
             failed.append(name)
         run("harness", "env", "remove", "all")
         shutil.rmtree(scratch / "tox", ignore_errors=True)

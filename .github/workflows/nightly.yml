@@ -26,9 +26,12 @@ jobs:
           python-version: "3.11"
       - run: pip install .
       - id: matrix
-        name: Read the matrix, and add the optional runtimes and the early warning
+        name: Read the matrix, and add the other published runs and the early warning
         run: |
-          others='[{"name": "training", "python": "3.11"}, {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"}]'
+          others='[
+            {"name": "aten1130", "python": "3.10"}, {"name": "training", "python": "3.11"},
+            {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"}
+          ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"
 
@@ -60,7 +63,7 @@ jobs:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
       - run: pip install tox
-      - run: tox -e "$NAME"
+      - run: tox -e "$NAME" -- --workarounds
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from msgspec import Struct
+from packaging.version import Version
 
 from harness.files import digest
 from harness.report.timeline import Timeline
@@ -164,10 +165,15 @@ def _grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, lis
 
 
 def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """What reaches the newest release comes first, so that a retired runtime's faults do not lead."""
+
     def rank(finding: Finding) -> tuple[bool, bool, int, str]:
         return not finding.current, finding.cells[0].status is not Status.CRASH, -finding.cases, finding.sentence
 
-    return sorted(findings, key=rank)
+    def reach(finding: Finding) -> Version:
+        return max(map(Version, {cell.torch for cell in finding.cells}))
+
+    return sorted(sorted(findings, key=rank), key=reach, reverse=True)
 
 
 def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:

@@ -2,6 +2,7 @@
 
 import configparser
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,14 @@ def test_the_workflows_follow_the_matrix():
     assert "harness env list --json" in jobs["plan"]["steps"][-1]["run"]
     assert "needs.plan.outputs.environments" in jobs["cells"]["strategy"]["matrix"]["include"]
     assert workflow("pull-request.yml")["jobs"]["quick"]["strategy"]["matrix"]["name"][-1] == list(matrix().torch)[-1]
+
+
+def test_the_nightly_runs_everything_that_is_published():
+    others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
+    assert tuple(others) == runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"]
+    assert {path.name for path in (ROOT / "reports" / "published").iterdir()} == {*matrix().torch, *others} - {
+        "upcoming"
+    }
 
 
 def test_every_minor_from_1_11_is_there_in_order():

@@ -42,7 +42,10 @@ function preset({ key, options }, some, isNarrowed) {
   if (key !== "type" && (isNarrowed || columns.length === 1 || some.length <= FEW_ROWS)) return ALL;
   const all = caseCount(some);
   const hidesNone = (option) => caseCount(some.filter((row) => row[key] === option)) === all;
-  return (key === "type" ? options.slice(0, 1) : options).find(hidesNone) ?? ALL;
+  // Of several, the one that was run on the most releases: an optional runtime has one column.
+  const reach = (option) => columns.filter((_, at) => some.some((row) => row[key] === option && at in row.cells));
+  const fitting = (key === "type" ? options.slice(0, 1) : options).filter(hidesNone);
+  return fitting.sort((a, b) => reach(b).length - reach(a).length)[0] ?? ALL;
 }
 
 export function select(values) {

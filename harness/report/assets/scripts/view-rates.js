@@ -67,7 +67,8 @@ function plot(exporter, series) {
   return svg("svg", attributes, [0, 0.5, 1].map(level), columns.map(label), series.map(line));
 }
 
-function bar({ runtime, style, points: [point] }) {
+function bar({ runtime, style, points }) {
+  const point = points.at(-1);
   const filled = h("i", { style: `width:${percent(point.passes, point.total)}` });
   const text = `${grouped(point.passes)} of ${grouped(point.total)}`;
   return h("p", { class: `bar series-${style}` }, h("span", {}, runtime), h("span", {}, filled), h("span", {}, text));
@@ -98,7 +99,9 @@ function chart(exporter, plain) {
     .filter(({ points }) => points.length);
   if (!series.length) return null;
   const caption = h("figcaption", {}, h("code", {}, exporter), series.map(key));
-  return h("figure", { class: "card" }, caption, columns.length > 1 ? plot(exporter, series) : series.map(bar));
+  const drawn = new Set(series.flatMap(({ points }) => points.flatMap(({ column }) => column)));
+  const where = columns.length > 1 && h("p", { class: "muted" }, `torch ${columns[[...drawn][0]].name} only`);
+  return h("figure", { class: "card" }, caption, drawn.size > 1 ? plot(exporter, series) : [series.map(bar), where]);
 }
 
 export function ratesView() {

@@ -1,0 +1,29 @@
+"""The committed results of the whole matrix."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.engine.catalogue import catalogue_sources
+from harness.environments.matrix import matrix
+from harness.expectations.book import Book
+from harness.results.folders import load_folders
+
+
+@pytest.fixture(scope="module")
+def published():
+    return load_folders([Path(__file__).parent.parent.parent / "reports" / "published"])
+
+
+def test_every_release_is_there_and_as_expected(published):
+    book = Book(catalogue_sources())
+    assert {cell.torch for cell in published.cells} >= set(matrix().versions)
+    assert [cell.key for cell in published.cells if cell.status == "harness_error" or book.review(cell)[1]] == []
+    assert published.problems == ()
+
+
+def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):
+    page = visit(published)
+    expect(page.locator("#switch-runtime-ort")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("main")).to_contain_text("ONNX_ATEN is ignored in torch 1.12.0 to 1.13.0")
