@@ -30,10 +30,12 @@ def list_cases(path: str, search_path: list[str], stored: bool, function: str | 
         with open(path, "rb") as stream:
             body = ast.parse(stream.read(), path).body
         definitions = [node for node in body if isinstance(node, ast.FunctionDef)]
-        if function is None and not any(
-            node.decorator_list or _looks_like_model_function(node) for node in definitions
+        if (
+            stored
+            and function is None
+            and not any(node.decorator_list or _looks_like_model_function(node) for node in definitions)
         ):
-            return {}  # a script that happens to lie in the folder must not be run
+            return {}  # a script that happens to lie in a catalogue's folder must not be run
         with loading.noting_reads() if stored else contextlib.nullcontext():
             module = _loaded(path, search_path)
         names = _model_functions(module, definitions)

@@ -41,6 +41,12 @@ def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(shop
     assert repaired.graph.facts.inputs[0].shape == (None, 8, 5, 6)
 
 
+def test_the_c_api_runs_a_repaired_graph_and_refuses_the_original(shop):
+    (trial,) = shop.trials("1.11.0", catalogue("group_norm_64_channels"))
+    original, _ = shop.repair_export(trial, "ONNX_ATEN_FALLBACK", runtimes=("ort-c",))
+    assert "ATen is not a registered function/op" in trial.judge(original, "ort-c")[0].detail
+
+
 def test_what_torch_1_2_leaks_into_plain_onnx_repairs(shop):
     (trial,) = shop.trials("1.2.0", catalogue("group_norm_64_channels"))
     assert trial.exported(Setting("torchscript")).mode is Mode.LEAKED
