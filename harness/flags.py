@@ -29,4 +29,5 @@ FLAGS = (
     Flag("memory", "SIZE", "The memory cap of one export or run, such as 4G. Default: 3/4 of the machine's."),
     Flag("store-limit", "SIZE", "The size that the store of results is kept under. Default: 2G."),
     Flag("no-cache", None, "Ignore stored results. Environments stay."),
+    Flag("pristine", None, "Leave dynamo's set-up to each export, as check, explain and bisect always do."),
 )

@@ -30,7 +30,7 @@ from harness.results.records import Results
 from harness.results.rerun import rerun_command
 from harness.results.storage import save
 from harness.results.vocabulary import Status
-from harness.settings import read_settings
+from harness.settings import bulk_defaults, read_settings
 from harness.terminal.console import as_text
 from harness.terminal.summary import errors, print_totals
 from harness.workarounds.finding import Finder
@@ -69,7 +69,8 @@ class Catalogue:
     """The plugin proper, present only where the catalogue was asked for."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.settings = read_settings({flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS})
+        flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS}
+        self.settings = read_settings(flags, bulk_defaults())
         tags = tuple(tag.strip() for value in config.getoption("tag") for tag in value.split(","))
         self.selection = Selection(catalogue_sources(), tags=tags)
         self.book = Book(self.selection.sources)

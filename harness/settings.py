@@ -45,6 +45,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     memory: int = field(default_factory=lambda: psutil.virtual_memory().total * 3 // 4)
     store_limit: int = 2 * 2**30
     cache: bool = True
+    bulk: bool = False  # whether the command is one that may use workers/shortcut.py. No flag sets it
+    pristine: bool = False
+
+
+def bulk_defaults() -> Settings:
+    """For the commands that export many small models."""
+    return Settings(bulk=True)
 
 
 def check_defaults() -> Settings:
@@ -197,10 +204,10 @@ def _shard(value: Any) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _negated(value: Any) -> bool:
+def _switch(value: Any) -> bool:
     if not isinstance(value, bool):
         raise TypeError("it must be true or false")
-    return not value
+    return value
 
 
 _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -223,5 +230,6 @@ _KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "timeout": ("timeout", _number(0.001, 1e6)),
     "memory": ("memory", _size),
     "store-limit": ("store_limit", _size),
-    "no-cache": ("cache", _negated),
+    "no-cache": ("cache", lambda value: not _switch(value)),
+    "pristine": ("pristine", _switch),
 }

@@ -27,12 +27,12 @@ def command(
     from harness.engine.catalogue import Selection, catalogue_sources, relative
     from harness.expectations.book import Book
     from harness.expectations.update import update_expectations
-    from harness.settings import read_settings
+    from harness.settings import bulk_defaults, read_settings
     from harness.terminal.console import console, line
     from harness.terminal.summary import print_surprises, print_totals
     from harness.workarounds.run import run_and_advise
 
-    settings, out = read_settings(flags), console()
+    settings, out = read_settings(flags, bulk_defaults()), console()
     sources = catalogue_sources(cases)
     selection = Selection(sources, patterns, tuple(tag.strip() for value in tags for tag in value.split(",")))
     book, surprises = Book(sources), {}

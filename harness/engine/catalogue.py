@@ -42,6 +42,8 @@ class Source(Struct, frozen=True, kw_only=True):
 class Case(Struct, frozen=True):
     source: Source
     listed: ListedCase
+    arguments: dict[str, object] | None = None  # for the model function, in place of its own parameter sets
+    scales: bool = True  # whether a lone example gets a second, with its floats scaled
 
     @property
     def name(self) -> str:
@@ -53,7 +55,8 @@ class Case(Struct, frozen=True):
 
     @property
     def for_worker(self) -> dict[str, object]:
-        return {**self.source.for_worker, "function": self.listed.function, "variant": self.listed.variant}
+        which = {"function": self.listed.function, "variant": self.listed.variant, "arguments": self.arguments}
+        return {**self.source.for_worker, **which, "scales": self.scales}
 
 
 class Selection(Struct, frozen=True):

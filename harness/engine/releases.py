@@ -28,6 +28,7 @@ class Release(Struct, frozen=True):
     abilities: Abilities
     variant: str | None
     host: Host | None = None
+    preloads: tuple[str, ...] = ()  # modules that every case needs, and that are slow to import
 
     @property
     def version(self) -> str:
@@ -37,15 +38,15 @@ class Release(Struct, frozen=True):
         """Eager runs share TorchScript's workers, whose warm-up is the lightest."""
         if self.host and exporter in self.abilities.opsets:
             return Role(self.environment, Call(f"{self.host.module}:warm", {"call": self.host.call}))
-        return torch_role(self.environment, exporter)
+        return torch_role(self.environment, exporter, self.preloads)
 
     def variant_for(self, exporter: str) -> str | None:
         own = exporter if self.host and exporter in self.host.variants else None
         return ", ".join(filter(None, (own, self.variant))) or None
 
 
-def torch_role(environment: Environment, exporter: str = "torchscript") -> Role:
-    return Role(environment, Call("exporting:warm", {"exporter": exporter}))
+def torch_role(environment: Environment, exporter: str = "torchscript", preloads: tuple[str, ...] = ()) -> Role:
+    return Role(environment, Call("exporting:warm", {"exporter": exporter, "preloads": preloads}))
 
 
 def wanted_releases(settings: Settings) -> list[str | Path]:
@@ -83,6 +84,11 @@ def open_release(session: Session, wanted: str | Path) -> Release:
         environment = ensure(constant_spec(host.environment, session.settings.requirements))
     else:
         environment = ensure(torch_spec(wanted, session.settings.requirements))
+    return release_in(session, wanted, environment)
+
+
+def release_in(session: Session, wanted: str | Path, environment: Environment) -> Release:
+    host = matrix().host.get(wanted) if isinstance(wanted, str) else None
     described = session.job(torch_role(environment), Call("exporting:describe"), Abilities, key=())
     if described.value is None:
         raise BrokenEnvironmentError(described.detail)

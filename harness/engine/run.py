@@ -40,7 +40,7 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
         cases = select_cases(session, release, selection, ledger.problems)
         selected += len(cases)
         prepare_runtimes(session, plan.runtimes(settings, release))
-        _run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
+        run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
         session.pool.release(release.environment)
     ledger.shards = plan.shards(settings, selection, versions)
     if not selected and not ledger.problems:
@@ -81,8 +81,13 @@ def prepare_runtimes(session: Session, runtimes: Sequence[str] | None = None) ->
             raise UsageError(f"--runtime {runtime}: {problem}")
 
 
-def _run_cases(
-    session: Session, release: Release, cases: list[Case], ledger: Ledger, follow_ups: Sequence[FollowUp]
+def run_cases(
+    session: Session,
+    release: Release,
+    cases: list[Case],
+    ledger: Ledger,
+    follow_ups: Sequence[FollowUp] = (),
+    kind: type[Trial] = Trial,
 ) -> None:
     # A case's exporters are separate units, so that a single model keeps two cores busy.
     units = [
@@ -95,7 +100,7 @@ def _run_cases(
     finished: dict[str, list[Cell]] = collections.defaultdict(list)
 
     def work(case: Case, group: list[Setting]) -> None:
-        trial = trials(case.key, lambda: Trial(session, release, case))
+        trial = trials(case.key, lambda: kind(session, release, case))
         for setting, runtime in itertools.product(group, runtimes):
             cell = trial.cell(setting, runtime)
             with lock:

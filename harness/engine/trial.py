@@ -105,7 +105,7 @@ class Trial:
         """A job on this case in its torch environment. `key` stands in for arguments that hold paths."""
         gradients = bool(self.release.host and self.release.host.gradients)
         call = Call(handler, {"case": {**self.case.for_worker, "gradients": gradients}, **arguments})
-        full_key = self.case.source.key(self.case.name, self.case.listed.variant, arguments if key is None else key)
+        full_key = self.case.source.key(self.case.for_worker, arguments if key is None else key)
         return self.session.job(self.release.role(exporter), call, shape, key=full_key, scratch=self.scratch)
 
     def eager(self) -> Outcome[Eager]:

@@ -86,7 +86,7 @@ def observe(case: Json) -> Json:
     if not examples[0]["outputs"]:
         error_text = f"{case['function']}'s model returns no tensor, so there is nothing to compare"
         return {"failure": failures.observed(functions.WrongModelError(error_text))}
-    if len(examples) == 1:
+    if len(examples) == 1 and case.get("scales", True):
         notes += _add_scaled(subject, examples, seconds=int(30 + 20 * (time.monotonic() - started)))
     layout = dict(subject.examples.layout(), outputs=examples[0]["accesses"], plain_outputs=examples[0]["plain"])
     layout["stock"] = type(subject.model).__module__.startswith("torch.")

@@ -9,7 +9,7 @@ import inspect
 import logging
 import os
 import warnings
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import torch
 
@@ -29,10 +29,11 @@ class _Canary(torch.nn.Module):
         return self.linear(x)
 
 
-def warm(exporter: str) -> None:
+def warm(exporter: str, preloads: Sequence[str] = ()) -> None:
     """The canary: export a trivial model, which also does the exporter's imports once for all jobs."""
     torch.set_num_threads(1)
-    importlib.import_module("harness.workers.eager")
+    for module in ("harness.workers.eager", *preloads):
+        importlib.import_module(module)
     model, example = _Canary().eval(), torch.ones(2, 2)
     tensors.write_torch(model(example), "the canary's output")
     path = os.path.join(jobs.folder(), GRAPH)

@@ -51,7 +51,7 @@ def build(case: Json) -> tuple[Any, list[Any]]:
     """A new model in eval mode, and its examples."""
     with loading.noting_reads() if case["stored"] else contextlib.nullcontext():
         function = getattr(_loaded(case["path"], case["search_path"]), case["function"])
-        arguments = getattr(function, ATTRIBUTE, Marks()).variants[case["variant"]]
+        arguments = case.get("arguments") or getattr(function, ATTRIBUTE, Marks()).variants[case["variant"]]
         seed(SEED)
         returned = function(**arguments)
     torch.set_num_threads(1)  # whatever the file asked for: a forked copy would hang in a thread pool
