@@ -92,6 +92,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     environments: tuple[str, ...] = ()  # keys of Results.environments: torch's, then the runtime's
     operators: dict[str, int] = field(default_factory=dict)  # node counts; ATen nodes as "aten::NAME"
     call: str = ""  # the Python source that was executed to export
+    shortcut: bool = False  # dynamo's set-up was done before the fork
     warnings: tuple[str, ...] = ()
     difference: Difference | None = None
     placement: Placement | None = None

@@ -35,6 +35,7 @@ export function cause(cell) {
         ["Case’s origin", cell.record?.link && link(cell.record.link)],
         ["Mode", cell.mode && modeText(cell)],
         ["Opset", opsetText(cell)],
+        ["Shortcut", cell.shortcut && "dynamo’s set-up was done before the fork. --pristine leaves it to the export."],
         ["Warnings", cell.warnings.length > 0 && cell.warnings.map((warning) => h("div", {}, warning))],
       ]),
     ],
