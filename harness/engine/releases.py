@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
+from packaging.version import Version
 
 from harness.engine.pool import Role
 from harness.engine.session import Session
@@ -20,6 +21,8 @@ from harness.progress import say
 from harness.results.vocabulary import ExportType
 from harness.settings import Settings
 
+_EXPORTER_PACKAGES = ("torch", "onnx", "onnx-ir", "onnxscript")
+
 
 class Release(Struct, frozen=True):
     """A torch environment that has passed its canary."""
@@ -29,6 +32,7 @@ class Release(Struct, frozen=True):
     variant: str | None
     host: Host | None = None
     preloads: tuple[str, ...] = ()  # modules that every case needs, and that are slow to import
+    shortcut: bool = False  # whether its dynamo workers use workers/shortcut.py
 
     @property
     def version(self) -> str:
@@ -38,15 +42,20 @@ class Release(Struct, frozen=True):
         """Eager runs share TorchScript's workers, whose warm-up is the lightest."""
         if self.host and exporter in self.abilities.opsets:
             return Role(self.environment, Call(f"{self.host.module}:warm", {"call": self.host.call}))
-        return torch_role(self.environment, exporter, self.preloads)
+        return torch_role(self.environment, exporter, self.preloads, shortcut=self.takes_shortcut(exporter))
+
+    def takes_shortcut(self, exporter: str) -> bool:
+        return self.shortcut and exporter == "dynamo"
 
     def variant_for(self, exporter: str) -> str | None:
         own = exporter if self.host and exporter in self.host.variants else None
         return ", ".join(filter(None, (own, self.variant))) or None
 
 
-def torch_role(environment: Environment, exporter: str = "torchscript", preloads: tuple[str, ...] = ()) -> Role:
-    return Role(environment, Call("exporting:warm", {"exporter": exporter, "preloads": preloads}))
+def torch_role(
+    environment: Environment, exporter: str = "torchscript", preloads: tuple[str, ...] = (), *, shortcut: bool = False
+) -> Role:
+    return Role(environment, Call("exporting:warm", {"exporter": exporter, "preloads": preloads, "shortcut": shortcut}))
 
 
 def wanted_releases(settings: Settings) -> list[str | Path]:
@@ -96,7 +105,19 @@ def release_in(session: Session, wanted: str | Path, environment: Environment) -
     if host:
         opsets = dict.fromkeys((str(wanted), *host.variants), (host.opset, host.opset))
         abilities = replace(abilities, opsets=opsets, export_types=(ExportType.ONNX.value,))
-    return Release(environment, abilities, variant_of(session.settings, wanted), host)
+    shortcut = session.settings.bulk and not session.settings.pristine and _shortcut_is_proven(environment)
+    return Release(environment, abilities, variant_of(session.settings, wanted), host, shortcut=shortcut)
+
+
+def _shortcut_is_proven(environment: Environment) -> bool:
+    """The proof is for the exporter's packages as the matrix pins them. A user's own may have been edited."""
+    entry = matrix().torch.get(environment.name)
+    if not (entry and entry.shortcut and environment.folder):
+        return False
+    pins = torch_spec(entry.version).pins.split()
+    exporting = {name: each for name, each in environment.inventory.packages.items() if name in _EXPORTER_PACKAGES}
+    rebuilt = any(" @ " in each for each in environment.added)
+    return not rebuilt and all(f"{name}=={Version(each).public}" in pins for name, each in exporting.items())
 
 
 def _short(requirement: str) -> str:

@@ -99,6 +99,7 @@ class Trial:
             warnings=exported.warnings,
             difference=finding.difference,
             placement=finding.placement,
+            shortcut=bool(exported.call) and self.release.takes_shortcut(setting.exporter),
         )
 
     def job(self, exporter: str, handler: str, shape: type[T], key: object = None, **arguments: object) -> Outcome[T]:

@@ -29,6 +29,7 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class TorchEntry(Entry, frozen=True, kw_only=True):
     version: str
+    shortcut: bool = False
 
 
 class ConstantEntry(Entry, frozen=True, kw_only=True):

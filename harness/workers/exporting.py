@@ -29,7 +29,7 @@ class _Canary(torch.nn.Module):
         return self.linear(x)
 
 
-def warm(exporter: str, preloads: Sequence[str] = ()) -> None:
+def warm(exporter: str, preloads: Sequence[str] = (), shortcut: bool = False) -> None:
     """The canary: export a trivial model, which also does the exporter's imports once for all jobs."""
     torch.set_num_threads(1)
     for module in ("harness.workers.eager", *preloads):
@@ -45,6 +45,8 @@ def warm(exporter: str, preloads: Sequence[str] = ()) -> None:
         torch.onnx.export(model, (example,), path, **switch)
     if not os.path.getsize(path):
         raise RuntimeError("the exporter wrote an empty file")
+    if shortcut:
+        importlib.import_module("harness.workers.shortcut").install()
 
 
 def describe() -> Json:
