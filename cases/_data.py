@@ -13,6 +13,9 @@ from torch import nn
 
 Case = Tuple[Any, ...]  # model, example[, example ...]
 Module = TypeVar("Module", bound=nn.Module)
+PYTORCH = "https://github.com/pytorch/pytorch/issues/"
+ORT = "https://github.com/microsoft/onnxruntime/issues/"
+TVM = "https://github.com/apache/tvm/issues/"
 
 
 def randn(*shape: int) -> torch.Tensor:
@@ -21,6 +24,11 @@ def randn(*shape: int) -> torch.Tensor:
 
 def randint(low: int, high: int, *shape: int) -> torch.Tensor:
     return torch.from_numpy(np.asarray(np.random.randint(low, high, shape), np.int64))
+
+
+def ramp(*shape: int) -> torch.Tensor:
+    """1, 2, 3 and so on, in which a wrong answer can be read by eye."""
+    return torch.arange(1.0, float(np.prod(shape)) + 1).reshape(shape)
 
 
 def randomised(module: Module) -> Module:

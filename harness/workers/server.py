@@ -36,10 +36,12 @@ def main(arguments: list[str]) -> None:
         replies.flush()
 
     warm_up = json.loads(requests.readline())
+    gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
     send(jobs.attempt(lambda: jobs.call(warm_up)))
     os.dup2(null, 2)
     gc.collect()
     gc.freeze()  # or each child's collections would copy the whole heap
+    gc.enable()
     processes.adopt_orphans()
     for line in requests:
         job = json.loads(line)
