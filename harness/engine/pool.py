@@ -1,6 +1,7 @@
 """Warm workers, started on demand and used again."""
 
 import collections
+import contextlib
 import itertools
 import threading
 from pathlib import Path
@@ -36,6 +37,20 @@ class Pool:
         self._all: dict[Worker, Environment] = {}
         self._idle: dict[str, list[Worker]] = collections.defaultdict(list)
         self._broken: dict[str, str] = {}
+        self._early: dict[str, threading.Thread] = {}
+
+    def start_early(self, role: Role) -> None:
+        """Warm a worker in the background, for a job that is sure to come."""
+
+        def warm() -> None:
+            with contextlib.suppress(StoppedError, OSError):  # the job will meet it again
+                if isinstance(worker := self._find(role), Worker):
+                    self._give_back(role, worker)
+
+        with self._lock:
+            if role.key not in self._early and not self._idle[role.key]:
+                self._early[role.key] = threading.Thread(target=warm, daemon=True)
+                self._early[role.key].start()
 
     def perform(self, role: Role, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
         worker = self._take(role)
@@ -64,6 +79,11 @@ class Pool:
         self._close(list(self._all))
 
     def _take(self, role: Role) -> Worker | str:
+        if early := self._early.pop(role.key, None):
+            early.join()
+        return self._find(role)
+
+    def _find(self, role: Role) -> Worker | str:
         key, environment = role.key, role.environment
         with self._lock:
             if self._stopped:
@@ -80,7 +100,7 @@ class Pool:
                 return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
             self._all[worker] = environment
         problem = worker.warm_up(role.warm_up)
-        if self._stopped:
+        if self._stopped or worker not in self._all:  # we ended it, so its silence says nothing
             raise StoppedError
         if problem is None:
             return worker
@@ -97,7 +117,7 @@ class Pool:
 
     def _close(self, workers: list[Worker]) -> None:
         for worker in workers:
+            self._all.pop(worker, None)
             worker.hang_up()
         for worker in workers:
             worker.close()
-            self._all.pop(worker, None)

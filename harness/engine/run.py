@@ -3,13 +3,13 @@
 import collections
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, LoadError, Selection, list_cases
 from harness.engine.export_call import Setting
-from harness.engine.graph import READER, runtime_role
+from harness.engine.graph import READER, reader_role, runtime_role
 from harness.engine.ledger import Ledger
 from harness.engine.once import Once
 from harness.engine.pool import Role
@@ -37,9 +37,14 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
             ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
             continue
         versions.append(release.version)
+        exporters = [name for name in release.abilities.opsets if name in (settings.exporters or [name])]
+        _start_early(session, selection, map(release.role, exporters))
         cases = select_cases(session, release, selection, ledger.problems)
         selected += len(cases)
         prepare_runtimes(session, plan.runtimes(settings, release))
+        if not release.host:
+            runners = [runtime_role(session, name) for name in settings.runtimes]
+            _start_early(session, selection, [reader_role(session), *runners])
         run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
         session.pool.release(release.environment)
     ledger.shards = plan.shards(settings, selection, versions)
@@ -79,6 +84,14 @@ def prepare_runtimes(session: Session, runtimes: Sequence[str] | None = None) ->
         # A provider or a library is the user's choice, and a wrong one is refused before any work.
         if isinstance(role, Role) and (role.salt or ":" in runtime) and (problem := session.pool.canary(role)):
             raise UsageError(f"--runtime {runtime}: {problem}")
+
+
+def _start_early(session: Session, selection: Selection, roles: Iterable[Role | BrokenEnvironmentError]) -> None:
+    """A lone model would mostly wait for one worker after another. A run from the store may need none."""
+    stored = session.settings.cache and all(source.stored for source in selection.sources)
+    for role in roles if session.settings.jobs > 1 and not stored else ():
+        if isinstance(role, Role):
+            session.pool.start_early(role)
 
 
 def run_cases(

@@ -40,7 +40,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Worker:
     def __init__(self, environment: Environment, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._warm = folder, False
         folder.mkdir()
         with (folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
@@ -59,7 +59,8 @@ class Worker:
     def warm_up(self, call: Call) -> Reply | None:
         """How the canary failed, if it did."""
         reply = self._ask(call, self._folder, WARM_UP_SECONDS)
-        if reply.end is End.DONE:
+        self._warm = reply.end is End.DONE
+        if self._warm:
             return None
         last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
         return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
@@ -76,7 +77,7 @@ class Worker:
     def close(self) -> None:
         self.hang_up()
         try:
-            self._process.wait(2)
+            self._process.wait(2 if self._warm else 0)  # it does not listen while it warms up
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -111,7 +112,7 @@ class Worker:
         code = self._process.wait()
         if job is not None:
             with contextlib.suppress(OSError):
-                os.killpg(job, signal.SIGKILL)
+                os.killpg(job, signal.SIGKILL)  # only workers that fork name their job
         if code >= 0 or stuck:
             return Reply(
                 End.FAULT, detail="the worker stopped answering" if stuck else f"the worker exited with {code}"

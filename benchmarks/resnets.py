@@ -1,4 +1,4 @@
-"""ResNet-18 with a fault of each party planted in its middle, for explain.py. A comment marks each line."""
+"""ResNet-18, sound and with a fault of each party planted in its middle. A comment marks each fault's line."""
 
 import itertools
 
@@ -62,3 +62,7 @@ def runtime():
 
 def optimizer():
     return _resnet18(_normalise), torch.randn(1, 3, 224, 224)
+
+
+def sound():
+    return _resnet18(lambda x: x), torch.randn(1, 3, 224, 224)

@@ -1,0 +1,32 @@
+"""The `harness` command, which on leaving writes its own cost and the jobs it had done to the file $METER."""
+
+import atexit
+import collections
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+from harness.cli import main
+from harness.engine.worker import Call, Reply, Worker
+
+jobs: collections.Counter[str] = collections.Counter()
+perform = Worker.perform
+
+
+def counted(self: Worker, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
+    file = Path(call.arguments.get("case", {}).get("path", "")).name
+    jobs[f"{call.handler} {file}".strip()] += 1
+    return perform(self, call, folder, timeout, memory)
+
+
+@atexit.register
+def write() -> None:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    Path(os.environ["METER"]).write_text(json.dumps({"cpu": time.process_time(), "peak": peak, "jobs": jobs}))
+
+
+Worker.perform = counted
+main()
