@@ -29,7 +29,19 @@ def main(scratch: Path, names: list[str]) -> int:
     failed = []
     for name in names:
         # One tox environment at a time too, as each holds a copy of the controller.
-        if run("tox", "--workdir", scratch / "tox", "-e", name, "--", "-q", "--workarounds", "--out", PARTS / name):
+        if run(
+            "tox",
+            "--workdir",
+            scratch / "tox",
+            "-e",
+            name,
+            "--",
+            "-q",
+            "--pristine",
+            "--workarounds",
+            "--out",
+            PARTS / name,
+        ):
             failed.append(name)
         run("harness", "env", "remove", "all")
         shutil.rmtree(scratch / "tox", ignore_errors=True)

@@ -1,6 +1,6 @@
 """What a command costs, its children included."""
 
-import resource
+import os
 import subprocess
 import sys
 import time
@@ -29,4 +29,4 @@ def ratios(over: Cost, under: Cost) -> str:
 
 
 def _children_cpu() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return os.times().children_user + os.times().children_system

@@ -15,12 +15,12 @@ from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
 from harness.judge.advice import is_clean
 from harness.report.page import write_page
+from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.results.storage import save
 from harness.results.vocabulary import Mode, Status
 from harness.settings import check_defaults, read_settings
 from harness.terminal.console import as_text
-from harness.terminal.summary import errors
 from harness.terminal.verdict import print_verdict
 from harness.workarounds.run import run_and_advise
 

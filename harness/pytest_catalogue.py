@@ -26,13 +26,14 @@ from harness.expectations.book import Book
 from harness.expectations.update import update_expectations
 from harness.flags import FLAGS
 from harness.report.page import write_page
+from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.rerun import rerun_command
 from harness.results.storage import save
 from harness.results.vocabulary import Status
 from harness.settings import bulk_defaults, read_settings
 from harness.terminal.console import as_text
-from harness.terminal.summary import errors, print_totals
+from harness.terminal.summary import print_totals
 from harness.workarounds.finding import Finder
 from harness.workarounds.releases import other_releases
 

@@ -63,7 +63,7 @@ jobs:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
       - run: pip install tox
-      - run: tox -e "$NAME" -- --workarounds
+      - run: tox -e "$NAME" -- --pristine --workarounds
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -18,9 +18,9 @@ from harness.environments.pythons import find_python
 from harness.environments.specs import Spec, constant_spec, torch_spec
 from harness.environments.uv import UvError, resolve
 from harness.errors import UsageError
+from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.settings import Settings
-from harness.terminal.summary import errors
 
 
 class Tried(Struct, frozen=True):

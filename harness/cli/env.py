@@ -67,14 +67,20 @@ def create(names: tuple[str, ...], added: tuple[str, ...]) -> None:
 
 @command.command()
 @_names
-def remove(names: tuple[str, ...]) -> None:
+@click.option("--with", "added", metavar="REQUIREMENT", multiple=True, help="Only the variant with these packages.")
+def remove(names: tuple[str, ...], added: tuple[str, ...]) -> None:
     """Remove environments, with their --with variants. `all` removes every one."""
     from harness.environments import build
     from harness.environments.specs import named_spec
+    from harness.settings import read_settings
 
-    wanted = {spec.name for name in _split(names) for spec in named_spec(name)}
+    requirements = read_settings({"with": added}).requirements if added else ()
+    specs = [spec for name in _split(names) for spec in named_spec(name, requirements)]
+    wanted = {spec.name for spec in specs}
     everything = "all" in map(str.lower, _split(names))
     doomed = [folder for folder in build.folders() if everything or folder.name.rpartition("-")[0] in wanted]
+    if added:
+        doomed = [folder for folder in doomed if folder in (build.folder_of(spec) for spec in specs if spec.added)]
     for folder in doomed:
         build.remove(folder)
         click.echo(f"Removed {folder.name}.")

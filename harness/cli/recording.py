@@ -11,11 +11,11 @@ from harness.engine.session import Session
 from harness.errors import UsageError
 from harness.progress import say
 from harness.report.page import write_page
+from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.storage import save
 from harness.settings import Settings
 from harness.terminal.console import console, line
-from harness.terminal.summary import errors
 
 
 @contextlib.contextmanager

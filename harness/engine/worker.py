@@ -49,7 +49,9 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=worker_environ(own=environment.folder is None),
-                start_new_session=True,  # Ctrl-C is the controller's to handle
+                # Ctrl-C is the controller's to handle.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
 
     @property
