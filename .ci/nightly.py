@@ -29,19 +29,8 @@ def main(scratch: Path, names: list[str]) -> int:
     failed = []
     for name in names:
         # One tox environment at a time too, as each holds a copy of the controller.
-        if run(
-            "tox",
-            "--workdir",
-            scratch / "tox",
-            "-e",
-            name,
-            "--",
-            "-q",
-            "--pristine",
-            "--workarounds",
-            "--out",
-            PARTS / name,
-        ):
+        flags = ("-q", "--pristine", "--workarounds", "--out", str(PARTS / name))
+        if run("tox", "--workdir", scratch / "tox", "-e", name, "--", *flags):
             failed.append(name)
         run("harness", "env", "remove", "all")
         shutil.rmtree(scratch / "tox", ignore_errors=True)

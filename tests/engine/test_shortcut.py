@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from harness.engine import plan
 from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.releases import open_release
+from harness.engine.releases import open_release, release_in
 from harness.engine.run import select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
+from harness.environments.build import ensure
 from harness.environments.matrix import matrix
+from harness.environments.specs import torch_spec
 from harness.results.vocabulary import ExportType
-from harness.settings import Settings
+from harness.settings import Settings, bulk_defaults, check_defaults, read_settings
 
 MARKED = [entry.version for entry in matrix().torch.values() if entry.shortcut]
 
@@ -48,3 +50,45 @@ def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(version, t
     assert any(graph for graph, _, _ in untouched.values())
     assert any(finding and finding.status.failed for _, finding, _ in untouched.values())
     assert {key: (each, shortened[key]) for key, each in untouched.items() if each != shortened[key]} == {}
+
+
+@pytest.mark.parametrize(
+    ("defaults", "flags", "changed", "expected"),
+    [
+        (bulk_defaults, {}, {}, True),
+        (bulk_defaults, {"pristine": True}, {}, False),
+        (check_defaults, {"pristine": False}, {}, False),
+        (bulk_defaults, {}, {"onnxscript": "0.0.1"}, False),
+    ],
+)
+def test_only_bulk_commands_take_it_and_only_with_the_proven_packages(defaults, flags, changed, expected):
+    built = ensure(torch_spec(MARKED[-1]))
+    environment = replace(built, inventory=replace(built.inventory, packages=built.inventory.packages | changed))
+    with Session(read_settings(flags, defaults())) as session:
+        assert release_in(session, MARKED[-1], environment).takes_shortcut("dynamo") is expected
+
+
+def test_cells_record_it_and_a_cases_own_translation_is_not_missed(project):
+    project.write(
+        "own.py",
+        """
+        import torch
+        from onnxscript import opset18
+        from onnxscript.function_libs.torch_lib.registration import torch_op
+
+        @torch_op("aten::hypot", trace_only=True)
+        def hypot(x, y):
+            return opset18.Sqrt(opset18.Add(opset18.Mul(x, x), opset18.Mul(y, y)))
+
+        class Length(torch.nn.Module):
+            def forward(self, x, y):
+                return torch.hypot(x, y)
+
+        def length():
+            return Length(), (torch.randn(3), torch.randn(3))
+        """,
+    )
+    flags = ("--torch", MARKED[-1], "--export-type", "ONNX", "--runtime", "ort", "-j", "1")
+    done = project.harness("run", "--cases", "own.py", *flags)
+    assert (done.cell(exporter="dynamo")["status"], done.cell(exporter="dynamo")["shortcut"]) == ("pass", True)
+    assert "shortcut" not in done.cell(exporter="torchscript")

@@ -27,6 +27,14 @@ def test_two_processes_build_once_over_a_half_built_folder(project, tmp_path):
     assert not debris.parent.exists()
 
 
+def test_a_variant_can_be_removed_alone(project, tmp_path):
+    plain, variant = (tmp_path / "environments" / torch_spec("1.12.0", added).folder_name for added in ([], ["timm"]))
+    for folder in (plain, variant):
+        folder.mkdir(parents=True)
+    project.harness("env", "remove", "1.12", "--with", "timm", HARNESS_HOME=str(tmp_path))
+    assert (plain.exists(), variant.exists()) == (True, False)
+
+
 def test_a_small_disk_is_refused_before_any_download(tmp_path, monkeypatch):
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path))
     monkeypatch.delenv("UV_TORCH_BACKEND", raising=False)
