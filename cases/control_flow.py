@@ -28,11 +28,14 @@ def cond_on_value() -> Case:
     return Function(lambda x: torch.cond(x.sum() > 0, lambda x: x * 2, lambda x: x - 1, (x,))), ramp(3), -ramp(3)
 
 
+@harness.case(since="1.8")
 def scripted_loop() -> Case:
+    """Compiled while tracing, which is how TorchScript keeps a loop."""
+
     def decayed_sum(x: torch.Tensor) -> torch.Tensor:
         total = x[0]
         for row in range(1, x.size(0)):
             total = total * 0.5 + x[row]
         return total
 
-    return Function(torch.jit.script(decayed_sum)), ramp(2, 3), ramp(4, 3)
+    return Function(torch.jit.script_if_tracing(decayed_sum)), ramp(2, 3), ramp(4, 3)
