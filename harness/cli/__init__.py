@@ -19,6 +19,7 @@ COMMANDS = (
     "repair",
     "explain",
     "bisect",
+    "search",
     "env",
 )
 

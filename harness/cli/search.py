@@ -1,0 +1,70 @@
+"""harness search"""
+
+import math
+import random
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.options import cell_options
+from harness.errors import UsageError
+
+DEFAULT_BUDGET = 300
+DEFAULT_TIMEOUT = 60  # a drawn model is tiny, and one that hangs must not take a whole budget
+
+
+@click.command("search")
+@click.argument("families", metavar="[FAMILY]...", nargs=-1)
+@click.option("--cases", metavar="PATH", type=click.Path(path_type=Path), help="Your own catalogue, with _search/.")
+@click.option("--seed", metavar="N", type=int, help="Which draws are made. Default: a new one, which is printed.")
+@click.option("--examples", metavar="N", type=click.IntRange(min=1), help="Stop after N valid draws of each family.")
+@click.option(
+    "--budget", metavar="SECONDS", type=float, help=f"Stop by then. Default without --examples: {DEFAULT_BUDGET}."
+)
+@click.option("--non-finite", is_flag=True, help="Also put NaN and infinities in the inputs.")
+@cell_options
+def command(
+    families: tuple[str, ...],
+    cases: Path | None,
+    seed: int | None,
+    examples: int | None,
+    budget: float | None,
+    non_finite: bool,
+    **flags: Any,
+) -> None:
+    """Look for new failures among drawn models, and shrink them.
+
+    Each finding is a cell in the results, a case in DIR/found/ and a standalone script in DIR/repro/.
+    It exports with torchscript and dynamo, as ONNX, and with a --timeout of 60, unless you say otherwise.
+    """
+    from msgspec.structs import replace
+
+    from harness.cli.recording import finish, recording
+    from harness.progress import say
+    from harness.search.families import load_families
+    from harness.search.run import Request, search
+    from harness.settings import bulk_defaults, check_defaults, read_settings
+    from harness.terminal.console import console
+    from harness.terminal.search import print_search
+
+    if budget is not None and not 0 < budget < math.inf:
+        raise UsageError(f"--budget cannot be {budget:g}: give a number of seconds above 0")
+    usual = check_defaults()
+    defaults = replace(
+        bulk_defaults(), exporters=usual.exporters, export_types=usual.export_types, timeout=DEFAULT_TIMEOUT
+    )
+    settings = read_settings(flags, defaults)
+    request = Request(
+        families=load_families(families, cases),
+        seed=random.randrange(10**6) if seed is None else seed,
+        examples=examples,
+        budget=budget or (None if examples else DEFAULT_BUDGET),
+        non_finite=non_finite,
+    )
+    say(f"Searching with --seed {request.seed}.")
+    with recording(settings) as (session, ledger):
+        tallies = search(session, request, ledger)
+    results = ledger.results()
+    print_search(console(), tallies, results, settings.out)
+    finish(results, settings, finding=any(each.symptom.is_new for tally in tallies for each in tally.findings))

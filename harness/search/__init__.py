@@ -1,0 +1,1 @@
+"""Looking for new failures among models that Hypothesis draws, and shrinking them."""

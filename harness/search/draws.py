@@ -1,0 +1,174 @@
+"""What a strategy returns: one call of torch, which can be written out as a model function."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.files import digest
+from harness.search.tensors import Tensor
+
+IMPORTS = "import torch\n\n\n"
+GROWTH = 3  # of a dynamic axis, in the second example
+_POSITIONAL = "xyzuvw"
+_WEIGHTS = """\
+    for at, weight in enumerate(model.parameters()):
+        weight.data = torch.arange(weight.numel()).add(at + 1.0).sin().reshape(weight.shape).to(weight.dtype)
+"""
+
+
+class Code(Struct, frozen=True):
+    """An argument that is Python source, such as `torch.float64`."""
+
+    text: str
+
+
+class Draw(Struct, frozen=True, kw_only=True):
+    name: str  # of the operator
+    forward: str  # the expression that the model returns
+    tensors: tuple[tuple[str, Tensor], ...]
+    options: tuple[tuple[str, str], ...]  # each named argument that was given, and its value in short
+    layer: str = ""  # the expression that makes `self.layer`
+    dynamic: tuple[int, ...] = ()  # the axes of the first tensor that differ in a second example
+
+    def output(self, index: int) -> "Draw":
+        """Only this one of the call's results."""
+        return replace(self, forward=f"{self.forward}[{index}]")
+
+    def resized(self, axes: Iterable[int]) -> "Draw":
+        """With these axes of the first tensor dynamic. dynamo documents that it freezes sizes 0 and 1."""
+        return replace(self, dynamic=tuple(axis for axis in axes if self.tensors[0][1].shape[axis] > 1))
+
+    def finite(self) -> "Draw":
+        return replace(self, tensors=tuple((name, replace(each, non_finite=None)) for name, each in self.tensors))
+
+    @property
+    def operator(self) -> str:
+        """The same for the 1-d, 2-d and 3-d form."""
+        return re.sub(r"[123]d$", "", self.name)
+
+    @property
+    def label(self) -> str:
+        """What expectations are matched against: `max_pool2d[kernel_size=2,ceil_mode=True,float16]`."""
+        return f"{self.name}[{','.join([*(f'{name}={value}' for name, value in self.options), *self._data_traits])}]"
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """The label without its numbers, of which only the sign is left."""
+        found = set(self._data_traits)
+        for name, value in self.options:
+            numeric = re.match(r"-?\d", value)
+            found |= {name, *[f"{name}<0"] * bool(re.search(r"(^|x)-", value))} if numeric else {f"{name}={value}"}
+        return frozenset(found)
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """Smaller is simpler."""
+        return len(self.traits), sum(each.size for _, each in self.tensors), len(self._body)
+
+    @property
+    def function(self) -> str:
+        """A name that no other draw has."""
+        words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|\W+", "_", self.name, flags=re.ASCII).lower().lstrip("_0123456789")
+        return f"{words[:60] or 'model'}_{digest(self._body)[:8]}"
+
+    @property
+    def source(self) -> str:
+        """A model function that needs only IMPORTS."""
+        return f"def {self.function}():\n{self._body}"
+
+    @property
+    def _data_traits(self) -> list[str]:
+        found = [trait for _, each in self.tensors for trait in each.traits]
+        return [*dict.fromkeys(found), *["dynamic"] * bool(self.dynamic)]
+
+    @property
+    def _body(self) -> str:
+        inputs = {name: each for name, each in self.tensors if not each.constant}
+        members = [f"self.layer = {self.layer}"] * bool(self.layer)
+        members += [
+            f'self.register_buffer("{name}", {each.source(" " * 12)})' for name, each in self.tensors if each.constant
+        ]
+        lines = ["class Model(torch.nn.Module):"]
+        if members:
+            lines += ["    def __init__(self):", *(f"        {each}" for each in ["super().__init__()", *members]), ""]
+        lines += [f"    def forward({', '.join(['self', *inputs])}):", f"        return {self.forward}", ""]
+        lines += [f"{name} = {each.source(' ' * 4)}" for name, each in inputs.items()]
+        examples = [list(inputs)]
+        if self.dynamic:
+            name, first = self.tensors[0]
+            shape = tuple(size + GROWTH * (axis in self.dynamic) for axis, size in enumerate(first.shape))
+            lines.append(f"larger = {replace(first, shape=shape).source(' ' * 4)}")
+            examples.append(["larger" if each == name else each for each in inputs])
+        returned = ", ".join(names[0] if len(names) == 1 else f"({', '.join(names)})" for names in examples)
+        text = "".join(f"    {line}\n" if line else "\n" for line in lines)
+        if self.layer:
+            return f"{text}    model = Model()\n{_WEIGHTS}    return model, {returned}\n"
+        return f"{text}    return Model(), {returned}\n"
+
+
+def call(function: str, /, *tensors: Tensor, **keywords: object) -> Draw:
+    """`torch.FUNCTION(*tensors, **keywords)`. A keyword that is None is left out."""
+    return _called(function.rpartition(".")[2], f"torch.{function}", tensors, keywords)
+
+
+def functional(function: str, /, *tensors: Tensor, **keywords: object) -> Draw:
+    """Likewise, for `torch.nn.functional`."""
+    return call(f"nn.functional.{function}", *tensors, **keywords)
+
+
+def layer(kind: str, /, **options: object) -> Callable[..., Draw]:
+    """`torch.nn.KIND(**options)` with varied weights. Call the result with the layer's inputs."""
+
+    def applied(*tensors: Tensor, **keywords: object) -> Draw:
+        drawn = _called(kind, "self.layer", tensors, keywords)
+        made = _called(kind, f"torch.nn.{kind}", (), options)
+        dtype = next((each.dtype for _, each in drawn.tensors if each.is_float), "float32")
+        cast = f".to(torch.{dtype})" * (dtype != "float32")
+        return replace(drawn, layer=made.forward + cast, options=made.options + drawn.options)
+
+    return applied
+
+
+def expression(name: str, template: str, /, **arguments: object) -> Draw:
+    """Any other Python, with each `{argument}` filled in."""
+    return _draw(name, template.format(**{key: _spelt(key, value) for key, value in arguments.items()}), {}, arguments)
+
+
+def _called(name: str, callee: str, tensors: Sequence[Tensor], keywords: Mapping[str, object]) -> Draw:
+    positional = dict(zip(_POSITIONAL[: len(tensors)], tensors, strict=True))
+    arguments = [_spelt(key, value) for key, value in positional.items()]
+    arguments += [f"{key}={_spelt(key, value)}" for key, value in keywords.items() if value is not None]
+    return _draw(name, f"{callee}({', '.join(arguments)})", positional, keywords)
+
+
+def _draw(name: str, forward: str, positional: Mapping[str, Tensor], named: Mapping[str, object]) -> Draw:
+    tensors = tuple((key, value) for key, value in (*positional.items(), *named.items()) if isinstance(value, Tensor))
+    if all(each.constant for _, each in tensors) and tensors:
+        raise ValueError(f"{name} has no input: all its tensors are constants")
+    options = tuple((key, _short(value)) for key, value in named.items() if value is not None)
+    return Draw(name=name, forward=forward, tensors=tensors, options=options)
+
+
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, Tensor):
+        return f"self.{name}" if value.constant else name
+    if isinstance(value, Code):
+        return value.text
+    if isinstance(value, (tuple, list)):
+        return f"({', '.join(_spelt(name, each) for each in value)}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if value is None or isinstance(value, (bool, int, float, str)):
+        return f'"{value}"' if isinstance(value, str) and re.fullmatch(r"[\w-]*", value) else repr(value)
+    raise TypeError(f"{name} is a {type(value).__name__}, which cannot be written into a model function")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, Tensor):
+        return "constant" if value.constant else "tensor"
+    if isinstance(value, (tuple, list)):
+        return "x".join(map(_short, value))
+    return value.text.removeprefix("torch.") if isinstance(value, Code) else str(value)

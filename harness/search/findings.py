@@ -1,0 +1,79 @@
+"""Failures, and which of them are one finding."""
+
+import collections
+
+from msgspec import Struct, field
+
+from harness.results.records import Cell, Known
+from harness.results.vocabulary import Status
+from harness.search.bench import target_of
+from harness.search.draws import Draw
+from harness.search.known import VAGUE
+from harness.search.sampling import Batch
+
+
+class Symptom(Struct, frozen=True):
+    """What stays the same while a failure is shrunk."""
+
+    status: Status
+    cause: str
+    operator: str  # only where the cause says too little
+    known: Known | None
+
+    @classmethod
+    def of(cls, draw: Draw, cell: Cell) -> "Symptom":
+        return cls(cell.status, cell.cause, draw.operator if cell.status in VAGUE else "", cell.known)
+
+    @property
+    def is_new(self) -> bool:
+        """Neither known nor our own."""
+        return self.status.failed and self.known is None
+
+
+class Failure(Struct, frozen=True):
+    draw: Draw
+    cell: Cell
+    beside: tuple[Cell, ...]  # all the draw's cells
+    batch: Batch | None  # None if the draw came of shrinking another failure
+
+    @property
+    def symptom(self) -> Symptom:
+        return Symptom.of(self.draw, self.cell)
+
+    @property
+    def is_wrong_answer(self) -> bool:
+        return self.cell.status is Status.MISMATCH and not self.cell.known
+
+    def recurs_in(self, draw: Draw, cells: list[Cell]) -> bool:
+        return any((target_of(cell), Symptom.of(draw, cell)) == (target_of(self.cell), self.symptom) for cell in cells)
+
+
+class Finding(Struct, kw_only=True):
+    """The simplest example of some failures."""
+
+    family: str
+    draw: Draw
+    symptom: Symptom
+    cells: list[Cell]  # the draw's cells that have the symptom
+    passing: list[Cell]  # and those that pass
+    shrunk: bool
+    draws: set[Draw] = field(default_factory=set)  # that failed in this way
+
+    def covers(self, failure: Failure) -> bool:
+        """Shrinking leaves the traits that a failure needs. A draw without one of them fails for another reason."""
+        if failure.symptom != self.symptom or target_of(failure.cell) not in map(target_of, self.cells):
+            return False
+        return not (self.shrunk and self.symptom.status in VAGUE) or self.draw.traits <= failure.draw.traits
+
+
+class Tally(Struct):
+    """What a family's search came to in one release."""
+
+    family: str
+    release: str
+    draws: int = 0  # that eager took
+    rejected: int = 0
+    rejection: str = ""  # why eager rejected the last of those
+    finished: bool = False  # whether it ended by itself, and not with the budget
+    statuses: collections.Counter[Status] = field(default_factory=collections.Counter)  # of the cells of `draws`
+    findings: list[Finding] = field(default_factory=list)

@@ -1,0 +1,77 @@
+"""Putting a finding in --out: its cells, its case and its script."""
+
+import re
+import threading
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.engine.ledger import Ledger
+from harness.engine.trial import Trial
+from harness.errors import HarnessError
+from harness.explain.explainer import LONGEST_SHOWN
+from harness.files import digest, write_atomically
+from harness.judge.finding import Finding as Judgement
+from harness.repro import filing
+from harness.repro.export_script import export_script
+from harness.repro.filing import Filed, Filer
+from harness.repro.markdown import Filing
+from harness.results.explanation import Explanation, Repro
+from harness.results.records import Cell
+from harness.results.vocabulary import Party, Stage
+from harness.search.bench import FOLDER, Bench, target_of
+from harness.search.draws import IMPORTS
+from harness.search.findings import Finding
+
+
+class Keeper:
+    """Safe to use from several threads."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._filer, self._lock = ledger, Filer(), threading.Lock()
+
+    def record(self, bench: Bench, finding: Finding) -> None:
+        """It runs nothing, so it also serves a search that is being stopped."""
+        write_atomically(bench.place(finding.draw), (IMPORTS + finding.draw.source).encode())
+        with bench.trial(finding.draw) as trial, self._lock:
+            self._ledger.add(trial, [*finding.passing, *finding.cells])
+
+    def add_script(self, bench: Bench, finding: Finding) -> None:
+        """For the finding's first cell, and those that share its failed export."""
+        first = finding.cells[0]
+        with bench.trial(finding.draw) as trial:
+            filed = self._file(trial, finding, first)
+        repro = Repro(path=filed.path, text=filed.text if len(filed.text) <= LONGEST_SHOWN else "")
+        explanation = Explanation(repro=repro) if filed.path else Explanation(notes=(filed.problem,))
+        finding.cells = [
+            replace(cell, explanation=explanation)
+            if cell is first or (cell.stage is Stage.EXPORT and target_of(cell)[0] == target_of(first)[0])
+            else cell
+            for cell in finding.cells
+        ]
+        self.record(bench, finding)
+
+    def _file(self, trial: Trial, finding: Finding, cell: Cell) -> Filed:
+        setting, runtime = target_of(cell)
+        if trial.release.host:
+            return Filed(problem=f"no script is offered: none can be written for {cell.exporter}")
+        if trial.eager().value is None or (trial.exported(setting).graph is None) != (cell.stage is Stage.EXPORT):
+            return Filed(problem="no script is offered: the export does not end the same way twice")
+        judged = Judgement(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
+        try:
+            script = export_script(trial, setting, runtime, judged, finding.draw.source, finding.draw.function)
+        except HarnessError as error:
+            return Filed(problem=str(error))
+        party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN
+        words = [cell.case, cell.torch, cell.exporter, *[runtime] * (party is not Party.EXPORTER)]
+        stem = "-".join([*words, digest(cell.key._replace(file=""))[:4]])
+        filed = self._filer.file(trial, script, Filing(stem=stem, party=party, about=finding.draw.name))
+        return filed if filed.path else Filed(problem=f"no script is offered: {filed.problem}")
+
+
+def forget_earlier(out: Path) -> None:
+    """The results that name an earlier search's files are about to be replaced."""
+    for case in (out / FOLDER).glob("*.py"):
+        if re.fullmatch(r"\w+_[0-9a-f]{8}", case.stem):
+            for path in (case, *(out / filing.FOLDER).glob(f"{case.stem}-*")):
+                path.unlink()

@@ -1,0 +1,35 @@
+"""Which failures of drawn models are already explained."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.expectations.rules import SHARED, Point, Rule, read_rules
+from harness.results.records import Cell, Known
+from harness.results.vocabulary import Status
+from harness.search.draws import Draw
+
+# The cause of these, such as "wrong values" or a signal's name, is the same for any bug.
+VAGUE = (Status.MISMATCH, Status.CRASH, Status.TIMEOUT)
+
+
+class Explanations:
+    """The expectations of a family's cases, and those beside its strategies, whose `case` is a draw's label."""
+
+    def __init__(self, strategies: Path) -> None:
+        own = strategies.with_suffix(".toml")
+        catalogue = strategies.parent.parent
+        of_cases = (*read_rules(catalogue / SHARED), *read_rules(catalogue / own.name))
+        self._rules = (*(_for_draws(rule) for rule in of_cases if rule.status not in VAGUE), *read_rules(own))
+
+    def of(self, draw: Draw, cell: Cell) -> Known | None:
+        point = Point.of(cell)._replace(case=draw.label)
+        for rule in reversed(self._rules):
+            if rule.status is cell.status and rule.cause in (None, cell.cause) and rule.holds(point, cell.variant):
+                return Known(rule.reason, rule.link)
+        return None
+
+
+def _for_draws(rule: Rule) -> Rule:
+    """An error's words tell it in any model. A rule without them carries over only if it is about every case."""
+    return replace(rule, where=tuple(replace(where, case=()) for where in rule.where if rule.cause or not where.case))

@@ -1,0 +1,102 @@
+"""How one release's time is shared between drawing, shrinking and scripts. Wrong answers come first."""
+
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.progress import Task, working
+from harness.results.records import Cell
+from harness.results.wording import counted
+from harness.search.bench import Bench, Rejection
+from harness.search.findings import Failure
+from harness.search.hunt import Hunt
+from harness.search.keeping import Keeper
+from harness.search.sampling import Sample
+
+FOR_DRAWING = 0.4  # of the time left, before the wrong answers so far are shrunk
+FOR_ERRORS = 0.05  # of the whole budget, kept for shrinking the other failures
+SCRIPT_COST = 2  # in runs of a draw
+
+
+class Schedule:
+    def __init__(self, bench: Bench, hunts: list[Hunt], keeper: Keeper, budget: float) -> None:
+        self._bench, self._hunts, self._keeper, self._budget = bench, hunts, keeper, budget
+        self._deadline, self._jobs = time.monotonic() + budget, bench.session.settings.jobs
+        self._threads = ThreadPoolExecutor(self._jobs)
+        self._durations: list[float] = []  # of the draws
+
+    def run(self) -> None:
+        try:
+            with working(f"Searching torch {self._bench.release.version}") as task:
+                while not all(hunt.tally.finished for hunt in self._hunts) and self._spare() > FOR_ERRORS:
+                    self._draw(task, until=self._spare() * (1 - FOR_DRAWING))
+                    self._settle(task, lambda failure: failure.is_wrong_answer)
+                self._settle(task, lambda failure: True)
+        except BaseException:
+            self._bench.session.pool.stop()
+            raise
+        finally:
+            self._threads.shutdown(cancel_futures=True)
+            for hunt in self._hunts:  # nothing waits unless the search was stopped
+                while hunt.waiting:
+                    self._keeper.record(self._bench, hunt.settle(min(hunt.waiting, key=_urgency), lambda: False))
+
+    def _spare(self) -> float:
+        """The share of the budget that is left, once every waiting failure has had its script."""
+        scripts = sum(len({each.symptom for each in hunt.waiting if each.symptom.is_new}) for hunt in self._hunts)
+        cost = SCRIPT_COST * statistics.median(self._durations[-200:] or [0]) * scripts / self._jobs
+        return min(1, (self._deadline - time.monotonic() - cost) / self._budget) if self._budget < math.inf else 1
+
+    def _draw(self, task: Task, until: float) -> None:
+        def run(sample: Sample) -> list[Cell] | Rejection | None:
+            if self._spare() <= until:
+                return None
+            started = time.monotonic()
+            cells = self._bench.cells(sample.draw)
+            self._durations.append(time.monotonic() - started)
+            return cells
+
+        while self._spare() > until:
+            # Those with the fewest draws for their size go first, in case the time ends within this turn.
+            hunts = sorted(self._hunts, key=lambda hunt: hunt.tally.draws / len(hunt.family.strategies))
+            taken = [[(hunt, sample) for sample in hunt.take(self._jobs)] for hunt in hunts]
+            turn = [pair for pairs in itertools.zip_longest(*taken) for pair in pairs if pair]
+            if not turn:
+                return
+            for (hunt, sample), cells in zip(turn, self._threads.map(run, [sample for _, sample in turn]), strict=True):
+                if cells is not None:
+                    hunt.note(sample, cells)
+                task.update(self._progress())
+
+    def _settle(self, task: Task, wanted: Callable[[Failure], bool]) -> None:
+        """One failure of each family in turn, so that none takes all the time."""
+
+        def settle(hunt: Hunt, failure: Failure) -> None:
+            task.update(f"{self._progress()}, shrinking {failure.draw.name}")
+            finding = hunt.settle(failure, has_time=lambda: self._spare() > 0)
+            self._keeper.record(self._bench, finding)
+            if finding.symptom.is_new:
+                self._keeper.add_script(self._bench, finding)
+
+        while True:
+            waiting = {hunt: [each for each in hunt.waiting if wanted(each)] for hunt in self._hunts}
+            turn = [(hunt, min(failures, key=_urgency)) for hunt, failures in waiting.items() if failures]
+            if not turn:
+                return
+            turn.sort(key=lambda pair: _urgency(pair[1]))
+            list(self._threads.map(lambda pair: settle(*pair), turn))
+
+    def _progress(self) -> str:
+        tallies = [hunt.tally for hunt in self._hunts]
+        new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
+        return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
+
+
+def _urgency(failure: Failure) -> tuple[bool, int, bool, int, tuple[int, ...]]:
+    """Wrong answers first. Then the worst status, what needs no shrinking, and the most ordinary data."""
+    draw = failure.draw
+    unusual = sum(len(tensor.traits) for _, tensor in draw.tensors if tensor.is_float)
+    return not failure.is_wrong_answer, failure.cell.status.rank, failure.batch is not None, unusual, draw.size

@@ -1,0 +1,74 @@
+"""What a search found, with the wrong answers last, where a terminal leaves them in sight."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from harness.results.records import Cell, Results
+from harness.results.rerun import rerun_command
+from harness.results.vocabulary import ExportType, Status
+from harness.results.wording import counted, listed, release_name
+from harness.search.findings import Finding, Tally
+from harness.terminal.console import line, table
+
+
+def print_search(out: Console, tallies: Sequence[Tally], results: Results, folder: Path) -> None:
+    findings = [finding for tally in tallies for finding in tally.findings]
+    new = [finding for finding in findings if finding.symptom.is_new]
+    for finding in sorted(new, key=lambda each: (each.symptom.status is Status.MISMATCH, -each.symptom.status.rank)):
+        _finding(out, finding, results, folder)
+    if tallies:
+        _totals(out, tallies)
+    wrong = sum(finding.symptom.status is Status.MISMATCH for finding in new)
+    known = sum(finding.symptom.known is not None for finding in findings)
+    draws = counted(sum(tally.draws for tally in tallies), "draw")
+    found = f"{counted(len(new), 'new failure')}, with {counted(wrong, 'wrong answer')}," if new else "No new failure"
+    line(out, f"{found} in {draws}. {known} known.", "bold red" if new else "bold")
+    if unreached := [tally.family for tally in tallies if not (tally.draws or tally.finished)]:
+        line(out, f"The budget left no time for {listed(list(dict.fromkeys(unreached)))}.", "yellow")
+
+
+def _finding(out: Console, finding: Finding, results: Results, folder: Path) -> None:
+    first, draw = finding.cells[0], finding.draw
+    times = counted(len(finding.draws), "draw") if finding.draws else "met while shrinking"
+    notes = [f"torch {release_name(first.torch, first.variant)}", times, *["not shrunk"] * (not finding.shrunk)]
+    line(out, f"{finding.family}: {first.status} in {draw.label} ({', '.join(notes)})", "bold red")
+    by_detail: dict[str, list[str]] = {}
+    for cell in finding.cells:
+        by_detail.setdefault(cell.detail, []).append(_target(cell))
+    for detail, targets in by_detail.items():
+        line(out, f"  {listed(targets)}: {detail}")
+    if finding.passing:
+        line(out, f"  {listed([_target(cell) for cell in finding.passing])}: pass")
+    if first.status is Status.MISMATCH and finding.shrunk:
+        for text in draw.source.splitlines():
+            line(out, f"    {text}".rstrip(), "cyan")
+    line(out, f"  {rerun_command(first, results.cases.get(first.case_key), results.environments)}", "dim")
+    if first.explanation and first.explanation.repro:
+        line(out, f"  To file: {folder / first.explanation.repro.path}, and the .md beside it")
+    for note in first.explanation.notes if first.explanation else ():
+        line(out, f"  Note: {note}.", "yellow")
+    line(out)
+
+
+def _target(cell: Cell) -> str:
+    words = [cell.exporter, *[str(cell.export_type)] * (cell.export_type is not ExportType.ONNX)]
+    return "/".join([*words, *[f"opset {cell.opset_requested}"] * bool(cell.opset_requested), cell.runtime])
+
+
+def _totals(out: Console, tallies: Sequence[Tally]) -> None:
+    totals = table("family", "torch", "draws", "rejected", "new", "known", "cells of the draws")
+    for tally in tallies:
+        symptoms = [finding.symptom for finding in tally.findings]
+        counts = (
+            tally.draws,
+            tally.rejected,
+            sum(each.is_new for each in symptoms),
+            sum(bool(each.known) for each in symptoms),
+        )
+        cells = ", ".join(f"{tally.statuses[status]} {status}" for status in Status if status in tally.statuses)
+        totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), cells)
+    out.print(totals)
+    line(out)
