@@ -1,13 +1,12 @@
 """Convolutions, and their parts."""
 
-from __future__ import annotations
-
 from hypothesis import strategies as st
 
 from harness.search.strategies import (
     FLOATS,
     Draw,
     DrawFn,
+    Options,
     dynamic_axes,
     functional,
     images,
@@ -24,7 +23,7 @@ from harness.search.strategies import (
 def conv(draw: DrawFn) -> Draw:
     dims, transposed, groups = draw(st.integers(1, 3)), draw(st.booleans()), draw(one_of(None, 2))
     channels = [(groups or 1) * draw(st.integers(1, 2)) for _ in range(2)]
-    options: dict[str, object] = {"kernel_size": draw(per_axis(dims, 1, 3)), "groups": groups}
+    options: Options = {"kernel_size": draw(per_axis(dims, 1, 3)), "groups": groups}
     options.update(dilation=draw(optional(per_axis(dims, 1, 2))), bias=draw(one_of(None, False)))
     padding = draw(
         optional(per_axis(dims, 0, 2)) if transposed else optional(per_axis(dims, 0, 2) | one_of("same", "valid"))

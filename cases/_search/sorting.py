@@ -1,7 +1,5 @@
 """Sorting and ranking. The indices of equal values are only specified for a stable sort."""
 
-from __future__ import annotations
-
 from hypothesis import strategies as st
 
 from harness.search.strategies import (
@@ -9,6 +7,7 @@ from harness.search.strategies import (
     NUMBERS,
     Draw,
     DrawFn,
+    Options,
     Tensor,
     axes,
     call,
@@ -24,7 +23,7 @@ from harness.search.strategies import (
 def ranking(draw: DrawFn) -> Draw:
     kind, shape = draw(one_of("sort", "topk", "kthvalue", "median")), draw(shapes(1, 3, empty=False))
     axis, indices = draw(axes(shape)), draw(st.booleans())
-    options: dict[str, object] = {"k": draw(st.integers(1, shape[axis]))} if kind in ("topk", "kthvalue") else {}
+    options: Options = {"k": draw(st.integers(1, shape[axis]))} if kind in ("topk", "kthvalue") else {}
     if kind == "sort":
         options.update(descending=draw(FLAG), stable=draw(FLAG))
     elif kind == "topk":

@@ -18,6 +18,7 @@ __all__ = [
     "Code",
     "Draw",
     "DrawFn",
+    "Options",
     "Tensor",
     "axes",
     "batches",
@@ -31,13 +32,14 @@ __all__ = [
     "one_of",
     "optional",
     "per_axis",
+    "pooling",
     "shapes",
     "strategy",
     "tensors",
-    "windows",
 ]
 
 T = TypeVar("T")
+Options = dict[str, object]
 
 
 class Strategy(Struct, frozen=True):
@@ -82,9 +84,11 @@ def shapes(draw: DrawFn, lowest: int = 1, highest: int = 3, *, empty: bool = Tru
 
 
 @st.composite
-def images(draw: DrawFn, dims: int, smallest: int = 1, channels: int | None = None) -> tuple[int, ...]:
+def images(
+    draw: DrawFn, dims: int, smallest: int | tuple[int, ...] = 1, channels: int | None = None
+) -> tuple[int, ...]:
     """The shape of a batch with channels and `dims` more axes."""
-    sizes = [draw(st.integers(smallest, smallest + (9, 6, 3)[dims - 1])) for _ in range(dims)]
+    sizes = [draw(st.integers(least, least + (9, 6, 3)[dims - 1])) for least in _each(smallest, dims)]
     return draw(batches()), channels or draw(st.integers(1, 2)), *sizes
 
 
@@ -106,12 +110,18 @@ def per_axis(dims: int, low: int, high: int) -> SearchStrategy[int | tuple[int, 
 
 
 @st.composite
-def windows(draw: DrawFn, dims: int) -> dict[str, object]:
-    """The arguments that max and average pooling share."""
-    kernel = draw(per_axis(dims, 1, 4))
-    padding = draw(optional(per_axis(dims, 0, (kernel if isinstance(kernel, int) else min(kernel)) // 2)))
+def pooling(draw: DrawFn, dims: int, dilation: int | tuple[int, ...] | None = None) -> tuple[tuple[int, ...], Options]:
+    """An input's shape, and a window that fits in it."""
+    kernel = draw(per_axis(dims, 1, 4 if dims < 3 else 3))
+    padding = draw(optional(per_axis(dims, 0, min(_each(kernel, dims)) // 2)))
     stride = draw(optional(per_axis(dims, 1, 3)))
-    return {"kernel_size": kernel, "stride": stride, "padding": padding, "ceil_mode": draw(FLAG)}
+    along = zip(_each(kernel, dims), _each(dilation or 1, dims), _each(padding or 0, dims), strict=True)
+    shape = draw(images(dims, tuple(max(1, (size - 1) * gap + 1 - 2 * pad) for size, gap, pad in along)))
+    return shape, {"kernel_size": kernel, "stride": stride, "padding": padding, "ceil_mode": draw(FLAG)}
+
+
+def _each(value: int | tuple[int, ...], dims: int) -> tuple[int, ...]:
+    return (value,) * dims if isinstance(value, int) else value
 
 
 def dynamic_axes(candidates: Sequence[int]) -> SearchStrategy[Sequence[int]]:

@@ -62,7 +62,8 @@ class Tensor(Struct, frozen=True, kw_only=True):
         """Those of a smaller shape are the first of a larger one's."""
         if self.values is not None:
             return itertools.cycle(self.values)
-        steps = 1 if not self.is_float else 2 if self.halves else 100
+        fine = 10_000 if self.distinct and self.size > 500 else 100
+        steps = 1 if not self.is_float else 2 if self.halves else fine
         low = max(self.low, 0) if self.dtype in ("bool", "uint8") else self.low
         high = 1 if self.dtype == "bool" else self.high
         pool: Sequence[int] = range(math.ceil(low * steps), math.floor(high * steps) + 1)
