@@ -1,5 +1,6 @@
 """Showing long work on standard error: live in a terminal, an occasional line in a pipe."""
 
+import collections
 import contextlib
 import functools
 import threading
@@ -10,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 SECONDS_BETWEEN_LINES = 15
+FEWEST_STEPS = 20  # that an estimate rests on
 
 _lock = threading.Lock()
 
@@ -38,15 +40,28 @@ class Task:
     def __init__(self, title: str, total: int | None) -> None:
         self._title, self._total, self._done = title, total, 0
         self._last_line = time.monotonic()
+        # Only the latest steps set the pace, since a resumed run flies through what is stored.
+        self._steps: collections.deque[tuple[float, int]] = collections.deque(
+            maxlen=max(FEWEST_STEPS, (total or 0) // 10)
+        )
         self.id = _display().add_task(title, total=total, note="")
 
     def update(self, note: str = "", advance: int = 0) -> None:
         self._done += advance
-        note = f"{self._done}/{self._total} {note}" if self._total else note
+        if advance:
+            self._steps.append((time.monotonic(), self._done))
+        note = f"{self._done}/{self._total}{self._estimate()} {note}" if self._total else note
         _display().update(self.id, completed=self._done, note=note[:60])
         if not _display().console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             say(f"{self._title}: {note}")
+
+    def _estimate(self) -> str:
+        if self._total is None or len(self._steps) < FEWEST_STEPS:
+            return ""
+        (start, before), (end, done) = self._steps[0], self._steps[-1]
+        minutes = round((end - start) / (done - before) * (self._total - done) / 60)
+        return f" (about {minutes} min left)" if minutes else ""
 
 
 @contextlib.contextmanager

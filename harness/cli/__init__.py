@@ -20,6 +20,7 @@ COMMANDS = (
     "explain",
     "bisect",
     "search",
+    "sweep",
     "env",
 )
 

@@ -47,23 +47,25 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Section(Struct, frozen=True):
     id: str
     title: str
+    swept: bool  # of a sweep, whose thousands of cells are kept apart from the other cases'
     findings: list[Finding]
 
 
-def find(results: Results, timeline: Timeline) -> list[Section]:
-    finder = _Finder(results, timeline)
+def find(results: Results, timeline: Timeline, *, swept: bool = False) -> list[Section]:
+    finder = _Finder(results, timeline, swept)
+    failures = [*_ranked(finder.failures(True)), *_ranked(finder.failures(False))]
     return [
-        Section("silent", "Silent wrong answers", _ranked(finder.silent())),
-        Section("regressions", "Regressions", _ranked(finder.regressions())),
-        Section("modes", "Ignored modes", [*finder.modes(), *_ranked(finder.opsets())]),
-        Section("failures", "Failures by cause", [*_ranked(finder.failures(True)), *_ranked(finder.failures(False))]),
+        Section("silent", "Silent wrong answers", swept, _ranked(finder.silent())),
+        Section("regressions", "Regressions", swept, _ranked(finder.regressions())),
+        Section("modes", "Ignored modes", swept, [*finder.modes(), *_ranked(finder.opsets())]),
+        Section("failures", "Failures by cause", swept, failures),
     ]
 
 
 class _Finder:
-    def __init__(self, results: Results, timeline: Timeline) -> None:
-        self.timeline = timeline
-        self.cells = [cell for cell in results.cells if cell.status.counts]
+    def __init__(self, results: Results, timeline: Timeline, swept: bool) -> None:
+        self.timeline, self.swept = timeline, swept
+        self.cells = [cell for cell in results.cells if cell.status.counts and cell.swept == swept]
         self.caffe2 = {key for key, record in results.environments.items() if record.caffe2}
         self.histories = _grouped(sorted(self.cells, key=timeline.index), _series)
         failed = [cell for cell in self.cells if cell.status.failed]
@@ -73,7 +75,7 @@ class _Finder:
 
     def silent(self) -> Iterator[Finding]:
         wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
-        groups = _grouped(wrong, lambda cell: (cell.file, _function(cell), cell.cause, _reason(cell)))
+        groups = _grouped(wrong, lambda cell: (cell.file, cell.function, cell.cause, _reason(cell)))
         for key, cells in groups.items():
             sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
             yield self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
@@ -142,8 +144,8 @@ class _Finder:
         newest = [self.histories[_series(cell)][-1] for cell in cells]
         current = any(last is cell for last, cell in zip(newest, cells, strict=True))
         return Finding(
-            id=digest(*key)[:10],
-            sentence=f"{sentence}: {counted(cases, 'case')}",
+            id=digest(*key)[:10] + "-sweep" * self.swept,
+            sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
             settings=" · ".join(settings),
             cause=cause,
             known=known if 2 * count > len(cells) else None,
@@ -186,7 +188,7 @@ def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:
 
 def _series(cell: Cell) -> Hashable:
     """Cells that differ only in the release."""
-    return cell.file, cell.case, cell.variant, cell.exporter, cell.export_type, cell.opset_requested, cell.runtime
+    return cell.file, cell.subject, cell.variant, cell.exporter, cell.export_type, cell.opset_requested, cell.runtime
 
 
 def _symptom(cell: Cell) -> Hashable:
@@ -195,7 +197,7 @@ def _symptom(cell: Cell) -> Hashable:
 
 def _fault(cell: Cell) -> tuple[str, str]:
     """A known reason joins errors that are worded differently. A mismatch's cause is only its kind, and joins none."""
-    function = cell.file + _function(cell) if cell.status is Status.MISMATCH else ""
+    function = cell.file + cell.function if cell.status is Status.MISMATCH else ""
     return _reason(cell) or cell.cause or cell.detail, function
 
 
@@ -208,23 +210,21 @@ def _is_plain(cell: Cell) -> bool:
     return cell.export_type is ExportType.ONNX
 
 
-def _function(cell: Cell) -> str:
-    return cell.case.partition("[")[0]
-
-
 def _reason(cell: Cell) -> str:
     return cell.known.reason if cell.known else ""
 
 
 def _verb(cells: list[Cell]) -> str:
     one, several = VERBS[cells[0].status] if len({cell.status for cell in cells}) == 1 else ("fails", "fail")
-    return several if len(set(map(_function, cells))) > 1 else one
+    return several if len({cell.function for cell in cells}) > 1 else one
 
 
 def _names(cells: Iterable[Cell]) -> str:
     """Functions, with their parameters where only one set of them is concerned."""
-    functions = _grouped(cells, _function).items()
-    names = [f"`{own[0].case if len({cell.case for cell in own}) == 1 else name}`" for name, own in functions]
+    functions = _grouped(cells, lambda cell: cell.function).items()
+    names = [
+        f"`{name if own[0].swept or len({cell.case for cell in own}) > 1 else own[0].case}`" for name, own in functions
+    ]
     if len(names) > MOST_NAMES + 1:
         names[MOST_NAMES:] = [f"{len(names) - MOST_NAMES:,} more"]
     return listed(names)

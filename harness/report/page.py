@@ -25,7 +25,7 @@ def write_page(results: Results, folder: Path) -> Path:
 
 def _render(results: Results) -> str:
     timeline = Timeline(results)
-    sections = find(results, timeline)
+    sections = [*find(results, timeline), *find(results, timeline, swept=True)]
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return jinja.from_string((ASSETS / "index.html.jinja").read_text(encoding="utf-8")).render(
         totals=_totals(results),
@@ -40,9 +40,12 @@ def _render(results: Results) -> str:
 
 def _totals(results: Results) -> list[str]:
     cells = results.cells
+    cases = {(cell.file, cell.case) for cell in cells if not cell.swept}
+    operators = {cell.function for cell in cells if cell.swept}
     return [
         counted(len(cells), "cell"),
-        counted(len({(cell.file, cell.case) for cell in cells}), "case"),
+        *([counted(len(cases), "case")] if cases or not operators else []),
+        *([counted(len(operators), "swept operator")] if operators else []),
         counted(len({cell.torch for cell in cells}), "torch release"),
         counted(len({cell.exporter for cell in cells}), "exporter"),
         counted(len({cell.runtime for cell in cells}), "runtime"),

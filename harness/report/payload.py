@@ -42,6 +42,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
         "column": _field(map(timeline.index, cells)),
         "works": _field(cell.works for cell in cells),
         "other_opset": _field(cell.other_opset for cell in cells),
+        "swept": _field(cell.swept for cell in cells),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),
@@ -54,9 +55,14 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
             "cases": records,
             "columns": timeline.columns,
             "environments": results.environments,
-            "sections": [{"id": section.id, "title": section.title} for section in sections],
+            "sections": [{"id": section.id, "title": section.title} for section in sections if not section.swept],
             "findings": [
-                {**msgspec.structs.asdict(finding), "cells": len(finding.cells), "section": section.id}
+                {
+                    **msgspec.structs.asdict(finding),
+                    "cells": len(finding.cells),
+                    "section": section.id,
+                    "swept": section.swept,
+                }
                 for section in sections
                 for finding in section.findings
             ],

@@ -31,7 +31,7 @@ class Timeline:
         for cell in results.cells:
             environments[cell.torch, cell.variant].update(cell.environments[:1])
         missing = [(release, None) for release in missing_releases(results)]
-        keys = sorted([*environments, *missing], key=lambda key: (key[1] or "", Version(key[0])))
+        keys = sorted({*environments, *missing}, key=lambda key: (key[1] or "", Version(key[0])))
         self._index = {key: index for index, key in enumerate(keys)}
         known = sorted({*matrix().versions, *(torch for torch, _ in keys)}, key=Version)
         previous = {later: earlier for earlier, later in pairwise(known) if _are_neighbours(earlier, later)}

@@ -1,6 +1,6 @@
 """What broke, was fixed, changed or is no longer covered between two sets of cells."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 from packaging.version import Version
@@ -8,7 +8,7 @@ from packaging.version import Version
 from harness.environments.matrix import matrix
 from harness.errors import UsageError
 from harness.results.gaps import all_problems
-from harness.results.records import Cell, Results
+from harness.results.records import Cell, CellKey, Results
 from harness.results.vocabulary import ExportType, Mode, Status, Word
 from harness.results.wording import listed, release_name
 
@@ -31,6 +31,7 @@ class Change(Struct, frozen=True, gc=False):
 class Diff(Struct, frozen=True, kw_only=True):
     changes: list[Change]
     unchanged: int
+    resampled: int  # cells of a sweep that are not compared, since the new side has other samples in their place
     releases: tuple[str, str] | None  # set where one torch environment was compared with another
     problems: list[str]  # why the new side lacks cells
 
@@ -45,7 +46,7 @@ def diff(old: Results, new: Results) -> Diff:
     if len(before) == len(after) == 1 and before != after:
         names = release_name(*before.pop()), release_name(*after.pop())
         return _compare(old.cells, new.cells, _without_environment, names, all_problems(new))
-    return _compare(old.cells, new.cells, lambda cell: cell.key, None, all_problems(new))
+    return _compare(old.cells, new.cells, _identity, None, all_problems(new))
 
 
 def diff_releases(old: Results, new: Results, old_torch: str, new_torch: str) -> Diff:
@@ -55,9 +56,12 @@ def diff_releases(old: Results, new: Results, old_torch: str, new_torch: str) ->
         raise UsageError(f"--torch names {names[0]} twice: give two releases to compare")
     before = [cell for cell in old.cells if cell.torch == names[0]]
     after = [cell for cell in new.cells if cell.torch == names[1]]
+    # A sweep or a catalogue that only one of the two met says nothing about the step between them.
+    if kinds := {cell.swept for cell in before} & {cell.swept for cell in after}:
+        before, after = ([cell for cell in side if cell.swept in kinds] for side in (before, after))
     if shared := {cell.variant for cell in before} & {cell.variant for cell in after}:
         before, after = ([cell for cell in side if cell.variant in shared] for side in (before, after))
-        return _compare(before, after, lambda cell: cell.key._replace(torch=""), names, all_problems(new))
+        return _compare(before, after, lambda cell: _identity(cell)._replace(torch=""), names, all_problems(new))
     environments = [release_name(*each) for side in (before, after) for each in _environments(side)]
     if len(environments) > 2:
         raise UsageError(f"cannot tell which two to compare among torch {listed(sorted(environments))}")
@@ -101,27 +105,41 @@ def _outcome(cell: Cell) -> tuple[object, ...]:
 def _compare(
     old: Iterable[Cell],
     new: Iterable[Cell],
-    key: Callable[[Cell], Hashable],
+    key: Callable[[Cell], CellKey],
     releases: tuple[str, str] | None,
     problems: list[str],
 ) -> Diff:
     before, after = {key(cell): cell for cell in old}, {key(cell): cell for cell in new}
-    changes, unchanged = [], 0
+    changes, unchanged, resampled = [], 0, 0
+    renewed = {
+        _entry(each) for each, cell in after.items() if cell.sample and each not in before and cell.status.counts
+    }
     for identity, cell in (before | after).items():
         pair = before.get(identity), after.get(identity)
-        if verdict := judge(*pair):
+        if identity not in after and cell.sample and _entry(identity) in renewed:
+            resampled += cell.status.counts
+        elif verdict := judge(*pair):
             changes.append(Change(verdict, cell, *pair))
         elif cell.status.counts:
             unchanged += 1
-    return Diff(changes=changes, unchanged=unchanged, releases=releases, problems=problems)
+    return Diff(changes=changes, unchanged=unchanged, resampled=resampled, releases=releases, problems=problems)
 
 
 def _environments(cells: Iterable[Cell]) -> set[tuple[str, str | None]]:
     return {(cell.torch, cell.variant) for cell in cells}
 
 
-def _without_environment(cell: Cell) -> Hashable:
-    return cell.key._replace(torch="", variant=None)
+def _identity(cell: Cell) -> CellKey:
+    return cell.key._replace(case=cell.subject) if cell.sample else cell.key
+
+
+def _without_environment(cell: Cell) -> CellKey:
+    return _identity(cell)._replace(torch="", variant=None)
+
+
+def _entry(identity: CellKey) -> CellKey:
+    """What the cells of all samples of one operator and dtype share."""
+    return identity._replace(case=identity.case.rpartition(",")[0])
 
 
 def _release(results: Results, spelling: str) -> str:

@@ -31,7 +31,8 @@ def summary(diff: Diff) -> str:
     counts = Counter(change.verdict for change in diff.changes)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict)
     releases = f"torch {diff.releases[0]} to {diff.releases[1]}: " if diff.releases else ""
-    return f"{releases}{tally}, {diff.unchanged:,} unchanged"
+    resampled = f", {diff.resampled:,} not compared as their samples changed" if diff.resampled else ""
+    return f"{releases}{tally}, {diff.unchanged:,} unchanged{resampled}"
 
 
 def terminal_lines(diff: Diff) -> Iterator[Text]:

@@ -27,10 +27,11 @@ def with_gaps(results: Results, expected: Iterable[str] = ()) -> Results:
 
 
 def missing_releases(results: Results) -> list[str]:
-    """A variant does not stand in for the matrix's own environment of a release."""
+    """A variant does not stand in for the matrix's own environment of a release, nor a sweep for the catalogue."""
     if not results.expected:
         return []
-    arrived = {cell.torch for cell in results.cells if cell.variant is None}
+    cells = [cell for cell in results.cells if not cell.swept] or results.cells
+    arrived = {cell.torch for cell in cells if cell.variant is None}
     return [release for release in results.expected if release not in arrived]
 
 

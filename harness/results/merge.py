@@ -93,7 +93,7 @@ def _disputes(first: Cell, second: Cell) -> Iterator[tuple[str, str, str]]:
     if Status.HARNESS_ERROR in (first.status, second.status):
         return  # it claims nothing, so a rerun that did finish may replace it
     signature = "cause" if first.cause and second.cause else "detail"
-    for field in ("status", "mode", "stage", "opset", "aten_ops", signature):
+    for field in ("sample", "status", "mode", "stage", "opset", "aten_ops", signature):
         one, other = getattr(first, field), getattr(second, field)
         if one != other:
             yield field, msgspec.json.encode(one).decode(), msgspec.json.encode(other).decode()

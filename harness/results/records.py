@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from packaging.version import Version
 
 from harness.results.explanation import Explanation
+from harness.results.sample import SWEEP_FILE, Sample
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
 from harness.results.workaround import Workaround
 
@@ -100,6 +101,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None
     explanation: Explanation | None = None
+    sample: Sample | None = None
 
     @property
     def key(self) -> CellKey:
@@ -118,6 +120,20 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     def case_key(self) -> str:
         """This cell's key in Results.cases."""
         return f"{self.file}:{self.case}"
+
+    @property
+    def function(self) -> str:
+        """The case's name without its parameters. In a sweep, that is the operator."""
+        return self.case.partition("[")[0]
+
+    @property
+    def swept(self) -> bool:
+        return self.file == SWEEP_FILE
+
+    @property
+    def subject(self) -> str:
+        """What was run, by a name that means the same in every release, as a sample's number does not."""
+        return f"{self.case.rpartition(',')[0]},{self.sample.digest}]" if self.sample else self.case
 
     @property
     def other_opset(self) -> bool:

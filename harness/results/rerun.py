@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from harness.results.records import CaseRecord, Cell, EnvironmentRecord
+from harness.results.sample import SWEEP_FILE
 
 
 def rerun_command(cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]) -> str:
@@ -26,6 +27,8 @@ def rerun_parts(
 
 @functools.lru_cache(maxsize=4096)
 def _case(file: str, name: str, catalogue: str | None) -> str:
+    if file == SWEEP_FILE:
+        return shlex.join(["harness", "sweep", name])
     if catalogue is None:
         return shlex.join(["harness", "check", f"{'./' if file.startswith('-') else ''}{file}:{name}"])
     return shlex.join(["harness", "run", name, *([] if catalogue == "builtin" else ["--cases", catalogue])])

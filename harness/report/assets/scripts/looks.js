@@ -27,7 +27,7 @@ export const LOOKS = {
     "–",
     "blank",
     "Not applicable",
-    "This release has no such exporter, export type or opset, or is too old for the case.",
+    "This release has no such exporter, export type or opset, or is too old for the case; or a sweep has no sample to run.",
   ),
   not_run: look("·", "blank", "Not run", "Nothing is known."),
 };

@@ -29,6 +29,7 @@ export function cause(cell) {
       h("p", {}, LOOKS[cell.status].meaning),
       cell.detail && h("pre", { class: "detail" }, cell.detail),
       facts([
+        ["Sample", cell.sample && h("code", { title: `digest ${cell.sample.digest}` }, cell.sample.call)],
         ["Stage", cell.stage && `${cell.stage}: ${STAGES[cell.stage]}`],
         ["Known", cell.known && sentence(cell.known.reason)],
         ["Upstream", cell.known?.link && link(cell.known.link)],

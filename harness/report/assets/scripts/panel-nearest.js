@@ -4,7 +4,7 @@ import { openCell } from "report/cell-button.js";
 import { columns, counts, read } from "report/data.js";
 import { h } from "report/dom.js";
 import { LOOKS, mark } from "report/looks.js";
-import { rows, settingText } from "report/rows.js";
+import { allRows, settingText } from "report/rows.js";
 
 const MOST = 4;
 // Changing an argument is easier than changing what is installed, or what is deployed.
@@ -27,8 +27,8 @@ function button({ row, column, changes }) {
 }
 
 export function nearest(cell, from) {
-  if (cell.works || (!counts(cell.number) && cell.status !== "not_applicable")) return null;
-  const options = rows
+  if (cell.works || (!counts(cell.number) && (cell.swept || cell.status !== "not_applicable"))) return null;
+  const options = allRows
     .filter((row) => row.caseKey === from.caseKey && row.type === "ONNX")
     .flatMap((row) =>
       row.cells.flatMap((number, column) => (read.works(number) ? [option(cell, from, row, column)] : [])),

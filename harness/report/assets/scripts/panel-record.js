@@ -36,11 +36,11 @@ export function operators(cell) {
 }
 
 export function source({ record, file, call }) {
-  if (!record && !call) return null;
+  if (!record?.source && !call) return null;
   const block = (caption, text) => [h("p", { class: "muted" }, caption), h("pre", { class: "source" }, text)];
   return {
     title: "Source",
-    content: [record && block(`${file}:${record.line}`, record.source), call && block("The export call", call)],
+    content: [record?.source && block(`${file}:${record.line}`, record.source), call && block("The export call", call)],
   };
 }
 

@@ -11,7 +11,7 @@ import { nearest } from "report/panel-nearest.js";
 import { operators, rerun, source, versions } from "report/panel-record.js";
 import { workarounds } from "report/panel-workarounds.js";
 import { ranges } from "report/ranges.js";
-import { rowKey, rows, settings, settingText } from "report/rows.js";
+import { allRows, rowKey, settings, settingText } from "report/rows.js";
 import { state, update, watch } from "report/state.js";
 
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
@@ -31,7 +31,7 @@ const PARTS = [
 ];
 
 function releases(cell, row) {
-  if (columns.length === 1) return null;
+  if (columns.length === 1 || (row.swept && row.cells.flat().length === 1)) return null;
   const item = ({ name }, column) => {
     const button = cellButton(row, column, {
       id: `release-${column}`,
@@ -65,7 +65,7 @@ export function startPanel(dialog) {
   });
   dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
   watch(["cell", "torch"], (values) => {
-    const row = values.cell && rows.find((each) => rowKey(each) === values.cell);
+    const row = values.cell && allRows.find((each) => rowKey(each) === values.cell);
     const column = columns.findIndex(({ name }) => name === values.torch);
     if (row?.cells?.[column] === undefined) return dialog.close();
     const cell = cellAt(row.cells[column]);

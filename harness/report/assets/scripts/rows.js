@@ -43,11 +43,15 @@ function collect() {
   for (let number = 0; number < count; number++) {
     let place = ranksOfCases[fields.case_key.index[number]];
     for (const { options, ranks, index } of settings) place = place * options.length + ranks[index[number]];
-    let row = byPlace.get(place);
+    // A sample's number may mean another sample in another release, and that one gets a row of its own.
+    const sample = read.sample(number) ? `@${read.sample(number).digest}` : "";
+    const identity = sample ? place + sample : place;
+    let row = byPlace.get(identity);
     if (!row) {
-      row = { place, caseKey: read.case_key(number), file: read.file(number), name: read.case(number), cells: [] };
+      const [caseKey, swept] = [read.case_key(number) + sample, read.swept(number)];
+      row = { place, caseKey, swept, file: read.file(number), name: read.case(number), cells: [] };
       for (const { key, options, ranks, index } of settings) row[key] = options[ranks[index[number]]];
-      byPlace.set(place, row);
+      byPlace.set(identity, row);
     }
     row.cells[read.column(number)] = number;
   }
@@ -55,4 +59,8 @@ function collect() {
 }
 
 /** `row.cells` is sparse: a cell's number at the index of each column in which it was run. */
-export const rows = collect();
+export const allRows = collect();
+
+/** Those of a sweep have a view of their own, and enter no other. */
+export const sweptRows = allRows.filter((row) => row.swept);
+export const rows = allRows.filter((row) => !row.swept);

@@ -14,6 +14,7 @@ const words = (text) => new Set(fold(text).match(/[\p{L}][\p{L}\d]+/gu));
 /** The text to search in each field. */
 const TEXTS = {
   case_key: (key, i) => [key, cases[i]?.source, cases[i]?.link, ...(cases[i]?.tags ?? [])].join("\n"),
+  sample: (sample) => sample?.call ?? "",
   operators: (operators) => Object.keys(operators).join("\n"),
   aten_ops: (names) => names.map((name) => `aten::${name}`).join("\n"),
   detail: (detail) => detail,
@@ -25,7 +26,7 @@ const TEXTS = {
 const NAMES = ["exporter", "export_type", "runtime", "torch"];
 
 let texts;
-let errors;
+const errorsOf = new Map(); // by scope
 
 /** The cells in which one of the fields holds the term. */
 function containing(term) {
@@ -44,8 +45,11 @@ function containing(term) {
   return found;
 }
 
-function containingAll(terms) {
-  const found = new Uint8Array(count).fill(1);
+/** The cells of the sweep, or all the others. */
+const scope = (swept) => Uint8Array.from(fields.swept.index, (index) => fields.swept.values[index] === swept);
+
+function containingAll(terms, swept) {
+  const found = scope(swept);
   for (const term of terms) {
     const hits = containing(term);
     for (let number = 0; number < count; number++) found[number] &= hits[number];
@@ -62,12 +66,12 @@ function operatorsIn(text, onnx) {
 }
 
 /** The words of each error line, weighted so that one which few errors share counts most. */
-function indexErrors() {
+function indexErrors(swept) {
   const onnx = new Set(fields.operators.values.flatMap(Object.keys));
   const lines = new Map();
   for (let number = 0; number < count; number++) {
     const key = fields.detail.index[number];
-    if (!failed(number) || lines.has(key)) continue;
+    if (read.swept(number) !== swept || !failed(number) || lines.has(key)) continue;
     const [detail, cause] = [read.detail(number), read.cause(number)];
     lines.set(key, { detail: words(detail), cause: words(cause), operators: [...operatorsIn(detail, onnx)] });
   }
@@ -80,8 +84,9 @@ function indexErrors() {
  * A pasted error has wrappers, paths and node names of its own, and `detail` may put it in other words.
  * So look for the lines that it mostly contains, or that name the same operator.
  */
-function similar(query) {
-  errors ??= indexErrors();
+function similar(query, swept) {
+  if (!errorsOf.has(swept)) errorsOf.set(swept, indexErrors(swept));
+  const errors = errorsOf.get(swept);
   const [pasted, named] = [words(query), operatorsIn(query, errors.onnx)];
   function share(line) {
     let [shared, whole] = [0, 0];
@@ -97,13 +102,13 @@ function similar(query) {
     scores[key] = Math.max(share(detail), share(cause)) + bonus;
   }
   const bar = scores.reduce((least, score) => Math.max(least, 0.9 * score), LEAST_SIMILARITY);
-  return Uint8Array.from(fields.detail.index, (key) => scores[key] >= bar);
+  return scope(swept).map((isIn, number) => isIn && scores[fields.detail.index[number]] >= bar);
 }
 
 /** `found[number]` is 1 for each cell that matches. `approximate` is set where only similar errors do. */
-export function search(query) {
+export function search(query, swept) {
   const terms = [...new Set(fold(query).split(/\s+/).filter(Boolean))];
-  const found = terms.length <= MOST_TERMS ? containingAll(terms) : new Uint8Array(count);
+  const found = terms.length <= MOST_TERMS ? containingAll(terms, swept) : new Uint8Array(count);
   if (found.includes(1) || words(query).size < SHORTEST_PASTE) return { found, approximate: false };
-  return { found: similar(query), approximate: true };
+  return { found: similar(query, swept), approximate: true };
 }

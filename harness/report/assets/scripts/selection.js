@@ -21,18 +21,26 @@ export const SHOW = {
   changing: (row) => outcomes(row).size > 1,
 };
 
-let last = {};
+const lastSearches = new Map();
 
-/** The cells that the search text finds, or null without one. */
-export function searched(text = "") {
-  if (last.text !== text) last = { text, result: text.trim() ? search(text) : null };
-  return last.result;
+/** The cells that the search text finds, in the sweep or outside it. Null without a text. */
+export function searched(text = "", swept = false) {
+  if (lastSearches.get(swept)?.text !== text)
+    lastSearches.set(swept, { text, result: text.trim() ? search(text, swept) : null });
+  return lastSearches.get(swept).result;
 }
 
 function cellsOf(finding) {
   const position = findings.indexOf(finding);
   const members = fields.findings.values.map((positions) => positions.includes(position));
   return Uint8Array.from(fields.findings.index, (index) => members[index]);
+}
+
+/** The cells that a chosen finding or else the search leaves, in the sweep or outside it. */
+export function narrowed(values, swept) {
+  const finding = findings.find((each) => each.id === values.finding && each.swept === swept);
+  const result = searched(values.q, swept);
+  return { finding, found: finding ? cellsOf(finding) : result?.found, approximate: !finding && result?.approximate };
 }
 
 const caseCount = (some) => new Set(some.map((row) => row.caseKey)).size;
@@ -49,9 +57,7 @@ function preset({ key, options }, some, isNarrowed) {
 }
 
 export function select(values) {
-  const finding = findings.find(({ id }) => id === values.finding);
-  const result = searched(values.q);
-  const found = finding ? cellsOf(finding) : result?.found;
+  const { finding, found, approximate } = narrowed(values, false);
   const candidates = found ? rows.filter((row) => row.cells.some((number) => found[number])) : rows;
 
   const chosen = {};
@@ -68,5 +74,5 @@ export function select(values) {
   shown = shown.filter(SHOW[chosen.show]);
   if (values.status)
     shown = shown.filter((row) => row.cells.some((_, column) => outcome(row, column) === values.status));
-  return { values, finding, found, approximate: !finding && result?.approximate, candidates, chosen, switched, shown };
+  return { values, finding, found, approximate, candidates, chosen, switched, shown };
 }

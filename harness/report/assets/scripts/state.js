@@ -46,6 +46,12 @@ export function reveal(id) {
   view.focus({ preventScroll: true });
 }
 
+/** Scroll to the sweep's table or to the matrix, or else to the one that the page has. */
+export function revealCells(swept) {
+  const ids = swept ? ["operator-list", "matrix"] : ["matrix", "operator-list"];
+  reveal(ids.find((id) => document.getElementById(id)));
+}
+
 function notify() {
   for (const listener of listeners) listener();
 }

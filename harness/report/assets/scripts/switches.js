@@ -10,17 +10,23 @@ import { grouped } from "report/words.js";
 
 const MOST_BUTTONS = 5;
 
-function control(key, label, options, chosen) {
+/** `textOf` may give an option another text than its value. */
+export function control(key, label, options, chosen, textOf = () => null) {
+  const text = (option) => textOf(option) ?? option;
   const caption = h("span", { class: "caption" }, label);
   if (options.length > MOST_BUTTONS) {
     const onchange = ({ target }) => update({ [key]: target.value });
-    const choices = options.map((option) => h("option", { value: option, selected: option === chosen }, option));
+    const choices = options.map((option) => h("option", { value: option, selected: option === chosen }, text(option)));
     return h("label", { class: "switch" }, caption, h("select", { id: `switch-${key}`, onchange }, choices));
   }
   const button = (option) => {
     const pressed = String(option === chosen || options.length === 1);
     const onclick = () => update({ [key]: option });
-    return h("button", { type: "button", id: `switch-${key}-${option}`, "aria-pressed": pressed, onclick }, option);
+    return h(
+      "button",
+      { type: "button", id: `switch-${key}-${option}`, "aria-pressed": pressed, onclick },
+      text(option),
+    );
   };
   return h(
     "div",

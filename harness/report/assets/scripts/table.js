@@ -40,13 +40,16 @@ export function setTabStop(table, stop = table.querySelector(STOPS)) {
   stop?.setAttribute("tabindex", "0");
 }
 
-export function releaseTable(label, before, after) {
-  const titles = (texts) => texts.map((text) => h("th", { scope: "col" }, text));
+export const releaseTable = (label, before, after) => markTable(label, before, columns.map(heading), after);
+
+/** The same with any headings. */
+export function markTable(label, before, headings, after) {
+  const title = (text) => h("th", { scope: "col" }, text);
   const body = h("tbody");
-  const head = h("thead", {}, h("tr", {}, titles([before]), columns.map(heading), titles([after])));
+  const head = h("thead", {}, h("tr", {}, title(before), headings, title(after)));
   const table = h(
     "table",
-    { class: "releases", style: `--columns: ${columns.length}`, "aria-label": label },
+    { class: "releases", style: `--columns: ${headings.length}`, "aria-label": label },
     head,
     body,
   );

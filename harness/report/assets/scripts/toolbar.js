@@ -1,7 +1,7 @@
 // The search box, the links to the views, and the choice of light or dark.
 
 import { fill, h } from "report/dom.js";
-import { reveal, state, update, watch } from "report/state.js";
+import { reveal, revealCells, state, update, watch } from "report/state.js";
 
 const TYPING_PAUSE = 120; // ms
 
@@ -18,7 +18,7 @@ function startSearch(input) {
   input.addEventListener("keydown", ({ key }) => {
     if (key !== "Enter") return;
     apply();
-    reveal("matrix");
+    revealCells();
   });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === input || event.ctrlKey || event.metaKey) return;

@@ -1,6 +1,6 @@
 // The findings that findings.py computed, narrowed by the search.
 
-import { count, counts, fields, findings, sections } from "report/data.js";
+import { count, counts, fields, findings, read, sections } from "report/data.js";
 import { fill, h, link, sentence } from "report/dom.js";
 import { LOOKS, mark } from "report/looks.js";
 import { searched } from "report/selection.js";
@@ -24,7 +24,7 @@ function matching(found) {
   return findings.filter((_, position) => positions.has(position));
 }
 
-function item({ id, sentence: text, settings, cause, known, over }) {
+function item({ id, sentence: text, settings, cause, known, over, swept }) {
   const [, claim, extent] = text.match(/^(.* )(\S+ \S+)$/s);
   const why = known?.reason ?? cause;
   return h(
@@ -32,7 +32,7 @@ function item({ id, sentence: text, settings, cause, known, over }) {
     { class: "finding" },
     h(
       "a",
-      { class: "sentence", ...linkTo({ finding: id }, "matrix") },
+      { class: "sentence", ...linkTo({ finding: id }, swept ? "operator-list" : "matrix") },
       sentence(claim),
       h("span", { class: "extent" }, extent),
     ),
@@ -71,23 +71,27 @@ function card(section, own) {
   return h("article", { class: "card", "data-section": section.id }, heading, list, more);
 }
 
-function nothing(isSearch) {
+function nothing(isSearch, swept) {
   if (isSearch) return "No finding matches the search.";
-  if (!fields.status.index.some((_, number) => counts(number))) return "No cell was judged.";
-  const doubt = fields.status.values.includes("inconclusive") ? ", but some are inconclusive" : "";
+  const some = (test) => fields.status.index.some((_, number) => read.swept(number) === swept && test(number));
+  if (!some(counts)) return "No cell was judged.";
+  const doubt = some((number) => read.status(number) === "inconclusive") ? ", but some are inconclusive" : "";
   return `No wrong answer, regression, ignored mode or failure was found in these cells${doubt}.`;
 }
 
-export function findingsView() {
+/** The findings of the sweep, or all the others. */
+export function findingCards(swept) {
   const cards = h("div", { class: "cards" });
   watch(["q"], ({ q }) => {
-    const result = searched(q);
+    const result = searched(q, swept);
     const shown = result ? matching(result.found) : findings;
-    const of = (section) => shown.filter((finding) => finding.section === section.id);
+    const of = (section) => shown.filter((finding) => finding.section === section.id && finding.swept === swept);
     // A mode concerns most cases, so it is seldom what a search is after.
     const order = result ? sections.toSorted((a, b) => (a.id === "modes") - (b.id === "modes")) : sections;
     const filled = order.filter((section) => of(section).length).map((section) => card(section, of(section)));
-    fill(cards, filled.length ? filled : h("p", { class: "empty" }, nothing(result)));
+    fill(cards, filled.length ? filled : h("p", { class: "empty" }, nothing(result, swept)));
   });
-  return { id: "findings", title: "Findings", content: cards };
+  return cards;
 }
+
+export const findingsView = () => ({ id: "findings", title: "Findings", content: findingCards(false) });

@@ -1,7 +1,7 @@
 // Cases by family against torch releases. Rows are drawn a batch at a time.
 
 import { cellButton } from "report/cell-button.js";
-import { columns, fields } from "report/data.js";
+import { columns, fields, findings } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
 import { remark } from "report/ranges.js";
 import { settings, settingText } from "report/rows.js";
@@ -61,7 +61,8 @@ function caption({ values, finding, approximate, candidates, shown }) {
     `${counted(new Set(shown.map((row) => row.caseKey)).size, "case")} in ${counted(shown.length, "row")}.`,
   ];
   if (finding) parts.push(h("strong", {}, sentence(finding.sentence), ` (${finding.settings}).`));
-  else if (values.finding) parts.push("The finding in this link is not in these results.");
+  else if (values.finding && !findings.some(({ id }) => id === values.finding))
+    parts.push("The finding in this link is not in these results.");
   else if (values.q && !candidates.length) parts[0] = "No case, operator or error here matches the search.";
   else if (approximate) parts.push("Nothing has that exact text: these are the most similar errors.");
   if ((finding || values.q) && candidates.length > shown.length) {

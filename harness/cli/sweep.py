@@ -1,0 +1,40 @@
+"""harness sweep"""
+
+from typing import Any
+
+import click
+
+from harness.cli.options import cell_options
+
+
+@click.command("sweep")
+@click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
+@click.option("--samples", metavar="N", default="3", help="Samples of each operator, or all. Default: 3.")
+@click.option("--dtype", "dtypes", metavar="DTYPES", multiple=True, help="Such as int64, or all. Default: float32.")
+@cell_options
+def command(patterns: tuple[str, ...], samples: str, dtypes: tuple[str, ...], **flags: Any) -> None:
+    """Run every operator of torch's own OpInfo database.
+
+    A PATTERN is part of an operator's name, in any letter case, with * as its only wildcard. A case's
+    whole name, such as 'add[dtype=float32,sample=4]', runs that sample alone. The exporters are torchscript
+    and dynamo, with export type ONNX, unless you say which. Run it again to resume.
+    """
+    from msgspec.structs import replace
+
+    from harness.cli.recording import finish, recording
+    from harness.settings import bulk_defaults, check_defaults, read_settings
+    from harness.sweep.cases import Wanted
+    from harness.sweep.run import sweep
+    from harness.terminal.console import console
+    from harness.terminal.sweep import print_sweep
+
+    plain = check_defaults()
+    settings = read_settings(
+        flags, replace(bulk_defaults(), exporters=plain.exporters, export_types=plain.export_types)
+    )
+    wanted = Wanted.read(patterns, dtypes or ("float32",), samples)
+    with recording(settings) as (session, ledger):
+        sweep(session, wanted, ledger)
+    results = ledger.results()
+    print_sweep(console(), results)
+    finish(results, settings, finding=False)

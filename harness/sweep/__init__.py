@@ -1,0 +1,1 @@
+"""`harness sweep`: the samples of torch's own OpInfo database, as cases."""

@@ -1,0 +1,144 @@
+"""Which samples a sweep is about, as cases."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from harness.engine.catalogue import BUILTIN, Case, Selection, Source, matches
+from harness.engine.worker import WORKERS
+from harness.errors import UsageError, unknown
+from harness.facts import ListedCase
+from harness.files import digest
+from harness.judge.messages import root_cause
+from harness.results.sample import SWEEP_FILE, Sample, SampleName
+from harness.sweep.database import Entry, ListedSample
+from harness.sweep.traits import takes_scaled_inputs
+
+DTYPES = (
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+)
+SOURCE = Source(path=WORKERS / "sweeping" / "operators.py", file=SWEEP_FILE, catalogue=BUILTIN, stored=True)
+LONGEST_CALL = 400
+
+
+class SweptCase(Case, frozen=True, kw_only=True):
+    """One sample, or an entry with the reason why it has none."""
+
+    named: SampleName
+    given: ListedSample | None = None
+    lacking: str | None = None
+
+    @property
+    def sample(self) -> Sample | None:
+        if self.given is None:
+            return None
+        arguments = ", ".join([*self.given.args, *(f"{name}={text}" for name, text in self.given.kwargs.items())])
+        shown = arguments if len(arguments) <= LONGEST_CALL else arguments[: LONGEST_CALL - 3] + "..."
+        return Sample(_identity(self.given), f"{self.named.operator}({shown})")
+
+
+class Wanted(Struct, frozen=True, kw_only=True):
+    """What the command line asks for."""
+
+    patterns: tuple[str, ...]  # of operators
+    exact: tuple[SampleName, ...]  # cases named in full, in lower case
+    dtypes: tuple[str, ...]
+    samples: int | None  # of each entry. None for all
+
+    @classmethod
+    def read(cls, patterns: Sequence[str], dtypes: Sequence[str], samples: str) -> "Wanted":
+        exact = {pattern: name for pattern in patterns if (name := SampleName.read(pattern.lower()))}
+        words = [word.strip().lower() for value in dtypes for word in value.split(",")]
+        words = [each for word in words for each in (DTYPES if word == "all" else [word.removeprefix("torch.")])]
+        for word in (*words, *(name.dtype for name in exact.values())):
+            if word not in DTYPES:
+                raise unknown("dtype", word, [*DTYPES, "all"])
+        if samples.lower() != "all" and not (samples.isdecimal() and len(samples) < 10 and int(samples)):
+            raise UsageError(f"--samples cannot be {samples!r}: give a number from 1, or all")
+        return cls(
+            patterns=tuple(pattern for pattern in patterns if pattern not in exact) if patterns else ("*",),
+            exact=tuple(exact.values()),
+            dtypes=tuple(dict.fromkeys(words)),
+            samples=int(samples) if samples.isdecimal() else None,
+        )
+
+    @property
+    def selection(self) -> Selection:
+        """All that the shards of one sweep must agree on."""
+        return Selection((SOURCE,), (*self.patterns, *map(str, self.exact)), (*self.dtypes, str(self.samples)))
+
+    def operators(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """For each dtype, the entries among `names` that are wanted."""
+        found = {dtype: {name for name in names if self._matches(name)} for dtype in self.dtypes}
+        for each in self.exact:
+            found.setdefault(each.dtype, set()).update(name for name in names if name.lower() == each.operator)
+        return {dtype: sorted(chosen) for dtype, chosen in found.items() if chosen}
+
+    def cases(self, entry: Entry, dtype: str) -> list[SweptCase]:
+        if lacking := _lacking(entry, dtype):
+            return [_case(SampleName(entry.name, dtype), lacking=lacking)]
+        numbers = {each.number for each in self.exact if each[:2] == (entry.name.lower(), dtype)}
+        if None in numbers or (dtype in self.dtypes and self._matches(entry.name)):
+            numbers.update(itertools.islice(_distinct(entry.samples), self.samples))
+        last = len(entry.samples) - 1
+        return [
+            _case(SampleName(entry.name, dtype, number), entry.samples[number])
+            if number <= last
+            else _case(SampleName(entry.name, dtype, number), lacking=f"OpInfo's last sample of it is number {last}")
+            for number in sorted(each for each in numbers if each is not None)
+        ]
+
+    def refuse_misspellings(self, names: Sequence[str]) -> None:
+        """Every pattern must stand for something, or a typo would quietly shrink the sweep."""
+        for pattern in self.patterns:
+            if not any(_is_part(pattern, name) for name in names):
+                raise unknown("operator", pattern, names)
+        for each in self.exact:
+            if each.operator not in map(str.lower, names):
+                raise unknown("operator", each.operator, names)
+
+    def _matches(self, operator: str) -> bool:
+        return any(_is_part(pattern, operator) for pattern in self.patterns)
+
+
+def spread(count: int) -> Iterable[int]:
+    """Every number under `count`: the middle, the quarters, the eighths. More samples thus include the fewer."""
+    depths = range(1, count.bit_length() + 2)
+    return dict.fromkeys(count * odd >> depth for depth in depths for odd in range(1, 2**depth, 2))
+
+
+def _distinct(samples: Sequence[ListedSample]) -> Iterator[int]:
+    """OpInfo repeats some samples."""
+    seen = set()
+    for number in spread(len(samples)):
+        if (identity := _identity(samples[number])) not in seen:
+            seen.add(identity)
+            yield number
+
+
+def _identity(sample: ListedSample) -> str:
+    return digest(sample.args, sorted(sample.kwargs.items()), sample.content)[:16]
+
+
+def _lacking(entry: Entry, dtype: str) -> str | None:
+    if dtype not in entry.dtypes:
+        others = [each for each in DTYPES if each in entry.dtypes]
+        rest = f", only {', '.join(others)}" if others else ", nor any other dtype that can be swept"
+        return f"OpInfo lists no {dtype} for it on the CPU{rest}"
+    if entry.failure:
+        return f"OpInfo cannot make its {dtype} samples: {root_cause(entry.failure)}"
+    return None if entry.samples else f"OpInfo has no {dtype} sample of it"
+
+
+def _is_part(pattern: str, operator: str) -> bool:
+    return matches(pattern, Case(SOURCE, ListedCase(operator, "", 0, "", 0)))
+
+
+def _case(name: SampleName, given: ListedSample | None = None, lacking: str | None = None) -> SweptCase:
+    # The source would differ between releases, so each cell holds its own call instead.
+    listed = ListedCase(name=str(name), function="sample", variant=0, source="", line=0)
+    arguments: dict[str, object] = {"operator": name.operator, "dtype": name.dtype, "index": name.number}
+    scales = takes_scaled_inputs(name.operator)
+    return SweptCase(SOURCE, listed, arguments, scales, named=name, given=given, lacking=lacking)

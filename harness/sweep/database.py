@@ -1,0 +1,84 @@
+"""Opening a torch release's OpInfo database, and reading its entries."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.engine.releases import Release, release_in
+from harness.engine.session import Session
+from harness.engine.worker import Call
+from harness.environments.build import ensure
+from harness.environments.environment import own_environment
+from harness.environments.specs import for_torch, torch_spec
+from harness.errors import BrokenEnvironmentError, UsageError
+from harness.facts import End, Failure, Link, Outcome
+from harness.progress import say
+
+MODULE = "torch.testing._internal.common_methods_invocations"
+NEEDS = ("expecttest", "pyyaml")  # MODULE imports the first in every release, and the second in old ones
+
+
+class ListedSample(Struct, frozen=True):
+    """Arguments are Python, with each tensor as its dtype and shape."""
+
+    args: tuple[str, ...]
+    kwargs: dict[str, str]
+    content: str  # the digest of the tensors' values
+
+
+class Entry(Struct, frozen=True):
+    """One operator, or one variant of it, at one dtype."""
+
+    name: str
+    dtypes: tuple[str, ...] = ()  # all that OpInfo lists for the CPU
+    samples: tuple[ListedSample, ...] = ()
+    failure: Failure | None = None  # of the code that makes the samples
+
+
+def open_database(session: Session, wanted: str | Path) -> Release:
+    """The release, in an environment that can import the database, with workers that have done so."""
+    requirements = session.settings.requirements
+    if isinstance(wanted, Path):
+        environment = own_environment(wanted)
+        if NEEDS[0] not in environment.inventory.packages:
+            if session.settings.python:
+                raise UsageError(f"--python {wanted}: {_install(NEEDS[0], own=True)}")
+            say(f"This interpreter lacks {NEEDS[0]}, so the sweep uses the harness's own torch {environment.torch}.")
+            wanted = environment.torch
+    if isinstance(wanted, str):
+        # What the database needs changes no export, so it is no variant and no part of a rerun command.
+        environment = ensure(torch_spec(wanted, tuple(dict.fromkeys((*requirements, *NEEDS)))))
+        environment = replace(environment, added=for_torch(requirements))
+    return replace(release_in(session, wanted, environment), preloads=(MODULE,))
+
+
+def entry_names(session: Session, release: Release) -> list[str]:
+    outcome = session.job(release.role(), Call("sweeping.listing:names"), list[str], key=())
+    if outcome.value is None:
+        missing = re.search(r"No module named '(\w+)", outcome.detail)
+        own = release.environment.folder is None
+        raise BrokenEnvironmentError(_install(missing[1], own=own) if missing else outcome.detail)
+    return outcome.value
+
+
+def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> list[Entry]:
+    """Making samples runs operators. If that kills the job, halving finds the entry, and it costs no other."""
+    call = Call("sweeping.listing:describe", {"names": names, "dtype": dtype})
+    outcome: Outcome[list[Entry]] = session.job(release.role(), call, list[Entry], key=call.arguments)
+    if outcome.value is not None:
+        return outcome.value
+    if outcome.end is not End.CRASH:
+        raise BrokenEnvironmentError(f"cannot list OpInfo's {dtype} samples: {outcome.detail}")
+    if len(names) == 1:
+        return [Entry(names[0], (dtype,), failure=Failure((Link("crash", outcome.detail, False),)))]
+    halves = names[: len(names) // 2], names[len(names) // 2 :]
+    return [entry for half in halves for entry in read_entries(session, release, half, dtype)]
+
+
+def _install(module: str, *, own: bool) -> str:
+    package = "pyyaml" if module == "yaml" else module
+    remedy = "Install it there, as the harness never modifies it, or use --torch" if own else f"Add --with {package}"
+    return f"torch's OpInfo database needs {package}, which that environment lacks. {remedy}"

@@ -1,0 +1,52 @@
+"""A whole sweep: each release in turn, through the engine's own loop."""
+
+from harness.engine import plan
+from harness.engine.catalogue import Case
+from harness.engine.ledger import Ledger
+from harness.engine.releases import wanted_releases
+from harness.engine.run import nothing_applicable, prepare_runtimes, run_cases
+from harness.engine.session import Session
+from harness.environments.matrix import matrix
+from harness.errors import BrokenEnvironmentError, UsageError
+from harness.progress import say, working
+from harness.results.wording import counted
+from harness.sweep.cases import Wanted
+from harness.sweep.database import entry_names, open_database, read_entries
+from harness.sweep.trial import SweptTrial
+
+
+def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
+    """Fill the ledger, which holds every finished cell even if this raises."""
+    settings, versions = session.settings, []
+    known: set[str] = set()
+    if hosted := [name for name in settings.exporters if name in matrix().hosted]:
+        raise UsageError(f"a sweep is of torch's own exporters, and {hosted[0]} is not one")
+    for spelling in wanted_releases(settings):
+        try:
+            release = open_database(session, spelling)
+            with working(f"torch {release.version}: listing samples"):
+                names = entry_names(session, release)
+                cases: list[Case] = [
+                    case
+                    for dtype, operators in wanted.operators(names).items()
+                    for entry in read_entries(session, release, operators, dtype)
+                    for case in wanted.cases(entry, dtype)
+                    if plan.in_shard(settings, case)
+                ]
+        except BrokenEnvironmentError as error:
+            ledger.problems.append(
+                f"torch {spelling if isinstance(spelling, str) else '(--python)'} did not run: {error}"
+            )
+            continue
+        versions.append(release.version)
+        known.update(names)
+        if len(settings.torch) <= 1:  # of several releases, one may lack an operator that another has
+            wanted.refuse_misspellings(names)
+        say(f"torch {release.version}: {counted(len(cases), 'case')} from OpInfo's {len(names)} entries.")
+        prepare_runtimes(session)
+        run_cases(session, release, cases, ledger, kind=SweptTrial)
+        session.pool.release(release.environment)
+    ledger.shards = plan.shards(settings, wanted.selection, versions)
+    if not ledger.problems:
+        wanted.refuse_misspellings(sorted(known))
+    ledger.problems += nothing_applicable(settings, ledger)

@@ -1,0 +1,85 @@
+"""One sample in one torch release: the engine's trial, knowing what OpInfo's samples are like."""
+
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.engine.export_call import Setting
+from harness.engine.graph import GraphFile
+from harness.engine.trial import Exported, Trial
+from harness.facts import Eager, Example, Outcome, Run
+from harness.judge.arrays import Array
+from harness.judge.finding import PASS, Finding
+from harness.judge.messages import root_cause
+from harness.results.records import Cell
+from harness.results.vocabulary import Stage, Status
+from harness.sweep.cases import SweptCase
+from harness.sweep.unspecified import Answer, never_passes, open_outputs
+
+_NOT_IN_ONNX = re.compile(r"cannot carry the (input|output) .*?, a (?:torch\.(sparse_\w+)|\S+ tensor of (complex32))")
+
+
+class _Example(Example, frozen=True):
+    drew: bool = False
+
+
+class _Eager(Eager, frozen=True):
+    examples: tuple[_Example, ...] = ()
+
+
+class SweptTrial(Trial):
+    case: SweptCase
+
+    def cell(self, setting: Setting, runtime: str) -> Cell:
+        return replace(super().cell(setting, runtime), sample=self.case.sample)
+
+    def eager(self) -> Outcome[_Eager]:  # type: ignore[override]
+        return self._once("eager", lambda: self.job("torchscript", "eager:observe", _Eager))
+
+    def _not_applicable(self, setting: Setting) -> str | None:
+        return super()._not_applicable(setting) or self.case.lacking
+
+    def _export(self, setting: Setting) -> Exported:
+        if not self._not_applicable(setting) and (why := _unusable(self.eager())):
+            return Exported(finding=Finding(Status.NOT_APPLICABLE, Stage.EAGER, why), cached=self.eager().cached)
+        return super()._export(setting)
+
+    def _judge_run(self, graph: GraphFile, runtime: str, index: int, run: Run, folder: Path) -> Finding:
+        finding = super()._judge_run(graph, runtime, index, run, folder)
+        if run.failure:
+            return finding
+        eager = self.eager()
+        assert eager.value is not None
+        assert self.case.given is not None
+        example = eager.value.examples[index]
+        answer = Answer(
+            operator=self.case.named.operator,
+            sample=self.case.given,
+            drew=example.drew,
+            inputs=[Array.of(each, eager.folder) for each in example.inputs],
+            expected=[Array.of(each, eager.folder) for each in example.outputs],
+            actual=[Array.of(each, folder) for each in run.outputs],
+        )
+        why = never_passes(answer)
+        if finding.status is Status.MISMATCH and (excused := open_outputs(answer)):
+            # With eager's own in their place, a wrong output beside them still shows.
+            outputs = tuple(example.outputs[at] if at in excused else each for at, each in enumerate(run.outputs))
+            finding = super()._judge_run(graph, runtime, index, replace(run, outputs=outputs), folder)
+            why = next(iter(excused.values()))
+        if why and (finding == PASS or finding.status is Status.INCONCLUSIVE):
+            return Finding(Status.INCONCLUSIVE, Stage.COMPARE, f"{why}, so the values cannot be judged", why)
+        return finding
+
+
+def _unusable(observed: Outcome[_Eager]) -> str | None:
+    """Why a sample gives nothing to export, where that is not the harness's failure."""
+    eager = observed.value
+    if eager is None:
+        match = _NOT_IN_ONNX.search(observed.detail)
+        return f"an {match[1]} is a {match[2] or match[3]} tensor, which no runtime takes or returns" if match else None
+    if eager.failure and eager.failed_example:
+        return f"eager rejects the sample: {root_cause(eager.failure)}"
+    if eager.failure and "returns no tensor" in eager.failure.chain[0].message:
+        return "the operator returns no tensor on this sample, so there is nothing to compare"
+    return None

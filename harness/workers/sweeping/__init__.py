@@ -1,0 +1,1 @@
+"""The jobs and the model function of `harness sweep`."""

@@ -1,0 +1,93 @@
+"""One sample of an OpInfo entry as a model function.
+
+The store watches this file and none of its neighbours, so all that shapes the model is here.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Callable, Iterator
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+
+from harness.workers import functions
+
+SEED = 1234  # what newer releases seed each sample with themselves
+_LITERALS = (type(None), type(...), bool, int, float, str, slice, torch.dtype, torch.layout, torch.memory_format)
+# OpInfo fixes the seed around random operators. That would hide their randomness, and be exported with them.
+_MODEL = """\
+def unseeded(op, *args, **kwargs):
+    return op(*args, **kwargs)
+
+
+class Operator(torch.nn.Module):
+    def forward({parameters}):
+        return op({arguments})
+"""
+
+
+def sample(operator: str, dtype: str, index: int) -> tuple[Any, tuple[Any, ...]]:
+    """Each tensor of the sample is an input of the graph, and every other argument is a constant."""
+    entry = entries()[operator]
+    tensors: list[Any] = []
+    objects: list[Any] = []
+
+    def keep(value: Any) -> str:
+        if isinstance(value, torch.Tensor):
+            tensors.append(plain(value))
+            return f"x{len(tensors) - 1}"
+        objects.append(value)
+        return f"objects[{len(objects) - 1}]"
+
+    args, kwargs = written(next(itertools.islice(samples(entry, dtype), index, None)), keep)
+    source = _MODEL.format(
+        parameters=", ".join(["self", *(f"x{number}" for number in range(len(tensors)))]),
+        arguments=", ".join([*args, *(f"{name}={text}" for name, text in kwargs.items())]),
+    )
+    names = {"torch": torch, "op": entry.op, "objects": objects, "inf": float("inf"), "nan": float("nan")}
+    scope: dict[str, Any] = {"__name__": __name__, **names}
+    # Under a file name that is not ours, since what the operator raises is no slip of the harness.
+    exec(compile(source, "<operator>", "exec", dont_inherit=True), scope)
+    home = getattr(entry.op, "__globals__", {})
+    if "wrapper_set_seed" in home:
+        home["wrapper_set_seed"] = scope["unseeded"]
+    return scope["Operator"](), tuple(tensors)
+
+
+def entries() -> dict[str, Any]:
+    """By name, with the variant after a dot. Old releases give a few entries the same name."""
+    found: dict[str, Any] = {}
+    for entry in op_db:
+        name = first = ".".join(filter(None, (entry.name, entry.variant_test_name))).replace(" ", "_")
+        numbers = itertools.count(2)
+        while name in found:
+            name = f"{first}.{next(numbers)}"
+        found[name] = entry
+    return found
+
+
+def samples(entry: Any, dtype: str) -> Iterator[Any]:
+    functions.seed(SEED)
+    for each in entry.sample_inputs_func(entry, "cpu", getattr(torch, dtype), False):
+        yield each
+        functions.seed(SEED)
+
+
+def plain(tensor: Any) -> Any:
+    """As a runtime gets it: without strides, and with no storage around it for `as_strided` to read."""
+    tensor = tensor.detach()
+    return tensor.clone(memory_format=torch.contiguous_format) if tensor.layout == torch.strided else tensor
+
+
+def written(given: Any, write: Callable[[Any], str]) -> tuple[list[str], dict[str, str]]:
+    """A sample's arguments as Python, with `write(value)` for each tensor or other value that has no literal."""
+
+    def text(value: Any) -> str:
+        if type(value) in (list, tuple, torch.Size):
+            items = ", ".join(map(text, value))
+            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        return repr(value) if type(value) in _LITERALS else write(value)
+
+    args = [text(value) for value in (given.input, *given.args)]
+    return args, {name: text(value) for name, value in given.kwargs.items()}
