@@ -105,7 +105,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
 
 def spread(count: int) -> Iterable[int]:
     """Every number under `count`: the middle, the quarters, the eighths. More samples thus include the fewer."""
-    depths = range(1, count.bit_length() + 2)
+    depths = range(1, (2 * count).bit_length() + 1)
     return dict.fromkeys(count * odd >> depth for depth in depths for odd in range(1, 2**depth, 2))
 
 

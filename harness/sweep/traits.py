@@ -39,6 +39,10 @@ def is_uninitialised(operator: str) -> bool:
     return bool(_UNINITIALISED.fullmatch(operator))
 
 
+def returns_a_python_value(operator: str) -> bool:
+    return operator in ("item", "equal", "allclose", "is_nonzero")
+
+
 def is_resize(operator: str) -> bool:
     return operator in ("resize_", "resize_as_")
 
@@ -52,6 +56,11 @@ def tied_output(operator: str, sample: ListedSample) -> int | None:
     if sample.kwargs.get("stable") == "True":
         return None
     return next((output for names, output in _INDICES if re.fullmatch(names, operator)), None)
+
+
+def pooled_axes(operator: str) -> int:
+    match = re.search(r"pool(\d)d", operator)
+    return int(match[1]) if match else 0
 
 
 def is_unsorted(operator: str, sample: ListedSample) -> bool:

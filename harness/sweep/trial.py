@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.engine import feeding
 from harness.engine.export_call import Setting
 from harness.engine.graph import GraphFile
 from harness.engine.trial import Exported, Trial
@@ -14,7 +15,9 @@ from harness.judge.finding import PASS, Finding
 from harness.judge.messages import root_cause
 from harness.results.records import Cell
 from harness.results.vocabulary import Stage, Status
+from harness.results.wording import listed
 from harness.sweep.cases import SweptCase
+from harness.sweep.traits import returns_a_python_value
 from harness.sweep.unspecified import Answer, never_passes, open_outputs
 
 _NOT_IN_ONNX = re.compile(r"cannot carry the (input|output) .*?, a (?:torch\.(sparse_\w+)|\S+ tensor of (complex32))")
@@ -32,7 +35,12 @@ class SweptTrial(Trial):
     case: SweptCase
 
     def cell(self, setting: Setting, runtime: str) -> Cell:
-        return replace(super().cell(setting, runtime), sample=self.case.sample)
+        cell = replace(super().cell(setting, runtime), sample=self.case.sample)
+        if cell.status is Status.PASS and (frozen := self._frozen_inputs(self.exported(setting))):
+            detail = f"the exporter froze the values of {listed(frozen)}, so the graph is only known to fit this sample"
+            cause = "the exporter froze an input"
+            return replace(cell, status=Status.INCONCLUSIVE, stage=Stage.COMPARE, detail=detail, cause=cause)
+        return cell
 
     def eager(self) -> Outcome[_Eager]:  # type: ignore[override]
         return self._once("eager", lambda: self.job("torchscript", "eager:observe", _Eager))
@@ -44,6 +52,23 @@ class SweptTrial(Trial):
         if not self._not_applicable(setting) and (why := _unusable(self.eager())):
             return Exported(finding=Finding(Status.NOT_APPLICABLE, Stage.EAGER, why), cached=self.eager().cached)
         return super()._export(setting)
+
+    def _frozen_inputs(self, exported: Exported) -> list[str]:
+        """Those that the graph does without, though eager reads them and no example showed it."""
+        eager = self.eager().value
+        assert eager is not None
+        assert eager.layout is not None
+        assert exported.graph is not None
+        taken = feeding.positions(exported.graph.facts, eager.layout.inputs)
+        # The warning names no input, and is also given for a mere check of a shape.
+        warned = any("treated as a constant" in warning for warning in exported.warnings)
+        frozen = []
+        for at, each in enumerate(eager.layout.inputs):
+            values = {example.inputs[at] for example in eager.examples}
+            is_read = returns_a_python_value(self.case.named.operator) or (warned and len(values) == 1)
+            if at not in taken and is_read and values.pop().size:
+                frozen.append(each.name)
+        return frozen
 
     def _judge_run(self, graph: GraphFile, runtime: str, index: int, run: Run, folder: Path) -> Finding:
         finding = super()._judge_run(graph, runtime, index, run, folder)

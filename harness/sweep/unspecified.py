@@ -61,13 +61,13 @@ def _is_reordered(answer: Answer) -> bool:
 
 def _only_ties_differ(answer: Answer, output: int) -> bool:
     source, wanted, got = map(_values, (answer.inputs[0], answer.expected[output], answer.actual[output]))
+    if _equal(wanted, got):
+        return False
     # Sorting names each element once, so one index twice is no order of a tie.
     once = answer.operator in ("sort", "argsort", "topk")
-    for values, axis, shape in _readings(source, wanted.shape, pools="pool" in answer.operator):
+    for values, axis, shape in _readings(source, wanted.shape, traits.pooled_axes(answer.operator)):
         first, second = wanted.reshape(shape), got.reshape(shape)
-        if min(first.min(initial=0), second.min(initial=0)) < 0:
-            return False
-        if max(first.max(initial=0), second.max(initial=0)) >= values.shape[axis]:
+        if min(first.min(), second.min()) < 0 or max(first.max(), second.max()) >= values.shape[axis]:
             continue
         if once and not np.diff(np.sort(second, axis), axis=axis).all():
             continue
@@ -78,13 +78,14 @@ def _only_ties_differ(answer: Answer, output: int) -> bool:
     return False
 
 
-def _readings(source: Values, shape: tuple[int, ...], *, pools: bool) -> Iterator[tuple[Values, int, tuple[int, ...]]]:
+def _readings(source: Values, shape: tuple[int, ...], pooled: int) -> Iterator[tuple[Values, int, tuple[int, ...]]]:
     """Each way in which indices of this shape can point into `source`: its view, the axis, and their own shape."""
-    for axis in range(source.ndim if source.size else 0):
+    if pooled:  # they count through all the pooled axes of one channel
+        yield source.reshape(*shape[:-pooled], -1), source.ndim - pooled, (*shape[:-pooled], -1)
+        return
+    for axis in range(source.ndim):
         before, after = source.shape[:axis], source.shape[axis + 1 :]
-        if pools and shape[:axis] == before:  # they count through all the spatial axes
-            yield source.reshape(*before, -1), axis, (*before, -1)
-        elif shape == (*before, *after):
+        if shape == (*before, *after):
             yield source, axis, (*before, 1, *after)
         elif len(shape) == source.ndim and (shape[:axis], shape[axis + 1 :]) == (before, after):
             yield source, axis, shape

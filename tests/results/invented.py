@@ -1,6 +1,7 @@
 """Cells and results made up for tests."""
 
 from harness.results.records import CaseRecord, Cell, EnvironmentRecord, Results
+from harness.results.sample import SWEEP_FILE, Sample, SampleName
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
 STAGES = {"mismatch": "compare", "export_error": "export", "harness_error": "environment"}
@@ -46,6 +47,11 @@ def aten(case, torch, mode):
         return cell(case, torch, export_type="ONNX_ATEN", mode=mode)
     detail = "ATen is not a registered function/op"
     return cell(case, torch, "unsupported", export_type="ONNX_ATEN", aten_ops=(case,), detail=detail)
+
+
+def swept(operator, number, digest, torch="2.16.0", **fields):
+    name, sample = SampleName(operator, "float32", number), Sample(digest, f"{operator}({digest})")
+    return cell(str(name), torch, file=SWEEP_FILE, sample=sample, **fields)
 
 
 def environment(torch, **fields):

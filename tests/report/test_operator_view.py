@@ -1,0 +1,73 @@
+"""A sweep on the page, alone and beside the catalogue."""
+
+from playwright.sync_api import expect
+
+from tests.results.invented import cell, history, results, swept
+
+NO_LOOP = "TVM lacks a converter for Loop"
+SWEEP = [
+    *(swept("abs", number, f"abs{number}") for number in range(8)),
+    swept("abs", 8, "abs8", status="mismatch"),
+    swept("abs", 8, "abs8", "2.15.0"),
+    swept("add", 1, "new", status="export_error"),
+    swept("add", 1, "old", "2.15.0"),
+    swept("add", 2, "other"),
+    swept("cos", 0, "cos"),
+    swept("cos", 0, "cos", status="unsupported", runtime="tvm", detail=f"{NO_LOOP} and Scan"),
+    swept("randn", 0, "randn", status="inconclusive"),
+    cell("gcd[dtype=float32]", "2.16.0", "not_applicable", file="op_db", detail="OpInfo lists no float32"),
+]
+CATALOGUE = [
+    *history("pool", {"2.15.0": "pass", "2.16.0": "mismatch"}),
+    *history("bag", dict.fromkeys(("2.15.0", "2.16.0"), "unsupported"), runtime="tvm", detail=NO_LOOP),
+]
+
+
+def names(page):
+    return page.locator("#operator-list .name")
+
+
+def test_coverage_counts_operators_and_leads_to_them(visit):
+    page = visit(results(*SWEEP))
+    expect(page.locator("main > section")).to_have_count(1)
+    line = page.locator(".coverage li", has_text="2.16.0 torchscript · ort")
+    labels = line.locator("a").evaluate_all("links => links.map(link => link.title)")
+    assert labels == ["All samples pass: 1", "Some pass: 1", "Wrong answer: 1", "Inconclusive: 1", "No result: 1"]
+    expect(line).to_contain_text("25% 1 of 4")
+    line.locator("[data-verdict=none]").click()
+    expect(names(page)).to_have_text(["gcd"])
+    expect(page.locator("#operator-list .remark")).to_have_text("OpInfo lists no float32")
+
+    page.locator(".coverage li", has_text="2.16.0 torchscript · ort").locator("[data-verdict=mismatch]").click()
+    page.locator("#operator-list [data-outcome=mismatch]").click()  # the last of nine, and shown first
+    expect(page.locator("#panel")).to_contain_text("abs(abs8)")
+    expect(page.locator("#panel .copyable")).to_contain_text("harness sweep 'abs[dtype=float32,sample=8]' --torch 2.16")
+    expect(page.locator("#panel .nearest")).to_contain_text("torch 2.15.0")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="4 more samples").click()
+    expect(page.locator("#operator-list td .mark")).to_have_count(9)
+
+
+def test_only_the_same_sample_makes_a_regression_or_advice(visit):
+    page = visit(results(*SWEEP), "q=add")
+    expect(page.locator("[data-section=regressions]")).to_have_count(0)
+    page.locator("#operator-list [data-outcome=export_error]").click()
+    expect(page.locator("#panel")).to_contain_text("passes under none of the settings")
+    page.keyboard.press("Escape")
+    page.fill("#search", "")
+    regression = page.locator("[data-section=regressions] .sentence")
+    expect(regression).to_have_text("abs worked in torch 2.15.0 and gives a wrong answer in 2.16.0: 1 sample")
+    regression.click()
+    expect(names(page)).to_have_text(["abs"])
+    expect(names(page)).to_be_in_viewport()
+
+
+def test_the_catalogues_views_are_the_same_beside_a_sweep(visit):
+    def shown(page):
+        return [page.locator(view).inner_html() for view in ("#findings", "#rates", "#matrix")]
+
+    for fragment in ("", f"q={NO_LOOP} and Scan"):
+        both = visit(results(*CATALOGUE, *SWEEP), fragment)
+        assert shown(both) == shown(visit(results(*CATALOGUE), fragment))
+    expect(both.locator("#matrix .name")).to_have_text(["bag"])
+    expect(names(both)).to_have_text(["cos"])

@@ -1,0 +1,117 @@
+"""`harness sweep`, with the real OpInfo database, exporters and runtimes."""
+
+import shlex
+
+import pytest
+
+from harness.environments.build import ensure
+from harness.environments.specs import torch_spec
+from harness.results.diff import diff
+from harness.results.merge import merge
+from harness.results.rerun import rerun_command
+from harness.results.storage import load
+
+OLD = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
+
+
+def named(operator, sample, dtype="float32"):
+    return f"{operator}[dtype={dtype},sample={sample}]"
+
+
+JUDGED = {
+    named("item", 2): "mismatch",  # only the second example shows that the tracer froze it
+    named("equal", 6): "inconclusive",  # and here not even that does
+    named("topk", 1, "int32"): "inconclusive",
+    named("empty_like", 3): "inconclusive",
+    named("nn.functional.dropout", 2): "inconclusive",
+    named("nn.functional.dropout", 3): "inconclusive",
+    named("topk", 1): "pass",
+    named("arange", 13): "pass",  # no tensor goes in
+    named("as_strided.partial_views", 1): "pass",  # OpInfo's is a view into a larger storage
+}
+EXCUSED = {
+    named("jiterator_unary", 1): "eager rejects the sample: AssertionError: Jiterator is only supported on CUDA",
+    named("to_sparse", 1): "an output is a sparse_coo tensor",
+    named("abs", 99): "OpInfo's last sample of it is number 0",
+    "bitwise_not[dtype=float32]": "OpInfo lists no float32 for it on the CPU, only bool, uint8",
+}
+
+
+@pytest.fixture(scope="module")
+def user(new_project):
+    return new_project()
+
+
+@pytest.fixture(scope="module")
+def newest(user):
+    settings = ("--torch", "latest", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
+    return user.harness("sweep", *JUDGED, *EXCUSED, *settings, "--out", "newest")
+
+
+@pytest.fixture(scope="module")
+def old(user):
+    return user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--out", "old")
+
+
+def test_each_sample_gets_its_status_and_findings_are_no_error(newest):
+    assert {name: newest.cell(case=name)["status"] for name in JUDGED} == JUDGED
+    assert "among equal values" in newest.cell(case=named("topk", 1, "int32"))["detail"]
+    assert "froze the values of x0 and x1" in newest.cell(case=named("equal", 6))["detail"]
+    assert newest.cell(case=named("topk", 1))["sample"]["call"] == "topk(float32[5, 10, 5], 3, 1)"
+    assert newest.code == 0
+    assert "item gives a wrong answer in 1 cell" in newest.out
+
+
+@pytest.mark.parametrize("name", EXCUSED)
+def test_what_has_no_result_says_why(newest, name):
+    assert newest.cell(case=name)["status"] == "not_applicable"
+    assert newest.cell(case=name)["detail"].startswith(EXCUSED[name])
+
+
+def test_the_rerun_command_gives_that_cell_alone_from_the_store(user, newest):
+    results = load(newest.folder / "results.json")
+    (wrong,) = [cell for cell in results.cells if cell.status == "mismatch"]
+    command = rerun_command(wrong, results.cases[wrong.case_key], results.environments)
+    (again,) = load(user.harness(*shlex.split(command)[1:]).folder / "results.json").cells
+    assert (again.key, again.sample, again.detail, again.cached) == (wrong.key, wrong.sample, wrong.detail, True)
+    assert again.variant is None
+
+
+def test_dynamo_and_tvm_are_swept_by_default_and_randomness_is_not_seeded_away(user):
+    done = user.harness("sweep", named("rand_like", 3), named("abs", 0), "--torch", "latest", "-j", "1")
+    passed = {(cell["exporter"], cell["export_type"], cell["runtime"]) for cell in done.cells(status="pass")}
+    assert passed == {
+        (exporter, "ONNX", runtime) for exporter in ("torchscript", "dynamo") for runtime in ("ort", "tvm")
+    }
+    assert done.values("status", case=named("rand_like", 3), runtime="ort") == {"inconclusive"}
+
+
+def test_an_old_release_is_swept_and_its_shards_add_up(user, old):
+    assert old.values("case", torch="1.12.0") >= {named("cumsum", 1), named("cumsum", 2)}
+    assert old.values("status", case=named("cumsum", 1)) == {"pass"}
+    shards = [user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--shard", f"{n}/2", "--out", n) for n in (1, 2)]
+    assert all(shard.values("cached") == {True} for shard in shards)
+    parts = [load(shard.folder / "results.json") for shard in shards]
+    compared = diff(load(old.folder / "results.json"), merge(parts))
+    assert (compared.changes, compared.problems, compared.unchanged) == ([], [], sum(len(part.cells) for part in parts))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["cumsun"], "unknown operator 'cumsun'. Did you mean 'cumsum'?"),
+        (["--dtype", "float31"], "unknown dtype 'float31'"),
+        (["--samples", "0"], "--samples cannot be '0'"),
+        (["bitwise_not"], "nothing applicable was selected, so nothing ran: OpInfo lists no float32"),
+    ],
+)
+def test_a_wrong_call_is_named(user, old, arguments, said):
+    done = user.harness("sweep", *arguments, *OLD)
+    assert done.code == 2
+    assert said in done.err
+
+
+def test_an_interpreter_without_what_the_database_needs_is_told_so(user):
+    done = user.harness("sweep", "abs", "--python", ensure(torch_spec("1.12.0")).python)
+    assert done.code == 2
+    assert "needs expecttest, which that environment lacks. Install it there" in done.err

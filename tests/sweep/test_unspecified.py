@@ -1,0 +1,101 @@
+"""What an operator leaves open is excused, and a wrong answer that looks like it is not."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from harness.judge.arrays import Array
+from harness.sweep.cases import Wanted, spread
+from harness.sweep.database import Entry, ListedSample
+from harness.sweep.unspecified import Answer, never_passes, open_outputs
+
+TIED = [[5.0, 1.0, 5.0], [2.0, 3.0, 4.0]]
+TOP = [[5.0, 5.0], [4.0, 3.0]]
+
+
+@pytest.fixture
+def answer(tmp_path):
+    numbers = itertools.count()
+
+    def saved(values):
+        values, path = np.asarray(values), tmp_path / str(next(numbers))
+        values.tofile(path)
+        return Array(values.dtype.name, values.shape, path)
+
+    def make(operator, source, expected, actual, *, drew=False, **kwargs):
+        return Answer(
+            operator=operator,
+            sample=ListedSample(("x",), kwargs, ""),
+            drew=drew,
+            inputs=[saved(source)],
+            expected=list(map(saved, expected)),
+            actual=list(map(saved, actual)),
+        )
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("indices", "excused"),
+    [
+        ([[2, 0], [2, 1]], [1]),
+        ([[2, 1], [2, 1]], []),  # another value
+        ([[0, 0], [2, 1]], []),  # one element twice
+        ([[2, 0], [2, 7]], []),
+        ([[-1, 0], [2, 1]], []),
+        ([[2, 0]], []),
+    ],
+)
+def test_indices_may_differ_only_among_ties(answer, indices, excused):
+    assert list(open_outputs(answer("topk", TIED, [TOP, [[0, 2], [2, 1]]], [TOP, indices]))) == excused
+
+
+def test_a_promised_order_of_ties_is_held_to(answer):
+    orders = [[1, 0, 2]], [[1, 2, 0]]
+    assert list(open_outputs(answer("argsort", TIED[0], *orders))) == [0]
+    assert not open_outputs(answer("argsort", TIED[0], *orders, stable="True"))
+    assert not open_outputs(answer("max.reduction_with_dim", TIED, [[5.0, 4.0], [0, 2]], [[5.0, 4.0], [2, 2]]))
+    assert list(open_outputs(answer("mode", TIED, [[5.0, 2.0], [2, 0]], [[5.0, 2.0], [0, 0]]))) == [1]
+
+
+@pytest.mark.parametrize(("index", "excused"), [(2, [1]), (5, []), (8, [])])
+def test_pooling_indices_count_within_a_channel(answer, index, excused):
+    source, largest = [TIED, TIED], [[[5.0]], [[5.0]]]
+    given = answer("nn.functional.max_pool2d", source, [largest, [[[0]], [[0]]]], [largest, [[[0]], [[index]]]])
+    assert list(open_outputs(given)) == excused
+
+
+def test_an_unsorted_result_may_come_in_any_order_but_holds_the_same_values(answer):
+    assert list(open_outputs(answer("unique", [1, 2], [[2, 1]], [[1, 2]], sorted="False"))) == [0]
+    assert not open_outputs(answer("unique", [1, 2], [[2, 1]], [[1, 3]], sorted="False"))
+    assert not open_outputs(answer("unique", [1, 2], [[1, 2]], [[2, 1]], sorted="True"))
+
+
+def test_eigenvectors_are_open_and_their_values_are_not(answer):
+    assert list(open_outputs(answer("linalg.eigh", [[2.0]], [[2.0], [[1.0]]], [[3.0], [[-1.0]]]))) == [1]
+
+
+def test_a_cast_is_open_only_out_of_range(answer):
+    expected = [np.uint8([253, 3])]
+    assert list(open_outputs(answer("byte", [-3.5, 3.5], expected, [np.uint8([0, 3])]))) == [0]
+    assert not open_outputs(answer("byte", [-3.5, 3.5], expected, [np.uint8([0, 4])]))
+
+
+def test_a_random_operator_never_passes_but_can_be_wrong_where_it_draws_nothing(answer):
+    still, drawing = (answer("nn.functional.dropout", [1.0], [[1.0]], [[0.0]], drew=drew) for drew in (False, True))
+    assert never_passes(still) == never_passes(drawing) == "the operator is random"
+    assert (list(open_outputs(still)), list(open_outputs(drawing))) == ([], [0])
+    assert never_passes(answer("resize_", [1.0], [[1.0, 0.0]], [[1.0, 0.0]]))
+    assert not never_passes(answer("resize_", [1.0, 2.0], [[1.0]], [[1.0]]))
+
+
+def test_samples_are_spread_and_all_are_reached():
+    assert list(spread(100))[:3] == [50, 25, 75]
+    assert all(sorted(spread(count)) == list(range(count)) for count in range(70))
+
+
+def test_a_repeated_sample_is_run_once():
+    entry = Entry("add", ("float32",), tuple(ListedSample(("x",), {}, content) for content in "abba"))
+    cases = Wanted.read([], ["float32"], "all").cases(entry, "float32")
+    assert len(cases) == len({case.sample.digest for case in cases}) == 2
