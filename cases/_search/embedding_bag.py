@@ -28,6 +28,6 @@ def embedding_bag(draw: DrawFn) -> Draw:
         values = (0, *cuts, *shape) if last else (0, *cuts)
         offsets = Tensor(shape=(len(values),), dtype=dtype, values=values)
     weights = draw(optional(tensors(shape))) if mode == "sum" else None
-    options = {"mode": mode, "include_last_offset": last, "padding_idx": draw(optional(st.integers(-1, 2)))}
+    options = {"mode": mode, "include_last_offset": last, "padding_idx": draw(one_of(None, None, None, None, 0, -1))}
     bag = layer("EmbeddingBag", num_embeddings=ROWS, embedding_dim=draw(st.integers(1, 3)), **options)
     return bag(draw(tensors(shape, dtype, low=0, high=ROWS - 1)), offsets=offsets, per_sample_weights=weights)

@@ -59,11 +59,16 @@ class Finding(Struct, kw_only=True):
     shrunk: bool
     draws: set[Draw] = field(default_factory=set)  # that failed in this way
 
-    def covers(self, failure: Failure) -> bool:
-        """Shrinking leaves the traits that a failure needs. A draw without one of them fails for another reason."""
+    def resembles(self, failure: Failure) -> bool:
+        """Whether it may be the same fault. A draw that lacks a trait which shrinking had to leave has another."""
         if failure.symptom != self.symptom or target_of(failure.cell) not in map(target_of, self.cells):
             return False
         return not (self.shrunk and self.symptom.status in VAGUE) or self.draw.traits <= failure.draw.traits
+
+    def covers(self, failure: Failure) -> bool:
+        """A wrong answer with further traits may owe itself to those, until shrinking shows that it does not."""
+        doubtful = failure.is_wrong_answer and failure.batch and self.shrunk and self.draw.traits != failure.draw.traits
+        return self.resembles(failure) and not doubtful
 
 
 class Tally(Struct):

@@ -44,39 +44,56 @@ class Hunt:
             self.tally.statuses.update(cell.status for cell in cells)
             self._queue(sample.draw, self._reviewed(sample.draw, cells), sample.batch)
 
-    def settle(self, failure: Failure, has_time: Callable[[], bool]) -> Finding:
-        """Make a finding of a waiting failure, shrunk unless it is known, ours, or there is no time."""
-        draw, cells, shrunk = failure.draw, list(failure.beside), failure.batch is None
+    def most_urgent(self, *, wrong_answers_only: bool) -> Failure | None:
+        waiting = (each for each in self.waiting if each.is_wrong_answer or not wrong_answers_only)
+        return min(waiting, key=self.urgency, default=None)
+
+    def urgency(self, failure: Failure) -> tuple[int, ...]:
+        """Wrong answers unlike any so far come first. Then the worst status, and the most ordinary data."""
+        unusual = sum(len(tensor.traits) for _, tensor in failure.draw.tensors if tensor.is_float)
+        kind = not failure.is_wrong_answer, self._resembled(failure) is not None, failure.cell.status.rank
+        return *kind, failure.batch is not None, unusual, *failure.draw.size
+
+    def settle(self, failure: Failure, has_time: Callable[[], bool]) -> Finding | None:
+        """Shrink a waiting failure, unless it is known or ours. None if it proves to be an earlier finding."""
+        smaller, shrunk = failure, failure.batch is None
         if failure.batch and failure.symptom.is_new and has_time():
-            smaller, shrunk = self._shrink(failure, failure.batch, has_time)
-            again = self._run(smaller) if smaller != draw else []
-            if failure.recurs_in(smaller, again):
-                draw, cells = smaller, again
-                self._queue(draw, cells, None)
+            smaller, shrunk = replace(failure, draw=self._shrink(failure, failure.batch, has_time)), has_time()
+        earlier = self._covering(smaller) if shrunk else self._resembled(smaller)
+        finding = earlier or self._new_finding(failure, smaller.draw, shrunk)
+        finding.draws.update([failure.draw] if failure.batch else [])
+        self.waiting = [each for each in self.waiting if each is not failure and not self._counted(each)]
+        return None if earlier else finding
+
+    def _shrink(self, failure: Failure, batch: Batch, has_time: Callable[[], bool]) -> Draw:
+        runs, most = itertools.count(), RUNS_FOR_WRONG_ANSWER if failure.is_wrong_answer else RUNS_FOR_ERROR
+
+        def fails(draw: Draw) -> bool:
+            cells = self._run(draw, target_of(failure.cell))
+            self._queue(draw, [cell for cell in cells if cell.status is Status.HARNESS_ERROR], None)
+            return failure.recurs_in(draw, cells)
+
+        def enough(best: Draw) -> bool:
+            return next(runs) >= most or not has_time() or self._covering(replace(failure, draw=best)) is not None
+
+        return batch.shrink(failure.draw, fails, enough)
+
+    def _new_finding(self, failure: Failure, smaller: Draw, shrunk: bool) -> Finding:
+        """The shrunk draw is run in every way, which shows who else has the fault."""
+        draw, cells = failure.draw, list(failure.beside)
+        if smaller != draw and failure.recurs_in(smaller, again := self._run(smaller)):
+            draw, cells = smaller, again
+            self._queue(draw, cells, None)
         finding = Finding(
             family=self.family.name,
             draw=draw,
             symptom=failure.symptom,
             cells=[cell for cell in cells if Symptom.of(draw, cell) == failure.symptom],
             passing=[cell for cell in cells if cell.status is Status.PASS],
-            shrunk=shrunk,
+            shrunk=shrunk and draw == smaller,
         )
         self.tally.findings.append(finding)
-        self.waiting = [each for each in self.waiting if not self._covered(each)]
         return finding
-
-    def _shrink(self, failure: Failure, batch: Batch, has_time: Callable[[], bool]) -> tuple[Draw, bool]:
-        """Also says whether the budget let it finish."""
-        runs, most = itertools.count(), RUNS_FOR_WRONG_ANSWER if failure.is_wrong_answer else RUNS_FOR_ERROR
-
-        def fails(draw: Draw) -> bool | None:
-            if next(runs) >= most or not has_time():
-                return None
-            cells = self._run(draw, target_of(failure.cell))
-            self._queue(draw, [cell for cell in cells if cell.status is Status.HARNESS_ERROR], None)
-            return failure.recurs_in(draw, cells)
-
-        return batch.shrink(failure.draw, fails), has_time()
 
     def _run(self, draw: Draw, *targets: Target) -> list[Cell]:
         cells = self._bench.cells(draw, targets)
@@ -92,11 +109,17 @@ class Hunt:
             for cell in cells
             if cell.status.failed or cell.status is Status.HARNESS_ERROR
         ]
-        self.waiting += [each for each in failures if not self._covered(each)]
+        self.waiting += [each for each in failures if not self._counted(each)]
 
-    def _covered(self, failure: Failure) -> bool:
-        """Whether a finding stands for the failure, which is then counted there."""
-        finding = next((each for each in self.tally.findings if each.covers(failure)), None)
+    def _counted(self, failure: Failure) -> bool:
+        """Add the failure to the finding that stands for it, if there is one."""
+        finding = self._covering(failure)
         if finding and failure.batch:
             finding.draws.add(failure.draw)
         return finding is not None
+
+    def _covering(self, failure: Failure) -> Finding | None:
+        return next((each for each in self.tally.findings if each.covers(failure)), None)
+
+    def _resembled(self, failure: Failure) -> Finding | None:
+        return next((each for each in self.tally.findings if each.resembles(failure)), None)

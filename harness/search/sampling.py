@@ -44,8 +44,8 @@ class Batch(Struct, frozen=True):
         self._generate(lambda draw: found.setdefault(draw.source, draw))
         return list(found.values())
 
-    def shrink(self, start: Draw, fails: Callable[[Draw], bool | None]) -> Draw:
-        """The simplest draw found that `fails`. None from `fails` ends the shrinking."""
+    def shrink(self, start: Draw, fails: Callable[[Draw], bool], enough: Callable[[Draw], bool]) -> Draw:
+        """The simplest draw found that `fails`. `enough` is asked of the best so far before each run."""
         best, verdicts = start, dict[str, bool]()
 
         def visit(draw: Draw) -> None:
@@ -55,12 +55,12 @@ class Batch(Struct, frozen=True):
             elif verdicts and draw.source not in verdicts:
                 # A draw that gains a trait could fail for another reason.
                 simpler = draw.operator == best.operator and draw.traits <= best.traits and draw.size <= best.size
+                if simpler and enough(best):
+                    raise _Stop
                 try:
                     verdict = simpler and fails(draw)
                 except Exception as error:
                     raise _Stop from error
-                if verdict is None:
-                    raise _Stop
                 verdicts[draw.source], best = verdict, draw if verdict else best
             if verdicts.get(draw.source):
                 raise _Failing

@@ -4,7 +4,6 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.progress import Task, working
@@ -33,16 +32,17 @@ class Schedule:
             with working(f"Searching torch {self._bench.release.version}") as task:
                 while not all(hunt.tally.finished for hunt in self._hunts) and self._spare() > FOR_ERRORS:
                     self._draw(task, until=self._spare() * (1 - FOR_DRAWING))
-                    self._settle(task, lambda failure: failure.is_wrong_answer)
-                self._settle(task, lambda failure: True)
+                    self._settle(task, wrong_answers_only=True)
+                self._settle(task, wrong_answers_only=False)
         except BaseException:
             self._bench.session.pool.stop()
             raise
         finally:
             self._threads.shutdown(cancel_futures=True)
             for hunt in self._hunts:  # nothing waits unless the search was stopped
-                while hunt.waiting:
-                    self._keeper.record(self._bench, hunt.settle(min(hunt.waiting, key=_urgency), lambda: False))
+                while failure := hunt.most_urgent(wrong_answers_only=False):
+                    if finding := hunt.settle(failure, has_time=lambda: False):
+                        self._keeper.record(self._bench, finding)
 
     def _spare(self) -> float:
         """The share of the budget that is left, once every waiting failure has had its script."""
@@ -71,32 +71,25 @@ class Schedule:
                     hunt.note(sample, cells)
                 task.update(self._progress())
 
-    def _settle(self, task: Task, wanted: Callable[[Failure], bool]) -> None:
+    def _settle(self, task: Task, *, wrong_answers_only: bool) -> None:
         """One failure of each family in turn, so that none takes all the time."""
 
         def settle(hunt: Hunt, failure: Failure) -> None:
             task.update(f"{self._progress()}, shrinking {failure.draw.name}")
-            finding = hunt.settle(failure, has_time=lambda: self._spare() > 0)
-            self._keeper.record(self._bench, finding)
-            if finding.symptom.is_new:
-                self._keeper.add_script(self._bench, finding)
+            if finding := hunt.settle(failure, has_time=lambda: self._spare() > 0):
+                self._keeper.record(self._bench, finding)
+                if finding.symptom.is_new:
+                    self._keeper.add_script(self._bench, finding)
 
         while True:
-            waiting = {hunt: [each for each in hunt.waiting if wanted(each)] for hunt in self._hunts}
-            turn = [(hunt, min(failures, key=_urgency)) for hunt, failures in waiting.items() if failures]
+            urgent = {hunt: hunt.most_urgent(wrong_answers_only=wrong_answers_only) for hunt in self._hunts}
+            turn = [(hunt, failure) for hunt, failure in urgent.items() if failure]
             if not turn:
                 return
-            turn.sort(key=lambda pair: _urgency(pair[1]))
+            turn.sort(key=lambda pair: pair[0].urgency(pair[1]))
             list(self._threads.map(lambda pair: settle(*pair), turn))
 
     def _progress(self) -> str:
         tallies = [hunt.tally for hunt in self._hunts]
         new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
         return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
-
-
-def _urgency(failure: Failure) -> tuple[bool, int, bool, int, tuple[int, ...]]:
-    """Wrong answers first. Then the worst status, what needs no shrinking, and the most ordinary data."""
-    draw = failure.draw
-    unusual = sum(len(tensor.traits) for _, tensor in draw.tensors if tensor.is_float)
-    return not failure.is_wrong_answer, failure.cell.status.rank, failure.batch is not None, unusual, draw.size

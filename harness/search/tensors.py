@@ -40,7 +40,6 @@ class Tensor(Struct, frozen=True, kw_only=True):
             self.dtype: self.dtype != PLAIN_DTYPE,
             "0-d": not self.shape,
             "empty": not self.size,
-            "halves": self.halves,
             "large": self.is_float and max(-self.low, self.high) > LARGE,
             str(self.non_finite): self.non_finite is not None,
         }
