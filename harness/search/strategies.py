@@ -80,7 +80,8 @@ def batches() -> SearchStrategy[int]:
 def shapes(draw: DrawFn, lowest: int = 1, highest: int = 3, *, empty: bool = True) -> tuple[int, ...]:
     """Of a rank from `lowest` to `highest`."""
     sizes = _rarely(st.integers(1, 5), st.just(0), 40) if empty else st.integers(1, 5)
-    return tuple(draw(st.lists(sizes, min_size=lowest, max_size=highest)))
+    ranks = st.integers(max(lowest, 1), highest)
+    return tuple(draw(sizes) for _ in range(draw(ranks if lowest else _rarely(ranks, st.just(0), 10))))
 
 
 @st.composite
