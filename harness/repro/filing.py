@@ -26,9 +26,11 @@ from harness.judge import status
 from harness.judge.messages import root_cause
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
+from harness.results.explanation import Repro
 from harness.results.vocabulary import Stage, Status
 
 FOLDER = "repro"
+LONGEST_SHOWN = 20_000  # characters of a script that the results hold
 SAME_WORDING = 40  # characters in a row that two errors share if they are the same one
 # What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
 _PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm")
@@ -38,6 +40,11 @@ class Filed(Struct, frozen=True, kw_only=True):
     path: str = ""  # within --out. Empty if the script was not written
     text: str = ""
     problem: str = ""
+
+    @property
+    def repro(self) -> Repro | None:
+        """As the results hold it."""
+        return Repro(path=self.path, text=self.text if len(self.text) <= LONGEST_SHOWN else "") if self.path else None
 
 
 class _Ending(Struct, frozen=True):
@@ -91,7 +98,9 @@ class Filer:
                 if earlier.torch != both.torch:
                     session.pool.release(self._started.pop(key))
             self._started[both.id] = both
-        return torch_role(both, script.exporter)
+        # A command that files many scripts would spend most of each on importing the runtime.
+        preloads = (f"harness.workers.runtimes.{matrix().runtime_named(script.runtime).module}",)
+        return torch_role(both, script.exporter, preloads if session.settings.bulk else ())
 
 
 def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmentError:
@@ -104,8 +113,14 @@ def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmen
     newest = [pin.replace("==", "<=") for pin in runtime.pins.split() if pin.startswith(f"{name}==")]
     spec = torch_spec(own.torch, requirements)
     pins = spec.pins if own.folder else "\n".join(pin for pin in _pins(own) if " @ " not in pin)
+    spec = replace(spec, added=(*spec.added, *(runtime.added or newest)), pins=pins, locked=False)
+    if name == "apache-tvm" and "onnxscript" not in own.inventory.packages:
+        # TVM reads graphs with a newer onnx than these releases pin, and their exporter uses none.
+        packages = tuple("onnx" if distribution(each) == "onnx" else each for each in spec.packages)
+        pins = "\n".join(pin for pin in pins.splitlines() if not pin.startswith(("onnx==", "protobuf==")))
+        spec = replace(spec, packages=packages, pins=pins)
     try:
-        return ensure(replace(spec, added=(*spec.added, *(runtime.added or newest)), pins=pins, locked=False))
+        return ensure(spec)
     except BrokenEnvironmentError as error:
         return error
 

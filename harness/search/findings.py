@@ -1,15 +1,35 @@
 """Failures, and which of them are one finding."""
 
 import collections
+import math
 
 from msgspec import Struct, field
 
-from harness.results.records import Cell, Known
-from harness.results.vocabulary import Status
+from harness.results.records import Cell, Difference, Known
+from harness.results.vocabulary import Status, Word
 from harness.search.bench import target_of
 from harness.search.draws import Draw
 from harness.search.known import VAGUE
 from harness.search.sampling import Batch
+
+SLIGHT = 0.01  # of the right value, or of 1 if that is more
+
+
+class Degree(Word):
+    """How wrong a value is. Without it, an overflow could shrink into a loss of the last digits."""
+
+    PLAIN = "plain"
+    SLIGHT = "slight"
+    NOT_FINITE = "not finite"
+
+    @classmethod
+    def of(cls, difference: Difference | None) -> "Degree":
+        if difference is None or "float" not in difference.dtype:
+            return cls.PLAIN
+        expected, actual = float(difference.expected), float(difference.actual)
+        if not (math.isfinite(expected) and math.isfinite(actual)):
+            return cls.NOT_FINITE
+        return cls.SLIGHT if abs(actual - expected) <= SLIGHT * max(1, abs(expected)) else cls.PLAIN
 
 
 class Symptom(Struct, frozen=True):
@@ -18,11 +38,13 @@ class Symptom(Struct, frozen=True):
     status: Status
     cause: str
     operator: str  # only where the cause says too little
+    degree: Degree
     known: Known | None
 
     @classmethod
     def of(cls, draw: Draw, cell: Cell) -> "Symptom":
-        return cls(cell.status, cell.cause, draw.operator if cell.status in VAGUE else "", cell.known)
+        operator = draw.operator if cell.status in VAGUE else ""
+        return cls(cell.status, cell.cause, operator, Degree.of(cell.difference), cell.known)
 
     @property
     def is_new(self) -> bool:

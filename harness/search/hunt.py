@@ -11,7 +11,7 @@ from harness.results.wording import release_name
 from harness.search.bench import Bench, Rejection, Target, target_of
 from harness.search.draws import Draw
 from harness.search.families import Family
-from harness.search.findings import Failure, Finding, Symptom, Tally
+from harness.search.findings import Degree, Failure, Finding, Symptom, Tally
 from harness.search.sampling import Batch, Sample
 
 # Runs that shrinking one failure may take. An error names its own cause, while a wrong answer has only its example.
@@ -49,10 +49,10 @@ class Hunt:
         return min(waiting, key=self.urgency, default=None)
 
     def urgency(self, failure: Failure) -> tuple[int, ...]:
-        """Wrong answers unlike any so far come first. Then the worst status, and the most ordinary data."""
+        """Wrong answers unlike any so far come first. Then the gravest, and the most ordinary data."""
         unusual = sum(len(tensor.traits) for _, tensor in failure.draw.tensors if tensor.is_float)
         kind = not failure.is_wrong_answer, self._resembled(failure) is not None, failure.cell.status.rank
-        return *kind, failure.batch is not None, unusual, *failure.draw.size
+        return *kind, failure.symptom.degree is Degree.SLIGHT, failure.batch is not None, unusual, *failure.draw.size
 
     def settle(self, failure: Failure, has_time: Callable[[], bool]) -> Finding | None:
         """Shrink a waiting failure, unless it is known or ours. None if it proves to be an earlier finding."""

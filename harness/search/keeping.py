@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.explain.explainer import LONGEST_SHOWN
 from harness.files import digest, write_atomically
 from harness.judge.finding import Finding as Judgement
 from harness.repro import filing
 from harness.repro.export_script import export_script
 from harness.repro.filing import Filed, Filer
 from harness.repro.markdown import Filing
-from harness.results.explanation import Explanation, Repro
+from harness.results.explanation import Explanation
 from harness.results.records import Cell
 from harness.results.vocabulary import Party, Stage
 from harness.search.bench import FOLDER, Bench, target_of
@@ -41,8 +40,8 @@ class Keeper:
         first = finding.cells[0]
         with bench.trial(finding.draw) as trial:
             filed = self._file(trial, finding, first)
-        repro = Repro(path=filed.path, text=filed.text if len(filed.text) <= LONGEST_SHOWN else "")
-        explanation = Explanation(repro=repro) if filed.path else Explanation(notes=(filed.problem,))
+        notes = () if filed.path else (f"no script is offered: {filed.problem}",)
+        explanation = Explanation(repro=filed.repro, notes=notes)
         finding.cells = [
             replace(cell, explanation=explanation)
             if cell is first or (cell.stage is Stage.EXPORT and target_of(cell)[0] == target_of(first)[0])
@@ -52,21 +51,20 @@ class Keeper:
         self.record(bench, finding)
 
     def _file(self, trial: Trial, finding: Finding, cell: Cell) -> Filed:
-        setting, runtime = target_of(cell)
+        draw, (setting, runtime) = finding.draw, target_of(cell)
         if trial.release.host:
-            return Filed(problem=f"no script is offered: none can be written for {cell.exporter}")
+            return Filed(problem=f"none can be written for {cell.exporter}")
         if trial.eager().value is None or (trial.exported(setting).graph is None) != (cell.stage is Stage.EXPORT):
-            return Filed(problem="no script is offered: the export does not end the same way twice")
+            return Filed(problem="the export does not end the same way twice")
         judged = Judgement(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
         try:
-            script = export_script(trial, setting, runtime, judged, finding.draw.source, finding.draw.function)
+            script = export_script(trial, setting, runtime, judged, IMPORTS + draw.source, draw.function)
         except HarnessError as error:
-            return Filed(problem=str(error))
+            return Filed(problem=str(error).removeprefix("no script is offered: "))
         party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN
         words = [cell.case, cell.torch, cell.exporter, *[runtime] * (party is not Party.EXPORTER)]
         stem = "-".join([*words, digest(cell.key._replace(file=""))[:4]])
-        filed = self._filer.file(trial, script, Filing(stem=stem, party=party, about=finding.draw.name))
-        return filed if filed.path else Filed(problem=f"no script is offered: {filed.problem}")
+        return self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
 
 
 def forget_earlier(out: Path) -> None:

@@ -1,9 +1,12 @@
 """How one release's time is shared between drawing, shrinking and scripts. Wrong answers come first."""
 
+import collections
+import contextlib
 import itertools
 import math
 import statistics
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.progress import Task, working
@@ -17,7 +20,7 @@ from harness.search.sampling import Sample
 
 FOR_DRAWING = 0.4  # of the time left, before the wrong answers so far are shrunk
 FOR_ERRORS = 0.05  # of the whole budget, kept for shrinking the other failures
-SCRIPT_COST = 2  # in runs of a draw
+SCRIPT_COST = 2  # in runs of a draw, until scripts have been timed
 
 
 class Schedule:
@@ -25,7 +28,7 @@ class Schedule:
         self._bench, self._hunts, self._keeper, self._budget = bench, hunts, keeper, budget
         self._deadline, self._jobs = time.monotonic() + budget, bench.session.settings.jobs
         self._threads = ThreadPoolExecutor(self._jobs)
-        self._durations: list[float] = []  # of the draws
+        self._draw_times, self._script_times = (collections.deque[float](maxlen=50) for _ in range(2))
 
     def run(self) -> None:
         try:
@@ -47,17 +50,17 @@ class Schedule:
     def _spare(self) -> float:
         """The share of the budget that is left, once every waiting failure has had its script."""
         scripts = sum(len({each.symptom for each in hunt.waiting if each.symptom.is_new}) for hunt in self._hunts)
-        cost = SCRIPT_COST * statistics.median(self._durations[-200:] or [0]) * scripts / self._jobs
+        guess = SCRIPT_COST * statistics.median(list(self._draw_times) or [0])
+        # The first scripts also wait for their workers to start, so the guess has several votes.
+        cost = statistics.median([*[guess] * 4, *list(self._script_times)]) * scripts / self._jobs
         return min(1, (self._deadline - time.monotonic() - cost) / self._budget) if self._budget < math.inf else 1
 
     def _draw(self, task: Task, until: float) -> None:
         def run(sample: Sample) -> list[Cell] | Rejection | None:
             if self._spare() <= until:
                 return None
-            started = time.monotonic()
-            cells = self._bench.cells(sample.draw)
-            self._durations.append(time.monotonic() - started)
-            return cells
+            with _timed(self._draw_times):
+                return self._bench.cells(sample.draw)
 
         while self._spare() > until:
             # Those with the fewest draws for their size go first, in case the time ends within this turn.
@@ -79,7 +82,8 @@ class Schedule:
             if finding := hunt.settle(failure, has_time=lambda: self._spare() > 0):
                 self._keeper.record(self._bench, finding)
                 if finding.symptom.is_new:
-                    self._keeper.add_script(self._bench, finding)
+                    with _timed(self._script_times):
+                        self._keeper.add_script(self._bench, finding)
 
         while True:
             urgent = {hunt: hunt.most_urgent(wrong_answers_only=wrong_answers_only) for hunt in self._hunts}
@@ -93,3 +97,10 @@ class Schedule:
         tallies = [hunt.tally for hunt in self._hunts]
         new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
         return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
+
+
+@contextlib.contextmanager
+def _timed(times: collections.deque[float]) -> Iterator[None]:
+    started = time.monotonic()
+    yield
+    times.append(time.monotonic() - started)

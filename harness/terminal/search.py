@@ -10,7 +10,7 @@ from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_command
 from harness.results.vocabulary import ExportType, Status
 from harness.results.wording import counted, listed, release_name
-from harness.search.findings import Finding, Tally
+from harness.search.findings import Degree, Finding, Tally
 from harness.terminal.console import line, table
 
 
@@ -34,6 +34,7 @@ def _finding(out: Console, finding: Finding, results: Results, folder: Path) -> 
     first, draw = finding.cells[0], finding.draw
     times = counted(len(finding.draws), "draw") if finding.draws else "met while shrinking"
     notes = [f"torch {release_name(first.torch, first.variant)}", times, *["not shrunk"] * (not finding.shrunk)]
+    notes += ["a slight error"] * (finding.symptom.degree is Degree.SLIGHT)
     line(out, f"{finding.family}: {first.status} in {draw.label} ({', '.join(notes)})", "bold red")
     by_detail: dict[str, list[str]] = {}
     for cell in finding.cells:
