@@ -27,4 +27,4 @@ def adaptive_pool(draw: DrawFn) -> Draw:
     # Which of two equal values gives the index is unspecified.
     x = draw(tensors(shape, distinct=True) if indices else tensors(shape, draw(FLOATS)))
     pool = functional(f"adaptive_{kind}_pool{dims}d", x, output_size=size, return_indices=indices)
-    return pool.resized(draw(dynamic_axes([0, -1])))
+    return pool.noting(unbatched=len(shape) == dims + 1).resized(draw(dynamic_axes([0, -1])))

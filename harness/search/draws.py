@@ -41,6 +41,10 @@ class Draw(Struct, frozen=True, kw_only=True):
         """With these axes of the first tensor dynamic. dynamo documents that it freezes sizes 0 and 1."""
         return replace(self, dynamic=tuple(axis for axis in axes if self.tensors[0][1].shape[axis] > 1))
 
+    def noting(self, **facts: bool) -> "Draw":
+        """With those facts that hold in its label, for what no argument shows."""
+        return replace(self, options=(*self.options, *((name, "True") for name, holds in facts.items() if holds)))
+
     def finite(self) -> "Draw":
         return replace(self, tensors=tuple((name, replace(each, non_finite=None)) for name, each in self.tensors))
 

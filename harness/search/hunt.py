@@ -12,6 +12,7 @@ from harness.search.bench import Bench, Rejection, Target, target_of
 from harness.search.draws import Draw
 from harness.search.families import Family
 from harness.search.findings import Degree, Failure, Finding, Symptom, Tally
+from harness.search.known import VAGUE
 from harness.search.sampling import Batch, Sample
 
 # Runs that shrinking one failure may take. An error names its own cause, while a wrong answer has only its example.
@@ -76,7 +77,7 @@ class Hunt:
         def enough(best: Draw) -> bool:
             return next(runs) >= most or not has_time() or self._covering(replace(failure, draw=best)) is not None
 
-        return batch.shrink(failure.draw, fails, enough)
+        return batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE)
 
     def _new_finding(self, failure: Failure, smaller: Draw, shrunk: bool) -> Finding:
         """The shrunk draw is run in every way, which shows who else has the fault."""

@@ -44,8 +44,13 @@ class Batch(Struct, frozen=True):
         self._generate(lambda draw: found.setdefault(draw.source, draw))
         return list(found.values())
 
-    def shrink(self, start: Draw, fails: Callable[[Draw], bool], enough: Callable[[Draw], bool]) -> Draw:
-        """The simplest draw found that `fails`. `enough` is asked of the best so far before each run."""
+    def shrink(
+        self, start: Draw, fails: Callable[[Draw], bool], enough: Callable[[Draw], bool], *, narrow: bool
+    ) -> Draw:
+        """The simplest draw found that `fails`. `enough` is asked of the best so far before each run.
+
+        With `narrow`, it keeps its operator and gains no trait, either of which could bring another fault.
+        """
         best, verdicts = start, dict[str, bool]()
 
         def visit(draw: Draw) -> None:
@@ -53,8 +58,8 @@ class Batch(Struct, frozen=True):
             if draw == start:
                 verdicts[draw.source] = True
             elif verdicts and draw.source not in verdicts:
-                # A draw that gains a trait could fail for another reason.
-                simpler = draw.operator == best.operator and draw.traits <= best.traits and draw.size <= best.size
+                alike = draw.operator == best.operator and draw.traits <= best.traits
+                simpler = draw.size <= best.size and (alike or not narrow)
                 if simpler and enough(best):
                     raise _Stop
                 try:

@@ -112,12 +112,12 @@ def per_axis(dims: int, low: int, high: int) -> SearchStrategy[int | tuple[int, 
 
 @st.composite
 def pooling(draw: DrawFn, dims: int, dilation: int | tuple[int, ...] | None = None) -> tuple[tuple[int, ...], Options]:
-    """An input's shape, and a window that fits in it."""
+    """An input's shape, and a window that fits in it and never holds padding alone."""
     kernel = draw(per_axis(dims, 1, 4 if dims < 3 else 3))
     padding = draw(optional(per_axis(dims, 0, min(_each(kernel, dims)) // 2)))
     stride = draw(optional(per_axis(dims, 1, 3)))
     along = zip(_each(kernel, dims), _each(dilation or 1, dims), _each(padding or 0, dims), strict=True)
-    shape = draw(images(dims, tuple(max(1, (size - 1) * gap + 1 - 2 * pad) for size, gap, pad in along)))
+    shape = draw(images(dims, tuple(max(gap, (size - 1) * gap + 1 - 2 * pad) for size, gap, pad in along)))
     return shape, {"kernel_size": kernel, "stride": stride, "padding": padding, "ceil_mode": draw(FLAG)}
 
 

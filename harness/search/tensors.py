@@ -37,7 +37,8 @@ class Tensor(Struct, frozen=True, kw_only=True):
     def traits(self) -> list[str]:
         """What sets it apart from an ordinary float32 tensor."""
         found = {
-            self.dtype: self.dtype != PLAIN_DTYPE,
+            "integer": "int" in self.dtype,
+            self.dtype: self.dtype not in (PLAIN_DTYPE, "int64"),
             "0-d": not self.shape,
             "empty": not self.size,
             "large": self.is_float and max(-self.low, self.high) > LARGE,
