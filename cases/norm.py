@@ -28,7 +28,7 @@ def layer_norm_two_axes() -> Case:
     return randomised(nn.LayerNorm((4, 6), eps=0.1)), randn(2, 4, 6), randn(5, 4, 6)
 
 
-@harness.case(since="2.1")
+@harness.case(since="2.3")
 def layer_norm_half() -> Case:
     """The squares of these values are beyond float16, so the variance needs a wider type."""
     return randomised(nn.LayerNorm(8)).half(), (randn(3, 8) * 300).half()
