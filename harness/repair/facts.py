@@ -15,9 +15,10 @@ class Way(Struct, frozen=True):
     """One way to get a translation of a site."""
 
     exporter: str
-    rule: bool  # a rule of ours is exported, and not the operator itself
     assumes: bool  # it takes sizes that were the same in all probes for constants
     call: str  # as workers.repairing.calls describes it
+    rule: bool = False  # a rule of ours is exported, and not the operator itself
+    in_float32: bool = False  # and not in the 16-bit floats that it is given
 
 
 class Site(Struct, frozen=True):
@@ -28,8 +29,22 @@ class Site(Struct, frozen=True):
     place: str  # of its first node
     count: int
     computed: bool  # the graph computes some of its numbers, such as the sizes of a view
+    call: str  # as torch itself makes it
+    free: tuple[int, ...]  # the call's tensors whose content comes from the graph's inputs
     ways: tuple[Way, ...]  # in the order to try
     samples: tuple[Example, ...]
+
+
+class Edge(Struct, frozen=True):
+    """A site's answer on values that no probe may have brought to it."""
+
+    name: str
+    nan: bool  # among its inputs or torch's results
+    example: Example
+
+
+class Edges(Struct, frozen=True):
+    edges: tuple[Edge, ...]
 
 
 class Survey(Struct, frozen=True):

@@ -69,8 +69,11 @@ class _Repair:
         oracle = f"torch {self._bench.environment.torch} and ONNX's reference evaluator"
         if is_standard(self._original.facts) and self._evidence.take_answers(session, self._original, FAITHFUL_RUNTIME):
             oracle = "ONNX Runtime without optimizations"
-        translators = [Translator(self._bench, site, self._surveyed.folder, survey.opset) for site in survey.sites]
-        # Each site is proven alone in one runtime, since later nodes may hide its error. TVM is slow at that.
+        translators = [
+            Translator(self._bench, site, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
+            for site in survey.sites
+        ]
+        # Each site runs alone on its probes in one runtime, since later nodes may hide its error. TVM is slow at that.
         first = min(runtimes, key=lambda name: name == "tvm")
         tried = self._choose(translators, [first])
         if obstacles := [each for each in tried if isinstance(each, str)]:
@@ -80,9 +83,13 @@ class _Repair:
         if failed:
             tried = self._choose(translators, list(dict.fromkeys([first, *failed])))
             # One that fails alone may pass in place, where the runtime can tell its computed numbers.
-            again = [new if isinstance(new, Chosen) else old for old, new in zip(chosen, tried, strict=True)]
+            again = _updated(chosen, tried)
             if again != chosen:
                 graph, changes, failed = self._attempt(again)
+            # A runtime may fuse right nodes wrongly, or need a rule's spelling of a computed number.
+            ruled = _updated(again, self._choose(translators, [first], by_rule=True)) if failed else again
+            if ruled != again and len((last := self._attempt(ruled))[2]) < len(failed):
+                graph, changes, failed = last
         if failed:
             lines = [f"the result is {each.status} in {name}: {each.detail}" for name, each in failed.items()]
             pairs = zip(survey.sites, tried, strict=True)
@@ -93,11 +100,13 @@ class _Repair:
         sources = (self._path, *(self._path.parent / name for name in survey.sidecars))
         return Repaired(graph=graph, changes=changes, sizes=survey.sizes, oracle=oracle, sources=sources)
 
-    def _choose(self, translators: Sequence[Translator], runtimes: Sequence[str]) -> list[Chosen | str]:
+    def _choose(
+        self, translators: Sequence[Translator], runtimes: Sequence[str], by_rule: bool = False
+    ) -> list[Chosen | str]:
         found = []
         for translator in translators:
             self._note(f"translating {translator.site.title}")
-            found.append(translator.choose(runtimes))
+            found.append(translator.choose(runtimes, by_rule))
         return found
 
     def _attempt(self, chosen: Sequence[Chosen]) -> tuple[GraphFile, tuple[Change, ...], dict[str, Finding]]:
@@ -146,6 +155,10 @@ class _Repair:
     def _noise(self) -> Outcome[Noise]:
         examples = self._evidence.feeds(self._original)
         return self._bench.job("survey:noise", Noise, self._request.identity, path=str(self._path), examples=examples)
+
+
+def _updated(chosen: Sequence[Chosen], tried: Sequence[Chosen | str]) -> list[Chosen]:
+    return [new if isinstance(new, Chosen) else old for old, new in zip(chosen, tried, strict=True)]
 
 
 def _merged(changes: Sequence[Change]) -> tuple[Change, ...]:

@@ -14,7 +14,8 @@ from harness.judge.arrays import Array
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.judge.tolerance import Given
-from harness.repair.bench import refuse_our_failure
+from harness.repair.bench import Bench, refuse_our_failure
+from harness.repair.facts import Site
 from harness.results.vocabulary import Stage
 
 
@@ -39,9 +40,13 @@ class Evidence:
         return len(runs) == len(self.inputs)
 
     def judge(self, session: Session, graph: GraphFile, runtime: str, given: Given = Given()) -> Finding:  # noqa: B008
+        return worst(self.findings(session, graph, runtime, given))
+
+    def findings(self, session: Session, graph: GraphFile, runtime: str, given: Given) -> list[Finding]:
+        """One for each input, or a single one if the graph did not load or the process died."""
         ran, findings = self._run(session, graph, runtime), []
         if ran.value is None:
-            return status.of_unfinished(ran, Stage.LOAD)
+            return [status.of_unfinished(ran, Stage.LOAD)]
         for at, run in enumerate(ran.value.runs):
             assert run is not None
             if run.failure:
@@ -51,7 +56,7 @@ class Evidence:
             else:
                 actual, witnesses = _arrays(run.outputs, ran.folder), functools.partial(self._witnesses, at)
                 findings.append(compare(self._expected[at], actual, example=at + 1, given=given, witnesses=witnesses))
-        return status.with_placement(worst(findings), ran.value.placement)
+        return [status.with_placement(each, ran.value.placement) for each in findings]
 
     def _run(self, session: Session, graph: GraphFile, runtime: str) -> Outcome[Runs]:
         ran = run_graph(session, graph, runtime, self.feeds(graph))
@@ -61,6 +66,17 @@ class Evidence:
     def _witnesses(self, index: int) -> list[list[Array]]:
         noise = self._noise()
         return [_arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
+
+
+def site_evidence(bench: Bench, site: Site, examples: Sequence[Example], folder: Path) -> Evidence:
+    """Torch's answers to one site's call."""
+
+    def noise() -> Outcome[Noise]:
+        key = (site.call, [example.inputs for example in examples])
+        return bench.job("translation:noise", Noise, key, call=site.call, samples=evidence.inputs)
+
+    evidence = Evidence(examples, folder, noise)
+    return evidence
 
 
 def _arrays(tensors: Sequence[Tensor], folder: Path) -> list[Array]:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.engine.graph import GraphFile
-from harness.facts import Noise, Outcome
 from harness.judge.mode import is_standard
 from harness.judge.status import of_export_failure
 from harness.repair.bench import Bench
+from harness.repair.edges import EdgeProof, Flaw
 from harness.repair.facts import Change, Site, Translation, Way
-from harness.repair.proof import Evidence
+from harness.repair.proof import site_evidence
 from harness.results.vocabulary import Status
 
 SNIPPET = "snippet.onnx"
@@ -23,36 +24,54 @@ class Chosen(Struct, frozen=True):
 
 
 class Translator:
-    def __init__(self, bench: Bench, site: Site, folder: Path, opset: int) -> None:
-        """`folder` holds the site's samples."""
-        self.site, self._bench, self._opset = site, bench, opset
-        self._evidence = Evidence(site.samples, folder, self._noise)
+    def __init__(
+        self, bench: Bench, site: Site, folder: Path, opset: int, targets: Sequence[str], lenient: bool
+    ) -> None:
+        """`folder` holds the site's samples, and `targets` are all the runtimes of the repair.
+
+        If `lenient`, a flaw at the edges is reported where it would otherwise be refused.
+        """
+        self.site, self._bench, self._opset, self._targets, self._lenient = site, bench, opset, targets, lenient
+        self._evidence = site_evidence(bench, site, site.samples, folder)
+        self._edges = EdgeProof(bench, site, self._evidence.inputs)
         self._translations: dict[Way, Chosen | str] = {}
 
-    def choose(self, runtimes: Sequence[str]) -> Chosen | str:
-        """A translation that passes in all these runtimes, or why there is none."""
-        reasons = {}
+    def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Chosen | str:
+        """A translation that passes in all these runtimes and at the edges, or why there is none."""
+        reasons: dict[str, str] = {}
+        flawed: list[tuple[Flaw, Chosen]] = []
         for way in self.site.ways:
-            if way not in self._translations:
-                self._translations[way] = self._translate(way)
-            found = self._translations[way]
+            # Both exporters write the same operators, so where a runtime's loses NaN only a rule can help.
+            if (by_rule or any(flaw.only_nan for flaw, _ in flawed)) and (not way.rule or way.exporter == "dynamo"):
+                continue
+            found = self._passing(way, runtimes)
             if isinstance(found, Chosen):
-                failure = self._failure(found.graph, runtimes)
-                if failure is None:
+                # Alone, a site's computed numbers are inputs, and not every runtime can take them so.
+                flaw = self._edges.flaw(found.graph, runtimes if self.site.computed else self._targets)
+                if flaw is None:
                     return found
-                found = failure
+                flawed.append((flaw, found))
+                found = f"{flaw.summary}, {flaw.detail}"
             if not found.startswith("NotImplementedError") or not way.rule:
                 reasons[_maker(way)] = found
-        return f"{self.site.place} has no translation that passes." + "".join(
-            f"\n  {maker}: {reason}" for maker, reason in reasons.items()
-        )
+        lines = [f"{maker}: {reason}" for maker, reason in reasons.items()]
+        if flawed:
+            flaw, best = min(flawed, key=lambda pair: not pair[0].only_nan)
+            if flaw.only_nan or self._lenient:
+                return replace(best, change=replace(best.change, into=f"{best.change.into}, but {flaw.summary}"))
+            lines.append("If no such values reach it, give inputs of your own with --inputs FILE.npz")
+        return "\n  ".join([f"{self.site.place} has no translation that passes.", *lines])
 
-    def _failure(self, graph: GraphFile, runtimes: Sequence[str]) -> str | None:
-        for runtime in runtimes:
-            finding = self._evidence.judge(self._bench.session, graph, runtime)
-            if finding.status is not Status.PASS:
-                return f"{finding.status} in {runtime}, {finding.detail}"
-        return None
+    def _passing(self, way: Way, runtimes: Sequence[str]) -> Chosen | str:
+        if way not in self._translations:
+            self._translations[way] = self._translate(way)
+        found = self._translations[way]
+        if isinstance(found, Chosen):
+            for runtime in runtimes:
+                finding = self._evidence.judge(self._bench.session, found.graph, runtime)
+                if finding.status is not Status.PASS:
+                    return f"{finding.status} in {runtime}, {finding.detail}"
+        return found
 
     def _translate(self, way: Way) -> Chosen | str:
         shapes = [[(each.dtype, each.shape) for each in feeds] for feeds in self._evidence.inputs]
@@ -77,10 +96,6 @@ class Translator:
         change = Change(self.site.title, f"{', '.join(made.operators)} ({_maker(way)}{assumed})", self.site.count)
         return Chosen(GraphFile(done.folder / SNIPPET, made.graph, {}), change)
 
-    def _noise(self) -> Outcome[Noise]:
-        call, inputs = self.site.ways[0].call, [sample.inputs for sample in self.site.samples]
-        return self._bench.job("translation:noise", Noise, (call, inputs), call=call, samples=self._evidence.inputs)
-
 
 def _maker(way: Way) -> str:
-    return "by rule" if way.rule else f"by {way.exporter}"
+    return f"by {'rule' if way.rule else way.exporter}{' in float32' if way.in_float32 else ''}"

@@ -40,6 +40,11 @@ GRAPHS = {
         y = Sum (read, saved)
         }""",
     "no_translation": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.special_airy_ai (x) }",
+    "loses_nan": """g (float[3] x) => (float[3] y, float[3] z) {
+        y = org.pytorch.aten.relu (x)
+        z = org.pytorch.aten.hardsigmoid (x)
+        }""",
+    "overflows": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.logaddexp (x, x) }",
     "foreign": "g (float[3] x) => (float[3] y) { y = custom.Mystery (x) }",
     "random": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.rand_like (x) }",
     "only_nan": """g (float[3] x) => (float[3] y) {

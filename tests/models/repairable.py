@@ -39,6 +39,29 @@ def passed_through():
     return _Function(lambda x: torch.fmax(x, x * x).sum(0)), torch.randn(3, 4)
 
 
+def wrong_at_the_edges():
+    """TorchScript's exporter gets each of these right on ordinary values, and wrong on the example's."""
+
+    def forward(x, i, j, first, second):
+        quotient = torch.div(first, second, rounding_mode="floor")
+        return functional.logsigmoid(x), torch.atan2(x, x), x[i, j], quotient
+
+    integers = ([0, 1], [-1, -2], [-(2**63), 7], [-1, -2])
+    return _Function(forward), (
+        torch.tensor([[-200.0, 0.0, 3.0], [1.0, 2.0, 4.0], [5.0, 6.0, 7.0]]),
+        *map(torch.tensor, integers),
+    )
+
+
+def fused_wrongly():
+    """ONNX Runtime fails to merge Relu into Clip in float64."""
+    return _Function(lambda x: x.relu().clamp(-2.0, 2.0)), torch.randn(6).double()
+
+
+def narrow_floats():
+    return nn.Linear(4, 3).bfloat16(), torch.randn(2, 4).bfloat16()
+
+
 def uneven_bags():
     indices = torch.arange(9)
     return nn.EmbeddingBag(10, 3), (indices, torch.tensor([0, 2, 6])), (indices, torch.tensor([0, 5, 5]))

@@ -44,6 +44,10 @@ def changed(repaired):
     return {change.what: change.into for change in repaired.changes}
 
 
+def makers(repaired):
+    return {change.what: change.into.partition(" (")[2] for change in repaired.changes}
+
+
 def test_a_network_of_nothing_but_aten_nodes(shop):
     (net,) = shop.trials(NEWEST, Selection(catalogue_sources(), ("maxpool_net",)))
     original, repaired = shop.repair_export(net)
@@ -79,6 +83,12 @@ def test_the_body_of_a_loop(shop, model, answer):
     np.testing.assert_allclose(answer(repaired, [1, 2, 3]), np.sin(np.sin(np.sin([1, 2, 3]))), atol=1e-6)
 
 
+def test_a_scripted_loop_over_a_range(shop):
+    (loop,) = shop.trials(NEWEST, Selection(catalogue_sources(), ("scripted_loop",)))
+    original, _ = shop.repair_export(loop, runtimes=("ort",))
+    assert {"__range_length", "__derive_index"} <= set(original.facts.aten_ops)
+
+
 def test_sizes_that_the_graph_computes_stay_dynamic(shop, trial):
     _, repaired = shop.repair_export(trial("computed_sizes"))
     assert repaired.graph.facts.inputs[0].shape == (None, 4, 6)
@@ -92,6 +102,36 @@ def test_a_silently_wrong_export_is_caught_though_later_nodes_hide_it(shop, tria
     _, repaired = shop.repair_export(trial("divisor_override"), runtimes=("ort",))
     assert "by rule" in changed(repaired)["ATen avg_pool2d"]
     assert "AveragePool" not in repaired.graph.facts.operators
+
+
+def test_translations_that_are_wrong_only_at_the_edges_give_way_to_rules(shop, trial):
+    _, repaired = shop.repair_export(trial("wrong_at_the_edges"), runtimes=("ort",))
+    assert [makers(repaired)[f"ATen {name}"] for name in ("log_sigmoid", "atan2", "index", "div")] == ["by rule)"] * 4
+
+
+def test_nan_is_tried_in_every_runtime_and_its_loss_is_mended_or_said(shop, model):
+    said = makers(shop.repair(model("loses_nan")))
+    assert said["ATen relu"] == "by rule)"
+    assert said["ATen hardsigmoid"] == "by torchscript), but differs from torch on NaN in tvm"
+
+
+@pytest.mark.history
+def test_a_translation_that_is_wrong_on_finite_values_is_refused_unless_inputs_are_given(shop, model, tmp_path):
+    with pytest.raises(NoRepairError, match=r"(?s)differs from torch on large values in ort.* --inputs"):
+        shop.repair(model("overflows"), ("ort",))
+    np.savez(tmp_path / "x.npz", x=np.float32([1, 2, 3]))
+    repaired = shop.repair(model("overflows"), ("ort",), inputs=(tmp_path / "x.npz",))
+    assert "but differs from torch on large values in ort" in makers(repaired)["ATen logaddexp"]
+
+
+def test_right_nodes_that_a_runtime_cannot_fuse_are_respelled(shop, trial):
+    _, repaired = shop.repair_export(trial("fused_wrongly"), runtimes=("ort",))
+    assert makers(repaired)["ATen relu"] == "by rule)"
+
+
+def test_a_dtype_that_a_runtime_lacks_is_computed_in_float32(shop, trial):
+    _, repaired = shop.repair_export(trial("narrow_floats"), runtimes=("ort",))
+    assert makers(repaired)["ATen linear"] == "by torchscript in float32)"
 
 
 def test_bags_of_any_length_even_empty(shop, trial):

@@ -1,13 +1,22 @@
 """Files of old releases, the whole catalogue and a real network."""
 
+import collections
+import enum
+
+import numpy as np
 import pytest
 
 from harness.engine.catalogue import Selection, catalogue_sources, select_targets
 from harness.engine.export_call import Setting
 from harness.environments.matrix import matrix
+from harness.facts import Noise
+from harness.judge.arrays import Array
+from harness.judge.compare import compare
 from harness.judge.tolerance import Given
 from harness.repair.bench import NoRepairError
-from harness.results.vocabulary import ExportType, Mode
+from harness.repair.facts import Survey
+from harness.repair.proof import Evidence
+from harness.results.vocabulary import ExportType, Mode, Status
 
 pytestmark = pytest.mark.history
 NEWEST = matrix().versions[-1]
@@ -19,6 +28,58 @@ FOUNDING = (
 
 def catalogue(*patterns):
     return Selection(catalogue_sources(), patterns)
+
+
+class Verdict(enum.Enum):
+    REPAIRED = "equal to the model"
+    FAITHFUL = "equal to a file that differs from the model"
+    REFUSED = "refused"
+    WRONG = "wrong"
+
+
+def verdict_on(shop, trial, original, runtimes, folder):
+    """With a line for each thing that is less than perfect."""
+    try:
+        repaired = shop.repair(original.path, runtimes, identity=original.identity)
+    except NoRepairError as error:
+        return Verdict.REFUSED, error.args
+    assert not repaired.graph.facts.aten_ops
+    findings = {runtime: trial.judge(repaired.graph, runtime)[0] for runtime in runtimes}
+    failed = [f"{runtime}: {each.detail}" for runtime, each in findings.items() if each.status is not Status.PASS]
+    if not failed:
+        return Verdict.REPAIRED, [f"{each.what} -> {each.into}" for each in repaired.changes if ", but " in each.into]
+    answers = answers_if_exported_wrongly(shop, trial, original, folder)
+    if answers and all(answers.judge(shop.session, repaired.graph, each).status is Status.PASS for each in runtimes):
+        return Verdict.FAITHFUL, failed[:1]
+    return Verdict.WRONG, failed
+
+
+def answers_if_exported_wrongly(shop, trial, original, folder):
+    """What torch computes from the original file on the case's examples, if that already differs from eager."""
+    # Our reading of the file could be what differs, so the plain export must fail too, which we have no part in.
+    if trial.cell(Setting("torchscript"), "ort").status is not Status.MISMATCH:
+        return None
+    examples, misfits = trial.feeds(original)
+    assert not misfits
+    inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
+    for path, feeds in zip(inputs, examples, strict=True):
+        np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
+    path, eager = str(original.path), trial.eager()
+    surveyed = shop.bench.job("survey:survey", Survey, None, path=path, inputs=inputs)
+    answers = surveyed.value.examples[: len(inputs)]
+    findings = [
+        compare(
+            [Array.of(each, eager.folder) for each in wanted.outputs],
+            [Array.of(each, surveyed.folder) for each in answer.outputs],
+            witnesses=lambda at=at: trial.witnesses(at),
+        )
+        for at, (wanted, answer) in enumerate(zip(eager.value.examples, answers, strict=True))
+    ]
+    if all(each.status is not Status.MISMATCH for each in findings):
+        return None
+    return Evidence(
+        answers, surveyed.folder, lambda: shop.bench.job("survey:noise", Noise, None, path=path, examples=examples)
+    )
 
 
 @pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])
@@ -65,18 +126,22 @@ def test_what_tvm_refuses_of_dynamo_repairs(shop, torch, exporter):
     assert refused
 
 
-def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(shop):
-    graphs, refusals = 0, []
+def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(shop, tmp_path):
+    verdicts = {("ort", "tvm"): {}, ("ort",): {}}
     for trial in shop.trials(NEWEST):
-        if trial.exported(Setting("torchscript", ExportType.ONNX_ATEN)).graph:
-            graphs += 1
-            try:
-                shop.repair_export(trial)
-            except NoRepairError as error:
-                refusals.append(f"{trial.case.name}: {' '.join(error.args)}")
+        if original := trial.exported(Setting("torchscript", ExportType.ONNX_ATEN)).graph:
+            for runtimes, found in verdicts.items():
+                found[trial.case.name] = verdict_on(shop, trial, original, runtimes, tmp_path)
         trial.close()
-    print(f"{graphs - len(refusals)} of {graphs} repaired", *refusals, sep="\n")
-    assert len(refusals) < graphs / 10, "\n".join(refusals)
+    for runtimes, found in verdicts.items():
+        counts = collections.Counter(verdict for verdict, _ in found.values())
+        print(f"\n{len(found)} graphs in {' and '.join(runtimes)}:", *(f"{counts[v]} {v.value};" for v in Verdict))
+        for name, (verdict, details) in found.items():
+            for detail in details:
+                print(f"  {name} ({verdict.value}): {detail}")
+    for found in verdicts.values():
+        assert not [name for name, (verdict, _) in found.items() if verdict is Verdict.WRONG]
+        assert sum(verdict is Verdict.REFUSED for verdict, _ in found.values()) < len(found) / 10
 
 
 def test_resnet_18_repairs(shop, request):

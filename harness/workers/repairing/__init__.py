@@ -2,6 +2,7 @@
 
 survey       evaluates the original on probes, and writes a draft with a placeholder for each node to replace
 translation  exports one such node on its own
+edges        gives it the values on which translations go wrong, with torch's answers
 assembly     splices the translations into the draft
 """
 

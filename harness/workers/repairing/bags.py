@@ -7,12 +7,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from harness.workers import Json
-from harness.workers.repairing import calls, nodes, rules
+from harness.workers.repairing import calls, nodes
 from harness.workers.repairing.binding import Bound
 from harness.workers.repairing.dependence import Dependence, On
 from harness.workers.repairing.evaluation import Scope
+from harness.workers.repairing.rules import embedding
 
-_MODES = {"ReduceSum": rules.SUM, "ReduceMean": rules.MEAN, "ReduceMax": rules.MAX}
+_MODES = {"ReduceSum": embedding.SUM, "ReduceMean": embedding.MEAN, "ReduceMax": embedding.MAX}
 _TORCHSCRIPT_BODY = {*_MODES, "Cast", "Constant", "Gather", "Identity", "Mul", "Slice", "Unsqueeze"}
 _DYNAMO_BODY = {
     *_MODES,
@@ -67,7 +68,7 @@ def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> Boun
         value = None if name == "offsets" and (arguments["length"] or arguments["count"]) else getattr(bags, name)
         arguments[name] = None if value is None else {"slot": len(sources), "as": calls.TENSOR}
         sources += [] if value is None else [value]
-    return Bound({"operator": rules.EQUAL_BAGS, "rule": True, "arguments": arguments, "outputs": [0]}, sources)
+    return Bound({"operator": embedding.EQUAL_BAGS, "rule": True, "arguments": arguments, "outputs": [0]}, sources)
 
 
 def _of_aten(node: Any, bound: Bound) -> Bags | None:
@@ -112,7 +113,7 @@ def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> B
         return None
     # The last bag's mean is written as a sum and a division.
     divided = any(each.op_type == "Div" and scopes.get(each.graph) for each in body.all_nodes())
-    mode = rules.MEAN if divided else max(_MODES[each.op_type] for each in reached)
+    mode = embedding.MEAN if divided else max(_MODES[each.op_type] for each in reached)
     return Bags(consumers[0], rows.pop(), None, None, offsets.pop(), True, mode)
 
 

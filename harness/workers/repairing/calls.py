@@ -5,6 +5,7 @@ arguments            by name: a literal, a list, {"torch": "float32"} or {"slot"
 slots                the dtype and shape of each value that the graph supplies; None for a dynamic axis
 outputs              which of its results are used
 rule                 whether to compute it by the function in `rules`, in place of the operator itself
+in_float32           whether to compute in that, and round the results to the 16-bit floats that it was given
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from harness.workers import Json
 from harness.workers.repairing import operators, rules
 
 TENSOR, NUMBER, NUMBERS = "tensor", "number", "numbers"  # the roles of a slot
+_NARROW = (torch.float16, torch.bfloat16)
 _BINDINGS = (torch._C._VariableFunctions, torch._C._nn, torch._C._linalg, torch._C._special, torch.Tensor)
 
 
@@ -58,6 +60,10 @@ def number_slots(call: Json) -> set[int]:
 
 def run(call: Json, slots: Sequence[Any]) -> list[Any]:
     """The results that are used. The same code runs eagerly and under both exporters."""
+    if call.get("in_float32"):
+        narrow = next(each.dtype for each in slots if each.dtype in _NARROW)
+        wide = run(dict(call, in_float32=False), [each.float() if each.dtype == narrow else each for each in slots])
+        return [each.to(narrow) if each.dtype == torch.float32 else each for each in wide]
     traced_numbers = []
 
     def fill(use: Json) -> Any:

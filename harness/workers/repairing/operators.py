@@ -17,24 +17,28 @@ class Operator(NamedTuple):
     function: Callable[..., Any]
 
 
-def _size(self: Any, dim: int | None = None) -> Any:
+def size(self: Any, dim: int | None = None) -> Any:
     shape = torch._shape_as_tensor(self).to(torch.int64)  # TVM computes with a shape only after a Cast
     return shape if dim is None else shape[dim % self.dim()]
 
 
 def _numel(self: Any) -> Any:
-    return functools.reduce(operator.mul, [_size(self, axis) for axis in range(self.dim())], torch.tensor(1))
+    return functools.reduce(operator.mul, [size(self, axis) for axis in range(self.dim())], torch.tensor(1))
 
 
 def _number(dtype: Any = None) -> Callable[[Any], Any]:
     return lambda self: (self.reshape(()) if self.dim() else self).to(dtype or self.dtype)
 
 
+def _range_length(start: Any, stop: Any, step: Any) -> Any:
+    return (-torch.div(start - stop, step, rounding_mode="floor")).clamp(min=0)
+
+
 # TorchScript's own operators on numbers. In an ONNX graph a number is a tensor without axes.
 _ON_NUMBERS: dict[str, tuple[str, Callable[..., Any]]] = {
-    "size": ("Tensor self, int? dim=None", _size),
+    "size": ("Tensor self, int? dim=None", size),
     "numel": ("Tensor self", _numel),
-    "len": ("Tensor self", lambda self: _size(self, 0)),
+    "len": ("Tensor self", lambda self: size(self, 0)),
     "dim": ("Tensor self", lambda self: torch.tensor(self.dim())),
     "Bool": ("Tensor self", _number(torch.bool)),
     "Int": ("Tensor self", _number(torch.int64)),
@@ -43,6 +47,8 @@ _ON_NUMBERS: dict[str, tuple[str, Callable[..., Any]]] = {
     "FloatImplicit": ("Tensor self", _number(torch.float32)),
     "ScalarImplicit": ("Tensor self", _number()),
     "item": ("Tensor self", _number()),
+    "__range_length": ("Tensor start, Tensor stop, Tensor step", _range_length),
+    "__derive_index": ("Tensor turn, Tensor start, Tensor step", lambda turn, start, step: start + turn * step),
 }
 OF_SIZES = ("size", "numel", "len", "dim")
 _TENSORS = ("Tensor", "List[Tensor]")

@@ -78,6 +78,9 @@ class Sites:
             {"name": f"site{len(self._found)}", "title": nodes.title(node), "place": nodes.place(node), "ways": ways},
         )
         site["computed"] = bool(calls.number_slots(general))
+        site["call"] = json.dumps(general)
+        free = {at for at, value in enumerate(bound.sources) if self._dependence.content[value] is On.DATA}
+        site["free"] = sorted({*site.get("free", ()), *(free - calls.number_slots(general))})
         site["count"] = site.get("count", 0) + 1
         if "samples" not in site:
             site["samples"] = [
@@ -126,12 +129,17 @@ class Sites:
 def _ways(general: Json, fixed: Json) -> list[Json]:
     """The translations to try, in order. TorchScript takes milliseconds, and dynamo seconds to start."""
     name = general["operator"]
-    steps = [("torchscript", False), *([("torchscript", True)] if name in rules.RULES else []), ("dynamo", False)]
+    steps: list[tuple[str, Json]] = [("torchscript", {})]
+    if name in rules.RULES:
+        steps.append(("torchscript", {"rule": True}))
+    if any("float16" in slot["dtype"] for slot in general["slots"]):
+        steps += [(exporter, dict(how, in_float32=True)) for exporter, how in steps]
+    steps.append(("dynamo", {}))
     if name in rules.BEFORE_EXPORTERS or general.get("rule"):
-        steps = [("torchscript", True), ("dynamo", True)]
+        steps = [("torchscript", {"rule": True}), ("dynamo", {"rule": True})]
     return [
-        {"exporter": exporter, "rule": rule, "assumes": call != general, "call": json.dumps(dict(call, rule=rule))}
-        for exporter, rule in steps
+        {"exporter": exporter, **how, "assumes": call != general, "call": json.dumps({**call, **how})}
+        for exporter, how in steps
         for call in ([general] if fixed == general else [general, fixed])
     ]
 

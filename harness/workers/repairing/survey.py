@@ -26,7 +26,7 @@ LOWEST_OPSET = 18  # the lowest that both exporters write
 
 def warm() -> None:
     exporting.warm("torchscript")
-    for module in ("assembly", "translation"):
+    for module in ("assembly", "edges", "translation"):
         importlib.import_module(f"{__package__}.{module}")
     ReferenceEvaluator(onnx.helper.make_node("Abs", ["x"], ["y"]))  # which imports every operator
 

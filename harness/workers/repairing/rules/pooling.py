@@ -1,57 +1,20 @@
-"""Operators that an exporter refuses, gets wrong or turns into a Loop, written in ones that it gets right.
-
-A rule takes a call and its arguments by name. It raises NotImplementedError where it does not apply.
-"""
+"""Pooling at fixed sizes, as a gather of each window."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, List, Sequence
+from typing import Any, List, Sequence
 
 import torch
 
 from harness.workers import Json
+from harness.workers.repairing.rules.shapes import spatial_sizes
 
 Windows = List[List[int]]  # for each output position along one axis, the input positions that it reads
-SUM, MEAN, MAX = range(3)  # EmbeddingBag's modes
-EQUAL_BAGS = "equal bags"
-
-
-def equal_bags(call: Json, given: Json) -> Any:
-    """Bags of one length are an axis. One of `length` and `count` is a number, or else `offsets` tells."""
-    rows = _rows(given)
-    count = -1 if given["length"] else given["count"] or given["offsets"].shape[0] - given["closed"]
-    bags = rows.reshape(count, given["length"] or -1, given["width"] or rows.shape[1])
-    return (bags.sum, bags.mean, bags.amax)[given["mode"]](1)
-
-
-def embedding_bag(call: Json, given: Json) -> Any:
-    if call["outputs"] != [0]:
-        raise NotImplementedError
-    rows, indices, offsets = _rows(given), given["indices"], given["offsets"].long()
-    starts = offsets[:-1] if given["include_last_offset"] else offsets
-    positions = torch.arange(indices.shape[0])
-    bags = ((positions[:, None] >= starts[None]).long().sum(1) - 1)[:, None].expand_as(rows)
-    counted = torch.ones_like(rows)
-    padding = given.get("padding_idx")
-    if padding is not None:
-        counted = counted * (indices != padding % given["weight"].shape[0])[:, None].to(rows.dtype)
-    zeros = rows.new_zeros(starts.shape[0], rows.shape[1])
-    counts = zeros.scatter_reduce(0, bags, counted, "sum")
-    if given["mode"] == MAX:
-        rows = rows.masked_fill(counted == 0, -torch.inf)
-        return (zeros - torch.inf).scatter_reduce(0, bags, rows, "amax").masked_fill(counts == 0, 0)
-    sums = zeros.scatter_reduce(0, bags, rows.masked_fill(counted == 0, 0), "sum")
-    return sums / counts.clamp(min=1) if given["mode"] == MEAN else sums
-
-
-def _rows(given: Json) -> Any:
-    rows = given["weight"] if given["indices"] is None else given["weight"].index_select(0, given["indices"])
-    return rows if given["per_sample_weights"] is None else rows * given["per_sample_weights"][:, None]
 
 
 def max_pool(call: Json, given: Json) -> Any:
     """The last axis goes first, so that of equal values the first in row-major order wins, as in torch."""
-    values, sizes = given["self"], _pooled_sizes(call)
+    values, sizes = given["self"], spatial_sizes(call)
     places = torch.arange(int(torch.tensor(sizes).prod())).reshape(sizes).expand_as(values)
     for axis, windows in reversed(_windows(call, given)):
         if 1 in call["outputs"]:
@@ -77,17 +40,9 @@ def avg_pool(call: Json, given: Json) -> Any:
     return values / (given.get("divisor_override") or divisor.to(values.dtype))
 
 
-def _pooled_sizes(call: Json) -> list[int]:
-    dims = next(int(character) for character in call["operator"] if character.isdigit())
-    sizes: list[int] = call["slots"][0]["shape"][-dims:]
-    if None in sizes or len(call["slots"]) > 1:
-        raise NotImplementedError
-    return sizes
-
-
 def _windows(call: Json, given: Json, with_padding: bool = False) -> list[tuple[int, Windows]]:
     """Each pooled axis with its windows."""
-    sizes, found = _pooled_sizes(call), []
+    sizes, found = spatial_sizes(call), []
     for at, size in enumerate(sizes):
         if "output_size" in given:
             count = _along(given["output_size"], at)
@@ -116,30 +71,8 @@ def _gathered(values: Any, axis: int, windows: Windows) -> Any:
     return values[(*[slice(None)] * axis, table)]
 
 
-def hypot(call: Json, given: Json) -> Any:
-    """In float64, where the square of no float32 overflows."""
-    first, second = given["self"], given["other"]
-    if torch.float64 in (first.dtype, second.dtype):
-        raise NotImplementedError
-    return (first.double() * first.double() + second.double() * second.double()).sqrt().to((first + second).dtype)
-
-
-def extreme_of_numbers(call: Json, given: Json) -> Any:
-    """fmax and fmin, which pass over NaN."""
-    first, second = given["self"], given["other"]
-    wins = first > second if call["operator"] == "fmax" else first < second
-    return torch.where(wins | (second != second), first, second)
-
-
-RULES: dict[str, Callable[[Json, Json], Any]] = {
-    EQUAL_BAGS: equal_bags,
-    "hypot": hypot,
-    "fmax": extreme_of_numbers,
-    "fmin": extreme_of_numbers,
-    "embedding_bag": embedding_bag,
+RULES = {
     **{f"{kind}avg_pool{dims}d": avg_pool for kind in ("", "adaptive_") for dims in "123"},
     **{f"{kind}max_pool{dims}d": max_pool for kind in ("", "adaptive_") for dims in "123"},
     **{f"max_pool{dims}d_with_indices": max_pool for dims in "123"},
 }
-# The exporters' Loop for this gives NaN for an empty bag, which probes may not hold.
-BEFORE_EXPORTERS = ("embedding_bag",)

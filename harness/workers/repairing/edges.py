@@ -1,0 +1,82 @@
+"""The job that finds one call's answers at the edges: on values that probes seldom bring to a node, and users do."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Iterator
+
+import numpy as np
+
+from harness.workers import Json, failures, tensors
+from harness.workers.repairing import calls
+from harness.workers.repairing.rules import elementwise
+
+FAR = 200.0  # exp overflows float32 here
+MOST_ALONE = 3  # of a call's tensors, how many are also changed one at a time
+_ZEROS, _TIES, _NAN = "zeros", "ties and negative values", "NaN"
+# Which of equal values these give the index of, torch leaves open.
+_OPEN_TIES = ("topk", "kthvalue", "median", "nanmedian", "mode")
+# Torch does not check that these are in order, and may read beyond a tensor if they are not.
+_ORDERED = ("offsets", "boundaries", "sorted_sequence", "sorter", "batch_sizes")
+
+
+def observe(call: str, sample: list[Json], free: list[int]) -> Json:
+    """Variants of the sample that torch accepts. `free` are the slots whose content comes from the graph's inputs."""
+    described, arrays = json.loads(call), list(map(tensors.read, sample))
+    ordered: list[Json] = []
+    calls.map_slots([described["arguments"].get(name) for name in _ORDERED], ordered.append)
+    free = [at for at in free if arrays[at].size and at not in {use["slot"] for use in ordered}]
+    edges, seen = [], [list(map(tensors.write, arrays))]
+    for name, changed in _variants(described, arrays, free):
+        slots = [np.asarray(changed.get(at, each)).astype(each.dtype) for at, each in enumerate(arrays)]
+        inputs = list(map(tensors.write, slots))
+        if inputs in seen:
+            continue
+        seen.append(inputs)
+        try:
+            results = list(map(calls.to_numpy, calls.run(described, list(map(calls.to_torch, slots)))))
+        except (RuntimeError, IndexError, ValueError) as error:
+            if failures.out_of_memory(error):
+                raise
+            continue
+        nan = any(np.any(each != each) for each in (*slots, *results))
+        example = {"inputs": inputs, "outputs": list(map(tensors.write, results))}
+        edges.append({"name": _NAN if nan else name, "nan": nan, "example": example})
+    return {"edges": edges}
+
+
+def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[str, dict[int, Any]]]:
+    """Each edge with the slots that it replaces: all that are free, and then one at a time."""
+    random = np.random.RandomState(0)
+    open_ties = call["operator"] in _OPEN_TIES and call["outputs"] != [0]
+    for row in zip(*(_edges(arrays[at], random) for at in free)):
+        name, changed = row[0][0], {at: array for at, (_, array) in zip(free, row)}
+        if not (open_ties and name in (_ZEROS, _TIES, _NAN)):
+            yield name, changed
+            yield from ((name, {at: changed[at]}) for at in free[:MOST_ALONE])
+    if elementwise.floors(call) and all(each.dtype.kind == "i" for each in arrays):
+        ends = [np.full_like(each, -1 if at else np.iinfo(each.dtype).min) for at, each in enumerate(arrays)]
+        yield "the lowest integer", {at: ends[at] for at in free}
+
+
+def _edges(array: Any, random: Any) -> list[tuple[str, Any]]:
+    """The same edges for every dtype, each as near as it can hold."""
+    steps = random.choice([-5, -3, -2, -1, 1, 2, 3, 5], array.shape)
+    if array.dtype.kind == "b":
+        ties, positive, negative, gaps = steps > 0, np.ones_like(array), ~array, [array, array]
+    elif array.dtype.kind in "iu":
+        # Integers may be indices, and these are valid ones: n - 1 from the start is as far as -n from the end.
+        ties, positive, negative, gaps = steps, array, ~array, [array, array]
+    else:
+        wide = calls.widened(array)
+        largest = np.abs(wide[np.isfinite(wide)]).max(initial=0)
+        ties, positive = steps / 2, wide * (FAR / largest if 0 < largest < FAR else 1)
+        places = np.arange(array.size).reshape(array.shape)
+        negative, gaps = -positive, [np.where(places % 5 == first, np.nan, wide) for first in (0, 1)]
+    return [
+        (_ZEROS, np.zeros_like(array)),
+        (_TIES, ties),
+        ("large values", positive),
+        ("large or negative values", negative),
+        *((_NAN, each) for each in gaps),
+    ]

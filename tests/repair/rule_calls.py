@@ -1,0 +1,119 @@
+"""Prints, by operator, where its rule and torch differ on calls with every option. It runs beside the newest torch."""
+
+import itertools
+import json
+
+import torch
+from torch import nn
+
+from harness.workers.repairing import calls, operators
+
+torch.manual_seed(0)
+torch.set_num_threads(1)
+tensor, randn, BOTH = torch.tensor, torch.randn, (False, True)
+HARD = tensor([-200.0, -30.0, -1.0, -0.0, 0.0, 0.5, 7.0, 200.0, torch.inf, -torch.inf, torch.nan])
+FINITE = HARD[:8]
+GAPS = tensor([[1.0, torch.nan, 2.0, 0.0], [3.0, 5.0, 4.0, -1.0], [9.0, 8.0, 6.0, 7.0]])
+SIGNED, REPEATED = tensor([[-2], [1]]), tensor([1, -2, 1])
+
+
+def single_elements():
+    yield from ((name, HARD) for name in ("relu", "relu6", "log_sigmoid"))
+    yield from ((name, HARD, -2.0, 3.0) for name in ("clamp", "clip", "hardtanh"))
+    yield from ((name, HARD, 0.25) for name in ("clamp_min", "clamp_max"))
+    yield from ((name, HARD, HARD[:, None]) for name in ("maximum", "minimum", "fmax", "fmin"))
+    yield from ((name, FINITE, FINITE[:, None]) for name in ("atan2", "arctan2", "hypot"))
+    yield "pow.Tensor_Scalar", HARD, 2
+    pairs = tensor([-7, 7, -9, -(2**63)]), tensor([2, -2, -1, -1])
+    yield "floor_divide", *pairs
+    yield "div.Tensor_mode", *pairs, "floor"
+
+
+def indices():
+    yield "index.Tensor", randn(3, 4, 5), [SIGNED, None, REPEATED]
+    for include_self in BOTH:
+        yield "scatter_reduce.two", randn(4), 0, tensor([1, 1, 3]), randn(3), "mean", include_self
+    yield "pad", randn(2, 3, 4), [-1, 2, 1, 0], "constant", None
+    yield "constant_pad_nd", randn(3), [2, -1], 1.5
+
+
+def orderings():
+    for axis, keep in itertools.product((0, -1), BOTH):
+        yield from ((f"{name}.dim", GAPS, axis, keep) for name in ("max", "min", "median"))
+        yield from ((name, GAPS, [axis], keep) for name in ("amax", "amin"))
+        yield from ((name, randn(3, 4), axis, keep) for name in ("sort", "argsort"))
+    yield from itertools.product(("max", "min", "median"), (GAPS, GAPS[1:]))
+    yield "_unique2", tensor([[3, 1], [3, -2]]), True, True, True
+
+
+def losses():
+    scores, classes = randn(2, 4, 3), tensor([[0, 2, 3], [1, 2, 0]])
+    for weight, reduction in itertools.product((None, torch.rand(4)), range(3)):
+        yield "cross_entropy_loss", scores, classes, weight, reduction, 2, 0.2
+        yield "cross_entropy_loss", scores, randn(2, 4, 3).softmax(1), weight, reduction, -100, 0.2
+        yield "cross_entropy_loss", randn(4), tensor(1), weight, reduction
+        yield "nll_loss_nd", scores, classes, weight, reduction, 2
+        yield "nll_loss", randn(3, 4), classes[0], weight, reduction, 2
+        yield "binary_cross_entropy_with_logits", FINITE.reshape(2, 4), torch.rand(2, 4), weight, weight, reduction
+
+
+def layers():
+    for bias, both_ways, projection in itertools.product(BOTH, BOTH, (0, 2)):
+        runs, settings = 2 + 2 * both_ways, (bias, 2, 0.0, False, both_ways, bias)
+        lstm = nn.LSTM(3, 4, 2, bias, bidirectional=both_ways, proj_size=projection)
+        state = [randn(runs, 3, projection or 4), randn(runs, 3, 4)]
+        yield "lstm.input", randn(3, 3, 3), state, list(lstm.parameters()), *settings
+        gru = nn.GRU(3, 4, 2, bias, bidirectional=both_ways)
+        yield "gru.input", randn(3, 3, 3), state[1], list(gru.parameters()), *settings
+    heads, blind = (randn(1, 4, 3, 4), randn(1, 2, 5, 4), randn(1, 2, 5, 6)), torch.ones(3, 5).tril(-1)
+    for mask, causal in ((None, False), (None, True), (blind > 0, False), (blind.log(), False)):
+        yield "scaled_dot_product_attention", *heads, mask, 0.0, causal, 0.3 if causal else None, True
+
+
+def resizes():
+    for dims, linear in enumerate(("linear", "bilinear", "trilinear"), 1):
+        image, size, scales = randn(1, 2, *[4, 9, 5][:dims]), [7, 4, 3][:dims], [1.7, 0.6, 2.0][:dims]
+        for name in (f"upsample_nearest{dims}d", f"_upsample_nearest_exact{dims}d"):
+            yield f"{name}.vec", image, None, scales
+            yield name, image, size
+        others = ["upsample_bicubic2d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"] * (dims == 2)
+        for name, corners in itertools.product([f"upsample_{linear}{dims}d", *others], BOTH):
+            yield f"{name}.vec", image, None, corners, scales
+            yield name, image, size, corners
+
+
+def difference(name, overload, given):
+    slots = []
+
+    def described(value):
+        if isinstance(value, list):
+            return list(map(described, value))
+        if not torch.is_tensor(value):
+            return value
+        slots.append(value.detach())
+        return {"slot": len(slots) - 1, "as": calls.TENSOR}
+
+    schema = operators.find(name, overload).schema
+    given = [*given, *(each.default_value for each in schema.arguments[len(given) :])]
+    call = {
+        "operator": name,
+        "overload": overload,
+        "arguments": dict(zip((each.name for each in schema.arguments), described(given), strict=True)),
+        "slots": [{"shape": each.shape} for each in slots],
+        "outputs": list(range(len(schema.returns))),
+    }
+    try:
+        for ours, theirs in zip(calls.run(dict(call, rule=True), slots), calls.run(call, slots), strict=True):
+            assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+            assert ours.allclose(theirs, rtol=1e-5, atol=1e-5, equal_nan=True), (ours, theirs)
+    except (AssertionError, NotImplementedError, RuntimeError) as error:
+        return [f"{overload} with {call['arguments']}: {error!r}"]
+    return []
+
+
+if __name__ == "__main__":
+    found = {}
+    for spelling, *given in (*single_elements(), *indices(), *orderings(), *losses(), *layers(), *resizes()):
+        name, _, overload = spelling.partition(".")
+        found.setdefault(name, []).extend(difference(name, overload, given))
+    print(json.dumps(found))
