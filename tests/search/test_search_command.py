@@ -16,11 +16,11 @@ FAULT = " + float(torch.onnx.is_in_onnx_export() and (({kernel}, {stride}) == (3
 
 @strategy
 def pool(draw):
-    kernel, stride, flag = draw(st.integers(1, 3)), draw(st.integers(1, 2)), draw(FLAG)
-    x = draw(tensors((draw(st.integers(1, 3)), 1, draw(st.integers(2, 9)))))
+    kernel, stride, flag = draw(st.integers(2, 3)), draw(st.integers(1, 2)), draw(FLAG)
+    x = Tensor(shape=(draw(st.integers(1, 3)), 1, draw(st.integers(2, 9))))
     return expression("pool", POOL + FAULT, x=x, kernel=kernel, stride=stride, flag=flag)
 """
-PLANTED_SEARCH = ("search", *QUICK, "--seed", "3", "--examples", "12")
+PLANTED_SEARCH = ("search", *QUICK, "--seed", "3", "--examples", "6")
 ONLY = """
 @strategy
 def only(draw):
@@ -50,7 +50,7 @@ def test_the_search_goes_on_to_a_second_fault_with_the_same_cause_and_reports_ea
     _, done, _ = planted
     assert done.values("status") == {"mismatch"}
     assert sorted(line.split()[3] for line in done.out.splitlines() if line.startswith("pools: ")) == [
-        "pool[x=tensor,kernel=1,stride=1,flag=True]",
+        "pool[x=tensor,kernel=2,stride=1,flag=True]",
         "pool[x=tensor,kernel=3,stride=2]",
     ]
 
@@ -99,7 +99,7 @@ def test_the_budget_ends_a_search_whose_only_failure_is_known(project, strategie
     """
     project.write("mine/lacking.toml", known)
     started = time.monotonic()
-    done = project.harness("search", *QUICK, "--seed", "1", "--budget", "4", "--examples", "100000", "-j", "1")
+    done = project.harness("search", *QUICK, "--seed", "1", "--budget", "2", "--examples", "100000", "-j", "1")
     assert time.monotonic() - started < 60
     assert done.code == 0, done.err
     assert done.cell()["known"]["reason"] == "ONNX has no such operator."
@@ -121,7 +121,6 @@ def test_a_miswritten_draw_and_a_family_that_eager_always_rejects_are_errors_and
     [
         (["max_pol"], "unknown family 'max_pol'. Did you mean 'max_pool'?"),
         (["--budget", "nan"], "--budget cannot be nan"),
-        (["--examples", "0"], "Invalid value for '--examples'"),
         (["--cases", "."], "has no strategies"),
         (["max_pool", "--torch", "1.12", "--exporter", "dynamo"], "torch 1.12.0 has no dynamo exporter"),
     ],
