@@ -24,6 +24,7 @@ class Hunt:
     def __init__(self, bench: Bench, family: Family, samples: Iterator[Sample], examples: int | None) -> None:
         self.family, self._bench, self._samples, self._examples = family, bench, samples, examples
         self.tally = Tally(family.name, release_name(bench.release.version, bench.release.variant))
+        self._unrun: list[Sample] = []
         self.waiting: list[Failure] = []  # that no finding covers
 
     def take(self, jobs: int) -> list[Sample]:
@@ -31,9 +32,14 @@ class Hunt:
         tally, count = self.tally, max(jobs, len(self.family.strategies))
         wanted = count if self._examples is None else min(count, self._examples - tally.draws)
         hopeless = tally.rejected >= MOST_REJECTED * (tally.draws + 1)
-        taken = [] if hopeless else list(itertools.islice(self._samples, wanted))
+        taken = [] if hopeless else list(itertools.islice(itertools.chain(self._unrun, self._samples), wanted))
+        del self._unrun[: len(taken)]
         tally.finished = not taken
         return taken
+
+    def put_back(self, sample: Sample) -> None:
+        """A draw that was taken, and that there was no time for."""
+        self._unrun.append(sample)
 
     def note(self, sample: Sample, cells: list[Cell] | Rejection) -> None:
         """What came of a draw that was taken."""

@@ -28,7 +28,7 @@ class Schedule:
         self._bench, self._hunts, self._keeper, self._budget = bench, hunts, keeper, budget
         self._deadline, self._jobs = time.monotonic() + budget, bench.session.settings.jobs
         self._threads = ThreadPoolExecutor(self._jobs)
-        self._draw_times, self._script_times = (collections.deque[float](maxlen=50) for _ in range(2))
+        self._draw_times, self._script_times = (collections.deque[float](maxlen=50 * self._jobs) for _ in range(2))
 
     def run(self) -> None:
         try:
@@ -36,6 +36,8 @@ class Schedule:
                 while not all(hunt.tally.finished for hunt in self._hunts) and self._spare() > FOR_ERRORS:
                     self._draw(task, until=self._spare() * (1 - FOR_DRAWING))
                     self._settle(task, wrong_answers_only=True)
+                    if self._spare() <= FOR_ERRORS:  # drawing goes on if these take less than was kept for them
+                        self._settle(task, wrong_answers_only=False)
                 self._settle(task, wrong_answers_only=False)
         except BaseException:
             self._bench.session.pool.stop()
@@ -50,8 +52,8 @@ class Schedule:
     def _spare(self) -> float:
         """The share of the budget that is left, once every waiting failure has had its script."""
         scripts = sum(len({each.symptom for each in hunt.waiting if each.symptom.is_new}) for hunt in self._hunts)
-        guess = SCRIPT_COST * statistics.median(list(self._draw_times) or [0])
-        # The first scripts also wait for their workers to start, so the guess has several votes.
+        # The first draws and scripts also wait for their workers to start, so they are left out or outvoted.
+        guess = SCRIPT_COST * statistics.median(list(self._draw_times)[self._jobs :] or [0])
         cost = statistics.median([*[guess] * 4, *list(self._script_times)]) * scripts / self._jobs
         return min(1, (self._deadline - time.monotonic() - cost) / self._budget) if self._budget < math.inf else 1
 
@@ -70,7 +72,9 @@ class Schedule:
             if not turn:
                 return
             for (hunt, sample), cells in zip(turn, self._threads.map(run, [sample for _, sample in turn]), strict=True):
-                if cells is not None:
+                if cells is None:
+                    hunt.put_back(sample)
+                else:
                     hunt.note(sample, cells)
                 task.update(self._progress())
 

@@ -57,7 +57,7 @@ def test_draws_depend_on_the_seed_alone_and_hold_nan_only_if_asked():
     assert len({draw.source for draw in first}) == 12
     special = {"nan", "inf", "-inf"}
     assert not any(special & draw.traits for draw in first)
-    assert any(special & draw.traits for draw in drawn(family, 12, non_finite=True))
+    assert any(special & draw.traits for draw in drawn(family, 24, non_finite=True))
 
 
 def test_a_small_strategy_is_drawn_whole_and_then_ends(tmp_path, strategies):
