@@ -60,6 +60,7 @@ def _forked(job: Json, requests: IO[bytes], replies: IO[bytes], send: Callable[[
             os.dup2(log_write, 1)
             os.dup2(log_write, 2)
             processes.become_job(job["memory"])
+            gc.collect(1)  # some exports depend on when the collector runs, so each job starts its count anew
             jobs.perform(job)
         finally:
             os._exit(0)
