@@ -30,7 +30,8 @@ jobs:
         run: |
           others='[
             {"name": "aten1130", "python": "3.10"}, {"name": "training", "python": "3.11"},
-            {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"}
+            {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"},
+            {"name": "sweep", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"
@@ -39,13 +40,14 @@ jobs:
     name: ${{ matrix.name }}
     needs: plan
     runs-on: ubuntu-22.04 # the last with Python 3.7
-    timeout-minutes: 90
+    timeout-minutes: 150
     strategy:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.environments) }}
     env:
       NAME: ${{ matrix.name }}
+      ADVICE: ${{ matrix.name != 'sweep' && '--workarounds' || '' }}
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
@@ -63,12 +65,34 @@ jobs:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
       - run: pip install tox
-      - run: tox -e "$NAME" -- --pristine --workarounds
+      - run: tox -e "$NAME" -- --pristine ${ADVICE:+"$ADVICE"}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.name }}
           path: reports/${{ matrix.name }}/results.json
+
+  search:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    env:
+      UV_TORCH_BACKEND: cpu
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      - name: Search with a new seed
+        # Status 1 is a finding, and the artifact holds it. Findings are no part of the matrix.
+        run: tox -e search -- --torch latest --budget 3000 --non-finite --pristine || [ $? -eq 1 ]
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: search
+          path: reports/search
 
   publish:
     needs: cells

@@ -3,8 +3,10 @@
 import collections
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import TypeVar
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, LoadError, Selection, list_cases
@@ -23,6 +25,7 @@ from harness.results.records import Cell
 from harness.results.vocabulary import Status
 from harness.settings import Settings
 
+T = TypeVar("T")
 # Called with a case's finished cells while its graphs still exist. It returns the cells to keep.
 FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
 
@@ -30,12 +33,7 @@ FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
 def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequence[FollowUp] = ()) -> None:
     """Fill the ledger, which holds every finished cell even if this raises."""
     settings, versions, selected = session.settings, [], 0
-    for wanted in wanted_releases(settings):
-        try:
-            release = open_release(session, wanted)
-        except BrokenEnvironmentError as error:
-            ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
-            continue
+    for release in each_opened(wanted_releases(settings), lambda wanted: open_release(session, wanted), ledger):
         versions.append(release.version)
         exporters = [name for name in release.abilities.opsets if name in (settings.exporters or [name])]
         _start_early(session, selection, map(release.role, exporters))
@@ -51,6 +49,15 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
     if not selected and not ledger.problems:
         raise UsageError("the selection holds no case, so nothing ran")
     ledger.problems += nothing_applicable(settings, ledger)
+
+
+def each_opened(releases: Iterable[str | Path], opening: Callable[[str | Path], T], ledger: Ledger) -> Iterator[T]:
+    """A release whose environment is broken is a problem, and costs only its own cells."""
+    for wanted in releases:
+        try:
+            yield opening(wanted)
+        except BrokenEnvironmentError as error:
+            ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
 
 
 def nothing_applicable(settings: Settings, ledger: Ledger) -> list[str]:

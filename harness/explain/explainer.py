@@ -19,8 +19,6 @@ from harness.results.explanation import Explanation, Repro
 from harness.results.records import Blame, Cell
 from harness.results.vocabulary import ExportType, Party, Status
 
-LONGEST_SHOWN = 20_000  # characters of a script that the results hold
-
 
 class Explainer:
     def __init__(self, filer: Filer) -> None:
@@ -65,8 +63,8 @@ class Explainer:
         )
         for script in located.scripts():
             outcome = self._filer.file(trial, script, filing)
-            if outcome.path:
-                return Repro(path=outcome.path, text=outcome.text if len(outcome.text) <= LONGEST_SHOWN else "")
+            if outcome.repro:
+                return outcome.repro
             problem = outcome.problem
         located.notes.append(f"no script is offered: {problem}")
         return None

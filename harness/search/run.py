@@ -9,9 +9,9 @@ from harness.engine import plan
 from harness.engine.catalogue import Selection
 from harness.engine.ledger import Ledger
 from harness.engine.releases import open_release, wanted_releases
-from harness.engine.run import prepare_runtimes
+from harness.engine.run import each_opened, prepare_runtimes
 from harness.engine.session import Session
-from harness.errors import BrokenEnvironmentError, UsageError
+from harness.errors import UsageError
 from harness.search.bench import Bench, plain_case
 from harness.search.families import Family
 from harness.search.findings import Tally
@@ -34,12 +34,7 @@ def search(session: Session, request: Request, ledger: Ledger) -> list[Tally]:
     settings, keeper = session.settings, Keeper(ledger)
     releases, versions, lacking, tallies = wanted_releases(settings), [], [], list[Tally]()
     families = [each for each in request.families if plan.in_shard(settings, plain_case(each.source, each.name))]
-    for wanted in releases:
-        try:
-            release = open_release(session, wanted)
-        except BrokenEnvironmentError as error:
-            ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
-            continue
+    for release in each_opened(releases, lambda wanted: open_release(session, wanted), ledger):
         versions.append(release.version)
         prepare_runtimes(session, plan.runtimes(settings, release))
         bench = Bench(session, release)
