@@ -69,6 +69,11 @@ def is_unsorted(operator: str, sample: ListedSample) -> bool:
     return position is not None and "False" in (sample.kwargs.get("sorted"), *sample.args[position : position + 1])
 
 
+def saved_statistics(operator: str) -> tuple[int, ...]:
+    """The outputs that only a backward pass reads. Outside training, the CPU leaves them empty and CUDA does not."""
+    return (1, 2) if operator in ("native_batch_norm", "_native_batch_norm_legit") else ()
+
+
 def open_factors(operator: str) -> dict[int, str]:
     """The outputs of a decomposition that have several right values, and why."""
     return {at: why for names, outputs, why in _FACTORS if re.fullmatch(names, operator) for at in outputs}

@@ -34,9 +34,15 @@ def never_passes(answer: Answer) -> str | None:
 
 
 def open_outputs(answer: Answer) -> dict[int, str]:
-    """The outputs that may differ from eager's as they do, each with the reason. Their structure may not."""
+    """The outputs that may differ from eager's as they do, each with the reason."""
     if len(answer.actual) != len(answer.expected):
         return {}
+    unused = [at for at in traits.saved_statistics(answer.operator) if not answer.expected[at].size]
+    return dict.fromkeys(unused, "outside training, the saved statistics depend on the device") | _open_values(answer)
+
+
+def _open_values(answer: Answer) -> dict[int, str]:
+    """Only of outputs that have eager's shape and dtype."""
     pairs = enumerate(zip(answer.expected, answer.actual, strict=True))
     alike = [at for at, (wanted, got) in pairs if (wanted.shape, wanted.dtype) == (got.shape, got.dtype)]
     why = never_passes(answer)

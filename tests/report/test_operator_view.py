@@ -71,3 +71,7 @@ def test_the_catalogues_views_are_the_same_beside_a_sweep(visit):
         assert shown(both) == shown(visit(results(*CATALOGUE), fragment))
     expect(both.locator("#matrix .name")).to_have_text(["bag"])
     expect(names(both)).to_have_text(["cos"])
+    both.fill("#search", "randn")
+    both.keyboard.press("Enter")
+    expect(names(both)).to_have_text(["randn"])
+    expect(names(both)).to_be_in_viewport()

@@ -76,6 +76,12 @@ def test_eigenvectors_are_open_and_their_values_are_not(answer):
     assert list(open_outputs(answer("linalg.eigh", [[2.0]], [[2.0], [[1.0]]], [[3.0], [[-1.0]]]))) == [1]
 
 
+def test_saved_statistics_are_open_only_outside_training(answer):
+    actual = [[1.0], [2.0], [3.0]]
+    assert list(open_outputs(answer("native_batch_norm", [1.0], [[1.0], [], []], actual))) == [1, 2]
+    assert not open_outputs(answer("native_batch_norm", [1.0], [[1.0], [0.0], [0.0]], actual))
+
+
 def test_a_cast_is_open_only_out_of_range(answer):
     expected = [np.uint8([253, 3])]
     assert list(open_outputs(answer("byte", [-3.5, 3.5], expected, [np.uint8([0, 3])]))) == [0]

@@ -1,6 +1,7 @@
 // The search box, the links to the views, and the choice of light or dark.
 
 import { fill, h } from "report/dom.js";
+import { searched } from "report/selection.js";
 import { reveal, revealCells, state, update, watch } from "report/state.js";
 
 const TYPING_PAUSE = 120; // ms
@@ -18,7 +19,8 @@ function startSearch(input) {
   input.addEventListener("keydown", ({ key }) => {
     if (key !== "Enter") return;
     apply();
-    revealCells();
+    const finds = (swept) => searched(input.value, swept)?.found.includes(1);
+    revealCells(!finds(false) && finds(true));
   });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === input || event.ctrlKey || event.metaKey) return;

@@ -20,7 +20,10 @@ function coverageRow(column, lane) {
     const label = `${VERDICTS[key].label}: ${grouped(number)}`;
     const target = linkTo({ swept: name, lane, verdict: key }, "operator-list");
     const attributes = { class: VERDICTS[key].tone, style: `flex-grow:${number}`, title: label, "aria-label": label };
-    return number > 0 && h("a", { ...attributes, ...target, "data-verdict": key }, grouped(number));
+    return (
+      number > 0 &&
+      h("a", { ...attributes, ...target, "data-verdict": key }, `${VERDICTS[key].glyph} ${grouped(number)}`)
+    );
   };
   return h(
     "li",
