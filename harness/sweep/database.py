@@ -52,13 +52,17 @@ def open_database(session: Session, wanted: str | Path) -> Release:
         # What the database needs changes no export, so it is no variant and no part of a rerun command.
         environment = ensure(torch_spec(wanted, tuple(dict.fromkeys((*requirements, *NEEDS)))))
         environment = replace(environment, added=for_torch(requirements))
-    return replace(release_in(session, wanted, environment), preloads=(MODULE,))
+    # torch 1.10's database uses this without importing it.
+    first = ("distutils.version",) if environment.torch.startswith("1.10.") else ()
+    return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
 
 
 def entry_names(session: Session, release: Release) -> list[str]:
     outcome = session.job(release.role(), Call("sweeping.listing:names"), list[str], key=())
     if outcome.value is None:
         missing = re.search(r"No module named '(\w+)", outcome.detail)
+        if (missing and missing[1] == "torch") or "cannot import name 'op_db'" in outcome.detail:
+            raise BrokenEnvironmentError("this release has no OpInfo database")
         own = release.environment.folder is None
         raise BrokenEnvironmentError(_install(missing[1], own=own) if missing else outcome.detail)
     return outcome.value

@@ -51,6 +51,15 @@ def is_integer_cast(operator: str) -> bool:
     return operator in _CASTS
 
 
+def is_masked_reduction(operator: str) -> bool:
+    """Not `mean`, `var`, `std` or `median`, which promise NaN where the mask leaves nothing."""
+    return bool(re.fullmatch(r"_?masked\.(sum|prod|a(rg)?m(ax|in)|norm|logsumexp)", operator))
+
+
+def is_masked_normalisation(operator: str) -> bool:
+    return bool(re.fullmatch(r"_?masked\.((log_)?softm(ax|in)|normalize)", operator))
+
+
 def tied_output(operator: str, sample: ListedSample) -> int | None:
     """The output whose indices may point at any of several equal values."""
     if sample.kwargs.get("stable") == "True":

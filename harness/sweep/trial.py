@@ -18,7 +18,7 @@ from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 from harness.sweep.cases import SweptCase
 from harness.sweep.traits import returns_a_python_value
-from harness.sweep.unspecified import Answer, never_passes, open_outputs
+from harness.sweep.unspecified import Answer, drowned_outputs, never_passes, open_outputs
 
 _NOT_IN_ONNX = re.compile(r"cannot carry the (input|output) .*?, a (?:torch\.(sparse_\w+)|\S+ tensor of (complex32))")
 
@@ -87,7 +87,7 @@ class SweptTrial(Trial):
             actual=[Array.of(each, folder) for each in run.outputs],
         )
         why = never_passes(answer)
-        if finding.status is Status.MISMATCH and (excused := open_outputs(answer)):
+        if finding.status is Status.MISMATCH and (excused := self._excused(answer)):
             # With eager's own in their place, a wrong output beside them still shows.
             outputs = tuple(example.outputs[at] if at in excused else each for at, each in enumerate(run.outputs))
             finding = super()._judge_run(graph, runtime, index, replace(run, outputs=outputs), folder)
@@ -95,6 +95,10 @@ class SweptTrial(Trial):
         if why and (finding == PASS or finding.status is Status.INCONCLUSIVE):
             return Finding(Status.INCONCLUSIVE, Stage.COMPARE, f"{why}, so the values cannot be judged", why)
         return finding
+
+    def _excused(self, answer: Answer) -> dict[int, str]:
+        """A tolerance that a person gave is the whole rule for rounding."""
+        return ({} if self.given else drowned_outputs(answer)) | open_outputs(answer)
 
 
 def _unusable(observed: Outcome[_Eager]) -> str | None:

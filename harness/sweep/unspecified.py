@@ -1,5 +1,6 @@
 """The outputs of a sample whose values cannot be held against eager's."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from harness.judge.arrays import Array
+from harness.judge.tolerance import PRECISIONS
 from harness.sweep import traits
 from harness.sweep.database import ListedSample
 
@@ -42,10 +44,7 @@ def open_outputs(answer: Answer) -> dict[int, str]:
 
 
 def _open_values(answer: Answer) -> dict[int, str]:
-    """Only of outputs that have eager's shape and dtype."""
-    pairs = enumerate(zip(answer.expected, answer.actual, strict=True))
-    alike = [at for at, (wanted, got) in pairs if (wanted.shape, wanted.dtype) == (got.shape, got.dtype)]
-    why = never_passes(answer)
+    alike, why = _alike(answer), never_passes(answer)
     # A random operator that drew nothing, as dropout outside training, has one right answer.
     if why and (answer.drew or not traits.is_random(answer.operator)):
         return dict.fromkeys(alike, why)
@@ -56,7 +55,33 @@ def _open_values(answer: Answer) -> dict[int, str]:
         found = {at: "the indices differ only among equal values, whose order is unspecified"}
     elif 0 in alike and traits.is_integer_cast(answer.operator) and _only_overflows_differ(answer):
         found = {0: "the cast of a float outside the integer's range is undefined"}
+    elif 0 in alike and _only_masked_out_differ(answer):
+        found = {0: "the result is undefined where the mask leaves nothing"}
     return {at: reason for at, reason in found.items() if at in alike}
+
+
+def drowned_outputs(answer: Answer) -> dict[int, str]:
+    """The small outputs that differ by less than the tolerance's floor at the size of the inputs.
+
+    The floor shrinks with an output, so a lone saturated sigmoid would be a wrong answer, while the very same
+    value passes beside one near 1. Neither can be told from rounding.
+    """
+    sizes = [np.abs(values[np.isfinite(values)]).max(initial=0) for values in map(_values, answer.inputs)]
+    scale = min(1.0, max((size for size, each in zip(sizes, answer.inputs, strict=True) if each.is_float), default=0))
+    why = "the output is small, and differs by no more than rounding at the size of the inputs"
+    found: dict[int, str] = {}
+    for at in _alike(answer):
+        wanted, got = answer.expected[at], answer.actual[at]
+        if wanted.is_float and not _equal(_values(wanted), _values(got)):
+            floor = PRECISIONS[wanted.dtype].floor * scale
+            found |= {at: why} if np.allclose(_values(got), _values(wanted), rtol=0, atol=floor) else {}
+    return found
+
+
+def _alike(answer: Answer) -> list[int]:
+    """The outputs that have eager's shape and dtype."""
+    pairs = enumerate(zip(answer.expected, answer.actual, strict=False))
+    return [at for at, (wanted, got) in pairs if (wanted.shape, wanted.dtype) == (got.shape, got.dtype)]
 
 
 def _is_reordered(answer: Answer) -> bool:
@@ -104,6 +129,22 @@ def _only_overflows_differ(answer: Answer) -> bool:
     limits = np.iinfo(wanted.dtype)
     fits = (np.trunc(source) >= limits.min) & (np.trunc(source) <= limits.max)
     return _equal(wanted[fits], got[fits])
+
+
+def _only_masked_out_differ(answer: Answer) -> bool:
+    reduces, kwargs = traits.is_masked_reduction(answer.operator), answer.sample.kwargs
+    if not (reduces or traits.is_masked_normalisation(answer.operator)) or kwargs.get("mask", "None") == "None":
+        return False
+    wanted, got = _values(answer.expected[0]), _values(answer.actual[0])
+    defined: Values = np.broadcast_to(_values(answer.inputs[-1]), answer.inputs[0].shape)
+    if reduces:
+        axes = ast.literal_eval(kwargs.get("dim", "None"))
+        defined = np.asarray(defined.any(None if axes == () or not defined.ndim else axes))
+    if defined.size != wanted.size or defined.all():
+        return False
+    defined = defined.reshape(wanted.shape)
+    relative = PRECISIONS[answer.expected[0].dtype].relative if answer.expected[0].is_float else 0
+    return np.allclose(got[defined], wanted[defined], rtol=relative, atol=0, equal_nan=True)
 
 
 def _values(array: Array) -> Values:

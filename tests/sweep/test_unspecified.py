@@ -8,7 +8,7 @@ import pytest
 from harness.judge.arrays import Array
 from harness.sweep.cases import Wanted, spread
 from harness.sweep.database import Entry, ListedSample
-from harness.sweep.unspecified import Answer, never_passes, open_outputs
+from harness.sweep.unspecified import Answer, drowned_outputs, never_passes, open_outputs
 
 TIED = [[5.0, 1.0, 5.0], [2.0, 3.0, 4.0]]
 TOP = [[5.0, 5.0], [4.0, 3.0]]
@@ -23,12 +23,12 @@ def answer(tmp_path):
         values.tofile(path)
         return Array(values.dtype.name, values.shape, path)
 
-    def make(operator, source, expected, actual, *, drew=False, **kwargs):
+    def make(operator, source, expected, actual, *, drew=False, others=(), **kwargs):
         return Answer(
             operator=operator,
             sample=ListedSample(("x",), kwargs, ""),
             drew=drew,
-            inputs=[saved(source)],
+            inputs=[saved(each) for each in (source, *others)],
             expected=list(map(saved, expected)),
             actual=list(map(saved, actual)),
         )
@@ -80,6 +80,19 @@ def test_saved_statistics_are_open_only_outside_training(answer):
     actual = [[1.0], [2.0], [3.0]]
     assert list(open_outputs(answer("native_batch_norm", [1.0], [[1.0], [], []], actual))) == [1, 2]
     assert not open_outputs(answer("native_batch_norm", [1.0], [[1.0], [0.0], [0.0]], actual))
+
+
+@pytest.mark.parametrize(("actual", "excused"), [([5.0, -3e38], [0]), ([4.0, -3e38], [])])
+def test_a_masked_reduction_is_open_only_where_nothing_is_left(answer, actual, excused):
+    mask = [[True], [False]]
+    given = answer("masked.amax", TIED, [[5.0, -np.inf]], [actual], others=[mask], mask="bool[2, 1]", dim="-1")
+    assert list(open_outputs(given)) == excused
+
+
+@pytest.mark.parametrize(("source", "error", "excused"), [(-8.5, 3e-8, [0]), (-8.5, 3e-6, []), (1e-3, 3e-8, [])])
+def test_a_small_output_is_open_only_to_rounding_at_the_size_of_the_inputs(answer, source, error, excused):
+    given = answer("sigmoid", np.float32(source), [np.float32(2e-4)], [np.float32(2e-4 + error)])
+    assert list(drowned_outputs(given)) == excused
 
 
 def test_a_cast_is_open_only_out_of_range(answer):
