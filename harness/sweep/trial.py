@@ -97,8 +97,9 @@ class SweptTrial(Trial):
         return finding
 
     def _excused(self, answer: Answer) -> dict[int, str]:
-        """A tolerance that a person gave is the whole rule for rounding."""
-        return ({} if self.given else drowned_outputs(answer)) | open_outputs(answer)
+        """The most telling reason comes first. A tolerance that a person gave is the whole rule for rounding."""
+        found, drowned = open_outputs(answer), {} if self.given else drowned_outputs(answer)
+        return found | {at: why for at, why in drowned.items() if at not in found}
 
 
 def _unusable(observed: Outcome[_Eager]) -> str | None:

@@ -136,13 +136,15 @@ def _only_masked_out_differ(answer: Answer) -> bool:
     if not (reduces or traits.is_masked_normalisation(answer.operator)) or kwargs.get("mask", "None") == "None":
         return False
     wanted, got = _values(answer.expected[0]), _values(answer.actual[0])
-    defined: Values = np.broadcast_to(_values(answer.inputs[-1]), answer.inputs[0].shape)
+    # An Array holds a complex number as a pair, on an axis that the mask lacks.
+    shape = answer.inputs[0].shape[: -1 if answer.sample.args[0].startswith("complex") else None]
+    defined: Values = np.broadcast_to(_values(answer.inputs[-1]), shape)
     if reduces:
         axes = ast.literal_eval(kwargs.get("dim", "None"))
         defined = np.asarray(defined.any(None if axes == () or not defined.ndim else axes))
-    if defined.size != wanted.size or defined.all():
+    if defined.all() or wanted.size not in (defined.size, 2 * defined.size):
         return False
-    defined = defined.reshape(wanted.shape)
+    defined, wanted, got = defined.ravel(), wanted.reshape(defined.size, -1), got.reshape(defined.size, -1)
     relative = PRECISIONS[answer.expected[0].dtype].relative if answer.expected[0].is_float else 0
     return np.allclose(got[defined], wanted[defined], rtol=relative, atol=0, equal_nan=True)
 

@@ -18,12 +18,20 @@ def published():
 
 def test_every_release_is_there_and_as_expected(published):
     book = Book(catalogue_sources())
-    assert {cell.torch for cell in published.cells} >= set(matrix().versions)
-    assert [cell.key for cell in published.cells if cell.status == "harness_error" or book.review(cell)[1]] == []
+    cells = [cell for cell in published.cells if not cell.swept]
+    assert {cell.torch for cell in cells} >= set(matrix().versions)
+    assert [cell.key for cell in cells if cell.status == "harness_error" or book.review(cell)[1]] == []
     assert published.problems == ()
+
+
+def test_the_sweep_accounts_for_every_operator(published):
+    swept = [cell for cell in published.cells if cell.swept]
+    assert len({cell.function for cell in swept if cell.status.counts}) >= 600
+    assert [cell.key for cell in swept if cell.status == "harness_error" or not (cell.works or cell.detail)] == []
 
 
 def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):
     page = visit(published)
     expect(page.locator("#switch-runtime-ort")).to_have_attribute("aria-pressed", "true")
     expect(page.locator("main")).to_contain_text("ONNX_ATEN is ignored in torch 1.12.0 to 1.13.0")
+    expect(page.locator(".coverage li")).to_have_count(4)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from harness.judge.arrays import Array
 from harness.sweep.cases import Wanted, spread
@@ -93,6 +94,11 @@ def test_a_masked_reduction_is_open_only_where_nothing_is_left(answer, actual, e
 def test_a_small_output_is_open_only_to_rounding_at_the_size_of_the_inputs(answer, source, error, excused):
     given = answer("sigmoid", np.float32(source), [np.float32(2e-4)], [np.float32(2e-4 + error)])
     assert list(drowned_outputs(given)) == excused
+
+
+def test_a_mask_covers_both_parts_of_a_complex_number(answer):
+    given = answer("masked.sum", np.ones((3, 2)), [[0.0, 0.0]], [[1.0, 1.0]], others=[[False] * 3], mask="bool[3]")
+    assert list(open_outputs(replace(given, sample=replace(given.sample, args=("complex64[3]",))))) == [0]
 
 
 def test_a_cast_is_open_only_out_of_range(answer):
