@@ -66,9 +66,12 @@ def test_the_catalogues_views_are_the_same_beside_a_sweep(visit):
     def shown(page):
         return [page.locator(view).inner_html() for view in ("#findings", "#rates", "#matrix")]
 
-    for fragment in ("", f"q={NO_LOOP} and Scan"):
-        both = visit(results(*CATALOGUE, *SWEEP), fragment)
-        assert shown(both) == shown(visit(results(*CATALOGUE), fragment))
+    both, alone = visit(results(*CATALOGUE, *SWEEP)), visit(results(*CATALOGUE))
+    assert shown(both) == shown(alone)
+    for page in (both, alone):
+        page.fill("#search", f"{NO_LOOP} and Scan")  # the very error of a swept cell, and only like the catalogue's
+        page.keyboard.press("Enter")
+    assert shown(both) == shown(alone)
     expect(both.locator("#matrix .name")).to_have_text(["bag"])
     expect(names(both)).to_have_text(["cos"])
     both.fill("#search", "randn")

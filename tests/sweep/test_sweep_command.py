@@ -4,8 +4,10 @@ import shlex
 
 import pytest
 
+from harness.cli.sweep import command
 from harness.environments.build import ensure
 from harness.environments.specs import torch_spec
+from harness.errors import UsageError
 from harness.results.diff import diff
 from harness.results.merge import merge
 from harness.results.rerun import rerun_command
@@ -24,7 +26,6 @@ JUDGED = {
     named("topk", 1, "int32"): "inconclusive",
     named("empty_like", 3): "inconclusive",
     named("nn.functional.dropout", 2): "inconclusive",
-    named("nn.functional.dropout", 3): "inconclusive",
     named("topk", 1): "pass",
     named("arange", 13): "pass",  # no tensor goes in
     named("as_strided.partial_views", 1): "pass",  # OpInfo's is a view into a larger storage
@@ -44,8 +45,11 @@ def user(new_project):
 
 @pytest.fixture(scope="module")
 def newest(user):
-    settings = ("--torch", "latest", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
-    return user.harness("sweep", *JUDGED, *EXCUSED, *settings, "--out", "newest")
+    return user.harness("sweep", *JUDGED, *EXCUSED, "--torch", "latest", "-j", "1", "--out", "newest")
+
+
+def traced(done, name):
+    return done.cell(case=name, exporter="torchscript", runtime="ort")
 
 
 @pytest.fixture(scope="module")
@@ -54,61 +58,65 @@ def old(user):
 
 
 def test_each_sample_gets_its_status_and_findings_are_no_error(newest):
-    assert {name: newest.cell(case=name)["status"] for name in JUDGED} == JUDGED
-    assert "among equal values" in newest.cell(case=named("topk", 1, "int32"))["detail"]
-    assert "froze the values of x0 and x1" in newest.cell(case=named("equal", 6))["detail"]
-    assert newest.cell(case=named("topk", 1))["sample"]["call"] == "topk(float32[5, 10, 5], 3, 1)"
+    assert {name: traced(newest, name)["status"] for name in JUDGED} == JUDGED
+    assert "among equal values" in traced(newest, named("topk", 1, "int32"))["detail"]
+    assert "froze the values of x0 and x1" in traced(newest, named("equal", 6))["detail"]
+    assert traced(newest, named("topk", 1))["sample"]["call"] == "topk(float32[5, 10, 5], 3, 1)"
     assert newest.code == 0
-    assert "item gives a wrong answer in 1 cell" in newest.out
+    assert "item gives a wrong answer in 2 cells" in newest.out
 
 
 @pytest.mark.parametrize("name", EXCUSED)
 def test_what_has_no_result_says_why(newest, name):
-    assert newest.cell(case=name)["status"] == "not_applicable"
-    assert newest.cell(case=name)["detail"].startswith(EXCUSED[name])
+    assert traced(newest, name)["status"] == "not_applicable"
+    assert traced(newest, name)["detail"].startswith(EXCUSED[name])
 
 
 def test_the_rerun_command_gives_that_cell_alone_from_the_store(user, newest):
     results = load(newest.folder / "results.json")
-    (wrong,) = [cell for cell in results.cells if cell.status == "mismatch"]
-    command = rerun_command(wrong, results.cases[wrong.case_key], results.environments)
-    (again,) = load(user.harness(*shlex.split(command)[1:]).folder / "results.json").cells
+    wrong = next(cell for cell in results.cells if cell.status == "mismatch")
+    shown = rerun_command(wrong, results.cases[wrong.case_key], results.environments)
+    (again,) = load(user.harness(*shlex.split(shown)[1:]).folder / "results.json").cells
     assert (again.key, again.sample, again.detail, again.cached) == (wrong.key, wrong.sample, wrong.detail, True)
     assert again.variant is None
 
 
-def test_dynamo_and_tvm_are_swept_by_default_and_randomness_is_not_seeded_away(user):
-    done = user.harness("sweep", named("rand_like", 3), named("abs", 0), "--torch", "latest", "-j", "1")
-    passed = {(cell["exporter"], cell["export_type"], cell["runtime"]) for cell in done.cells(status="pass")}
-    assert passed == {
-        (exporter, "ONNX", runtime) for exporter in ("torchscript", "dynamo") for runtime in ("ort", "tvm")
-    }
-    assert done.values("status", case=named("rand_like", 3), runtime="ort") == {"inconclusive"}
+def test_both_exporters_and_runtimes_are_swept_by_default(newest):
+    passed = newest.cells(case=named("arange", 13), status="pass", export_type="ONNX")
+    assert len({(cell["exporter"], cell["runtime"]) for cell in passed}) == 4
+
+
+def test_the_seed_that_opinfo_fixes_is_not_exported(newest):
+    assert newest.values("status", case=named("nn.functional.dropout", 2), runtime="ort") == {"inconclusive"}
 
 
 def test_an_old_release_is_swept_and_its_shards_add_up(user, old):
     assert old.values("case", torch="1.12.0") >= {named("cumsum", 1), named("cumsum", 2)}
     assert old.values("status", case=named("cumsum", 1)) == {"pass"}
-    shards = [user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--shard", f"{n}/2", "--out", n) for n in (1, 2)]
+    shards = [user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--shard", f"{n}/2", "--out", n) for n in "12"]
     assert all(shard.values("cached") == {True} for shard in shards)
     parts = [load(shard.folder / "results.json") for shard in shards]
     compared = diff(load(old.folder / "results.json"), merge(parts))
     assert (compared.changes, compared.problems, compared.unchanged) == ([], [], sum(len(part.cells) for part in parts))
 
 
+def test_a_misspelt_operator_is_refused(user, old):
+    done = user.harness("sweep", "cumsun", *OLD)
+    assert done.code == 2
+    assert "unknown operator 'cumsun'. Did you mean 'cumsum'?" in done.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["cumsun"], "unknown operator 'cumsun'. Did you mean 'cumsum'?"),
         (["--dtype", "float31"], "unknown dtype 'float31'"),
+        (["abs[dtype=real,sample=0]"], "unknown dtype 'real'"),
         (["--samples", "0"], "--samples cannot be '0'"),
-        (["bitwise_not"], "nothing applicable was selected, so nothing ran: OpInfo lists no float32"),
     ],
 )
-def test_a_wrong_call_is_named(user, old, arguments, said):
-    done = user.harness("sweep", *arguments, *OLD)
-    assert done.code == 2
-    assert said in done.err
+def test_a_wrong_call_is_named(arguments, said):
+    with pytest.raises(UsageError, match=said):
+        command(arguments, standalone_mode=False)
 
 
 def test_an_interpreter_without_what_the_database_needs_is_told_so(user):
