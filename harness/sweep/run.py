@@ -1,13 +1,15 @@
 """A whole sweep: each release in turn, through the engine's own loop."""
 
+from pathlib import Path
+
 from harness.engine import plan
 from harness.engine.catalogue import Case
 from harness.engine.ledger import Ledger
-from harness.engine.releases import wanted_releases
-from harness.engine.run import nothing_applicable, prepare_runtimes, run_cases
+from harness.engine.releases import Release, wanted_releases
+from harness.engine.run import each_opened, nothing_applicable, prepare_runtimes, run_cases
 from harness.engine.session import Session
 from harness.environments.matrix import matrix
-from harness.errors import BrokenEnvironmentError, UsageError
+from harness.errors import UsageError
 from harness.progress import say, working
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
@@ -21,23 +23,8 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
     known: set[str] = set()
     if hosted := [name for name in settings.exporters if name in matrix().hosted]:
         raise UsageError(f"a sweep is of torch's own exporters, and {hosted[0]} is not one")
-    for spelling in wanted_releases(settings):
-        try:
-            release = open_database(session, spelling)
-            with working(f"torch {release.version}: listing samples"):
-                names = entry_names(session, release)
-                cases: list[Case] = [
-                    case
-                    for dtype, operators in wanted.operators(names).items()
-                    for entry in read_entries(session, release, operators, dtype)
-                    for case in wanted.cases(entry, dtype)
-                    if plan.in_shard(settings, case)
-                ]
-        except BrokenEnvironmentError as error:
-            ledger.problems.append(
-                f"torch {spelling if isinstance(spelling, str) else '(--python)'} did not run: {error}"
-            )
-            continue
+    opened = each_opened(wanted_releases(settings), lambda spelling: _listed(session, spelling, wanted), ledger)
+    for release, names, cases in opened:
         versions.append(release.version)
         known.update(names)
         if len(settings.torch) <= 1:  # of several releases, one may lack an operator that another has
@@ -50,3 +37,18 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
     if not ledger.problems:
         wanted.refuse_misspellings(sorted(known))
     ledger.problems += nothing_applicable(settings, ledger)
+
+
+def _listed(session: Session, spelling: str | Path, wanted: Wanted) -> tuple[Release, list[str], list[Case]]:
+    """The release, the names of all its entries, and this shard's cases."""
+    release = open_database(session, spelling)
+    with working(f"torch {release.version}: listing samples"):
+        names = list(entry_names(session, release))
+        cases = [
+            case
+            for dtype, operators in wanted.operators(names).items()
+            for entry in read_entries(session, release, operators, dtype)
+            for case in wanted.cases(entry, dtype)
+            if plan.in_shard(session.settings, case)
+        ]
+    return release, names, cases

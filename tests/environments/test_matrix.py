@@ -38,7 +38,7 @@ def test_the_workflows_follow_the_matrix():
 def test_the_nightly_runs_everything_that_is_published():
     others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
     assert tuple(others) == runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"]
-    assert {path.name for path in (ROOT / "reports" / "published").iterdir()} == {*matrix().torch, *others, "sweep"} - {
+    assert {path.name for path in (ROOT / "reports" / "published").iterdir()} == {*matrix().torch, *others} - {
         "upcoming"
     }
 
