@@ -44,7 +44,7 @@ def _listed(session: Session, spelling: str | Path, wanted: Wanted) -> tuple[Rel
     release = open_database(session, spelling)
     with working(f"torch {release.version}: listing samples"):
         names = list(entry_names(session, release))
-        cases = [
+        cases: list[Case] = [
             case
             for dtype, operators in wanted.operators(names).items()
             for entry in read_entries(session, release, operators, dtype)
