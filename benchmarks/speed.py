@@ -59,7 +59,8 @@ class Bench:
         if not own.exists():
             own.mkdir()
             (own / "environments").symlink_to(home() / "environments", target_is_directory=True)
-        environ = {**os.environ, "HARNESS_HOME": str(own), "METER": str(meter)}
+        compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode")}
+        environ = {**os.environ, **compiled, "HARNESS_HOME": str(own), "METER": str(meter)}
         command = (sys.executable, HERE / "metered.py", *arguments, "--torch", "latest", "-j", "2", "--out", "out")
         cost = timed(*command, worst_status=0, cwd=self.folder, env=environ)
         return cost, {**json.loads(meter.read_text()), "cells": len(load(self.folder / "out" / PLAIN).cells)}
