@@ -1,5 +1,6 @@
 """The proof that workers/shortcut.py changes no export, and the limits of where it is used."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -17,6 +18,7 @@ from harness.environments.specs import torch_spec
 from harness.results.vocabulary import ExportType
 from harness.settings import Settings, bulk_defaults, check_defaults, read_settings
 
+ADDRESS = re.compile(r"0x[0-9a-f]+|(?<=:)\d{9,}")  # of an object, which differs in any two processes
 MARKED = [entry.version for entry in matrix().torch.values() if entry.shortcut]
 
 
@@ -24,7 +26,9 @@ def exports(session, release, case):
     trial, found = Trial(session, release, case), {}
     for setting in plan.export_settings(session.settings, release, case):
         done = trial.exported(setting)
-        found[case.name, setting.opset] = (done.graph and done.graph.identity, done.finding, done.warnings)
+        error = done.finding and (done.finding.status, ADDRESS.sub("", done.finding.detail))
+        warnings = [ADDRESS.sub("", each) for each in done.warnings]
+        found[case.name, setting.opset] = (done.graph and done.graph.identity, error, warnings)
     trial.close()
     return found
 
@@ -48,7 +52,7 @@ def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(version, t
     assert fast.shortcut
     assert not problems
     assert any(graph for graph, _, _ in untouched.values())
-    assert any(finding and finding.status.failed for _, finding, _ in untouched.values())
+    assert any(error and error[0].failed for _, error, _ in untouched.values())
     assert {key: (each, shortened[key]) for key, each in untouched.items() if each != shortened[key]} == {}
 
 
