@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-OTHERS = ("aten1130", "training", "caffe2", "upcoming", "sweep")
+OTHERS = ("aten1130", "training", "caffe2", "upcoming", "sweep", "runtimes")
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 
 

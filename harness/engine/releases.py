@@ -1,6 +1,7 @@
 """The torch environments that a run exports in."""
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -105,7 +106,9 @@ def release_in(session: Session, wanted: str | Path, environment: Environment) -
     if host:
         opsets = dict.fromkeys((str(wanted), *host.variants), (host.opset, host.opset))
         abilities = replace(abilities, opsets=opsets, export_types=(ExportType.ONNX.value,))
-    shortcut = session.settings.bulk and not session.settings.pristine and _shortcut_is_proven(environment)
+    # Without a fork, every job would repeat the set-up that the shortcut adds.
+    forks = hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
+    shortcut = session.settings.bulk and not session.settings.pristine and forks and _shortcut_is_proven(environment)
     return Release(environment, abilities, variant_of(session.settings, wanted), host, shortcut=shortcut)
 
 

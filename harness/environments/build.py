@@ -40,7 +40,7 @@ def ensure(spec: Spec) -> Environment:
 
 
 def folder_of(spec: Spec) -> Path:
-    return home() / "environments" / spec.folder_name
+    return _root() / spec.folder_name
 
 
 def built() -> list[Environment]:
@@ -49,13 +49,18 @@ def built() -> list[Environment]:
 
 def folders() -> list[Path]:
     """Every environment's folder, the half built included."""
-    return sorted(path for path in (home() / "environments").glob("*") if path.is_dir())
+    return sorted(path for path in _root().glob("*") if path.is_dir())
 
 
 def remove(folder: Path) -> None:
     with _exclusive(folder):
         (folder / READY).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _root() -> Path:
+    """Bytecode is filed by its source's path, so homes that link to one folder must reach it by one path."""
+    return (home() / "environments").resolve()
 
 
 def _open(folder: Path) -> Environment | None:

@@ -15,9 +15,9 @@ class Way(Struct, frozen=True):
     """One way to get a translation of a site."""
 
     exporter: str
-    assumes: bool  # it takes sizes that were the same in all probes for constants
-    call: str  # as workers.repairing.calls describes it
     rule: bool = False  # a rule of ours is exported, and not the operator itself
+    assumes: bool = False  # it takes sizes that were the same in all probes for constants
+    call: str = ""  # as workers.repairing.calls describes it
     in_float32: bool = False  # and not in the 16-bit floats that it is given
 
 
@@ -29,10 +29,10 @@ class Site(Struct, frozen=True):
     place: str  # of its first node
     count: int
     computed: bool  # the graph computes some of its numbers, such as the sizes of a view
-    call: str  # as torch itself makes it
-    free: tuple[int, ...]  # the call's tensors whose content comes from the graph's inputs
     ways: tuple[Way, ...]  # in the order to try
     samples: tuple[Example, ...]
+    call: str = ""  # as torch itself makes it
+    free: tuple[int, ...] = ()  # the call's tensors whose content comes from the graph's inputs
 
 
 class Edge(Struct, frozen=True):

@@ -25,7 +25,7 @@ class Chosen(Struct, frozen=True):
 
 class Translator:
     def __init__(
-        self, bench: Bench, site: Site, folder: Path, opset: int, targets: Sequence[str], lenient: bool
+        self, bench: Bench, site: Site, folder: Path, opset: int, targets: Sequence[str] = (), lenient: bool = False
     ) -> None:
         """`folder` holds the site's samples, and `targets` are all the runtimes of the repair.
 
@@ -47,7 +47,7 @@ class Translator:
             found = self._passing(way, runtimes)
             if isinstance(found, Chosen):
                 # Alone, a site's computed numbers are inputs, and not every runtime can take them so.
-                flaw = self._edges.flaw(found.graph, runtimes if self.site.computed else self._targets)
+                flaw = self._edges.flaw(found.graph, runtimes if self.site.computed else self._targets or runtimes)
                 if flaw is None:
                     return found
                 flawed.append((flaw, found))

@@ -31,7 +31,7 @@ class Change(Struct, frozen=True, gc=False):
 class Diff(Struct, frozen=True, kw_only=True):
     changes: list[Change]
     unchanged: int
-    resampled: int  # cells of a sweep that are not compared, since the new side has other samples in their place
+    resampled: int = 0  # cells of a sweep that are not compared, since the new side has other samples in their place
     releases: tuple[str, str] | None  # set where one torch environment was compared with another
     problems: list[str]  # why the new side lacks cells
 

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -67,9 +68,12 @@ class Keeper:
         return self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
 
 
-def forget_earlier(out: Path) -> None:
-    """The results that name an earlier search's files are about to be replaced."""
+def forget_earlier(out: Path, cells: Collection[Cell]) -> None:
+    """Remove the files of an earlier search, whose results these cells replace."""
+    scripts = [cell.explanation.repro.path for cell in cells if cell.explanation and cell.explanation.repro]
+    kept = {*(cell.case for cell in cells), *(Path(script).stem for script in scripts)}
     for case in (out / FOLDER).glob("*.py"):
         if re.fullmatch(r"\w+_[0-9a-f]{8}", case.stem):
             for path in (case, *(out / filing.FOLDER).glob(f"{case.stem}-*")):
-                path.unlink()
+                if path.stem not in kept:
+                    path.unlink()

@@ -40,9 +40,8 @@ def search(session: Session, request: Request, ledger: Ledger) -> list[Tally]:
         bench = Bench(session, release)
         if not bench.targets:
             lacking.append(f"torch {release.version} has {next(iter(bench.lacking.values()))}")
+            session.pool.release(release.environment)
             continue
-        if not tallies:
-            forget_earlier(settings.out)
         hunts = [
             Hunt(bench, family, samples(family, request.seed, non_finite=request.non_finite), request.examples)
             for family in families
@@ -53,6 +52,7 @@ def search(session: Session, request: Request, ledger: Ledger) -> list[Tally]:
     ledger.shards = plan.shards(settings, Selection(tuple(each.source for each in request.families)), versions)
     if len(lacking) == len(releases):
         raise UsageError(f"nothing applicable was selected, so nothing ran: {lacking[0]}")
+    forget_earlier(settings.out, ledger.cells.values())
     ledger.problems += _unsearched(tallies)
     return tallies
 

@@ -108,6 +108,8 @@ def _unusable(observed: Outcome[_Eager]) -> str | None:
     if eager is None:
         match = _NOT_IN_ONNX.search(observed.detail)
         return f"an {match[1]} is a {match[2] or match[3]} tensor, which no runtime takes or returns" if match else None
+    if eager.failure and eager.failed_example and "setStorage" in root_cause(eager.failure):
+        return "the sample reads storage outside its own tensor, which no runtime is given"
     if eager.failure and eager.failed_example:
         return f"eager rejects the sample: {root_cause(eager.failure)}"
     if eager.failure and "returns no tensor" in eager.failure.chain[0].message:

@@ -7,6 +7,7 @@ from packaging.version import Version
 from rich.console import Console
 from rich.text import Text
 
+from harness.results.errors import errors as errors  # programs import it from here too
 from harness.results.records import Cell, CellKey, Results
 from harness.results.rerun import rerun_command
 from harness.results.vocabulary import ExportType, Mode, Status

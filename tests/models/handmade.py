@@ -40,6 +40,7 @@ GRAPHS = {
         y = Sum (read, saved)
         }""",
     "no_translation": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.special_airy_ai (x) }",
+    "power": "g (float[40] x, float[40] e) => (float[40] y) { y = org.pytorch.aten.pow (x, e) }",
     "loses_nan": """g (float[3] x) => (float[3] y, float[3] z) {
         y = org.pytorch.aten.relu (x)
         z = org.pytorch.aten.hardsigmoid (x)

@@ -32,6 +32,6 @@ def test_the_sweep_accounts_for_every_operator(published):
 
 def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):
     page = visit(published)
-    expect(page.locator("#switch-runtime-ort")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#switch-runtime")).to_have_value("ort")
     expect(page.locator("main")).to_contain_text("ONNX_ATEN is ignored in torch 1.12.0 to 1.13.0")
     expect(page.locator(".coverage li")).to_have_count(4)

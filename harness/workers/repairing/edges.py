@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 from typing import Any, Iterator
 
@@ -27,7 +28,9 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
     calls.map_slots([described["arguments"].get(name) for name in _ORDERED], ordered.append)
     free = [at for at in free if arrays[at].size and at not in {use["slot"] for use in ordered}]
     edges, seen = [], [list(map(tensors.write, arrays))]
-    for name, changed in _variants(described, arrays, free):
+    waiting = collections.deque(_variants(described, arrays, free))
+    while waiting:
+        name, changed = waiting.popleft()
         slots = [np.asarray(changed.get(at, each)).astype(each.dtype) for at, each in enumerate(arrays)]
         inputs = list(map(tensors.write, slots))
         if inputs in seen:
@@ -42,7 +45,17 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
         nan = any(np.any(each != each) for each in (*slots, *results))
         example = {"inputs": inputs, "outputs": list(map(tensors.write, results))}
         edges.append({"name": _NAN if nan else name, "nan": nan, "example": example})
+        if nan and name != _NAN:
+            waiting.append((name, _where_defined({at: slots[at] for at in free}, results[0] != results[0])))
     return {"edges": edges}
+
+
+def _where_defined(slots: dict[int, Any], undefined: Any) -> dict[int, Any]:
+    """The edge without the elements that torch answers with NaN, which would excuse an error in the others."""
+    return {
+        at: np.where(undefined, each.flat[np.argmin(undefined)], each) if each.shape == np.shape(undefined) else each
+        for at, each in slots.items()
+    }
 
 
 def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[str, dict[int, Any]]]:
