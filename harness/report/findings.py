@@ -139,8 +139,9 @@ class _Finder:
             settings.append(listed(sorted({cell.runtime for cell in cells})))
         if all(cell.opset_requested for cell in cells) and not of_export:
             settings.append("opset " + listed([str(n) for n in sorted({cell.opset_requested or 0 for cell in cells})]))
-        # A reason is shown only if it is that of most cells: it must not explain away the others.
+        # A reason is shown only if it is that of most cells and cases: it must not explain away the others.
         known, count = Counter(cell.known for cell in cells).most_common(1)[0]
+        explained = len({cell.case_key for cell in cells if cell.known == known})
         newest = [self.histories[_series(cell)][-1] for cell in cells]
         current = any(last is cell for last, cell in zip(newest, cells, strict=True))
         return Finding(
@@ -148,7 +149,7 @@ class _Finder:
             sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
             settings=" · ".join(settings),
             cause=cause,
-            known=known if 2 * count > len(cells) else None,
+            known=known if 2 * count > len(cells) and 2 * explained > cases else None,
             current=current,
             over=not current and all(_is_sound(last) if of_export else last.works for last in newest),
             cases=cases,

@@ -42,6 +42,13 @@ def test_a_variant_is_never_taken_for_the_release_itself():
     assert sentences("regressions", *cells) == []
 
 
+def test_the_reason_of_one_case_with_many_cells_does_not_explain_the_others():
+    ignored = {"export_type": "ONNX_ATEN", "mode": "ignored"}
+    cells = [cell("pool", runtime=name, known=Known("pooling"), **ignored) for name in ("ort", "tvm", "reference")]
+    sections = found(*cells, cell("pad", **ignored), cell("relu", **ignored))
+    assert [(finding.cases, finding.known) for findings in sections.values() for finding in findings] == [(3, None)]
+
+
 def test_wrong_answers_group_by_function_and_reason():
     reasons = {"pool[n=1]": "ceil", "pool[n=2]": "ceil", "pool[n=3]": "ties", "pad": "ceil"}
     cells = [cell(case, status="mismatch", known=Known(reason)) for case, reason in reasons.items()]

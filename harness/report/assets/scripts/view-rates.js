@@ -8,12 +8,15 @@ import { grouped, percent } from "report/words.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [420, 132, 36, 18, 8, 20];
 const MOST_LABELS = 7;
-const STYLES = 4; // .series-N in charts.css
+const STYLES = 7; // .series-N in charts.css
 const SHAPES = [
   "M-1.8 0a1.8 1.8 0 1 0 3.6 0a1.8 1.8 0 1 0-3.6 0",
   "M-3-3h6v6h-6z",
   "M0-3.6l3.4 6h-6.8z",
   "M0-3.8l3.8 3.8-3.8 3.8-3.8-3.8z",
+  "M0 3.6l3.4-6h-6.8z",
+  "M-3-3l6 6M3-3l-6 6",
+  "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
 ];
 
 const x = (column) => LEFT + 8 + (column * (WIDTH - LEFT - RIGHT - 8)) / (columns.length - 1);
