@@ -34,6 +34,13 @@ def warm(exporter: str, preloads: Sequence[str] = (), shortcut: bool = False) ->
     torch.set_num_threads(1)
     for module in ("harness.workers.eager", *preloads):
         importlib.import_module(module)
+    if shortcut:
+        importlib.import_module("harness.workers.shortcut").install(lambda: _export_canary(exporter))
+    else:
+        _export_canary(exporter)
+
+
+def _export_canary(exporter: str) -> None:
     model, example = _Canary().eval(), torch.ones(2, 2)
     tensors.write_torch(model(example), "the canary's output")
     path = os.path.join(jobs.folder(), GRAPH)
@@ -45,8 +52,6 @@ def warm(exporter: str, preloads: Sequence[str] = (), shortcut: bool = False) ->
         torch.onnx.export(model, (example,), path, **switch)
     if not os.path.getsize(path):
         raise RuntimeError("the exporter wrote an empty file")
-    if shortcut:
-        importlib.import_module("harness.workers.shortcut").install()
 
 
 def describe() -> Json:

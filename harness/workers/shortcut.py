@@ -6,47 +6,53 @@ marks `shortcut`, on which tests/engine/test_shortcut.py finds the same graphs a
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import importlib
 import os
 import sys
-import typing
-from typing import Any
+from typing import Any, Callable, Iterator
 
 import torch
 
 from harness.workers import jobs
 
+_OVERRIDE = "_override_composite_implicit_decomp"
+_KEY_LISTS = ("_AUTOGRAD_ALIAS_BACKEND_KEYS_TO_OVERRIDE", "_BACKEND_KEYS_TO_OVERRIDE")
 _stock: list[tuple[Any, str, Any]] = []
+_kernels: dict[Any, tuple[Any, Any]] = {}  # an operator's Python kernels, outside and inside torch's override
 
 
-def install() -> None:
-    """After the canary, in a worker whose jobs are forks."""
+def install(canary: Callable[[], None]) -> None:
+    """In a worker whose jobs are forks. The canary's export shows what there is to prepare."""
     registries = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
-    helpers = importlib.import_module("torch._export.utils")
-    build, asked = registries.from_torchlib, []
+    helpers, programs = map(importlib.import_module, ("torch._export.utils", "torch.export.exported_program"))
+    build, override, spare = registries.from_torchlib, getattr(programs, _OVERRIDE), []
 
     def noting(_: Any, *arguments: Any, **keywords: Any) -> Any:
-        asked.append((arguments, keywords))
-        return build(*arguments, **keywords)
+        if not spare:
+            spare.append(((arguments, keywords), build(*arguments, **keywords)))
+        return spare[0][1]
 
     def prepared(_: Any, *arguments: Any, **keywords: Any) -> Any:
-        if _registrations() != known:  # the case brought operators or translations of its own
-            _undo()
-        elif spare and (arguments, keywords) == asked[0]:
-            return spare.pop()
+        if _registrations() != known or any(op.py_kernels != outside for op, (outside, _) in _kernels.items()):
+            _undo()  # the case brought operators, kernels or translations of its own
+        elif spare and (arguments, keywords) == spare[0][0]:
+            setattr(programs, _OVERRIDE, functools.partial(_lending_kernels, programs, override))
+            return spare.pop()[1]
         return build(*arguments, **keywords)
 
     _replace(registries, "from_torchlib", classmethod(noting))
+    _replace(programs, _OVERRIDE, functools.partial(_noting_kernels, override))
     # It reads only an operator's schema and tags, for 1,500 operators in every export.
     _replace(helpers, "_check_valid_to_preserve", functools.lru_cache(None)(helpers._check_valid_to_preserve))
+    canary()
     _export_with_dynamic_axis()
-    spare, known = [build(*asked[0][0], **asked[0][1])], _registrations()
+    known = _registrations()
     registries.from_torchlib = classmethod(prepared)
+    setattr(programs, _OVERRIDE, override)
     _replace(helpers, "_materialize_cpp_cia_ops", lambda: None)
-    # Only annotations use this name, 22,000 times an export, and typing's version remembers its subscripts.
-    _replace(torch._ops, "Callable", typing.Callable)
     gc.set_threshold(100_000)  # a small export then ends before its first collection
 
 
@@ -54,6 +60,30 @@ def _export_with_dynamic_axis() -> None:
     """It imports the rest of sympy."""
     path, axes = os.path.join(jobs.folder(), "shortcut.onnx"), ({0: torch.export.Dim.AUTO},)
     torch.onnx.export(torch.nn.GroupNorm(2, 4).eval(), (torch.ones(3, 4, 5),), path, dynamic_shapes=axes, dynamo=True)
+
+
+@contextlib.contextmanager
+def _noting_kernels(override: Any, table: Any, *arguments: Any, **keywords: Any) -> Iterator[None]:
+    outside = {op: dict(op.py_kernels) for op in table if op not in _kernels and not (arguments or keywords)}
+    with override(table, *arguments, **keywords):
+        _kernels.update((op, (kernels, dict(op.py_kernels))) for op, kernels in outside.items())
+        yield
+
+
+@contextlib.contextmanager
+def _lending_kernels(programs: Any, override: Any, table: Any, *arguments: Any, **keywords: Any) -> Iterator[None]:
+    """torch's override makes the same 21 backend kernels for each of 500 operators. It is lent them instead."""
+    lent = not (arguments or keywords) and all(op in _kernels for op in table)
+    lists = {name: getattr(programs, name) for name in _KEY_LISTS if lent and hasattr(programs, name)}
+    with contextlib.ExitStack() as inside:
+        vars(programs).update(dict.fromkeys(lists, ()))
+        try:
+            inside.enter_context(override(table, *arguments, **keywords))
+        finally:
+            vars(programs).update(lists)
+        for op in table if lists else ():
+            dict.update(op.py_kernels, {**_kernels[op][1], **op.py_kernels})  # the override takes them out again
+        yield
 
 
 def _registrations() -> tuple[int, ...]:
