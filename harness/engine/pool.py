@@ -8,7 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from harness.engine.worker import Call, Reply, Worker
+from harness.engine.forks import can_fork
+from harness.engine.once import Turns
+from harness.engine.worker import Call, Origin, Reply, Worker
 from harness.environments.environment import Environment
 from harness.facts import End
 from harness.files import digest
@@ -36,6 +38,8 @@ class Pool:
         self._lock, self._stopped = threading.Lock(), False
         self._all: dict[Worker, Environment] = {}
         self._idle: dict[str, list[Worker]] = collections.defaultdict(list)
+        self._origins: dict[str, Origin] = {}
+        self._turns = Turns()
         self._broken: dict[str, str] = {}
         self._early: dict[str, threading.Thread] = {}
 
@@ -84,27 +88,54 @@ class Pool:
         return self._find(role)
 
     def _find(self, role: Role) -> Worker | str:
+        if found := self._known(role.key):
+            return found
+        if not can_fork():
+            return self._warmed(role)
+        with self._turns.at(role.key):  # a role warms up once, however many workers it needs
+            if found := self._known(role.key):
+                return found
+            origin = self._origins.get(role.key)
+            if origin is None or origin not in self._all or not origin.alive:
+                started = self._warmed(role)
+                if isinstance(started, str):
+                    return started
+                origin = self._origins[role.key] = started
+            worker = origin.fork()
+        with self._lock:
+            if self._stopped or origin not in self._all:
+                worker.hang_up()
+                raise StoppedError
+            self._all[worker] = role.environment
+        return worker
+
+    def _known(self, key: str) -> Worker | str | None:
+        """An idle worker, or why there will be none."""
+        with self._lock:
+            if self._stopped:
+                raise StoppedError
+            while self._idle[key]:
+                worker = self._idle[key].pop()
+                if worker in self._all and worker.alive:
+                    return worker
+            return self._broken.get(key)
+
+    def _warmed(self, role: Role) -> Origin | str:
         key, environment = role.key, role.environment
         with self._lock:
             if self._stopped:
                 raise StoppedError
-            if key in self._broken:
-                return self._broken[key]
-            while self._idle[key]:
-                worker = self._idle[key].pop()
-                if worker.alive:
-                    return worker
             try:
-                worker = Worker(environment, self._scratch / f"worker-{next(self._numbers)}")
+                origin = Origin(environment, self._scratch / f"worker-{next(self._numbers)}")
             except (FileNotFoundError, PermissionError) as error:
                 return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
-            self._all[worker] = environment
-        problem = worker.warm_up(role.warm_up)
-        if self._stopped or worker not in self._all:  # we ended it, so its silence says nothing
+            self._all[origin] = environment
+        problem = origin.warm_up(role.warm_up)
+        if self._stopped or origin not in self._all:  # we ended it, so its silence says nothing
             raise StoppedError
         if problem is None:
-            return worker
-        self._close([worker])
+            return origin
+        self._close([origin])
         broken = f"the environment {environment.name} fails on a trivial model: {problem.detail}. {environment.remedy}"
         self._broken[key] = problem.detail if problem.refused else broken
         return self._broken[key]
@@ -120,4 +151,5 @@ class Pool:
             self._all.pop(worker, None)
             worker.hang_up()
         for worker in workers:
-            worker.close()
+            if isinstance(worker, Origin):
+                worker.close()

@@ -1,7 +1,6 @@
 """The torch environments that a run exports in."""
 
 import importlib.util
-import os
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.engine.forks import can_fork
 from harness.engine.pool import Role
 from harness.engine.session import Session
 from harness.engine.worker import Call
@@ -107,8 +107,8 @@ def release_in(session: Session, wanted: str | Path, environment: Environment) -
         opsets = dict.fromkeys((str(wanted), *host.variants), (host.opset, host.opset))
         abilities = replace(abilities, opsets=opsets, export_types=(ExportType.ONNX.value,))
     # Without a fork, every job would repeat the set-up that the shortcut adds.
-    forks = hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
-    shortcut = session.settings.bulk and not session.settings.pristine and forks and _shortcut_is_proven(environment)
+    allowed = session.settings.bulk and not session.settings.pristine and can_fork()
+    shortcut = allowed and _shortcut_is_proven(environment)
     return Release(environment, abilities, variant_of(session.settings, wanted), host, shortcut=shortcut)
 
 

@@ -1,15 +1,18 @@
-"""The controller's end of one worker process."""
+"""The controller's end of a worker process."""
 
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from harness.engine.forks import Fork, can_fork
 from harness.environments.environment import Environment, worker_environ
 from harness.facts import End
 from harness.results.vocabulary import Stage
@@ -39,36 +42,17 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Worker:
-    def __init__(self, environment: Environment, folder: Path) -> None:
-        self._folder, self._warm = folder, False
-        folder.mkdir()
-        with (folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                [environment.python, "-X", f"pycache_prefix={environment.bytecode}", WORKERS / "boot.py"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=worker_environ(own=environment.folder is None),
-                # Ctrl-C is the controller's to handle.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
+    """A process that does jobs, one at a time."""
+
+    def __init__(self, process: subprocess.Popen[bytes] | Fork) -> None:
+        self._process = process
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def warm_up(self, call: Call) -> Reply | None:
-        """How the canary failed, if it did."""
-        reply = self._ask(call, self._folder, WARM_UP_SECONDS)
-        self._warm = reply.end is End.DONE
-        if self._warm:
-            return None
-        last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
-        return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
-
     def perform(self, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
-        return self._ask(call, folder, timeout + GRACE_SECONDS, timeout=timeout, memory=memory)
+        return self._ask(_request(call, folder, timeout=timeout, memory=memory), timeout + GRACE_SECONDS)
 
     def hang_up(self) -> None:
         """A worker ends its job and itself when its input closes."""
@@ -76,22 +60,13 @@ class Worker:
         with contextlib.suppress(OSError):
             self._process.stdin.close()
 
-    def close(self) -> None:
-        self.hang_up()
-        try:
-            self._process.wait(2 if self._warm else 0)  # it does not listen while it warms up
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-
     def __del__(self) -> None:
         if hasattr(self, "_process") and self._process.stdout:
             self._process.stdout.close()
 
-    def _ask(self, call: Call, folder: Path, patience: float, **limits: float) -> Reply:
+    def _ask(self, request: Mapping[str, Any], patience: float) -> Reply:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
-        request = {"handler": call.handler, "arguments": call.arguments, "folder": str(folder), **limits}
         watchdog, job = threading.Timer(patience, self._process.kill), None
         watchdog.daemon = True
         watchdog.start()
@@ -120,3 +95,64 @@ class Worker:
                 End.FAULT, detail="the worker stopped answering" if stuck else f"the worker exited with {code}"
             )
         return Reply(End.CRASH, detail=f"the worker died of {signal.Signals(-code).name}", repeatable=False)
+
+
+class Origin(Worker):
+    """A new interpreter. Once warm, it forks the workers of its role, or without a fork is one itself."""
+
+    def __init__(self, environment: Environment, folder: Path) -> None:
+        self._folder, self._warm, self._lock = folder, False, threading.Lock()
+        folder.mkdir()
+        self._handover, its_end = socket.socketpair()  # carries the pipes of each fork
+        self._passed = [its_end.fileno()] if can_fork() else []
+        with its_end, (folder / "log").open("wb") as log:
+            self._leader = subprocess.Popen(
+                [environment.python, "-X", f"pycache_prefix={environment.bytecode}", WORKERS / "boot.py"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                pass_fds=self._passed,
+                env=worker_environ(own=environment.folder is None),
+                # Ctrl-C is the controller's to handle.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        super().__init__(self._leader)
+
+    def warm_up(self, call: Call) -> Reply | None:
+        """How the canary failed, if it did."""
+        reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), WARM_UP_SECONDS)
+        self._warm = reply.end is End.DONE
+        if self._warm:
+            return None
+        last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
+        return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
+
+    def fork(self) -> Worker:
+        """For one thread at a time, so that each fork takes the pipes that were sent for it."""
+        return Worker(Fork(self._handover, self._number))
+
+    def close(self) -> None:
+        """Hang up on its forks first: it waits for them."""
+        self.hang_up()
+        try:
+            self._leader.wait(2 if self._warm else 0)  # it does not listen while it warms up
+        except subprocess.TimeoutExpired:
+            if self._passed:
+                with contextlib.suppress(OSError):
+                    os.killpg(self._leader.pid, signal.SIGKILL)
+            self._leader.kill()
+            self._leader.wait()
+
+    def __del__(self) -> None:
+        super().__del__()
+        if hasattr(self, "_handover"):
+            self._handover.close()
+
+    def _number(self, request: dict[str, int]) -> int | None:
+        with self._lock:
+            return msgspec.json.decode(self._ask(request, GRACE_SECONDS).value, type=int | None)
+
+
+def _request(call: Call, folder: Path, **more: Any) -> dict[str, Any]:
+    return {"handler": call.handler, "arguments": call.arguments, "folder": str(folder), **more}

@@ -1,20 +1,23 @@
-"""A worker's life: warm up once, then run each job in a process of its own.
+"""A worker's life: warm up once, fork as many workers as are wanted, and run each job in a process of its own.
 
 Requests and replies are lines of JSON. The first request is the warm-up, which is also the canary.
 """
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import os
 import select
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import threading
 import time
-from typing import IO, Callable
+from typing import IO
 
 from harness.workers import Json, jobs, processes
 from harness.workers.failures import clean
@@ -26,30 +29,57 @@ def main(arguments: list[str]) -> None:
     if arguments:
         _run_one(json.loads(arguments[0]), json.loads(arguments[1]))
     # The libraries print freely, so the protocol moves to descriptors of its own.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests: IO[bytes] = os.fdopen(os.dup(0), "rb")
+    replies: IO[bytes] = os.fdopen(os.dup(1), "wb")
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
-
-    def send(message: Json) -> None:
-        replies.write(json.dumps(message).encode() + b"\n")
-        replies.flush()
-
     warm_up = json.loads(requests.readline())
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
-    send(jobs.attempt(lambda: jobs.call(warm_up)))
+    _send(replies, jobs.attempt(lambda: jobs.call(warm_up)))
     os.dup2(null, 2)
     gc.collect()
     gc.freeze()  # or each child's collections would copy the whole heap
     gc.enable()
+    if processes.CAN_FORK:
+        requests, replies = _fork_workers(requests, replies, socket.socket(fileno=warm_up["handover"]))
     processes.adopt_orphans()
     for line in requests:
         job = json.loads(line)
-        send(_forked(job, requests, replies, send) if processes.CAN_FORK else _spawned(warm_up, job))
+        _send(replies, _forked(job, requests, replies) if processes.CAN_FORK else _spawned(warm_up, job))
     os._exit(0)
 
 
-def _forked(job: Json, requests: IO[bytes], replies: IO[bytes], send: Callable[[Json], None]) -> Json:
+def _send(replies: IO[bytes], message: Json) -> None:
+    replies.write(json.dumps(message).encode() + b"\n")
+    replies.flush()
+
+
+def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> tuple[IO[bytes], IO[bytes]]:
+    """Fork a worker or reap one, at each request. It returns only in a new worker, with that worker's pipes."""
+    for line in requests:
+        dying = json.loads(line).get("reap")
+        if dying:
+            _send(replies, {"end": "done", "value": processes.exit_code(os.waitpid(dying, 0)[1])})
+            continue
+        pipes = struct.unpack("2i", handover.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("2i")))[1][0][2])
+        pid = os.fork()
+        if pid == 0:
+            for inherited in (requests, replies, handover):
+                inherited.close()
+            for descriptor in pipes:
+                os.set_inheritable(descriptor, False)
+            return os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+        for descriptor in pipes:
+            os.close(descriptor)
+        _send(replies, {"end": "done", "value": pid})
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    os._exit(0)
+
+
+def _forked(job: Json, requests: IO[bytes], replies: IO[bytes]) -> Json:
     log_read, log_write = os.pipe()
     alive_read, alive_write = os.pipe()
     pid = os.fork()
@@ -67,7 +97,7 @@ def _forked(job: Json, requests: IO[bytes], replies: IO[bytes], send: Callable[[
     os.close(log_write)
     os.close(alive_write)
     try:
-        send({"started": pid})
+        _send(replies, {"started": pid})
         status, log = _watch(pid, job["timeout"], requests.fileno(), log_read, alive_read)
     finally:
         processes.end_descendants(pid)

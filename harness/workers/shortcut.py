@@ -28,7 +28,8 @@ def install(canary: Callable[[], None]) -> None:
     """In a worker whose jobs are forks. The canary's export shows what there is to prepare."""
     registries = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
     helpers, programs = map(importlib.import_module, ("torch._export.utils", "torch.export.exported_program"))
-    build, override, spare = registries.from_torchlib, getattr(programs, _OVERRIDE), []
+    build, override = registries.from_torchlib, getattr(programs, _OVERRIDE)
+    spare: list[tuple[Any, Any]] = []  # a registry, after the arguments that it was built from
 
     def noting(_: Any, *arguments: Any, **keywords: Any) -> Any:
         if not spare:

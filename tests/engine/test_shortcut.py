@@ -96,3 +96,27 @@ def test_cells_record_it_and_a_cases_own_translation_is_not_missed(project):
     done = project.harness("run", "--cases", "own.py", *flags)
     assert (done.cell(exporter="dynamo")["status"], done.cell(exporter="dynamo")["shortcut"]) == ("pass", True)
     assert "shortcut" not in done.cell(exporter="torchscript")
+
+
+def test_a_cases_own_kernel_is_not_missed(project):
+    """Eager ignores a Python kernel and the export follows it, so a pass would be false."""
+    project.write(
+        "own.py",
+        """
+        import torch
+
+        @torch.ops.aten.arctan.default.py_impl(torch._C.DispatchKey.CompositeImplicitAutograd)
+        def arctan(x):
+            return x + 1
+
+        class Angle(torch.nn.Module):
+            def forward(self, x):
+                return torch.arctan(x)
+
+        def angle():
+            return Angle(), torch.randn(3)
+        """,
+    )
+    flags = ("--torch", MARKED[-1], "--exporter", "dynamo", "--export-type", "ONNX", "--runtime", "ort", "-j", "1")
+    cell = project.harness("run", "--cases", "own.py", *flags).cell()
+    assert (cell["status"], cell["shortcut"]) == ("mismatch", True)

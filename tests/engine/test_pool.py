@@ -1,0 +1,53 @@
+"""The workers of a role are forks of one warm process."""
+
+import psutil
+import pytest
+
+from harness.engine.graph import reader_role
+from harness.engine.session import Session
+from harness.engine.worker import Call
+from harness.facts import End
+from harness.settings import Settings
+
+
+@pytest.fixture
+def pooled(tmp_path):
+    """Two idle workers, the process that they came from, and a way to give them jobs."""
+    before = set(psutil.Process().children())
+    with Session(Settings()) as session:
+        pool, role = session.pool, reader_role(session)
+        for worker in [pool._take(role), pool._take(role)]:
+            pool._give_back(role, worker)
+        (origin,) = set(psutil.Process().children()) - before
+        family = [origin, *origin.children()]
+        yield family, lambda: [pool.perform(role, Call("graphs:warm"), tmp_path, 60, 1 << 30).end for _ in range(2)]
+    assert set(psutil.Process().children()) == before
+
+
+def kill(processes):
+    for process in processes:
+        process.kill()
+    for process in processes:
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            pass
+
+
+def test_a_second_worker_costs_no_second_warm_up(pooled):
+    (origin, *workers), work = pooled
+    assert len(workers) == 2
+    assert work() == [End.DONE, End.DONE]
+    assert origin.children() == workers
+
+
+def test_workers_that_died_idle_are_replaced_without_one(pooled):
+    (origin, *workers), work = pooled
+    kill(workers)
+    assert work() == [End.DONE, End.DONE]
+    assert len(set(origin.children()) - set(workers)) == len(origin.children()) == 1
+
+
+@pytest.mark.parametrize("killed", [slice(1), slice(None)], ids=["the origin", "all"])
+def test_no_job_is_lost_to_a_death_between_jobs(pooled, killed):
+    family, work = pooled
+    kill(family[killed])
+    assert work() == [End.DONE, End.DONE]
