@@ -43,6 +43,10 @@ def folder_of(spec: Spec) -> Path:
     return _root() / spec.folder_name
 
 
+def is_built(spec: Spec) -> bool:
+    return _open(folder_of(spec)) is not None
+
+
 def built() -> list[Environment]:
     return [found for folder in folders() if (found := _open(folder))]
 

@@ -51,6 +51,10 @@ def torch_spec(version: str, requirements: Sequence[str] = ()) -> Spec:
     )
 
 
+def newest_torch() -> Spec:
+    return torch_spec(matrix().versions[-1])
+
+
 def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     entry = matrix().constant[name]
     build = tuple(each for each in requirements if _runtime_named(each) == name)

@@ -8,8 +8,7 @@ from harness.engine.releases import torch_role
 from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.environments.build import ensure
-from harness.environments.matrix import matrix
-from harness.environments.specs import Spec, torch_spec
+from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
 from harness.facts import End, Outcome
 
@@ -18,10 +17,6 @@ T = TypeVar("T")
 
 class NoRepairError(Exception):
     """What cannot be repaired or cannot be proven, with a line for each obstacle as its arguments."""
-
-
-def newest_torch() -> Spec:
-    return torch_spec(matrix().versions[-1])
 
 
 class Bench:

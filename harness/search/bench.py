@@ -1,21 +1,29 @@
 """Running a draw through the engine, as the model function that it is written out as."""
 
 import contextlib
+import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from packaging.version import Version
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, Source, relative
 from harness.engine.export_call import Setting, unavailable
-from harness.engine.releases import Release
+from harness.engine.releases import Release, release_in
 from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.facts import End, ListedCase
+from harness.environments.build import ensure, is_built
+from harness.environments.matrix import matrix
+from harness.environments.specs import newest_torch
+from harness.errors import BrokenEnvironmentError
+from harness.facts import End, Failure, ListedCase
 from harness.judge.messages import root_cause
+from harness.progress import say
 from harness.results.records import Cell
 from harness.search.draws import IMPORTS, Draw
 
@@ -23,6 +31,7 @@ FOLDER = "found"
 Target = tuple[Setting, str]  # and a runtime
 # No argument makes torch raise these, so they are mistakes in the source that a strategy gave.
 _MISWRITTEN = ("SyntaxError", "IndentationError", "NameError", "ModuleNotFoundError", "WrongModelError")
+_ABSENT = re.compile(r"(?:module 'torch[\w.]*'|'Tensor' object|'_OpNamespace' .*) has no attribute '(\w+)'")
 
 
 class Rejection(Struct, frozen=True):
@@ -49,6 +58,7 @@ class Bench:
         self.lacking = {setting: why for setting in asked if (why := unavailable(setting, release.abilities))}
         runtimes = plan.runtimes(session.settings, release)
         self.targets = [(setting, runtime) for setting in asked if setting not in self.lacking for runtime in runtimes]
+        self._lock, self._misspelt = threading.Lock(), dict[str, bool]()
 
     def place(self, draw: Draw) -> Path:
         """Where the draw is kept if it is a finding."""
@@ -69,13 +79,47 @@ class Bench:
     def cells(self, draw: Draw, targets: Sequence[Target] = ()) -> list[Cell] | Rejection:
         """Of these targets, or else of all."""
         with self.trial(draw) as trial:
-            return _rejection(trial) or [trial.cell(*target) for target in targets or self.targets]
+            return self._rejection(draw, trial) or [trial.cell(*target) for target in targets or self.targets]
+
+    def _rejection(self, draw: Draw, trial: Trial) -> Rejection | None:
+        """torch does not check every argument, so dying of one is a refusal too."""
+        if (failure := _eager_failure(trial)) and not self._is_miswritten(draw, failure):
+            return Rejection(root_cause(failure))
+        return Rejection(trial.eager().detail) if trial.eager().end is End.CRASH else None
+
+    def _is_miswritten(self, draw: Draw, failure: Failure) -> bool:
+        """A name that this release lacks may be from a later one, so it is misspelt if the newest lacks it too."""
+        if (name := _absent_name(failure)) is None:
+            return failure.chain[0].type in _MISWRITTEN
+        if Version(self.release.version) >= Version(matrix().versions[-1]):
+            return True
+        with self._lock:
+            if (reason := root_cause(failure)) not in self._misspelt:
+                self._misspelt[reason] = self._absent_in_newest(draw) == name
+                if not self._misspelt[reason]:
+                    say(f"torch {self.release.version} has no {name}, so the draws that use it are rejected.")
+            return self._misspelt[reason]
+
+    def _absent_in_newest(self, draw: Draw) -> str | None:
+        """It is only asked if it is built, since the answer is not worth a download of gigabytes."""
+        if not is_built(newest_torch()):
+            return None
+        environment = ensure(newest_torch())
+        try:
+            with Bench(self.session, release_in(self.session, environment.torch, environment)).trial(draw) as trial:
+                return _absent_name(_eager_failure(trial))
+        except BrokenEnvironmentError:
+            return None
+        finally:
+            self.session.pool.release(environment)
 
 
-def _rejection(trial: Trial) -> Rejection | None:
-    """torch does not check every argument, so dying of one is a refusal too."""
-    eager = trial.eager()
-    failure = eager.value.failure if eager.value else None
-    if failure and failure.chain[0].type not in _MISWRITTEN:
-        return Rejection(root_cause(failure))
-    return Rejection(eager.detail) if eager.end is End.CRASH else None
+def _eager_failure(trial: Trial) -> Failure | None:
+    eager = trial.eager().value
+    return eager.failure if eager else None
+
+
+def _absent_name(failure: Failure | None) -> str | None:
+    """The function, class or method of torch's that a draw asked for in vain."""
+    match = _ABSENT.match(failure.chain[0].message) if failure else None
+    return match[1] if match else None

@@ -9,11 +9,12 @@ from harness.engine.export_call import GRAPH, Setting
 from harness.engine.graph import GraphFile
 from harness.engine.once import Once
 from harness.engine.trial import Trial
-from harness.environments.build import built, folder_of
+from harness.environments.build import is_built
+from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
 from harness.judge.mode import is_standard
 from harness.progress import say
-from harness.repair.bench import Bench, NoRepairError, newest_torch
+from harness.repair.bench import Bench, NoRepairError
 from harness.repair.pipeline import REPAIRED, Request, repair
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
@@ -120,7 +121,7 @@ class Finder:
 
 def _can_repair() -> bool:
     """Advice is not worth a download of gigabytes that nobody asked for."""
-    ready = folder_of(newest_torch()) in [each.folder for each in built()]
+    ready = is_built(newest_torch())
     if not ready:
         say("`harness repair` is not tried as a workaround until `harness env create latest` has been run.")
     return ready

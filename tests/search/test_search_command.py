@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from harness.environments.build import ensure
+from harness.environments.specs import newest_torch
 from harness.home import home
 
 QUICK = ("--cases", "mine", "--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort")
@@ -114,6 +116,22 @@ def test_a_miswritten_draw_and_a_family_that_eager_always_rejects_are_errors_and
     assert done.cell()["status"] == "harness_error"
     assert "name 'tourch' is not defined" in done.err
     assert "eager rejects every draw of rejected in torch 1.12.0. The last: IndexError" in done.err
+
+
+def test_a_misspelt_name_is_an_error_beside_sound_draws_and_one_of_a_later_release_is_not(project, strategies):
+    ensure(newest_torch())
+    text = """
+@strategy
+def named(draw):
+    template = draw(one_of("{x}.abs()", "torch.abss({x})", "torch.nn.functional.rms_norm({x}, (2,))"))
+    return expression(template.partition("(")[0].rpartition(".")[2], template, x=Tensor(shape=(2,)))
+"""
+    strategies(project.folder, "names", text)
+    done = project.harness("search", *QUICK, "--seed", "1", "--examples", "9", "-j", "1")
+    assert done.code == 2
+    assert done.cell()["status"] == "harness_error"
+    assert "module 'torch' has no attribute 'abss'" in done.cell()["detail"]
+    assert "torch 1.12.0 has no rms_norm, so the draws that use it are rejected" in done.err
 
 
 @pytest.mark.parametrize(
