@@ -1,7 +1,8 @@
 """Opening a torch release's OpInfo database, and reading its entries."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from harness.engine.releases import Release, release_in
 from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.environments.build import ensure
-from harness.environments.environment import own_environment
+from harness.environments.environment import Environment, own_environment
 from harness.environments.specs import for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
 from harness.facts import End, Failure, Link, Outcome
@@ -54,7 +55,18 @@ def open_database(session: Session, wanted: str | Path) -> Release:
         environment = replace(environment, added=for_torch(requirements))
     # torch 1.10's database uses this without importing it.
     first = ("distutils.version",) if environment.torch.startswith("1.10.") else ()
-    return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
+    with released_if_broken(session, environment):
+        return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
+
+
+@contextlib.contextmanager
+def released_if_broken(session: Session, environment: Environment) -> Iterator[None]:
+    """The sweep goes on to the next release, and this one's workers would hold their memory to its end."""
+    try:
+        yield
+    except BrokenEnvironmentError:
+        session.pool.release(environment)
+        raise
 
 
 def entry_names(session: Session, release: Release) -> list[str]:

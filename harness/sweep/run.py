@@ -13,7 +13,7 @@ from harness.errors import UsageError
 from harness.progress import say, working
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
-from harness.sweep.database import entry_names, open_database, read_entries
+from harness.sweep.database import entry_names, open_database, read_entries, released_if_broken
 from harness.sweep.trial import SweptTrial
 
 
@@ -42,7 +42,7 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
 def _listed(session: Session, spelling: str | Path, wanted: Wanted) -> tuple[Release, list[str], list[Case]]:
     """The release, the names of all its entries, and this shard's cases."""
     release = open_database(session, spelling)
-    with working(f"torch {release.version}: listing samples"):
+    with released_if_broken(session, release.environment), working(f"torch {release.version}: listing samples"):
         names = list(entry_names(session, release))
         cases: list[Case] = [
             case

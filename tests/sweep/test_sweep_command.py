@@ -2,16 +2,22 @@
 
 import shlex
 
+import psutil
 import pytest
 
 from harness.cli.sweep import command
+from harness.engine.ledger import Ledger
+from harness.engine.session import Session
 from harness.environments.build import ensure
 from harness.environments.specs import torch_spec
-from harness.errors import UsageError
+from harness.errors import BrokenEnvironmentError, UsageError
 from harness.results.diff import diff
 from harness.results.merge import merge
 from harness.results.rerun import rerun_command
 from harness.results.storage import load
+from harness.settings import Settings
+from harness.sweep.cases import Wanted
+from harness.sweep.run import sweep
 
 OLD = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
 
@@ -123,3 +129,19 @@ def test_an_interpreter_without_what_the_database_needs_is_told_so(user):
     done = user.harness("sweep", "abs", "--python", ensure(torch_spec("1.12.0")).python)
     assert done.code == 2
     assert "needs expecttest, which that environment lacks. Install it there" in done.err
+
+
+def test_a_release_that_cannot_be_listed_leaves_no_worker_behind(user, monkeypatch):
+    def unreadable(session, release):
+        while_listing.update(set(psutil.Process().children()) - before)
+        raise BrokenEnvironmentError("no database")
+
+    monkeypatch.setenv("HARNESS_HOME", user.environ["HARNESS_HOME"])
+    monkeypatch.setattr("harness.sweep.run.entry_names", unreadable)
+    monkeypatch.setattr("harness.sweep.database.NEEDS", ())  # so that the plain environment serves
+    before, while_listing, ledger = set(psutil.Process().children()), set(), Ledger()
+    with Session(Settings(torch=("1.12.0",), cache=False)) as session:
+        sweep(session, Wanted.read(["abs"], ["float32"], "1"), ledger)
+        assert ledger.problems == ["torch 1.12.0 did not run: no database"]
+        assert while_listing
+        assert not any(worker.is_running() for worker in while_listing)
