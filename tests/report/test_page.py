@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from harness.environments.matrix import matrix
 from harness.report.payload import LARGEST_PLAIN
 from harness.results.records import Blame, CaseRecord, Difference, Known
 from harness.results.rerun import rerun_command
@@ -224,6 +225,15 @@ def test_a_phone_scrolls_the_table_and_not_the_page(visit):
     page = visit(results(*cells), viewport={"width": 360, "height": 740})
     page.locator("#matrix [data-outcome]").last.click()
     assert page.evaluate("[document.documentElement.scrollWidth, panel.scrollWidth]") == [360, 360]
+
+
+@pytest.mark.parametrize("width", [1280, 1440])
+def test_a_laptop_shows_the_ranges_beside_every_release(visit, width):
+    cells = history("long_name_" * 9, dict.fromkeys(matrix().versions, "pass"))
+    page = visit(results(*cells, cell(variant="a long variant")), viewport={"width": width, "height": 1400})
+    box = page.locator("#matrix .remark").first.bounding_box()
+    assert box["width"] >= 180
+    assert box["x"] + box["width"] <= width
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(visit):

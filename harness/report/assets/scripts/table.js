@@ -4,6 +4,7 @@ import { columns } from "report/data.js";
 import { h } from "report/dom.js";
 
 const STOPS = "td > button, td > a";
+const MOST_WIDE_COLUMNS = 14;
 
 function heading({ torch, variant, name, missing }) {
   const [, minor, patch] = torch.match(/^(\d+(?:\.\d+)?|)(.*)$/);
@@ -47,12 +48,8 @@ export function markTable(label, before, headings, after) {
   const title = (text) => h("th", { scope: "col" }, text);
   const body = h("tbody");
   const head = h("thead", {}, h("tr", {}, title(before), headings, title(after)));
-  const table = h(
-    "table",
-    { class: "releases", style: `--columns: ${headings.length}`, "aria-label": label },
-    head,
-    body,
-  );
+  const kind = headings.length > MOST_WIDE_COLUMNS ? "releases dense" : "releases";
+  const table = h("table", { class: kind, style: `--columns: ${headings.length}`, "aria-label": label }, head, body);
   table.addEventListener("focusin", ({ target }) => target.matches(STOPS) && setTabStop(table, target));
   table.addEventListener("keydown", (event) => {
     const next = event.target.matches(STOPS) && !event.altKey && !event.metaKey && neighbour(event.target, event.key);
