@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.results.records import Cell
+from harness.results.vocabulary import Status
 
 
 def counted(number: int, noun: str) -> str:
@@ -13,6 +14,11 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def by_status(counts: Mapping[Status, int]) -> str:
+    """As in "2 mismatch, 5 pass", the gravest first."""
+    return ", ".join(f"{counts[status]} {status}" for status in Status if status in counts)
 
 
 def release_name(torch: str, variant: str | None) -> str:

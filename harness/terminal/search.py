@@ -9,7 +9,7 @@ from rich.text import Text
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_command
 from harness.results.vocabulary import ExportType, Status
-from harness.results.wording import counted, listed, release_name
+from harness.results.wording import by_status, counted, listed, release_name
 from harness.search.findings import Degree, Finding, Tally
 from harness.terminal.console import line, table
 
@@ -69,7 +69,6 @@ def _totals(out: Console, tallies: Sequence[Tally]) -> None:
             sum(each.is_new for each in symptoms),
             sum(bool(each.known) for each in symptoms),
         )
-        cells = ", ".join(f"{tally.statuses[status]} {status}" for status in Status if status in tally.statuses)
-        totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), cells)
+        totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), by_status(tally.statuses))
     out.print(totals)
     line(out)

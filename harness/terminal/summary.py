@@ -1,7 +1,7 @@
 """The summary of a catalogue run."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 from rich.console import Console
@@ -11,7 +11,7 @@ from harness.results.errors import errors as errors  # programs import it from h
 from harness.results.records import Cell, CellKey, Results
 from harness.results.rerun import rerun_command
 from harness.results.vocabulary import ExportType, Mode, Status
-from harness.results.wording import cell_name, counted, release_name
+from harness.results.wording import by_status, cell_name, counted, release_name
 from harness.terminal.console import line, table
 
 MOST_SHOWN = 20
@@ -23,17 +23,14 @@ def print_totals(out: Console, results: Results) -> None:
     modes: dict[tuple[str, ...], dict[object, Mode]] = collections.defaultdict(dict)
     for cell in cells:
         release = release_name(cell.torch, cell.variant)
-        if cell.export_type is ExportType.ONNX and not cell.other_opset:
+        if cell.export_type is ExportType.ONNX:
             plain[release, cell.exporter, cell.runtime].append(cell)
         if cell.mode not in (None, Mode.HONOURED):
             modes[release, cell.exporter, cell.export_type][cell.case_key] = cell.mode
     if plain:
         rates = table("torch", "exporter", "runtime", "pass (type ONNX)", "the rest")
         for key, group in plain.items():
-            counts = collections.Counter(cell.status for cell in group)
-            passed = counts.pop(Status.PASS, 0)
-            rest = ", ".join(f"{counts[status]} {status}" for status in Status if status in counts)
-            rates.add_row(*map(Text, key), f"{passed}/{len(group)}", rest)
+            rates.add_row(*map(Text, key), *_rate(group))
         out.print(rates)
         line(out)
     for (release, exporter, export_type), by_case in modes.items():
@@ -41,8 +38,7 @@ def print_totals(out: Console, results: Results) -> None:
             line(
                 out, f"{export_type} is {mode} under {exporter} in torch {release}: {counted(number, 'case')}", "yellow"
             )
-    statuses = collections.Counter(cell.status for cell in results.cells)
-    totals = ", ".join(f"{statuses[status]} {status}" for status in Status if status in statuses)
+    totals = by_status(collections.Counter(cell.status for cell in results.cells))
     stored = sum(cell.cached for cell in results.cells)
     line(out, f"{counted(len(results.cells), 'cell')}" + (f": {totals}. {stored} from the store." if totals else "."))
 
@@ -61,3 +57,12 @@ def print_surprises(out: Console, results: Results, surprises: Mapping[CellKey, 
             f"Not as expected: {counted(len(cells), 'cell')}. If they are right, add --update-expectations.",
             "bold red",
         )
+
+
+def _rate(cells: Sequence[Cell]) -> tuple[str, str]:
+    """The passes, and the rest. As in the report, a pass at another opset than was asked for is none."""
+    counts = collections.Counter(cell.status for cell in cells)
+    elsewhere = sum(cell.status is Status.PASS and cell.other_opset for cell in cells)
+    passed = counts.pop(Status.PASS, 0) - elsewhere
+    rest = [by_status(counts), f"{elsewhere} at another opset" if elsewhere else ""]
+    return f"{passed}/{len(cells)}", ", ".join(filter(None, rest))
