@@ -13,6 +13,7 @@ from harness.engine.catalogue import select_targets
 from harness.engine.ledger import Ledger
 from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
+from harness.files import check_writable
 from harness.judge.advice import is_clean
 from harness.report.page import write_page
 from harness.results.errors import errors
@@ -92,10 +93,12 @@ def check_near(folder: Path, targets: Sequence[Target], options: Options) -> Ver
     flags = {name: value for name, value in options.items() if name != "no_workarounds"}
     settings, ledger = read_settings(flags, check_defaults(), near=folder), Ledger()
     selection = select_targets(map(_spelt, targets))
+    if writes := options.get("out") is not None:
+        check_writable(settings.out)
     with Session(settings) as session:
         run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
     results = ledger.results()
-    if "out" in options:
+    if writes:
         save(results, settings.out)
         write_page(results, settings.out)
     if found := errors(results):

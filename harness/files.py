@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,16 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_writable(out: Path, *, is_file: bool = False) -> None:
+    """Refuse an --out before the work, and not after it. Nothing is created."""
+    folder = out.absolute().parent if is_file else out.absolute()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(f"cannot write to --out {out}: {error.strerror}") from error
 
 
 def read_toml(path: Path, shape: type[T]) -> T:

@@ -2,13 +2,13 @@
 
 import contextlib
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import NoReturn
 
 from harness.engine.ledger import Ledger
 from harness.engine.session import Session
 from harness.errors import UsageError
+from harness.files import check_writable
 from harness.progress import say
 from harness.report.page import write_page
 from harness.results.errors import errors
@@ -21,7 +21,7 @@ from harness.terminal.console import console, line
 @contextlib.contextmanager
 def recording(settings: Settings) -> Iterator[tuple[Session, Ledger]]:
     """On the way out, the ledger is written to --out. A wrong call leaves earlier results as they are."""
-    _check_writable(settings)
+    check_writable(settings.out)
     ledger = Ledger()
     try:
         with Session(settings) as session:
@@ -47,11 +47,3 @@ def finish(results: Results, settings: Settings, *, finding: bool) -> NoReturn:
 def _write(results: Results, settings: Settings) -> None:
     save(results, settings.out)
     write_page(results, settings.out)
-
-
-def _check_writable(settings: Settings) -> None:
-    nearest = next(path for path in (settings.out, *settings.out.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise UsageError(f"cannot write to --out {settings.out}: {error.strerror}") from error

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.errors import UsageError
+from harness.files import check_writable
 from harness.repair.pipeline import Repaired
 
 
@@ -20,11 +21,7 @@ def check_destination(out: Path, sources: Iterable[Path]) -> None:
     for source in sources:
         if out.exists() and out.samefile(source):
             raise UsageError(f"writing {out} would overwrite {source.name}, which is never touched: give another --out")
-    nearest = next(path for path in out.absolute().parents if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise UsageError(f"cannot write to --out {out}: {error.strerror}") from error
+    check_writable(out, is_file=True)
 
 
 def write(repaired: Repaired, out: Path) -> list[Path]:

@@ -31,7 +31,7 @@ def inside(project, monkeypatch):
 
 
 def test_a_verdict_holds_the_cells_and_a_call_that_works(inside):
-    verdict = harness.assert_conforms("tests/models.py:tiny", exporter="torchscript")
+    verdict = harness.assert_conforms("tests/models.py:tiny", exporter="torchscript", out=None)
     (cell,) = verdict.cells
     assert (cell.torch, cell.runtime, cell.status) == ("1.12.0", "ort", harness.Status.PASS)
     assert 'dynamic_axes={"input": {0: "input_0"}}' in cell.call
@@ -44,6 +44,11 @@ def test_our_own_failure_is_raised_and_is_no_verdict(inside):
         harness.check("tests/models.py:tiny", exporter="dynamo")
     with pytest.raises(harness.HarnessError, match="top level"):
         harness.check(lambda: None)
+
+
+def test_an_out_that_cannot_be_written_is_a_wrong_call(inside):
+    with pytest.raises(harness.HarnessError, match="cannot write to --out"):
+        harness.check("tests/models.py:tiny", out="pyproject.toml/results")
 
 
 def test_a_small_dynamic_axis_is_warned_about(inside):
