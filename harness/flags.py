@@ -1,6 +1,9 @@
 """The flags of everything that runs cells. The command line and pytest both declare them from here."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from harness.errors import UsageError
 
 
 class Flag(NamedTuple):
@@ -31,3 +34,13 @@ FLAGS = (
     Flag("no-cache", None, "Ignore stored results. Environments stay."),
     Flag("pristine", None, "Leave dynamo's set-up to each export, as check, explain and bisect always do."),
 )
+
+
+def split_list(argument: str, values: Iterable[str]) -> list[str]:
+    """A list may be comma-separated, repeated, or both. An empty value is refused, as it could stand for all."""
+    words = []
+    for value in values:
+        if not (found := [word.strip() for word in value.split(",") if word.strip()]):
+            raise UsageError(f"{argument} cannot be {value!r}: it names nothing")
+        words += found
+    return words

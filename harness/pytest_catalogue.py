@@ -24,7 +24,7 @@ from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.expectations.book import Book
 from harness.expectations.update import update_expectations
-from harness.flags import FLAGS
+from harness.flags import FLAGS, split_list
 from harness.report.page import write_page
 from harness.results.errors import errors
 from harness.results.records import Results
@@ -72,7 +72,7 @@ class Catalogue:
     def __init__(self, config: pytest.Config) -> None:
         flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS}
         self.settings = read_settings(flags, bulk_defaults())
-        tags = tuple(tag.strip() for value in config.getoption("tag") for tag in value.split(","))
+        tags = tuple(split_list("--tag", config.getoption("tag")))
         self.selection = Selection(catalogue_sources(), tags=tags)
         self.book = Book(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from harness.errors import UsageError
+from harness.flags import split_list
 
 
 @click.command("diff")
@@ -30,7 +31,7 @@ def command(old: Path, new: Path | None, torch: tuple[str, ...], markdown_file: 
     from harness.results.diff_text import markdown, terminal_lines
     from harness.results.folders import load_folders
 
-    releases = [part.strip() for value in torch for part in value.split(",") if part.strip()]
+    releases = split_list("--torch", torch)
     if torch and len(releases) != 2:
         raise UsageError("--torch takes the two releases to compare, as in --torch 1.11,1.12")
     if new is None and not releases:

@@ -5,6 +5,7 @@ import json
 import click
 
 from harness.errors import BrokenEnvironmentError, UsageError, unknown
+from harness.flags import split_list
 
 _names = click.argument("names", metavar="NAME...", nargs=-1, required=True)
 
@@ -56,7 +57,7 @@ def create(names: tuple[str, ...], added: tuple[str, ...]) -> None:
     from harness.settings import read_settings
 
     settings = read_settings({"with": added})
-    specs = [spec for name in _split(names) for spec in named_spec(name, settings.requirements)]
+    specs = [spec for name in split_list("NAME", names) for spec in named_spec(name, settings.requirements)]
     with Session(settings) as session:
         for spec in specs:
             environment = ensure(spec)
@@ -75,9 +76,9 @@ def remove(names: tuple[str, ...], added: tuple[str, ...]) -> None:
     from harness.settings import read_settings
 
     requirements = read_settings({"with": added}).requirements if added else ()
-    specs = [spec for name in _split(names) for spec in named_spec(name, requirements)]
+    specs = [spec for name in split_list("NAME", names) for spec in named_spec(name, requirements)]
     wanted = {spec.name for spec in specs}
-    everything = "all" in map(str.lower, _split(names))
+    everything = "all" in map(str.lower, split_list("NAME", names))
     doomed = [folder for folder in build.folders() if everything or folder.name.rpartition("-")[0] in wanted]
     if added:
         doomed = [folder for folder in doomed if folder in (build.folder_of(spec) for spec in specs if spec.added)]
@@ -97,14 +98,10 @@ def lock(names: tuple[str, ...]) -> None:
     entries = [*matrix().torch, *matrix().constant]
     by_version = {entry.version: name for name, entry in matrix().torch.items()}
     chosen = []
-    for name in map(str.lower, _split(names)):
+    for name in map(str.lower, split_list("NAME", names)):
         try:
             chosen += [name] if name in entries else [by_version[each] for each in matrix().releases([name])]
         except (KeyError, UsageError):
             raise unknown("matrix entry", name, entries) from None
     for name in chosen or entries:
         click.echo(f"Wrote {locking.lock(name)}")
-
-
-def _split(names: tuple[str, ...]) -> list[str]:
-    return [part.strip() for name in names for part in name.split(",") if part.strip()]

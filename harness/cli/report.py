@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from harness.errors import UsageError
+from harness.flags import split_list
 
 
 @click.command("report")
@@ -36,7 +37,7 @@ def command(folders: tuple[Path, ...], out: Path, compact: bool, expect: tuple[s
     from harness.results.storage import save
     from harness.results.wording import counted
 
-    expected = matrix().releases(part for value in expect for part in value.split(",") if part.strip())
+    expected = matrix().releases(split_list("--expect", filter(str.strip, expect)))
     results = with_gaps(load_folders(folders, skip=out), expected)
     for problem in results.problems:
         click.echo(f"warning: {problem}", err=True)

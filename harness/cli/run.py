@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from harness.cli.options import cell_options
+from harness.flags import split_list
 
 
 @click.command("run")
@@ -34,7 +35,7 @@ def command(
 
     settings, out = read_settings(flags, bulk_defaults()), console()
     sources = catalogue_sources(cases)
-    selection = Selection(sources, patterns, tuple(tag.strip() for value in tags for tag in value.split(",")))
+    selection = Selection(sources, patterns, tuple(split_list("--tag", tags)))
     book, surprises = Book(sources), {}
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, workarounds=workarounds)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from harness.engine.catalogue import Source, builtin_folder, relative
 from harness.errors import UsageError, unknown
+from harness.flags import split_list
 from harness.search.known import Explanations
 from harness.search.strategies import Strategy
 
@@ -40,7 +41,7 @@ def load_families(names: Sequence[str], catalogue: Path | None = None) -> list[F
         raise UsageError(
             f"--cases {root} has no strategies. They go in {folder / ('FAMILY.py' if root.is_dir() else root.name)}"
         )
-    wanted = [word.strip() for name in names for word in name.split(",")]
+    wanted = split_list("FAMILY", names)
     for name in wanted:
         if name.lower() not in files:
             raise unknown("family", name, (path.stem for path in files.values()))

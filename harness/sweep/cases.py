@@ -10,6 +10,7 @@ from harness.engine.worker import WORKERS
 from harness.errors import UsageError, unknown
 from harness.facts import ListedCase
 from harness.files import digest
+from harness.flags import split_list
 from harness.judge.messages import root_cause
 from harness.results.sample import SWEEP_FILE, Sample, SampleName
 from harness.sweep.database import Entry, ListedSample
@@ -50,7 +51,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
     @classmethod
     def read(cls, patterns: Sequence[str], dtypes: Sequence[str], samples: str) -> "Wanted":
         exact = {pattern: name for pattern in patterns if (name := SampleName.read(pattern.lower()))}
-        words = [word.strip().lower() for value in dtypes for word in value.split(",")]
+        words = [word.lower() for word in split_list("--dtype", dtypes)]
         words = [each for word in words for each in (DTYPES if word == "all" else [word.removeprefix("torch.")])]
         for word in (*words, *(name.dtype for name in exact.values())):
             if word not in DTYPES:

@@ -33,6 +33,8 @@ TORCH = ("--torch", "1.12")
         (["check", "missing.py"], "missing.py: no such file"),
         (["check", "model.onnx"], "is not FILE.py"),
         (["env", "lock", "torch9"], "unknown matrix entry"),
+        (["env", "lock", ""], "NAME cannot be '': it names nothing"),
+        (["run", "--tag", ","], "--tag cannot be ',': it names nothing"),
         (["chek"], "Did you mean 'check'?"),
     ],
 )
