@@ -28,7 +28,7 @@ from harness.flags import FLAGS, split_list
 from harness.report.page import write_page
 from harness.results.errors import errors
 from harness.results.records import Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.storage import save
 from harness.results.vocabulary import Status
 from harness.settings import bulk_defaults, read_settings
@@ -218,7 +218,7 @@ class CellTest(pytest.Item):
         elif surprise and catalogue.updating:
             pytest.xfail(surprise)
         if surprise:
-            rerun = rerun_command(cell, results.cases[cell.case_key], results.environments)
+            rerun = rerun_in(results, cell)
             pytest.fail(f"{surprise}\nrerun: {rerun}", pytrace=False)
         if cell.status is Status.NOT_APPLICABLE:
             pytest.skip(cell.detail)

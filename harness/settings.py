@@ -59,6 +59,11 @@ def check_defaults() -> Settings:
     return Settings(exporters=("torchscript", "dynamo"), export_types=(ExportType.ONNX,))
 
 
+def generated_defaults() -> Settings:
+    """Drawn and swept models are many and small, and are exported as users' own are."""
+    return replace(check_defaults(), bulk=True)
+
+
 class _Project(Struct):
     tool: dict[str, Any] = {}
 

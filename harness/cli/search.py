@@ -44,17 +44,13 @@ def command(
     from harness.progress import say
     from harness.search.families import load_families
     from harness.search.run import Request, search
-    from harness.settings import bulk_defaults, check_defaults, read_settings
+    from harness.settings import generated_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.search import print_search
 
     if budget is not None and not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget:g}: give a number of seconds above 0")
-    usual = check_defaults()
-    defaults = replace(
-        bulk_defaults(), exporters=usual.exporters, export_types=usual.export_types, timeout=DEFAULT_TIMEOUT
-    )
-    settings = read_settings(flags, defaults)
+    settings = read_settings(flags, replace(generated_defaults(), timeout=DEFAULT_TIMEOUT))
     request = Request(
         families=load_families(families, cases),
         seed=random.randrange(10**6) if seed is None else seed,

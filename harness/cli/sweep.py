@@ -19,19 +19,14 @@ def command(patterns: tuple[str, ...], samples: str, dtypes: tuple[str, ...], **
     whole name, such as 'add[dtype=float32,sample=4]', runs that sample alone. The exporters are torchscript
     and dynamo, with export type ONNX, unless you say which. Run it again to resume.
     """
-    from msgspec.structs import replace
-
     from harness.cli.recording import finish, recording
-    from harness.settings import bulk_defaults, check_defaults, read_settings
+    from harness.settings import generated_defaults, read_settings
     from harness.sweep.cases import Wanted
     from harness.sweep.run import sweep
     from harness.terminal.console import console
     from harness.terminal.sweep import print_sweep
 
-    plain = check_defaults()
-    settings = read_settings(
-        flags, replace(bulk_defaults(), exporters=plain.exporters, export_types=plain.export_types)
-    )
+    settings = read_settings(flags, generated_defaults())
     wanted = Wanted.read(patterns, dtypes or ("float32",), samples)
     with recording(settings) as (session, ledger):
         sweep(session, wanted, ledger)

@@ -17,7 +17,7 @@ from harness.explain.facts import Recording, needed
 from harness.explain.program import FUNCTION, Program, model_function
 from harness.explain.reduction import Piece, Reduction
 from harness.explain.witnesses import answer, expected
-from harness.judge.arrays import Array
+from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.repro import literals
@@ -133,7 +133,7 @@ def _judged(trial: Trial, example: int, outputs: slice, actual: Sequence[Array])
         actual[outputs],
         example=example + 1,
         given=trial.given,
-        repeat=None if repeat is None else [Array.of(each, eager.folder) for each in repeat[outputs]],
+        repeat=None if repeat is None else arrays(repeat[outputs], eager.folder),
         witnesses=lambda: [each[outputs] for each in trial.witnesses(example)],
     )
 

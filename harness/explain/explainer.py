@@ -31,10 +31,9 @@ class Explainer:
         def explained(cell: Cell) -> Cell:
             setting, notes = Setting(cell.exporter, cell.export_type, cell.opset_requested), list[str]()
             inquiry = inquiries.setdefault(setting, Inquiry(trial, setting))
-            finding = Finding(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
             if trial.release.host:
                 return _with(cell, Verdict(Party.UNKNOWN, "it runs its own graph, so no witness can be asked"))
-            judged = attempted(lambda: inquiry.judge(cell.runtime, finding), notes)
+            judged = attempted(lambda: inquiry.judge(cell.runtime, Finding.of(cell)), notes)
             if judged is None:
                 return _with(cell, Verdict(Party.UNKNOWN, "the witnesses could not be heard"), notes=tuple(notes))
             verdict, evidence, located = judged

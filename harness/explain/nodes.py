@@ -21,7 +21,7 @@ from harness.explain.facts import Cut, Outline, UnobservedError, needed
 from harness.explain.reduction import Piece, Reduction, fails_alike
 from harness.facts import Outcome
 from harness.judge import status
-from harness.judge.arrays import Array
+from harness.judge.arrays import Array, arrays
 from harness.judge.finding import PASS, Finding, worst
 from harness.repro.graph_script import GraphRepro
 from harness.results.vocabulary import Stage, Status
@@ -117,7 +117,7 @@ class NodeSearch:
         assert run is not None
         if run.failure:
             return status.of_run_failure(matrix().runtime_named(runtime).title, run, 1, graph.facts, None)
-        return [Array.of(each, ran.folder) for each in run.outputs]
+        return arrays(run.outputs, ran.folder)
 
     def _written(self, outcome: Outcome[T]) -> GraphFile:
         path = outcome.folder / GRAPH

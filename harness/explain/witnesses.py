@@ -11,7 +11,7 @@ from harness.environments.matrix import matrix
 from harness.explain.blame import REFERENCE, STRICT, TVM, WITNESSES, Testimony, decide
 from harness.explain.closeness import same_wrong_answer
 from harness.explain.facts import needed
-from harness.judge.arrays import Array
+from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding
 from harness.judge.messages import root_cause
@@ -28,14 +28,14 @@ def title(runtime: str) -> str:
 
 def expected(trial: Trial, example: int) -> list[Array]:
     eager = trial.eager()
-    return [Array.of(each, eager.folder) for each in needed(eager, "run the model").examples[example].outputs]
+    return arrays(needed(eager, "run the model").examples[example].outputs, eager.folder)
 
 
 def answer(trial: Trial, graph: GraphFile, runtime: str, example: int) -> list[Array] | None:
     """What a runtime gives for one example, if it gives anything."""
     ran = run_graph(trial.session, graph, runtime, trial.feeds(graph)[0])
     run = ran.value.runs[example] if ran.value and example < len(ran.value.runs) else None
-    return None if run is None or run.failure else [Array.of(each, ran.folder) for each in run.outputs]
+    return None if run is None or run.failure else arrays(run.outputs, ran.folder)
 
 
 def hear(trial: Trial, setting: Setting, runtime: str, finding: Finding) -> Testimony:

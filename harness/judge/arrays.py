@@ -1,6 +1,6 @@
 """Stored tensors as numbers, a block at a time, so that the controller's memory does not grow with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,3 +48,7 @@ class Array(Struct, frozen=True):
 
     def blocks(self) -> Iterator[NDArray[Any]]:
         return (self.read(start, BLOCK) for start in range(0, self.size, BLOCK))
+
+
+def arrays(tensors: Iterable[Tensor], folder: Path) -> list[Array]:
+    return [Array.of(tensor, folder) for tensor in tensors]

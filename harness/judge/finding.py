@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.results.records import Difference, Placement
+from harness.results.records import Cell, Difference, Placement
 from harness.results.vocabulary import Stage, Status
 
 
@@ -16,6 +16,10 @@ class Finding(Struct, frozen=True):
     cause: str = ""
     difference: Difference | None = None
     placement: Placement | None = None
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Finding":
+        return cls(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
 
     @property
     def example(self) -> int:

@@ -8,9 +8,9 @@ from harness.engine.feeding import Feed
 from harness.engine.graph import GraphFile, run_graph
 from harness.engine.session import Session
 from harness.environments.matrix import matrix
-from harness.facts import Example, Noise, Outcome, Runs, Tensor
+from harness.facts import Example, Noise, Outcome, Runs
 from harness.judge import status
-from harness.judge.arrays import Array
+from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.judge.tolerance import Given
@@ -25,7 +25,7 @@ class Evidence:
     def __init__(self, examples: Sequence[Example], folder: Path, noise: Callable[[], Outcome[Noise]]) -> None:
         """`noise` gives the answers in float64, and is only called where values are not plainly close."""
         self.inputs = [[Feed.of(each, folder / each.digest) for each in example.inputs] for example in examples]
-        self._expected = [_arrays(example.outputs, folder) for example in examples]
+        self._expected = [arrays(example.outputs, folder) for example in examples]
         self._noise = functools.cache(noise)
 
     def feeds(self, graph: GraphFile) -> list[dict[str, Feed]]:
@@ -36,7 +36,7 @@ class Evidence:
         ran = self._run(session, graph, runtime)
         runs = [run for run in (ran.value.runs if ran.value else ()) if run and not run.failure]
         if len(runs) == len(self.inputs):
-            self._expected = [_arrays(run.outputs, ran.folder) for run in runs]
+            self._expected = [arrays(run.outputs, ran.folder) for run in runs]
         return len(runs) == len(self.inputs)
 
     def judge(self, session: Session, graph: GraphFile, runtime: str, given: Given = Given()) -> Finding:  # noqa: B008
@@ -54,7 +54,7 @@ class Evidence:
                     status.of_run_failure(matrix().runtime_named(runtime).title, run, at + 1, graph.facts, None)
                 )
             else:
-                actual, witnesses = _arrays(run.outputs, ran.folder), functools.partial(self._witnesses, at)
+                actual, witnesses = arrays(run.outputs, ran.folder), functools.partial(self._witnesses, at)
                 findings.append(compare(self._expected[at], actual, example=at + 1, given=given, witnesses=witnesses))
         return [status.with_placement(each, ran.value.placement) for each in findings]
 
@@ -65,7 +65,7 @@ class Evidence:
 
     def _witnesses(self, index: int) -> list[list[Array]]:
         noise = self._noise()
-        return [_arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
+        return [arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
 
 
 def site_evidence(bench: Bench, site: Site, examples: Sequence[Example], folder: Path) -> Evidence:
@@ -77,7 +77,3 @@ def site_evidence(bench: Bench, site: Site, examples: Sequence[Example], folder:
 
     evidence = Evidence(examples, folder, noise)
     return evidence
-
-
-def _arrays(tensors: Sequence[Tensor], folder: Path) -> list[Array]:
-    return [Array.of(tensor, folder) for tensor in tensors]

@@ -10,7 +10,7 @@ from rich.text import Text
 from harness.results.diff import Change, Diff, Verdict
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
-from harness.results.wording import common_cause, counted, release_name
+from harness.results.wording import common_cause, counted, release_name, settings_name
 
 MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
 LONGEST_TEXT = 900
@@ -110,8 +110,7 @@ def _heading(verdict: Verdict, groups: list[Group]) -> str:
 def _settings(change: Change, diff: Diff) -> str:
     cell = change.cell
     environment = cell.variant if diff.releases else f"torch {release_name(cell.torch, cell.variant)}"
-    export = f"{cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}"
-    return ", ".join(filter(None, [environment, export, cell.runtime]))
+    return ", ".join(filter(None, [environment, settings_name(cell)]))
 
 
 def _transition(change: Change) -> str:

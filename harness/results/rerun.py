@@ -4,8 +4,12 @@ import functools
 import shlex
 from collections.abc import Mapping
 
-from harness.results.records import CaseRecord, Cell, EnvironmentRecord
+from harness.results.records import CaseRecord, Cell, EnvironmentRecord, Results
 from harness.results.sample import SWEEP_FILE
+
+
+def rerun_in(results: Results, cell: Cell) -> str:
+    return rerun_command(cell, results.cases.get(cell.case_key), results.environments)
 
 
 def rerun_command(cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]) -> str:

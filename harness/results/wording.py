@@ -25,9 +25,12 @@ def release_name(torch: str, variant: str | None) -> str:
     return f"{torch} ({variant})" if variant else torch
 
 
+def settings_name(cell: Cell) -> str:
+    return f"{cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}, {cell.runtime}"
+
+
 def cell_name(cell: Cell) -> str:
-    settings = f"{cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}, {cell.runtime}"
-    return f"{cell.case_key} on torch {release_name(cell.torch, cell.variant)}, {settings}"
+    return f"{cell.case_key} on torch {release_name(cell.torch, cell.variant)}, {settings_name(cell)}"
 
 
 def common_cause(cells: Sequence[Cell]) -> str:

@@ -57,9 +57,8 @@ class Keeper:
             return Filed(problem=f"none can be written for {cell.exporter}")
         if trial.eager().value is None or (trial.exported(setting).graph is None) != (cell.stage is Stage.EXPORT):
             return Filed(problem="the export does not end the same way twice")
-        judged = Judgement(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
         try:
-            script = export_script(trial, setting, runtime, judged, IMPORTS + draw.source, draw.function)
+            script = export_script(trial, setting, runtime, Judgement.of(cell), IMPORTS + draw.source, draw.function)
         except HarnessError as error:
             return Filed(problem=str(error).removeprefix("no script is offered: "))
         party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN

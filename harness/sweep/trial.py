@@ -10,7 +10,7 @@ from harness.engine.export_call import Setting
 from harness.engine.graph import GraphFile
 from harness.engine.trial import Exported, Trial
 from harness.facts import Eager, Example, Outcome, Run
-from harness.judge.arrays import Array
+from harness.judge.arrays import arrays
 from harness.judge.finding import PASS, Finding
 from harness.judge.messages import root_cause
 from harness.results.records import Cell
@@ -82,9 +82,9 @@ class SweptTrial(Trial):
             operator=self.case.named.operator,
             sample=self.case.given,
             drew=example.drew,
-            inputs=[Array.of(each, eager.folder) for each in example.inputs],
-            expected=[Array.of(each, eager.folder) for each in example.outputs],
-            actual=[Array.of(each, folder) for each in run.outputs],
+            inputs=arrays(example.inputs, eager.folder),
+            expected=arrays(example.outputs, eager.folder),
+            actual=arrays(run.outputs, folder),
         )
         why = never_passes(answer)
         if finding.status is Status.MISMATCH and (excused := self._excused(answer)):

@@ -5,7 +5,7 @@ from rich.console import Console
 from harness.bisect.search import Answer, outcome_text
 from harness.results.diff import Verdict
 from harness.results.records import Cell
-from harness.results.wording import counted
+from harness.results.wording import counted, settings_name
 from harness.terminal.console import line
 
 _CHANGES = {Verdict.BROKEN: "breaks", Verdict.FIXED: "is fixed"}
@@ -41,6 +41,4 @@ def print_answer(out: Console, answer: Answer, oldest: str, newest: str) -> None
 
 
 def _name(cell: Cell) -> str:
-    return (
-        f"{cell.case} ({cell.exporter}, {cell.export_type}, opset {cell.opset_requested or 'default'}, {cell.runtime})"
-    )
+    return f"{cell.case} ({settings_name(cell)})"

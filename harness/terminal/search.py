@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.results.records import Cell, Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.vocabulary import ExportType, Status
 from harness.results.wording import by_status, counted, listed, release_name
 from harness.search.findings import Degree, Finding, Tally
@@ -46,7 +46,7 @@ def _finding(out: Console, finding: Finding, results: Results, folder: Path) -> 
     if first.status is Status.MISMATCH and finding.shrunk:
         for text in draw.source.splitlines():
             line(out, f"    {text}".rstrip(), "cyan")
-    line(out, f"  {rerun_command(first, results.cases.get(first.case_key), results.environments)}", "dim")
+    line(out, f"  {rerun_in(results, first)}", "dim")
     if first.explanation and first.explanation.repro:
         line(out, f"  To file: {folder / first.explanation.repro.path}, and the .md beside it")
     for note in first.explanation.notes if first.explanation else ():

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from harness.results.errors import errors as errors  # programs import it from here too
 from harness.results.records import Cell, CellKey, Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.vocabulary import ExportType, Mode, Status
 from harness.results.wording import by_status, cell_name, counted, release_name
 from harness.terminal.console import line, table
@@ -48,7 +48,7 @@ def print_surprises(out: Console, results: Results, surprises: Mapping[CellKey, 
     for cell in cells[:MOST_SHOWN]:
         line(out, cell_name(cell), "bold red")
         line(out, f"  {surprises[cell.key]}")
-        line(out, f"  {rerun_command(cell, results.cases.get(cell.case_key), results.environments)}", "dim")
+        line(out, f"  {rerun_in(results, cell)}", "dim")
     if len(cells) > MOST_SHOWN:
         line(out, f"... and {len(cells) - MOST_SHOWN} more.")
     if cells:

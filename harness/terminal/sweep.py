@@ -5,7 +5,7 @@ from collections import defaultdict
 from rich.console import Console
 
 from harness.results.records import Cell, Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.vocabulary import Status
 from harness.results.wording import counted, release_name
 from harness.terminal.console import line
@@ -35,7 +35,7 @@ def _print_wrong_answers(out: Console, results: Results) -> None:
     for operator, (first, *others) in list(wrong.items())[:MOST_SHOWN]:
         line(out, f"{operator} gives a wrong answer in {counted(1 + len(others), 'cell')}", "bold red")
         line(out, f"  {first.sample.call if first.sample else first.case}: {first.detail}")
-        line(out, f"  {rerun_command(first, results.cases.get(first.case_key), results.environments)}", "dim")
+        line(out, f"  {rerun_in(results, first)}", "dim")
     if len(wrong) > MOST_SHOWN:
         line(out, f"... and {counted(len(wrong) - MOST_SHOWN, 'more operator')}, which the report shows.")
     if wrong:
