@@ -21,6 +21,8 @@ def test_a_character_that_the_output_cannot_encode_is_escaped(tmp_path):
     save(results(cell(status="export_error", detail="step 1 \N{CROSS MARK}")), tmp_path / "old")
     save(results(cell()), tmp_path / "new")
     command = [sys.executable, "-m", "harness", "diff", tmp_path / "old", tmp_path / "new"]
-    done = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    done = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "cp1252:surrogateescape"}, capture_output=True
+    )
     assert done.returncode == 0, done.stderr
     assert rb"step 1 \u274c" in done.stdout
