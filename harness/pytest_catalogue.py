@@ -24,11 +24,11 @@ from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.expectations.book import Book
 from harness.expectations.update import update_expectations
-from harness.flags import FLAGS
+from harness.flags import FLAGS, split_list
 from harness.report.page import write_page
 from harness.results.errors import errors
 from harness.results.records import Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.storage import save
 from harness.results.vocabulary import Status
 from harness.settings import bulk_defaults, read_settings
@@ -72,7 +72,7 @@ class Catalogue:
     def __init__(self, config: pytest.Config) -> None:
         flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS}
         self.settings = read_settings(flags, bulk_defaults())
-        tags = tuple(tag.strip() for value in config.getoption("tag") for tag in value.split(","))
+        tags = tuple(split_list("--tag", config.getoption("tag")))
         self.selection = Selection(catalogue_sources(), tags=tags)
         self.book = Book(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")
@@ -218,7 +218,7 @@ class CellTest(pytest.Item):
         elif surprise and catalogue.updating:
             pytest.xfail(surprise)
         if surprise:
-            rerun = rerun_command(cell, results.cases[cell.case_key], results.environments)
+            rerun = rerun_in(results, cell)
             pytest.fail(f"{surprise}\nrerun: {rerun}", pytrace=False)
         if cell.status is Status.NOT_APPLICABLE:
             pytest.skip(cell.detail)

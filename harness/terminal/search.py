@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.results.records import Cell, Results
-from harness.results.rerun import rerun_command
+from harness.results.rerun import rerun_in
 from harness.results.vocabulary import ExportType, Status
-from harness.results.wording import counted, listed, release_name
+from harness.results.wording import by_status, counted, listed, release_name
 from harness.search.findings import Degree, Finding, Tally
 from harness.terminal.console import line, table
 
@@ -46,7 +46,7 @@ def _finding(out: Console, finding: Finding, results: Results, folder: Path) -> 
     if first.status is Status.MISMATCH and finding.shrunk:
         for text in draw.source.splitlines():
             line(out, f"    {text}".rstrip(), "cyan")
-    line(out, f"  {rerun_command(first, results.cases.get(first.case_key), results.environments)}", "dim")
+    line(out, f"  {rerun_in(results, first)}", "dim")
     if first.explanation and first.explanation.repro:
         line(out, f"  To file: {folder / first.explanation.repro.path}, and the .md beside it")
     for note in first.explanation.notes if first.explanation else ():
@@ -69,7 +69,6 @@ def _totals(out: Console, tallies: Sequence[Tally]) -> None:
             sum(each.is_new for each in symptoms),
             sum(bool(each.known) for each in symptoms),
         )
-        cells = ", ".join(f"{tally.statuses[status]} {status}" for status in Status if status in tally.statuses)
-        totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), cells)
+        totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), by_status(tally.statuses))
     out.print(totals)
     line(out)
