@@ -67,14 +67,14 @@ class Selection(Struct, frozen=True):
     def wants(self, case: Case) -> bool:
         if case.source.catalogue is None:
             return True
-        named = not self.patterns or any(matches(pattern, case) for pattern in self.patterns)
+        named = not self.patterns or any(matches(pattern, case.name) for pattern in self.patterns)
         return named and (not self.tags or any(tag.lower() in map(str.lower, case.listed.tags) for tag in self.tags))
 
     def refuse_misspellings(self, cases: Sequence[Case]) -> None:
         """Every pattern and tag must stand for something, or a typo would quietly shrink the run."""
         cases = [case for case in cases if case.source.catalogue is not None]
         for pattern in self.patterns:
-            if not any(matches(pattern, case) for case in cases):
+            if not any(matches(pattern, case.name) for case in cases):
                 raise unknown("case", pattern, (case.listed.function for case in cases))
         tags = {tag.lower() for case in cases for tag in case.listed.tags}
         for tag in self.tags:
@@ -86,9 +86,9 @@ class LoadError(UsageError):
     """A file's cases could not be listed."""
 
 
-def matches(pattern: str, case: Case) -> bool:
+def matches(pattern: str, name: str) -> bool:
     """A pattern is part of a name, in any letter case, with * as its only wildcard."""
-    name, at = case.name.lower(), 0
+    name, at = name.lower(), 0
     for piece in pattern.lower().split("*"):
         at = name.find(piece, at)
         if at < 0:

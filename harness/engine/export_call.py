@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from harness.facts import Abilities, Example, Input, Layout
+from harness.results.records import Cell
 from harness.results.vocabulary import ExportType
 
 GRAPH = "model.onnx"
@@ -19,6 +20,10 @@ class Setting(Struct, frozen=True):
     export_type: ExportType = ExportType.ONNX
     opset: int | None = None
     prelude: str = ""  # source that changes `model` first. Eager stays that of the unchanged model
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Setting":
+        return cls(cell.exporter, cell.export_type, cell.opset_requested)
 
 
 def unavailable(setting: Setting, abilities: Abilities) -> str | None:

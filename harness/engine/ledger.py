@@ -3,11 +3,15 @@
 import datetime
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from harness.engine.catalogue import relative
 from harness.engine.releases import Release
 from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
+from harness.settings import Settings
 
 
 class Ledger:
@@ -29,7 +33,7 @@ class Ledger:
             rtol=trial.given.rtol,
             atol=trial.given.atol,
         )
-        self._environments[release.environment.id] = _record(release.environment, release)
+        self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
         for cell in cells:
             if not self._environments.keys() >= set(cell.environments):
                 environment = trial.session.constant(matrix().runtime_named(cell.runtime).environment)
@@ -56,14 +60,23 @@ class Ledger:
         )
 
 
-def _record(environment: Environment, release: Release | None = None) -> EnvironmentRecord:
+def _record(environment: Environment) -> EnvironmentRecord:
     inventory = environment.inventory
     return EnvironmentRecord(
         python=inventory.python,
         platform=inventory.platform,
         packages=inventory.packages,
         requirements=environment.added,
-        torch=release.version if release else None,
-        exporters=tuple(release.abilities.opsets) if release else (),
-        caffe2=bool(release and release.abilities.caffe2),
+    )
+
+
+def _torch_record(release: Release, settings: Settings) -> EnvironmentRecord:
+    environment = release.environment
+    return replace(
+        _record(environment),
+        torch=release.version,
+        exporters=tuple(release.abilities.opsets),
+        caffe2=release.abilities.caffe2,
+        interpreter=None if environment.folder else relative(environment.python),
+        ort_library=relative(settings.ort_library) if settings.ort_library else None,
     )

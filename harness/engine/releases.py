@@ -101,6 +101,7 @@ def release_in(session: Session, wanted: str | Path, environment: Environment) -
     host = matrix().host.get(wanted) if isinstance(wanted, str) else None
     described = session.job(torch_role(environment), Call("exporting:describe"), Abilities, key=())
     if described.value is None:
+        session.pool.release(environment)
         raise BrokenEnvironmentError(described.detail)
     abilities = described.value
     if host:

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +21,7 @@ from harness.environments.matrix import matrix
 from harness.errors import HarnessError
 from harness.facts import Eager, Export, Noise, Outcome, Run, Runs, Tensor
 from harness.judge import mode, status
-from harness.judge.arrays import Array
+from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.judge.tolerance import Given
@@ -221,12 +220,12 @@ class Trial:
         assert eager.value is not None
         example = eager.value.examples[index]
         return compare(
-            _arrays(example.outputs, eager.folder),
-            _arrays(run.outputs, folder),
+            arrays(example.outputs, eager.folder),
+            arrays(run.outputs, folder),
             example=index + 1,
             labels=example.labels,
             given=self.given,
-            repeat=None if example.repeat is None else _arrays(example.repeat, eager.folder),
+            repeat=None if example.repeat is None else arrays(example.repeat, eager.folder),
             witnesses=lambda: self.witnesses(index),
         )
 
@@ -247,8 +246,4 @@ class Trial:
         noise = self._once("noise", measure)
         if noise.value is None:
             raise UnjudgedError(noise)
-        return [_arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]]
-
-
-def _arrays(tensors: Sequence[Tensor], folder: Path) -> list[Array]:
-    return [Array.of(tensor, folder) for tensor in tensors]
+        return [arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]]

@@ -29,7 +29,7 @@ class Explainer:
         filed: dict[int, tuple[Located, Repro | None]] = {}  # by the located fault, which cells may share
 
         def explained(cell: Cell) -> Cell:
-            setting, notes = Setting(cell.exporter, cell.export_type, cell.opset_requested), list[str]()
+            setting, notes = Setting.of(cell), list[str]()
             inquiry = inquiries.setdefault(setting, Inquiry(trial, setting))
             if trial.release.host:
                 return _with(cell, Verdict(Party.UNKNOWN, "it runs its own graph, so no witness can be asked"))

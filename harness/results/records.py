@@ -157,6 +157,8 @@ class EnvironmentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     torch: str | None = None
     exporters: tuple[str, ...] = ()  # any other is not applicable in this release
     caffe2: bool = False  # such builds leave ATen nodes under a fallback type by design
+    interpreter: str | None = None  # the user's own, relative to where the run started
+    ort_library: str | None = None  # what --ort-library gave, likewise
 
 
 class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -20,12 +20,16 @@ def rerun_parts(
     cell: Cell, case: CaseRecord | None, environments: Mapping[str, EnvironmentRecord]
 ) -> tuple[str, str, str]:
     """The command in three parts that many cells share: the case, the settings, and what else was given."""
-    records = (environments[key] for key in cell.environments if key in environments)
+    records = [environments[key] for key in cell.environments if key in environments]
     requirements = tuple(requirement for record in records for requirement in record.requirements)
+    python = next((record.interpreter for record in records if record.interpreter), None)
+    # A run in several runtimes gives the library to this one alone, and the flag is refused without it.
+    library = next((record.ort_library for record in records if record.ort_library and cell.runtime == "ort-c"), None)
+    torch = ("--python", python) if python else ("--torch", cell.torch)
     return (
         _case(cell.file, cell.case, case.catalogue if case else None),
-        _settings(cell.torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
-        _extras(requirements, case.rtol if case else None, case.atol if case else None),
+        _settings(torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
+        _extras(requirements, library, case.rtol if case else None, case.atol if case else None),
     )
 
 
@@ -39,12 +43,13 @@ def _case(file: str, name: str, catalogue: str | None) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _settings(torch: str, exporter: str, export_type: str, opset: int | None, runtime: str) -> str:
+def _settings(torch: tuple[str, str], exporter: str, export_type: str, opset: int | None, runtime: str) -> str:
     export = ["--exporter", exporter, "--export-type", export_type, "--opset", str(opset or "default")]
-    return shlex.join(["--torch", torch, *export, "--runtime", runtime])
+    return shlex.join([*torch, *export, "--runtime", runtime])
 
 
 @functools.lru_cache(maxsize=4096)
-def _extras(requirements: tuple[str, ...], rtol: float | None, atol: float | None) -> str:
-    options = [*(("--with", each) for each in dict.fromkeys(requirements)), ("--rtol", rtol), ("--atol", atol)]
+def _extras(requirements: tuple[str, ...], library: str | None, rtol: float | None, atol: float | None) -> str:
+    added = [("--with", each) for each in dict.fromkeys(requirements)]
+    options = [*added, ("--ort-library", library), ("--rtol", rtol), ("--atol", atol)]
     return " ".join(shlex.join([flag, str(value)]) for flag, value in options if value is not None)

@@ -41,7 +41,7 @@ class Rejection(Struct, frozen=True):
 
 
 def target_of(cell: Cell) -> Target:
-    return Setting(cell.exporter, cell.export_type, cell.opset_requested), cell.runtime
+    return Setting.of(cell), cell.runtime
 
 
 def plain_case(source: Source, function: str, text: str = "") -> Case:

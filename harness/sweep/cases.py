@@ -94,14 +94,14 @@ class Wanted(Struct, frozen=True, kw_only=True):
     def refuse_misspellings(self, names: Sequence[str]) -> None:
         """Every pattern must stand for something, or a typo would quietly shrink the sweep."""
         for pattern in self.patterns:
-            if not any(_is_part(pattern, name) for name in names):
+            if not any(matches(pattern, name) for name in names):
                 raise unknown("operator", pattern, names)
         for each in self.exact:
             if each.operator not in map(str.lower, names):
                 raise unknown("operator", each.operator, names)
 
     def _matches(self, operator: str) -> bool:
-        return any(_is_part(pattern, operator) for pattern in self.patterns)
+        return any(matches(pattern, operator) for pattern in self.patterns)
 
 
 def spread(count: int) -> Iterable[int]:
@@ -131,10 +131,6 @@ def _lacking(entry: Entry, dtype: str) -> str | None:
     if entry.failure:
         return f"OpInfo cannot make its {dtype} samples: {root_cause(entry.failure)}"
     return None if entry.samples else f"OpInfo has no {dtype} sample of it"
-
-
-def _is_part(pattern: str, operator: str) -> bool:
-    return matches(pattern, Case(SOURCE, ListedCase(operator, "", 0, "", 0)))
 
 
 def _case(name: SampleName, given: ListedSample | None = None, lacking: str | None = None) -> SweptCase:

@@ -1,8 +1,7 @@
 """Opening a torch release's OpInfo database, and reading its entries."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +11,7 @@ from harness.engine.releases import Release, release_in
 from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.environments.build import ensure
-from harness.environments.environment import Environment, own_environment
+from harness.environments.environment import own_environment
 from harness.environments.specs import for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
 from harness.facts import End, Failure, Link, Outcome
@@ -55,18 +54,7 @@ def open_database(session: Session, wanted: str | Path) -> Release:
         environment = replace(environment, added=for_torch(requirements))
     # torch 1.10's database uses this without importing it.
     first = ("distutils.version",) if environment.torch.startswith("1.10.") else ()
-    with released_if_broken(session, environment):
-        return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
-
-
-@contextlib.contextmanager
-def released_if_broken(session: Session, environment: Environment) -> Iterator[None]:
-    """The sweep goes on to the next release, and this one's workers would hold their memory to its end."""
-    try:
-        yield
-    except BrokenEnvironmentError:
-        session.pool.release(environment)
-        raise
+    return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
 
 
 def entry_names(session: Session, release: Release) -> list[str]:

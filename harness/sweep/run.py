@@ -1,5 +1,7 @@
 """A whole sweep: each release in turn, through the engine's own loop."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.engine import plan
@@ -8,12 +10,13 @@ from harness.engine.ledger import Ledger
 from harness.engine.releases import Release, wanted_releases
 from harness.engine.run import each_opened, nothing_applicable, prepare_runtimes, run_cases
 from harness.engine.session import Session
+from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
-from harness.errors import UsageError
+from harness.errors import BrokenEnvironmentError, UsageError
 from harness.progress import say, working
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
-from harness.sweep.database import entry_names, open_database, read_entries, released_if_broken
+from harness.sweep.database import entry_names, open_database, read_entries
 from harness.sweep.trial import SweptTrial
 
 
@@ -42,7 +45,7 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
 def _listed(session: Session, spelling: str | Path, wanted: Wanted) -> tuple[Release, list[str], list[Case]]:
     """The release, the names of all its entries, and this shard's cases."""
     release = open_database(session, spelling)
-    with released_if_broken(session, release.environment), working(f"torch {release.version}: listing samples"):
+    with _released_if_broken(session, release.environment), working(f"torch {release.version}: listing samples"):
         names = list(entry_names(session, release))
         cases: list[Case] = [
             case
@@ -52,3 +55,13 @@ def _listed(session: Session, spelling: str | Path, wanted: Wanted) -> tuple[Rel
             if plan.in_shard(session.settings, case)
         ]
     return release, names, cases
+
+
+@contextlib.contextmanager
+def _released_if_broken(session: Session, environment: Environment) -> Iterator[None]:
+    """The sweep goes on to the next release, and this one's workers would hold their memory to its end."""
+    try:
+        yield
+    except BrokenEnvironmentError:
+        session.pool.release(environment)
+        raise

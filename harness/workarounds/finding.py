@@ -20,7 +20,7 @@ from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 from harness.results.workaround import Remedy, Workaround
 from harness.workarounds.modules import Swap, swaps
-from harness.workarounds.settings import alternatives, differences, setting_of
+from harness.workarounds.settings import alternatives, differences
 
 _REWRITTEN = ("Loop", "MaxPool", "Constant")  # what `repair` mends in a standard graph, besides functions
 # Where the exporter is at fault, it can leave the operators to `repair` and the newest torch.
@@ -41,7 +41,7 @@ class Finder:
     def __init__(self, trial: Trial, cells: Sequence[Cell] = ()) -> None:
         """`cells` are those of the trial that have already run."""
         self._trial, self._once = trial, Once()
-        self._tried = {(setting_of(cell), cell.runtime): cell for cell in cells}
+        self._tried = {(Setting.of(cell), cell.runtime): cell for cell in cells}
 
     def advise(self, cell: Cell) -> Cell:
         if not needs_workaround(cell) or self._trial.release.host:
@@ -85,7 +85,7 @@ class Finder:
         return swaps(self._trial.job("torchscript", "equivalents.matching:find", list[str]).value or ())
 
     def _repairs(self, cell: Cell) -> Iterator[Workaround]:
-        own = setting_of(cell)
+        own = Setting.of(cell)
         handing_over = _HANDING_OVER.get(cell.status) if cell.exporter == "torchscript" else None
         for setting in dict.fromkeys([own, replace(own, export_type=handing_over or own.export_type)]):
             exported = self._trial.exported(setting)

@@ -12,10 +12,6 @@ from harness.results.wording import listed
 OLDER_OPSETS = (17, 11)
 
 
-def setting_of(cell: Cell) -> Setting:
-    return Setting(cell.exporter, cell.export_type, cell.opset_requested)
-
-
 def alternatives(cell: Cell, abilities: Abilities, working: Sequence[Setting]) -> list[Setting]:
     """With export type ONNX. `working` are those that the run itself found to pass, which cost nothing."""
     found = []
@@ -24,7 +20,7 @@ def alternatives(cell: Cell, abilities: Abilities, working: Sequence[Setting]) -
             free = [each.opset for each in working if each.exporter == exporter]
             opsets = [cell.opset_requested, *_other_opsets(cell, exporter, abilities, free)]
             found += [Setting(exporter, ExportType.ONNX, opset) for opset in opsets]
-    return [each for each in dict.fromkeys(found) if each != setting_of(cell)]
+    return [each for each in dict.fromkeys(found) if each != Setting.of(cell)]
 
 
 def differences(cell: Cell, setting: Setting) -> str:

@@ -6,6 +6,8 @@ import pytest
 
 from harness.environments.build import ensure
 from harness.environments.specs import constant_spec
+from harness.results.rerun import rerun_in
+from harness.results.storage import load
 
 optional = pytest.mark.optional
 OPENVINO = ("--runtime", "ort:OpenVINO", "--with", "onnxruntime-openvino")
@@ -27,6 +29,8 @@ def test_a_library_of_ones_own_refuses_aten(project):
     assert done.cell(export_type="ONNX", variant="my build.so")["status"] == "pass"
     assert done.cell(export_type="ONNX_ATEN")["status"] == "unsupported"
     assert "ATen is not a registered function/op" in done.cell(export_type="ONNX_ATEN")["detail"]
+    results = load(done.folder / "results.json")
+    assert rerun_in(results, results.cells[0]).endswith("--runtime ort-c --ort-library 'my build.so'")
     # The stored pass belongs to the library's content, not to its path.
     project.write("my build.so", "no library")
     done = project.harness("run", "maxpool_net", "--torch", "latest", *flags, "--ort-library", "my build.so")

@@ -99,15 +99,19 @@ def test_cells_record_it_and_a_cases_own_translation_is_not_missed(project):
 
 
 def test_a_cases_own_kernel_is_not_missed(project):
-    """Eager ignores a Python kernel and the export follows it, so a pass would be false."""
+    """The kernels that the shortcut prepares hold torch's own rule, which this case has replaced."""
     project.write(
         "own.py",
         """
         import torch
 
-        @torch.ops.aten.arctan.default.py_impl(torch._C.DispatchKey.CompositeImplicitAutograd)
-        def arctan(x):
-            return x + 1
+        kernels, keys = torch.ops.aten.arctan.default.py_kernels, torch._C.DispatchKey
+
+        def rule(x):
+            stale = kernels.get(keys.CPU, rule) is not rule
+            return torch.atan(x) + float(stale)
+
+        kernels[keys.CompositeImplicitAutograd] = rule
 
         class Angle(torch.nn.Module):
             def forward(self, x):
@@ -117,6 +121,6 @@ def test_a_cases_own_kernel_is_not_missed(project):
             return Angle(), torch.randn(3)
         """,
     )
-    flags = ("--torch", MARKED[-1], "--exporter", "dynamo", "--export-type", "ONNX", "--runtime", "ort", "-j", "1")
-    cell = project.harness("run", "--cases", "own.py", *flags).cell()
-    assert (cell["status"], cell["shortcut"]) == ("mismatch", True)
+    flags = ("--cases", "own.py", "--torch", MARKED[-1], "--exporter", "dynamo", "--export-type", "ONNX")
+    cell = project.harness("run", *flags, "--runtime", "ort").cell()
+    assert (cell["status"], cell["shortcut"]) == ("pass", True)

@@ -10,6 +10,8 @@ from harness.environments.matrix import Matrix
 from harness.environments.pythons import find_python
 from harness.environments.specs import constant_spec, torch_spec
 from harness.errors import BrokenEnvironmentError
+from harness.results.rerun import rerun_in
+from harness.results.storage import load
 
 TINY = "import torch\ndef tiny():\n    return torch.nn.Linear(4, 2), torch.randn(2, 4)\n"
 
@@ -72,6 +74,8 @@ def test_the_users_own_environment_is_used_and_not_modified(project, own):
     done = project.harness("check", "tiny.py", "--python", "venv", "--runtime", "ort")
     assert done.cell(status="pass")["torch"] == "1.12.0"
     assert done.values("variant") == {"local"}
+    results = load(done.folder / "results.json")
+    assert "harness check tiny.py:tiny --python venv/bin/python " in rerun_in(results, results.cells[0])
     assert sorted((project.folder / "venv").rglob("*")) == before
 
 
