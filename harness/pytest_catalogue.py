@@ -225,5 +225,9 @@ class CellTest(pytest.Item):
         if cell.known:
             pytest.xfail(f"{cell.mode if cell.status is Status.PASS else cell.status}: {cell.known.reason}")
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        """An expected failure needs no traceback, and pytest's takes longer than most cells do."""
+        return str(excinfo.value) if excinfo.errisinstance(pytest.xfail.Exception) else super().repr_failure(excinfo)
+
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.parent.name} {self.name}"

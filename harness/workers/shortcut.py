@@ -94,7 +94,8 @@ def _registrations() -> tuple[int, ...]:
     return (
         len(torch._C._dispatch_get_all_op_names()),
         sum(len(each.overloads) + len(each.complex) for each in torchlib.values()),
-        len(own._registry) if own else 0,
+        len(getattr(own, "_registry", ())),
+        sum(map(len, getattr(own, "registry", {}).values())),  # its form in torch 2.6
     )
 
 
