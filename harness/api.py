@@ -40,10 +40,13 @@ class Options(TypedDict, total=False):
     export_type: str | Sequence[str]
     opset: int | str | Sequence[int | str]
     runtime: str | Sequence[str]
+    ort_library: str | os.PathLike[str]
     rtol: float
     atol: float
     timeout: float
     memory: str
+    store_limit: str
+    shard: str
     jobs: int
     no_cache: bool
     no_workarounds: bool

@@ -22,7 +22,12 @@ FLAGS = (
     Flag("exporter", "NAMES", "torchscript, dynamo, dynamo_export or all; ortmodule or ortmodule-native.", True),
     Flag("export-type", "NAMES", "ONNX, ONNX_ATEN, ONNX_ATEN_FALLBACK, ONNX_FALLTHROUGH or all.", True),
     Flag("opset", "OPSETS", "Numbers, default or all. Default: the exporter's, and those that a case names.", True),
-    Flag("runtime", "NAMES", "ort, tvm (the default two), ort-noopt, reference, ort-c, ort:PROVIDER, caffe2.", True),
+    Flag(
+        "runtime",
+        "NAMES",
+        "ort, tvm, ort-noopt, reference, ort-c, ort:PROVIDER, caffe2 or all. Default: ort and tvm; for bisect, one.",
+        True,
+    ),
     Flag("ort-library", "PATH", "The libonnxruntime that ort-c loads. Default: the one in the wheel."),
     Flag("rtol", "NUMBER", "Relative tolerance, in place of the automatic one."),
     Flag("atol", "NUMBER", "Absolute tolerance, in place of the automatic one."),

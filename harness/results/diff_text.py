@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
+from packaging.version import Version
 from rich.text import Text
 
 from harness.results.diff import Change, Diff, Verdict
@@ -15,6 +16,7 @@ from harness.results.wording import common_cause, counted, release_name, setting
 MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
 LONGEST_TEXT = 900
 MOST_PROBLEMS = 50
+MOST_ABSENT = 100  # beyond that many cells of a release that did not run, their names say nothing
 COLOURS = {Verdict.BROKEN: "red", Verdict.LOST: "yellow", Verdict.FIXED: "green"}
 
 
@@ -25,6 +27,7 @@ class Group(Struct, frozen=True):
     transition: str
     cause: str
     cases: list[str]
+    unnamed: int = 0  # cells that are only counted
 
 
 def summary(diff: Diff) -> str:
@@ -70,6 +73,9 @@ def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[
     for group in groups:
         cause = f": {_code(group.cause)}" if group.cause else ""
         pending = [f"- **{group.transition}** in {_code(group.settings)}{cause}"]
+        if group.unnamed:
+            lines += pending
+            room -= _size(pending)
         for case in group.cases:
             pending.append(f"  - {_code(case)}")
             room -= _size(pending)
@@ -82,18 +88,30 @@ def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[
 
 def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
     grouped: dict[Verdict, dict[tuple[str, ...], list[Change]]] = {verdict: defaultdict(list) for verdict in Verdict}
+    not_run = (change for change in diff.changes if change.verdict is Verdict.LOST and not change.new)
+    absent = Counter(map(_release, sorted(not_run, key=lambda change: Version(change.cell.torch))))
+    counted_only = {release: count for release, count in absent.items() if count > MOST_ABSENT}
     for change in diff.changes:
+        if change.verdict is Verdict.LOST and not change.new and _release(change) in counted_only:
+            continue
         if change.verdict is not Verdict.ADDED or _is_news(change.cell):
             causes = (cell.cause or cell.detail for cell in (change.old, change.new) if cell)
             grouped[change.verdict][(_settings(change, diff), _transition(change), *causes)].append(change)
-    return {
+    sections = {
         verdict: [
             Group(key[0], key[1], _cause(changes), [change.cell.case_key for change in changes])
             for key, changes in sorted(groups.items(), key=lambda item: -len(item[1]))
         ]
         for verdict, groups in grouped.items()
-        if groups
     }
+    sections[Verdict.LOST][:0] = [
+        Group(release, f"{counted(count, 'cell')} not run", "", [], count) for release, count in counted_only.items()
+    ]
+    return {verdict: groups for verdict, groups in sections.items() if groups}
+
+
+def _release(change: Change) -> str:
+    return f"torch {release_name(change.cell.torch, change.cell.variant)}"
 
 
 def _is_news(cell: Cell) -> bool:
@@ -104,12 +122,12 @@ def _is_news(cell: Cell) -> bool:
 
 def _heading(verdict: Verdict, groups: list[Group]) -> str:
     title = "Newly covered and failing" if verdict is Verdict.ADDED else verdict.value.capitalize()
-    return f"{title}: {counted(sum(len(group.cases) for group in groups), 'cell')}"
+    return f"{title}: {counted(sum(len(group.cases) + group.unnamed for group in groups), 'cell')}"
 
 
 def _settings(change: Change, diff: Diff) -> str:
     cell = change.cell
-    environment = cell.variant if diff.releases else f"torch {release_name(cell.torch, cell.variant)}"
+    environment = cell.variant if diff.releases else _release(change)
     return ", ".join(filter(None, [environment, settings_name(cell)]))
 
 

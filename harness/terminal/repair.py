@@ -12,7 +12,8 @@ def print_repair(out: Console, request: Request, repaired: Repaired) -> None:
     for change in repaired.changes:
         line(out, f"  {change.count:>3} x {change.what} -> {change.into}")
     inputs = counted(len(repaired.sizes), "input")
-    origin = f"{len(request.inputs)} of them yours" if request.inputs else "generated"
+    given = len(request.inputs)
+    origin = "generated" if not given else "yours" if given == len(repaired.sizes) else f"{given} of them yours"
     line(out, f"Proven in {listed(request.runtimes)}, on {inputs} ({origin}).", "bold green")
     line(out, f"  The original was evaluated by {repaired.oracle}.")
     for axis in repaired.sizes[0]:

@@ -124,3 +124,13 @@ def test_markdown_fits_a_job_summary_and_accounts_for_every_cell():
     left_out = int(re.search(r"Not shown: ([\d,]+) cells", text)[1].replace(",", ""))
     assert text.count("é" * 100) + left_out == len(names)
     assert "mended" in text
+
+
+@pytest.mark.parametrize("options", [[], ["--markdown", "-"]])
+def test_a_release_that_did_not_run_is_one_line(tmp_path, options):
+    absent = [cell(f"many{number}", torch="1.11.0") for number in range(101)]
+    done = run(tmp_path, results(PASS, cell("few"), *absent), results(PASS), options=options)
+    assert done.exit_code == 1
+    assert "No longer covered: 102 cells" in done.output
+    assert re.search(r"101 cells not run.*1\.11\.0|1\.11\.0: 101 cells not run", done.output)
+    assert ("few" in done.output, "many" in done.output) == (True, False)
