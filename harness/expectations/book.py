@@ -25,7 +25,7 @@ class Book:
             return cell, None
         point = Point.of(cell)
         rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant)]
-        status, mode = deciding(rules)
+        status, mode = deciding(rules, cell)
         if not status_agrees(status, cell):
             return cell, _status_surprise(status, cell)
         if not mode_agrees(mode, cell):
@@ -37,9 +37,11 @@ class Book:
         return replace(cell, known=Known(rule.reason, rule.link)) if rule else cell, None
 
 
-def deciding(rules: Sequence[Rule]) -> tuple[Rule | None, Rule | None]:
+def deciding(rules: Sequence[Rule], cell: Cell) -> tuple[Rule | None, Rule | None]:
+    steady = [rule for rule in rules if rule.status and not rule.intermittent]
+    shown = [rule for rule in rules if rule.intermittent and status_agrees(rule, cell)]
     return (
-        next((rule for rule in reversed(rules) if rule.status), None),
+        next(reversed(steady + shown), None),
         next((rule for rule in reversed(rules) if rule.mode), None),
     )
 

@@ -45,7 +45,7 @@ def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell]) -
         point = Point.of(cell)
         covering = [rule for rule in shared if rule.holds(point, cell.variant)]
         covering += [draft.rule for draft in drafts if point in draft.points or _for_variant(draft, cell)]
-        status, mode = deciding(covering)
+        status, mode = deciding(covering, cell)
         if not status_agrees(status, cell):
             rule = Rule(status=cell.status, cause=cell.cause or None, reason=_placeholder(cell.detail), where=())
             _draft_for(rule, point, drafts, neighbours, space).points |= _reach(cell, point, space)
@@ -90,7 +90,11 @@ def _withdraw(drafts: Sequence[_Draft], cell: Cell, space: Space) -> None:
     everywhere = _in_every_runtime(point, space)
     if any(_for_variant(draft, cell) for draft in drafts):
         return
+    if any(draft.rule.intermittent and point in draft.points and status_agrees(draft.rule, cell) for draft in drafts):
+        return  # the other rules are for the runs in which it stays away
     for draft in drafts:
+        if draft.rule.intermittent:
+            continue
         if not mode_agrees(draft.rule, cell):
             draft.points -= everywhere
         elif not status_agrees(draft.rule, cell):
@@ -110,7 +114,8 @@ def _draft_for(rule: Rule, point: Point, drafts: list[_Draft], neighbours: Seque
     """The rule that already says this, or a new one, with a neighbouring file's reason where one has it."""
 
     def same(other: Rule) -> bool:
-        return (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
+        alike = (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
+        return alike and not other.intermittent
 
     # A cause such as "wrong values" says nothing of why, so its reason holds for one function only.
     particular = rule.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.INCONCLUSIVE, Status.PASS, None)

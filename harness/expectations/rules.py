@@ -74,6 +74,7 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     status: Status | None = None
     cause: str | None = None  # the cell's `cause`, so that another fault with the same status is noticed
     mode: Mode | None = None
+    intermittent: bool = False  # it counts only in a run that shows it
     reason: str
     link: str | None = None
     where: tuple[Where, ...]
@@ -83,6 +84,8 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("a known outcome needs a status or a mode")
         if self.status is not None and not self.status.counts:
             raise ValueError(f"{self.status} cannot be expected")
+        if self.intermittent and (self.mode or not (self.status and self.cause)):
+            raise ValueError("an intermittent outcome needs a status and a cause, and takes no mode")
         if not self.reason.strip():
             raise ValueError("a known outcome needs a reason")
 

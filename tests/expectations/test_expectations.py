@@ -124,3 +124,31 @@ def test_every_known_outcome_of_the_catalogue_is_explained():
     rules = [rule for path in builtin_folder().glob("*.toml") for rule in read_rules(path)]
     assert rules
     assert [rule.reason for rule in rules if UNEXPLAINED in rule.reason] == []
+
+
+INTERMITTENT = """\
+[[known]]
+status = "crash"
+cause = "SIGSEGV"
+intermittent = true
+reason = "A race."
+where = [{ case = ["a[x=1]"] }]
+"""
+
+
+def test_an_intermittent_fault_may_stay_away_and_excuses_no_other(source):
+    source.path.with_suffix(".toml").write_text(f"{INTERMITTENT}\n{KNOWN}")
+    expected = [cell("crash", "SIGSEGV"), cell("unsupported", "no Loop"), cell(runtime="ort")]
+    assert [surprise(source, each) for each in expected] == [None] * 3
+    assert Book([source]).review(expected[0])[0].known.reason == "A race."
+    assert not any(rewrite(source.path, LISTED, [each]) for each in expected)
+    others = [cell(), cell("crash", "SIGABRT"), cell("mismatch", runtime="ort"), cell("crash", "SIGSEGV", case="b")]
+    assert all(surprise(source, each) for each in others)
+    rewrite(source.path, LISTED, others[-1:])
+    assert "unexpected pass" in surprise(source, cell(case="b"))
+
+
+def test_an_intermittent_fault_must_name_its_cause(source):
+    source.path.with_suffix(".toml").write_text(INTERMITTENT.replace('cause = "SIGSEGV"\n', ""))
+    with pytest.raises(UsageError, match="needs a status and a cause"):
+        Book([source])
