@@ -1,9 +1,11 @@
-"""What the nightly workflow does, on one machine: python .ci/nightly.py SCRATCH [TOX_ENVIRONMENT ...]"""
+"""What the nightly workflow does, on one machine."""
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from harness.environments.matrix import matrix
@@ -34,16 +36,24 @@ def main(scratch: Path, names: list[str]) -> int:
             failed.append(name)
         run("harness", "env", "remove", "all")
         shutil.rmtree(scratch / "tox", ignore_errors=True)
-    shutil.rmtree(scratch / "home", ignore_errors=True)
     releases = [argument for name in names if name in matrix().torch for argument in ("--expect", name)]
     if run("harness", "report", PARTS, "--out", SITE, *releases):
         return 2
     published = [path for name in names if (path := Path("reports/published", name)).exists()]
-    if published and not run("harness", "report", *published, "--out", scratch / "before", "--compact"):
-        failed += ["the diff"] * bool(run("harness", "diff", scratch / "before", SITE, "--markdown", SITE / "diff.md"))
+    if published and (
+        run("harness", "report", *published, "--out", scratch / "before", "--compact")
+        or run("harness", "diff", scratch / "before", SITE, "--markdown", SITE / "diff.md")
+    ):
+        failed.append("the diff")
     print(f"Failed: {', '.join(failed)}" if failed else "Everything is as expected.")
     return int(bool(failed))
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path, help="where to make the folder that holds one environment at a time")
+    parser.add_argument("names", nargs="*", metavar="tox_environment", help="by default, all")
+    given = parser.parse_args()
+    given.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=given.scratch) as folder:
+        sys.exit(main(Path(folder), given.names))

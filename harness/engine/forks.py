@@ -7,6 +7,8 @@ import signal
 import socket
 from collections.abc import Callable
 
+UNKNOWN_EXIT = 256  # no process exits with it
+
 
 def can_fork() -> bool:
     return hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
@@ -18,11 +20,11 @@ class Fork:
     def __init__(self, handover: socket.socket, ask: Callable[[dict[str, int]], int | None]) -> None:
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
         self.stdin, self.stdout = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
-        with contextlib.suppress(OSError):  # the parent is gone, so the first job finds the pipes closed
+        with contextlib.suppress(OSError):  # the parent is gone, and will name no fork
             socket.send_fds(handover, [b"."], [its_input, its_output])
-        os.close(its_input)
+        self._ask, self.pid = ask, ask({})  # None if there was no fork, and once it is reaped
+        os.close(its_input)  # only now: macOS can drop a descriptor that is closed on its way
         os.close(its_output)
-        self._ask, self._pid = ask, ask({})
         self._code: int | None = None
 
     def poll(self) -> int | None:
@@ -32,14 +34,14 @@ class Fork:
             return self.wait() if selector.select(0) else None
 
     def wait(self) -> int:
-        """Once it is dying. If the parent went first, what ended them counts as a signal from outside."""
+        """Once it is dying. If the parent went first, nobody knows how it ended."""
         if self._code is None:
-            pid, self._pid = self._pid, None
+            pid, self.pid = self.pid, None
             code = None if pid is None else self._ask({"reap": pid})
-            self._code = -signal.SIGKILL if code is None else code
+            self._code = UNKNOWN_EXIT if code is None else code
         return self._code
 
     def kill(self) -> None:
-        if (pid := self._pid) is not None:
+        if (pid := self.pid) is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

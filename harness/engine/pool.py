@@ -96,29 +96,35 @@ class Pool:
             if found := self._known(role.key):
                 return found
             origin = self._origins.get(role.key)
-            if origin is None or origin not in self._all or not origin.alive:
+            worker = origin.fork() if origin else None
+            if worker is None:
                 started = self._warmed(role)
                 if isinstance(started, str):
                     return started
                 origin = self._origins[role.key] = started
-            worker = origin.fork()
+                worker = origin.fork()
         with self._lock:
             if self._stopped or origin not in self._all:
-                worker.hang_up()
+                if worker:
+                    worker.hang_up()
                 raise StoppedError
+            if worker is None:
+                return f"the environment {role.environment.name} starts, but cannot start another process"
             self._all[worker] = role.environment
         return worker
 
     def _known(self, key: str) -> Worker | str | None:
         """An idle worker, or why there will be none."""
-        with self._lock:
-            if self._stopped:
-                raise StoppedError
-            while self._idle[key]:
+        while True:
+            with self._lock:
+                if self._stopped:
+                    raise StoppedError
+                if not self._idle[key]:
+                    return self._broken.get(key)
                 worker = self._idle[key].pop()
-                if worker in self._all and worker.alive:
-                    return worker
-            return self._broken.get(key)
+            if worker.alive:  # which may have to ask its origin, so not under the lock
+                return worker
+            self._close([worker])
 
     def _warmed(self, role: Role) -> Origin | str:
         key, environment = role.key, role.environment
@@ -142,13 +148,19 @@ class Pool:
 
     def _give_back(self, role: Role, worker: Worker) -> None:
         with self._lock:
-            if self._stopped:
+            if self._stopped or worker not in self._all:  # we ended it, so its silence says nothing
                 raise StoppedError
             self._idle[role.key].append(worker)
 
     def _close(self, workers: list[Worker]) -> None:
+        with self._lock:
+            for worker in workers:
+                self._all.pop(worker, None)
+            for idle in self._idle.values():
+                idle[:] = [worker for worker in idle if worker in self._all]
+            for key in [key for key, origin in list(self._origins.items()) if origin not in self._all]:
+                del self._origins[key]
         for worker in workers:
-            self._all.pop(worker, None)
             worker.hang_up()
         for worker in workers:
             if isinstance(worker, Origin):

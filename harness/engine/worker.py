@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from harness.engine.forks import Fork, can_fork
+from harness.engine.forks import UNKNOWN_EXIT, Fork, can_fork
 from harness.environments.environment import Environment, worker_environ
 from harness.facts import End
 from harness.results.vocabulary import Stage
@@ -67,7 +67,13 @@ class Worker:
     def _ask(self, request: Mapping[str, Any], patience: float) -> Reply:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
-        watchdog, job = threading.Timer(patience, self._process.kill), None
+        stuck = threading.Event()
+
+        def give_up() -> None:
+            stuck.set()
+            self._process.kill()
+
+        watchdog, job = threading.Timer(patience, give_up), None
         watchdog.daemon = True
         watchdog.start()
         try:
@@ -81,7 +87,7 @@ class Worker:
                 if reply.end is not None:
                     return reply
                 job = reply.started
-            return self._lost(job, stuck=watchdog.finished.is_set())
+            return self._lost(job, stuck=stuck.is_set())
         finally:
             watchdog.cancel()
 
@@ -90,10 +96,12 @@ class Worker:
         if job is not None:
             with contextlib.suppress(OSError):
                 os.killpg(job, signal.SIGKILL)  # only workers that fork name their job
-        if code >= 0 or stuck:
-            return Reply(
-                End.FAULT, detail="the worker stopped answering" if stuck else f"the worker exited with {code}"
-            )
+        if stuck:
+            return Reply(End.FAULT, detail="the worker stopped answering")
+        if code == UNKNOWN_EXIT:
+            return Reply(End.FAULT, detail="the worker ended, and so did the process that could have said why")
+        if code >= 0:
+            return Reply(End.FAULT, detail=f"the worker exited with {code}")
         return Reply(End.CRASH, detail=f"the worker died of {signal.Signals(-code).name}", repeatable=False)
 
 
@@ -128,9 +136,14 @@ class Origin(Worker):
         last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
         return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
 
-    def fork(self) -> Worker:
+    def fork(self) -> Worker | None:
         """For one thread at a time, so that each fork takes the pipes that were sent for it."""
-        return Worker(Fork(self._handover, self._number))
+        process = Fork(self._handover, self._number)
+        worker = Worker(process)
+        if process.pid is None:
+            worker.hang_up()
+            return None
+        return worker
 
     def close(self) -> None:
         """Hang up on its forks first: it waits for them."""

@@ -34,6 +34,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     resampled: int = 0  # cells of a sweep that are not compared, since the new side has other samples in their place
     releases: tuple[str, str] | None  # set where one torch environment was compared with another
     problems: list[str]  # why the new side lacks cells
+    ran: frozenset[tuple[str, str | None]] = frozenset()  # each torch and variant of the new side
 
     @property
     def is_worse(self) -> bool:
@@ -122,7 +123,10 @@ def _compare(
             changes.append(Change(verdict, cell, *pair))
         elif cell.status.counts:
             unchanged += 1
-    return Diff(changes=changes, unchanged=unchanged, resampled=resampled, releases=releases, problems=problems)
+    ran = frozenset(_environments(after.values()))
+    return Diff(
+        changes=changes, unchanged=unchanged, resampled=resampled, releases=releases, problems=problems, ran=ran
+    )
 
 
 def _environments(cells: Iterable[Cell]) -> set[tuple[str, str | None]]:

@@ -88,7 +88,8 @@ def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[
 
 def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
     grouped: dict[Verdict, dict[tuple[str, ...], list[Change]]] = {verdict: defaultdict(list) for verdict in Verdict}
-    not_run = (change for change in diff.changes if change.verdict is Verdict.LOST and not change.new)
+    lost = (change for change in diff.changes if change.verdict is Verdict.LOST and not diff.releases)
+    not_run = (change for change in lost if (change.cell.torch, change.cell.variant) not in diff.ran)
     absent = Counter(map(_release, sorted(not_run, key=lambda change: Version(change.cell.torch))))
     counted_only = {release: count for release, count in absent.items() if count > MOST_ABSENT}
     for change in diff.changes:

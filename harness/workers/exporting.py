@@ -96,8 +96,9 @@ def export(case: Json, call: str) -> Json:
 def execute(call: str, model: Any, example: Any) -> None:
     source = call.replace(f'"{GRAPH}"', repr(os.path.join(jobs.folder(), GRAPH)))
     code = compile(source, failures.EXPORT_CALL, "exec", dont_inherit=True)
-    # dynamo_export drops a report of each failure into the current folder.
-    with _inside(jobs.folder() if "torch.onnx.dynamo_export(" in call else os.getcwd()):
+    # dynamo_export, which is what dynamo=True calls in torch 2.4, drops a report of each failure into this folder.
+    early = "dynamo=True" in call and "dynamic_shapes" not in inspect.signature(torch.onnx.export).parameters
+    with _inside(jobs.folder() if early or "torch.onnx.dynamo_export(" in call else os.getcwd()):
         exec(code, {"__name__": "__main__", "torch": torch, "model": model, "example": example})
 
 

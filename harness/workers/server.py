@@ -35,18 +35,19 @@ def main(arguments: list[str]) -> None:
     os.dup2(null, 0)
     os.dup2(null, 1)
     warm_up = json.loads(requests.readline())
+    handover = socket.socket(fileno=warm_up["handover"]) if processes.CAN_FORK else None
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
     _send(replies, jobs.attempt(lambda: jobs.call(warm_up)))
     os.dup2(null, 2)
     gc.collect()
     gc.freeze()  # or each child's collections would copy the whole heap
     gc.enable()
-    if processes.CAN_FORK:
-        requests, replies = _fork_workers(requests, replies, socket.socket(fileno=warm_up["handover"]))
+    if handover:
+        requests, replies = _fork_workers(requests, replies, handover)
     processes.adopt_orphans()
     for line in requests:
         job = json.loads(line)
-        _send(replies, _forked(job, requests, replies) if processes.CAN_FORK else _spawned(warm_up, job))
+        _send(replies, _forked(job, requests, replies) if handover else _spawned(warm_up, job))
     os._exit(0)
 
 
@@ -63,7 +64,9 @@ def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.sock
             _send(replies, {"end": "done", "value": processes.exit_code(os.waitpid(dying, 0)[1])})
             continue
         pipes = struct.unpack("2i", handover.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("2i")))[1][0][2])
-        pid = os.fork()
+        pid = None
+        with contextlib.suppress(OSError):  # the controller says so
+            pid = os.fork()
         if pid == 0:
             for inherited in (requests, replies, handover):
                 inherited.close()

@@ -20,7 +20,7 @@ from harness.workers import jobs
 
 _OVERRIDE = "_override_composite_implicit_decomp"
 _KEY_LISTS = ("_AUTOGRAD_ALIAS_BACKEND_KEYS_TO_OVERRIDE", "_BACKEND_KEYS_TO_OVERRIDE")
-_stock: list[tuple[Any, str, Any]] = []
+_undoing: list[Callable[[], None]] = []
 _kernels: dict[Any, tuple[Any, Any]] = {}  # an operator's Python kernels, outside and inside torch's override
 
 
@@ -54,6 +54,7 @@ def install(canary: Callable[[], None]) -> None:
     registries.from_torchlib = classmethod(prepared)
     setattr(programs, _OVERRIDE, override)
     _replace(helpers, "_materialize_cpp_cia_ops", lambda: None)
+    _undoing.append(functools.partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(100_000)  # a small export then ends before its first collection
 
 
@@ -74,7 +75,7 @@ def _noting_kernels(override: Any, table: Any, *arguments: Any, **keywords: Any)
 @contextlib.contextmanager
 def _lending_kernels(programs: Any, override: Any, table: Any, *arguments: Any, **keywords: Any) -> Iterator[None]:
     """torch's override makes the same 21 backend kernels for each of 500 operators. It is lent them instead."""
-    lent = not (arguments or keywords) and all(op in _kernels for op in table)
+    lent = not (arguments or keywords) and all(op in _kernels and op.py_kernels == _kernels[op][0] for op in table)
     lists = {name: getattr(programs, name) for name in _KEY_LISTS if lent and hasattr(programs, name)}
     with contextlib.ExitStack() as inside:
         vars(programs).update(dict.fromkeys(lists, ()))
@@ -101,10 +102,10 @@ def _registrations() -> tuple[int, ...]:
 
 def _replace(owner: Any, name: str, value: Any) -> None:
     if name in vars(owner):
-        _stock.append((owner, name, vars(owner)[name]))
+        _undoing.append(functools.partial(setattr, owner, name, vars(owner)[name]))
         setattr(owner, name, value)
 
 
 def _undo() -> None:
-    while _stock:
-        setattr(*_stock.pop())
+    while _undoing:
+        _undoing.pop()()

@@ -2,10 +2,11 @@
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from harness.engine.graph import reader_role
 from harness.engine.session import Session
-from harness.engine.worker import Call
+from harness.engine.worker import Call, Origin
 from harness.facts import End
 from harness.settings import Settings
 
@@ -51,3 +52,30 @@ def test_no_job_is_lost_to_a_death_between_jobs(pooled, killed):
     family, work = pooled
     kill(family[killed])
     assert work() == [End.DONE, End.DONE]
+
+
+def test_an_end_that_nobody_saw_is_our_fault_and_no_crash_of_a_library(tmp_path):
+    before = set(psutil.Process().children())
+    with Session(Settings()) as session:
+        worker = session.pool._take(reader_role(session))
+        (origin,) = set(psutil.Process().children()) - before
+        kill([origin, *origin.children()])
+        assert worker.perform(Call("graphs:warm"), tmp_path, 60, 1 << 30).end is End.FAULT
+
+
+def test_a_role_that_cannot_fork_is_broken(tmp_path, monkeypatch):
+    monkeypatch.setattr(Origin, "_number", lambda *_: None)
+    with Session(Settings()) as session:
+        reply = session.pool.perform(reader_role(session), Call("graphs:warm"), tmp_path, 60, 1 << 30)
+    assert reply.end is End.BROKEN
+    assert "cannot start another process" in reply.detail
+
+
+def test_a_released_environment_leaves_no_pipe_open():
+    with Session(Settings()) as session:
+        pool, role, counts = session.pool, reader_role(session), []
+        for salt in "abc":
+            assert pool.canary(replace(role, salt=salt)) is None
+            pool.release(role.environment)
+            counts.append(psutil.Process().num_fds())
+    assert len(set(counts)) == 1

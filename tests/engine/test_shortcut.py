@@ -98,11 +98,12 @@ def test_cells_record_it_and_a_cases_own_translation_is_not_missed(project):
     assert "shortcut" not in done.cell(exporter="torchscript")
 
 
-def test_a_cases_own_kernel_is_not_missed(project):
+@pytest.mark.parametrize("when", ["True", "torch.onnx.is_in_onnx_export()"], ids=["always", "while it is traced"])
+def test_a_cases_own_kernel_is_not_missed(project, when):
     """The kernels that the shortcut prepares hold torch's own rule, which this case has replaced."""
     project.write(
         "own.py",
-        """
+        f"""
         import torch
 
         kernels, keys = torch.ops.aten.arctan.default.py_kernels, torch._C.DispatchKey
@@ -111,10 +112,15 @@ def test_a_cases_own_kernel_is_not_missed(project):
             stale = kernels.get(keys.CPU, rule) is not rule
             return torch.atan(x) + float(stale)
 
-        kernels[keys.CompositeImplicitAutograd] = rule
+        def register():
+            if {when}:
+                kernels[keys.CompositeImplicitAutograd] = rule
+
+        register()
 
         class Angle(torch.nn.Module):
             def forward(self, x):
+                register()
                 return torch.arctan(x)
 
         def angle():

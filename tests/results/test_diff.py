@@ -134,3 +134,8 @@ def test_a_release_that_did_not_run_is_one_line(tmp_path, options):
     assert "No longer covered: 102 cells" in done.output
     assert re.search(r"101 cells not run.*1\.11\.0|1\.11\.0: 101 cells not run", done.output)
     assert ("few" in done.output, "many" in done.output) == (True, False)
+
+
+def test_cells_that_left_a_release_that_ran_are_named(tmp_path):
+    done = run(tmp_path, results(PASS, *(cell(f"many{number}") for number in range(101))), results(PASS))
+    assert done.output.count("many") == 101

@@ -26,7 +26,8 @@ for module, inputs in pairs:
         nn.init.normal_(weight)
     assert swapped(module) is not module, module
     torch.testing.assert_close(swapped(module)(*inputs), module(*inputs))
-for module in (nn.AdaptiveMaxPool1d(1, return_indices=True), nn.EmbeddingBag(9, 3, padding_idx=0)):
+masking = nn.EmbeddingBag.from_pretrained(torch.tensor([[1.0], [float("-inf")]]))
+for module in (nn.AdaptiveMaxPool1d(1, return_indices=True), nn.EmbeddingBag(9, 3, padding_idx=0), masking):
     assert swapped(module) is module, module
 """
 

@@ -90,8 +90,8 @@ def _as_function(name: str, snippet: Any) -> Any:
 
 
 def _plain_constants(model: Any) -> list[Json]:
-    forms = ("value_int", "value_ints", "value_float", "value_floats")
-    found = [node for node in model.graph.all_nodes() if nodes.is_constant(node) and set(node.attributes) & set(forms)]
+    constants = filter(nodes.is_constant, model.graph.all_nodes())
+    found = [node for node in constants if set(node.attributes) & set(nodes.PLAIN_FORMS)]
     for node in found:
         array = nodes.constant_of(node)
         node.attributes.clear()

@@ -19,6 +19,7 @@ from harness.workers.repairing.binding import Bound, bind
 
 Scope = MutableMapping[Any, Any]  # what each value held in one run of a graph
 Scopes = Dict[Any, List[Scope]]  # by graph, since a body may run often or never
+_RANDOM = "it is random, so no run can show that two graphs are equal"
 
 
 class Probe(NamedTuple):
@@ -86,7 +87,7 @@ class Evaluator:
         if node.op_type == "Loop":
             return self._loop(nodes.attribute(node, "body"), inputs, scope)
         if node.op_type.startswith(("Random", "Bernoulli", "Multinomial")):
-            raise ObstacleError("it is random, so no run can show that two graphs are equal")
+            raise ObstacleError(_RANDOM)
         return self._standard(node, scope)
 
     def _aten(self, node: Any, scope: Scope) -> list[Any]:
@@ -97,7 +98,7 @@ class Evaluator:
         slots = [calls.to_torch(scope[value]) for value in sources]
         results = dict(zip(call["outputs"], calls.run(call, slots)))
         if not torch.equal(before, torch.get_rng_state()):
-            raise ObstacleError("it is random, so no run can show that two graphs are equal")
+            raise ObstacleError(_RANDOM)
         return [calls.to_numpy(results[at]) if at in results else None for at in range(len(node.outputs))]
 
     def _if(self, node: Any, condition: bool, scope: Scope) -> list[Any]:

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from harness.workers.graphs import ATEN_DOMAINS
 
-_PLAIN_FORMS = {
+PLAIN_FORMS = {
     "value_int": np.int64,
     "value_ints": np.int64,
     "value_float": np.float32,
@@ -48,8 +48,8 @@ def is_literal(value: Any) -> bool:
 def constant_of(node: Any) -> Any:
     """An array, or one of the things that only an ATen node takes: text, an empty list or None."""
     for name, held in node.attributes.items():
-        if name in _PLAIN_FORMS:
-            return np.array(held.value, _PLAIN_FORMS[name])
+        if name in PLAIN_FORMS:
+            return np.array(held.value, PLAIN_FORMS[name])
         if held.type == ir.AttributeType.TENSOR:
             return held.value.numpy()
         return held.value if isinstance(held.value, str) else list(held.value or ())
