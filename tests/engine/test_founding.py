@@ -48,6 +48,14 @@ def test_adaptive_max_pool_under_dynamo(project, torch):
     )
 
 
+@history
+def test_a_failed_export_leaves_no_report_in_the_users_folder(project):
+    flags = ("--torch", "2.4", "--exporter", "dynamo,dynamo_export", "--export-type", "ONNX", "--runtime", "ort")
+    done = project.harness("run", "adaptive_max_pool3d[size=1]", *flags, "--opset", "default", "--no-cache")
+    assert [cell["status"] for cell in done.cells()] == ["export_error"] * 2
+    assert list(project.folder.glob("*.sarif")) == []
+
+
 def test_dynamo_ignores_onnx_aten_and_an_opset_that_it_cannot_reach(project):
     flags = ("--exporter", "dynamo", "--export-type", "ONNX,ONNX_ATEN", "--runtime", "ort", "--no-workarounds")
     done = project.harness("check", "embedding_bag_10x3", "--torch", "latest", *flags)
