@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, Callable, Iterator
 
 import numpy as np
+import numpy.random  # numpy imports it on first use, which would be in every job
 import torch
 
 from harness.marks import ATTRIBUTE, Marks
