@@ -1,5 +1,6 @@
 """The committed results of the whole matrix."""
 
+import collections
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,15 @@ def test_every_release_is_there_and_as_expected(published):
     assert {cell.torch for cell in cells} >= set(matrix().versions)
     assert [cell.key for cell in cells if cell.status == "harness_error" or book.review(cell)[1]] == []
     assert published.problems == ()
+
+
+def test_every_release_met_every_case_in_every_setting(published):
+    met = collections.defaultdict(set)
+    for cell in published.cells:
+        if not (cell.swept or cell.variant) and cell.runtime in ("ort", "tvm") and cell.opset_requested is None:
+            met[cell.torch, cell.exporter, cell.export_type, cell.runtime].add(cell.case_key)
+    cases = set().union(*met.values())
+    assert {setting: len(cases - found) for setting, found in met.items() if found != cases} == {}
 
 
 def test_the_sweep_accounts_for_every_operator(published):
