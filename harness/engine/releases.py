@@ -87,14 +87,20 @@ def variant_of(settings: Settings, wanted: str | Path) -> str | None:
 
 
 def open_release(session: Session, wanted: str | Path) -> Release:
-    host = matrix().host.get(wanted) if isinstance(wanted, str) else None
+    return release_in(session, wanted, environment_for(session.settings, wanted))
+
+
+def environment_for(settings: Settings, wanted: str | Path) -> Environment:
     if isinstance(wanted, Path):
-        environment = own_environment(wanted)
-    elif host:
-        environment = ensure(constant_spec(host.environment, session.settings.requirements))
-    else:
-        environment = ensure(torch_spec(wanted, session.settings.requirements))
-    return release_in(session, wanted, environment)
+        return own_environment(wanted)
+    host, added = matrix().host.get(wanted), settings.requirements
+    return ensure(constant_spec(host.environment, added) if host else torch_spec(wanted, added))
+
+
+def foreseen_roles(settings: Settings, environment: Environment) -> list[Role]:
+    """dynamo's, whose warm-up is the longest, guessed before the release is described. A wrong guess gets no job."""
+    likely = "dynamo" in (settings.exporters or ["dynamo"]) and Version(environment.torch).release >= (2, 4)
+    return [torch_role(environment, "dynamo", shortcut=_may_take_shortcut(settings, environment))] if likely else []
 
 
 def release_in(session: Session, wanted: str | Path, environment: Environment) -> Release:
@@ -107,10 +113,13 @@ def release_in(session: Session, wanted: str | Path, environment: Environment) -
     if host:
         opsets = dict.fromkeys((str(wanted), *host.variants), (host.opset, host.opset))
         abilities = replace(abilities, opsets=opsets, export_types=(ExportType.ONNX.value,))
-    # Without a fork, every job would repeat the set-up that the shortcut adds.
-    allowed = session.settings.bulk and not session.settings.pristine and can_fork()
-    shortcut = allowed and _shortcut_is_proven(environment)
+    shortcut = _may_take_shortcut(session.settings, environment)
     return Release(environment, abilities, variant_of(session.settings, wanted), host, shortcut=shortcut)
+
+
+def _may_take_shortcut(settings: Settings, environment: Environment) -> bool:
+    # Without a fork, every job would repeat the set-up that the shortcut adds.
+    return settings.bulk and not settings.pristine and can_fork() and _shortcut_is_proven(environment)
 
 
 def _shortcut_is_proven(environment: Environment) -> bool:

@@ -15,7 +15,7 @@ from harness.engine.graph import READER, reader_role, runtime_role
 from harness.engine.ledger import Ledger
 from harness.engine.once import Once
 from harness.engine.pool import Role
-from harness.engine.releases import Release, open_release, wanted_releases
+from harness.engine.releases import Release, environment_for, foreseen_roles, release_in, wanted_releases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
@@ -33,7 +33,7 @@ FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
 def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequence[FollowUp] = ()) -> None:
     """Fill the ledger, which holds every finished cell even if this raises."""
     settings, versions, selected = session.settings, [], 0
-    for release in each_opened(wanted_releases(settings), lambda wanted: open_release(session, wanted), ledger):
+    for release in each_opened(wanted_releases(settings), lambda wanted: _open(session, selection, wanted), ledger):
         versions.append(release.version)
         exporters = [name for name in release.abilities.opsets if name in (settings.exporters or [name])]
         _start_early(session, selection, map(release.role, exporters))
@@ -49,6 +49,12 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
     if not selected and not ledger.problems:
         raise UsageError("the selection holds no case, so nothing ran")
     ledger.problems += nothing_applicable(settings, ledger)
+
+
+def _open(session: Session, selection: Selection, wanted: str | Path) -> Release:
+    environment = environment_for(session.settings, wanted)
+    _start_early(session, selection, foreseen_roles(session.settings, environment))
+    return release_in(session, wanted, environment)
 
 
 def each_opened(releases: Iterable[str | Path], opening: Callable[[str | Path], T], ledger: Ledger) -> Iterator[T]:
