@@ -85,6 +85,7 @@ def test_releases_come_from_the_users_index(wheels, monkeypatch):
     assert releases_between("onnxruntime", "90.0", "90.2", ["3.11"]) == ["90.0.1", "90.1", "90.1.post1"]
 
 
+@pytest.mark.slow
 def test_a_break_is_narrowed_around_a_release_that_does_not_work(bisect):
     done = bisect("--from", "90.2", "--to", "90.0")
     found = answer(done)

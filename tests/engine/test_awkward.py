@@ -7,26 +7,34 @@ import pytest
 AWKWARD = Path(__file__).parent.parent / "models" / "awkward.py"
 
 
-@pytest.fixture(scope="module")
-def done(new_project):
-    runtimes = ("--runtime", "ort,tvm,ort-c")
-    return new_project().harness("check", AWKWARD, "--torch", "1.12,latest", *runtimes, "--no-workarounds")
+@pytest.fixture(
+    scope="module",
+    params=[
+        "1.12 torchscript",
+        *(pytest.param(f"latest {each}", marks=pytest.mark.slow) for each in ("torchscript", "dynamo")),
+    ],
+)
+def done(new_project, request):
+    torch, exporter = request.param.split()
+    flags = ("--torch", torch, "--exporter", exporter, "--runtime", "ort,tvm,ort-c", "--no-workarounds")
+    return new_project().harness("check", AWKWARD, *flags)
 
 
 def test_all_pass(done):
-    cells = [cell for cell in done.cells() if cell["case"] != "with_state" and cell["status"] != "not_applicable"]
-    assert len(cells) == 3 * 3 * (len(done.values("case")) - 1) > 100
+    cells = [cell for cell in done.cells() if cell["case"] != "with_state"]
+    assert len(cells) == 3 * (len(done.values("case")) - 1) > 33
     assert [(cell["case"], cell["detail"]) for cell in cells if cell["status"] != "pass"] == []
 
 
 def test_every_example_meets_an_untouched_model(done):
-    assert done.values("status", case="with_state", exporter="dynamo") == {"pass", "not_applicable"}
+    (exporter,) = done.values("exporter")
     # TorchScript saves the buffers after its own trace has changed them.
-    assert done.values("status", case="with_state", exporter="torchscript") == {"mismatch"}
+    assert done.values("status", case="with_state") == {"mismatch" if exporter == "torchscript" else "pass"}
 
 
+@pytest.mark.parametrize("done", ["1.12 torchscript"], indirect=True)
 def test_keywords_are_passed_by_name(done):
-    call = done.cell(case="keywords_in_another_order", torch="1.12.0", exporter="torchscript", runtime="ort")["call"]
+    call = done.cell(case="keywords_in_another_order", runtime="ort")["call"]
     assert "self.model(kinds=kinds, ids=ids, mask=mask)" in call
 
 
@@ -36,6 +44,7 @@ def test_the_results_name_no_folder_of_this_machine(done):
         assert str(Path.home()) not in str(cell)
 
 
+@pytest.mark.slow
 def test_it_works_where_there_is_no_fork(project):
     targets = (f"{AWKWARD}:changed_in_place", f"{AWKWARD.with_name('planted.py')}:changed_weight")
     flags = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "--no-workarounds")

@@ -14,6 +14,7 @@ OPENVINO = ("--runtime", "ort:OpenVINO", "--with", "onnxruntime-openvino")
 PLAIN = ("--torch", "1.12", "--exporter", "torchscript", "--export-type", "ONNX")
 
 
+@pytest.mark.slow
 def test_the_c_api_gives_the_statuses_of_the_python_package(project):
     done = project.harness("run", "--tag", "founding", *PLAIN, "--runtime", "ort,ort-c")
     python, c = ([(cell["status"], cell["detail"]) for cell in done.cells(runtime=name)] for name in ("ort", "ort-c"))
@@ -21,6 +22,7 @@ def test_the_c_api_gives_the_statuses_of_the_python_package(project):
     assert ("pass", "") in c
 
 
+@pytest.mark.slow
 def test_a_library_of_ones_own_refuses_aten(project):
     (library,) = ensure(constant_spec("ort")).folder.glob("lib/*/site-packages/onnxruntime/capi/libonnxruntime.so*")
     shutil.copy(library, project.folder / "my build.so")

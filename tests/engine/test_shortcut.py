@@ -99,6 +99,7 @@ def test_cells_record_it_and_a_cases_own_translation_is_not_missed(project):
 
 
 @pytest.mark.parametrize("when", ["True", "torch.onnx.is_in_onnx_export()"], ids=["always", "while it is traced"])
+@pytest.mark.slow
 def test_a_cases_own_kernel_is_not_missed(project, when):
     """The kernels that the shortcut prepares hold torch's own rule, which this case has replaced."""
     project.write(

@@ -53,6 +53,7 @@ def test_an_edit_to_anything_that_a_model_reads_is_seen(project, command):
     assert outcome() == ("mismatch", False)
 
 
+@pytest.mark.slow
 def test_damaged_entries_are_redone_by_two_runs_at_once(new_project):
     project = new_project(own_store=True)
     first = project.harness("run", "maxpool_net", *FLAGS)

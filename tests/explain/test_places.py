@@ -14,18 +14,18 @@ FAULTS = {
 }
 QUICK = ("two_exporter_faults", "optimizer_fault", "missing_operators", "layer_of_a_sequence")
 RUNS = [
-    ("1.12.0", ("--exporter", "torchscript"), QUICK, True),
-    ("2.16.0", ("--exporter", "dynamo"), ("exporter_fault", "runtime_fault", *QUICK[1:]), False),
-    ("2.16.0", ("--exporter", "torchscript"), ("exporter_fault", "runtime_fault"), False),
-    ("1.11.0", ("--exporter", "torchscript", "--opset", "13"), tuple(FAULTS), False),
+    ("1.12.0", ("--exporter", "torchscript"), QUICK, pytest.mark.slow),
+    ("2.16.0", ("--exporter", "dynamo"), ("exporter_fault", "runtime_fault", *QUICK[1:]), pytest.mark.history),
+    ("2.16.0", ("--exporter", "torchscript"), ("exporter_fault", "runtime_fault"), pytest.mark.history),
+    ("1.11.0", ("--exporter", "torchscript", "--opset", "13"), tuple(FAULTS), pytest.mark.history),
 ]
 
 
 @pytest.mark.parametrize(
     ("torch", "flags", "names", "case"),
     [
-        pytest.param(*run, case, id=f"{case}-{run[0]}-{run[1][1]}", marks=() if quick else pytest.mark.history)
-        for *run, quick in RUNS
+        pytest.param(*run, case, id=f"{case}-{run[0]}-{run[1][1]}", marks=marks)
+        for *run, marks in RUNS
         for case in run[2]
     ],
 )
@@ -70,6 +70,7 @@ def test_two_runtimes_that_are_wrong_alike_do_not_convict_the_exporter(elusive, 
     ] * 2
 
 
+@pytest.mark.slow
 def test_rounding_under_a_strict_tolerance_is_nobodys_fault(explained):
     done = explained(ELUSIVE, ("only_rounding",), "1.12.0", "--exporter", "torchscript", "--atol", "0")
     assert {(cell["status"], cell["blame"]["party"]) for cell in done.cells()} == {("mismatch", "unknown")}

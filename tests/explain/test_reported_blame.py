@@ -34,13 +34,18 @@ FAULTS = {
 }
 ONLY_LATER = ("log_with_epsilon", "embedding_max_norm", "floor_divide_negative", "floor_divide_int_min")
 BY_DYNAMO = ("avg_pool_divisor_override", "mean_by_len", "nearest_fractional_scale", "relu_of_nan")
-# The runs: a release, an exporter, the models that fail in it, and whether it is quick enough for every change.
+# The runs: a release, an exporter, the models that fail in it, and the marks of its tests.
 RUNS = [
-    (OLD, SCRIPT, tuple(name for name in FAULTS if name not in ONLY_LATER), True),
-    (NEW, DYNAMO, ("log_with_epsilon", "rms_norm_without_keepdim"), True),
-    (NEW, SCRIPT, ONLY_LATER[1:], False),
-    (NEW, DYNAMO, BY_DYNAMO, False),
-    ("1.13.1", SCRIPT, ("fill_through_view", "avg_pool_ceil_last_window", "cumsum_bool", ONLY_LATER[2]), False),
+    (OLD, SCRIPT, tuple(name for name in FAULTS if name not in ONLY_LATER), ()),
+    (NEW, DYNAMO, ("log_with_epsilon", "rms_norm_without_keepdim"), pytest.mark.slow),
+    (NEW, SCRIPT, ONLY_LATER[1:], pytest.mark.history),
+    (NEW, DYNAMO, BY_DYNAMO, pytest.mark.history),
+    (
+        "1.13.1",
+        SCRIPT,
+        ("fill_through_view", "avg_pool_ceil_last_window", "cumsum_bool", ONLY_LATER[2]),
+        pytest.mark.history,
+    ),
 ]
 
 
@@ -51,11 +56,7 @@ def old(explained):
 
 @pytest.mark.parametrize(
     ("torch", "exporter", "names", "case"),
-    [
-        pytest.param(*run, case, id=f"{case}-{run[0]}-{run[1]}", marks=() if quick else pytest.mark.history)
-        for *run, quick in RUNS
-        for case in run[2]
-    ],
+    [pytest.param(*run, case, id=f"{case}-{run[0]}-{run[1]}", marks=marks) for *run, marks in RUNS for case in run[2]],
 )
 def test_party_line_and_script(explained, marked, torch, exporter, names, case):
     done = explained(FILE, names, torch, "--exporter", exporter)

@@ -42,6 +42,7 @@ def test_an_empty_shard_is_no_error(project):
     assert codes == {0}
 
 
+@pytest.mark.slow
 def test_workers_that_share_nothing_give_one_whole_result(project, new_project, whole):
     homes = [new_project(own_store=True).environ["HARNESS_HOME"] for _ in range(2)]
     workers = [word for home in homes for word in ("--tx", f"popen//env:HARNESS_HOME={home}")]

@@ -51,6 +51,7 @@ def test_an_out_that_cannot_be_written_is_a_wrong_call(inside):
         harness.check("tests/models.py:tiny", out="pyproject.toml/results")
 
 
+@pytest.mark.slow
 def test_a_small_dynamic_axis_is_warned_about(inside):
     (cell,) = harness.check("tests/models.py:tiny", torch="latest", exporter="dynamo").cells
     assert "axis 0 of input is dynamic but has size 1" in cell.warnings[0]

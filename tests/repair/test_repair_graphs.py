@@ -90,6 +90,7 @@ def test_a_scripted_loop_over_a_range(shop):
     assert {"__range_length", "__derive_index"} <= set(original.facts.aten_ops)
 
 
+@pytest.mark.slow
 def test_sizes_that_the_graph_computes_stay_dynamic(shop, trial):
     _, repaired = shop.repair_export(trial("computed_sizes"))
     assert repaired.graph.facts.inputs[0].shape == (None, 4, 6)

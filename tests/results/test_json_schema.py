@@ -45,6 +45,7 @@ def test_what_is_damaged_does_not(written, damage):
     assert not VALIDATOR.is_valid(written)
 
 
+@pytest.mark.slow
 def test_the_largest_published_results_validate():
     files = sorted((ROOT / "reports" / "published").rglob(COMPACT), key=lambda file: file.stat().st_size)
     if not files:

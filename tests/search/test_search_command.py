@@ -81,6 +81,7 @@ def test_the_script_fails_without_the_harness_until_the_fault_is_gone(planted, t
     assert (mended.returncode, mended.stdout) == (0, "The bug is gone.\n")
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_findings_with_more_jobs_and_no_stale_file_stays(planted):
     project, done, _ = planted
     stale = [project.write(f"twice/{name}", "") for name in ("found/old_0123abcd.py", "repro/old_0123abcd-1.py")]
@@ -118,6 +119,7 @@ def test_a_miswritten_draw_and_a_family_that_eager_always_rejects_are_errors_and
     assert "eager rejects every draw of rejected in torch 1.12.0. The last: IndexError" in done.err
 
 
+@pytest.mark.slow
 def test_a_misspelt_name_is_an_error_beside_sound_draws_and_one_of_a_later_release_is_not(project, strategies):
     ensure(newest_torch())
     text = """

@@ -37,6 +37,7 @@ def drawn(family, count, seed=1, non_finite=False):
     return [each.draw for each in itertools.islice(samples(family, seed, non_finite=non_finite), count)]
 
 
+@pytest.mark.slow
 def test_the_newest_torch_takes_most_draws_of_every_family(monkeypatch):
     monkeypatch.setattr("harness.search.sampling.BATCH", 10)  # drawing takes longer than eager does
     families = load_families([])

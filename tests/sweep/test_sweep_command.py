@@ -63,6 +63,7 @@ def old(user):
     return user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--out", "old")
 
 
+@pytest.mark.slow
 def test_each_sample_gets_its_status_and_findings_are_no_error(newest):
     assert {name: traced(newest, name)["status"] for name in JUDGED} == JUDGED
     assert "among equal values" in traced(newest, named("topk", 1, "int32"))["detail"]
@@ -73,11 +74,13 @@ def test_each_sample_gets_its_status_and_findings_are_no_error(newest):
 
 
 @pytest.mark.parametrize("name", EXCUSED)
+@pytest.mark.slow
 def test_what_has_no_result_says_why(newest, name):
     assert traced(newest, name)["status"] == "not_applicable"
     assert traced(newest, name)["detail"].startswith(EXCUSED[name])
 
 
+@pytest.mark.slow
 def test_the_rerun_command_gives_that_cell_alone_from_the_store(user, newest):
     results = load(newest.folder / "results.json")
     wrong = next(cell for cell in results.cells if cell.status == "mismatch")
@@ -87,11 +90,13 @@ def test_the_rerun_command_gives_that_cell_alone_from_the_store(user, newest):
     assert again.variant is None
 
 
+@pytest.mark.slow
 def test_both_exporters_and_runtimes_are_swept_by_default(newest):
     passed = newest.cells(case=named("arange", 13), status="pass", export_type="ONNX")
     assert len({(cell["exporter"], cell["runtime"]) for cell in passed}) == 4
 
 
+@pytest.mark.slow
 def test_the_seed_that_opinfo_fixes_is_not_exported(newest):
     assert newest.values("status", case=named("nn.functional.dropout", 2), runtime="ort") == {"inconclusive"}
 

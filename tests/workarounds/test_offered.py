@@ -86,6 +86,7 @@ def test_the_search_adds_no_cell_and_changes_no_status(checked, owner):
     assert [{**cell, "cached": None} for cell in plain.cells()] == searched
 
 
+@pytest.mark.slow
 def test_run_looks_only_when_asked(project):
     flags = ("embedding_bag_10x3", *OLD, "--export-type", "ONNX", "--opset", "default", "--runtime", "tvm")
     assert offered(project.harness("run", *flags)) == []
