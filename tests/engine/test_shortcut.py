@@ -35,7 +35,10 @@ def exports(session, release, case):
 
 @pytest.mark.parametrize(
     ("version", "tags"),
-    [(MARKED[-1], ("quick",)), *(pytest.param(each, (), marks=pytest.mark.history) for each in MARKED)],
+    [
+        pytest.param(MARKED[-1], ("quick",), marks=pytest.mark.slow),
+        *(pytest.param(each, (), marks=pytest.mark.history) for each in MARKED),
+    ],
     ids=lambda value: value if isinstance(value, str) else "-".join(value) or "all",
 )
 def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(version, tags):
