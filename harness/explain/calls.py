@@ -67,7 +67,7 @@ class CallSearch:
         recordings = []
         for at in sorted({0, second}):
             arguments = {"key": (inputs[at], modules), "example": feeds[at], "modules": modules}
-            outcome = trial.job("torchscript", "explaining.recording:record", Recording, **arguments)
+            outcome = trial.job("torchscript", "explain.recording:record", Recording, **arguments)
             recordings.append((needed(outcome, "record the model's calls"), outcome.folder))
         self.program = Program(recordings)
 

@@ -1,4 +1,4 @@
-"""What the jobs of harness.workers.explaining observe."""
+"""What the jobs of harness.workers.explain observe."""
 
 from typing import Any, TypeVar
 

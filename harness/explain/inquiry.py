@@ -124,7 +124,7 @@ class Inquiry:
     def _trace_nodes(self) -> dict[str, Site]:
         exporter, call = self._setting.exporter, self._trial.exported(self._setting).call
         arguments = {"dynamo": exporter != "torchscript", "call": call}
-        outcome = self._trial.job(exporter, "explaining.sites:of_nodes", dict[str, Site], **arguments)
+        outcome = self._trial.job(exporter, "explain.sites:of_nodes", dict[str, Site], **arguments)
         return needed(outcome, "trace nodes to their source")
 
     def _search_calls(self, runtime: str, target: Finding) -> Located:

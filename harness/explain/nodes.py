@@ -127,7 +127,7 @@ class NodeSearch:
         role = reader_role(self._trial.session)
         if not isinstance(role, Role):
             raise UnobservedError(str(role))
-        call = Call(f"explaining.cuts:{name}", {"path": str(self._graph.path), **arguments})
+        call = Call(f"explain.cuts:{name}", {"path": str(self._graph.path), **arguments})
         return self._trial.session.job(role, call, shape, scratch=self._trial.scratch)
 
 

@@ -26,10 +26,8 @@ class Bench:
 
     def job(self, handler: str, shape: type[T], key: object, dynamo: bool = False, **arguments: object) -> Outcome[T]:
         """A job that has no value crashed or met a limit. A failure of our own is raised."""
-        role = (
-            torch_role(self.environment, "dynamo") if dynamo else Role(self.environment, Call("repairing.survey:warm"))
-        )
-        outcome = self.session.job(role, Call(f"repairing.{handler}", arguments), shape, key=key, scratch=self.scratch)
+        role = torch_role(self.environment, "dynamo") if dynamo else Role(self.environment, Call("repair.survey:warm"))
+        outcome = self.session.job(role, Call(f"repair.{handler}", arguments), shape, key=key, scratch=self.scratch)
         refuse_our_failure(outcome)
         return outcome
 

@@ -1,4 +1,4 @@
-"""What the jobs of harness.workers.repairing observe."""
+"""What the jobs of harness.workers.repair observe."""
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ class Way(Struct, frozen=True):
     exporter: str
     rule: bool = False  # a rule of ours is exported, and not the operator itself
     assumes: bool = False  # it takes sizes that were the same in all probes for constants
-    call: str = ""  # as workers.repairing.calls describes it
+    call: str = ""  # as workers.repair.calls describes it
     in_float32: bool = False  # and not in the 16-bit floats that it is given
 
 

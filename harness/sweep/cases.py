@@ -20,7 +20,7 @@ DTYPES = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
 )
-SOURCE = Source(path=WORKERS / "sweeping" / "operators.py", file=SWEEP_FILE, catalogue=BUILTIN, stored=True)
+SOURCE = Source(path=WORKERS / "sweep" / "operators.py", file=SWEEP_FILE, catalogue=BUILTIN, stored=True)
 LONGEST_CALL = 400
 
 

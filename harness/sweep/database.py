@@ -58,7 +58,7 @@ def open_database(session: Session, wanted: str | Path) -> Release:
 
 
 def entry_names(session: Session, release: Release) -> list[str]:
-    outcome = session.job(release.role(), Call("sweeping.listing:names"), list[str], key=())
+    outcome = session.job(release.role(), Call("sweep.listing:names"), list[str], key=())
     if outcome.value is None:
         missing = re.search(r"No module named '(\w+)", outcome.detail)
         if (missing and missing[1] == "torch") or "cannot import name 'op_db'" in outcome.detail:
@@ -70,7 +70,7 @@ def entry_names(session: Session, release: Release) -> list[str]:
 
 def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> list[Entry]:
     """Making samples runs operators. If that kills the job, halving finds the entry, and it costs no other."""
-    call = Call("sweeping.listing:describe", {"names": names, "dtype": dtype})
+    call = Call("sweep.listing:describe", {"names": names, "dtype": dtype})
     outcome: Outcome[list[Entry]] = session.job(release.role(), call, list[Entry], key=call.arguments)
     if outcome.value is not None:
         return outcome.value

@@ -82,7 +82,7 @@ class Finder:
                 yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, setting), call=tried.call)
 
     def _swaps(self) -> list[Swap]:
-        return swaps(self._trial.job("torchscript", "equivalents.matching:find", list[str]).value or ())
+        return swaps(self._trial.job("torchscript", "workarounds.matching:find", list[str]).value or ())
 
     def _repairs(self, cell: Cell) -> Iterator[Workaround]:
         own = Setting.of(cell)

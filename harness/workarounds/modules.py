@@ -49,7 +49,7 @@ def _swap(equivalents: Sequence[_Equivalent]) -> Swap:
 
 @functools.cache
 def _read(file: str) -> _Equivalent:
-    text = (WORKERS / "equivalents" / f"{file}.py").read_text(encoding="utf-8")
+    text = (WORKERS / "workarounds" / f"{file}.py").read_text(encoding="utf-8")
     tree = ast.parse(text)
     (definition,) = (each for each in tree.body if isinstance(each, ast.ClassDef))
     source = "".join(text.splitlines(keepends=True)[definition.lineno - 1 :])

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from harness.workers.repairing import UnreadableError
+from harness.workers.repair import UnreadableError
 
 
 def load(path: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import operators
+from harness.workers.repair import operators
 
 
 def index(call: Json, given: Json) -> Any:

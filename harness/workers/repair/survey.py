@@ -14,11 +14,11 @@ from onnx.reference import ReferenceEvaluator
 from onnx_ir.passes import common as passes
 
 from harness.workers import Json, exporting, jobs, tensors
-from harness.workers.repairing import PLACEHOLDERS, ObstacleError, UnreadableError, calls, nodes, operators, reading
-from harness.workers.repairing.dependence import Dependence, On
-from harness.workers.repairing.evaluation import Evaluator, Probe, RejectedError, Scopes
-from harness.workers.repairing.probes import Prober
-from harness.workers.repairing.sites import Sites
+from harness.workers.repair import PLACEHOLDERS, ObstacleError, UnreadableError, calls, nodes, operators, reading
+from harness.workers.repair.dependence import Dependence, On
+from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError, Scopes
+from harness.workers.repair.probes import Prober
+from harness.workers.repair.sites import Sites
 
 DRAFT = "draft.onnx"
 LOWEST_OPSET = 18  # the lowest that both exporters write

@@ -7,11 +7,11 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from harness.workers import Json
-from harness.workers.repairing import calls, nodes
-from harness.workers.repairing.binding import Bound
-from harness.workers.repairing.dependence import Dependence, On
-from harness.workers.repairing.evaluation import Scope
-from harness.workers.repairing.rules import embedding
+from harness.workers.repair import calls, nodes
+from harness.workers.repair.binding import Bound
+from harness.workers.repair.dependence import Dependence, On
+from harness.workers.repair.evaluation import Scope
+from harness.workers.repair.rules import embedding
 
 _MODES = {"ReduceSum": embedding.SUM, "ReduceMean": embedding.MEAN, "ReduceMax": embedding.MAX}
 _TORCHSCRIPT_BODY = {*_MODES, "Cast", "Constant", "Gather", "Identity", "Mul", "Slice", "Unsqueeze"}

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import operators, rules
+from harness.workers.repair import operators, rules
 
 TENSOR, NUMBER, NUMBERS = "tensor", "number", "numbers"  # the roles of a slot
 _NARROW = (torch.float16, torch.bfloat16)

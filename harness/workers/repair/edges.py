@@ -9,8 +9,8 @@ from typing import Any, Iterator
 import numpy as np
 
 from harness.workers import Json, failures, tensors
-from harness.workers.repairing import calls
-from harness.workers.repairing.rules import elementwise
+from harness.workers.repair import calls
+from harness.workers.repair.rules import elementwise
 
 FAR = 200.0  # exp overflows float32 here
 MOST_ALONE = 3  # of a call's tensors, how many are also changed one at a time

@@ -11,7 +11,7 @@ from onnx_ir.passes import common as passes
 from onnxscript import optimizer, version_converter
 
 from harness.workers import Json, failures, graphs, jobs
-from harness.workers.repairing import PLACEHOLDERS, nodes, reading
+from harness.workers.repair import PLACEHOLDERS, nodes, reading
 
 REPAIRED = "repaired.onnx"
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import operators
-from harness.workers.repairing.rules.shapes import fixed_size
+from harness.workers.repair import operators
+from harness.workers.repair.rules.shapes import fixed_size
 
 
 def attention(call: Json, given: Json) -> Any:

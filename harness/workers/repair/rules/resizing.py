@@ -8,8 +8,8 @@ from typing import Any, Iterator
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import operators
-from harness.workers.repairing.rules.shapes import spatial_sizes
+from harness.workers.repair import operators
+from harness.workers.repair.rules.shapes import spatial_sizes
 
 _SCALES = ("scales_d", "scales_h", "scales_w")
 

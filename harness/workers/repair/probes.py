@@ -7,8 +7,8 @@ from typing import Any, Callable, Dict, Iterator, Sequence
 
 import numpy as np
 
-from harness.workers.repairing import ObstacleError, nodes, reading
-from harness.workers.repairing.evaluation import Evaluator, Probe, RejectedError
+from harness.workers.repair import ObstacleError, nodes, reading
+from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError
 
 Sizes = Dict[str, int]  # of the dynamic axes, by name
 FIRST_AXIS = 3

@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 
-from harness.workers.repairing import ObstacleError
+from harness.workers.repair import ObstacleError
 
 
 class Operator(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, Mapping
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import calls, nodes, operators, reading
-from harness.workers.repairing.binding import Bound
+from harness.workers.repair import calls, nodes, operators, reading
+from harness.workers.repair.binding import Bound
 
 
 class On(enum.IntEnum):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from harness.workers import Json, failures
-from harness.workers.sweeping import operators
+from harness.workers.sweep import operators
 
 
 def names() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing.rules import elementwise
+from harness.workers.repair.rules import elementwise
 
 NONE, MEAN, SUM = range(3)  # torch's reductions
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from harness.workers import Json
-from harness.workers.repairing.rules import (
+from harness.workers.repair.rules import (
     attention,
     elementwise,
     embedding,

@@ -11,10 +11,10 @@ import numpy as np
 import onnx_ir as ir
 
 from harness.workers import Json, tensors
-from harness.workers.repairing import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
-from harness.workers.repairing.binding import Bound
-from harness.workers.repairing.dependence import Dependence, On
-from harness.workers.repairing.evaluation import Scope, Scopes
+from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
+from harness.workers.repair.binding import Bound
+from harness.workers.repair.dependence import Dependence, On
+from harness.workers.repair.evaluation import Scope, Scopes
 
 MOST_SAMPLES = 6
 LARGEST_FOLDED = 4096  # elements

@@ -13,7 +13,7 @@ import onnx
 import torch
 
 from harness.workers import Json, failures, graphs, jobs, tensors
-from harness.workers.repairing import calls
+from harness.workers.repair import calls
 
 SNIPPET = "snippet.onnx"
 _PLUMBING = ("Constant", "Identity")

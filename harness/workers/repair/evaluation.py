@@ -14,8 +14,8 @@ import torch
 from onnx.reference import ReferenceEvaluator
 
 from harness.workers import failures
-from harness.workers.repairing import ObstacleError, calls, nodes
-from harness.workers.repairing.binding import Bound, bind
+from harness.workers.repair import ObstacleError, calls, nodes
+from harness.workers.repair.binding import Bound, bind
 
 Scope = MutableMapping[Any, Any]  # what each value held in one run of a graph
 Scopes = Dict[Any, List[Scope]]  # by graph, since a body may run often or never

@@ -7,7 +7,7 @@ from typing import Any, List, Sequence
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing.rules.shapes import spatial_sizes
+from harness.workers.repair.rules.shapes import spatial_sizes
 
 Windows = List[List[int]]  # for each output position along one axis, the input positions that it reads
 

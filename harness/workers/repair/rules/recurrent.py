@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from harness.workers import Json
-from harness.workers.repairing.rules.shapes import fixed_size
+from harness.workers.repair.rules.shapes import fixed_size
 
 MOST_STEPS = 256  # over all layers and directions, since each takes some twenty nodes
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from harness.workers import Json
-from harness.workers.repairing import ObstacleError, nodes, operators
-from harness.workers.repairing.calls import NUMBER, NUMBERS, TENSOR
+from harness.workers.repair import ObstacleError, nodes, operators
+from harness.workers.repair.calls import NUMBER, NUMBERS, TENSOR
 
 _NOT_ARGUMENTS = ("operator", "overload_name", "_outputs")
 # TorchScript writes these as their numbers in c10.

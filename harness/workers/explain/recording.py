@@ -10,9 +10,9 @@ import torch
 
 from harness.workers import Json, functions, nests, tensors
 from harness.workers.examples import Examples
-from harness.workers.explaining import interception
-from harness.workers.explaining.sites import Sites
-from harness.workers.explaining.spelling import Speller, UnspeakableError, constant
+from harness.workers.explain import interception
+from harness.workers.explain.sites import Sites
+from harness.workers.explain.spelling import Speller, UnspeakableError, constant
 from harness.workers.failures import CannotCarryError
 
 MOST_NUMBERS = 16  # of one step's result, that later steps may be found to use
