@@ -1,16 +1,22 @@
+import contextlib
+import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from harness.cli import main
 from harness.environments.build import ensure
 from harness.environments.specs import named_spec
 from harness.home import home
+from tests.warm_workers import WarmWorkers
 
 HARNESS = [sys.executable, "-m", "harness"]
 
@@ -45,8 +51,8 @@ class Done:
 class Project:
     """A user's folder, and the real command run in it."""
 
-    def __init__(self, folder, environ=()):
-        self.folder, self.environ = folder, {**os.environ, **dict(environ)}
+    def __init__(self, folder, environ=(), workers=None):
+        self.folder, self.environ, self._workers = folder, {**os.environ, **dict(environ)}, workers
 
     def write(self, name, text):
         path = self.folder / name
@@ -59,34 +65,81 @@ class Project:
         command = [*HARNESS, *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.folder, env={**self.environ, **environ}, **pipes)
 
-    def harness(self, *arguments, **environ):
+    def launch(self, *arguments, **environ):
+        """Run the command in a new process with new workers. That takes seconds, so prefer `harness`."""
         process = self.start(*arguments, **environ)
         out, err = process.communicate()
+        return self._done(arguments, process.returncode, out, err)
+
+    def harness(self, *arguments, **environ):
+        """Run the command in this process, with warm workers. Variables need a new process, and get one."""
+        if environ or self._workers is None:
+            return self.launch(*arguments, **environ)
+        out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+        with (
+            self.entered(),
+            _signal_handlers_restored(),
+            mock.patch.multiple(sys, argv=["harness", *map(str, arguments)], stdout=out, stderr=err),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        if ended.value.code == 128 + signal.SIGINT:  # Ctrl-C was meant for pytest
+            raise KeyboardInterrupt
+        return self._done(arguments, ended.value.code, *(stream.buffer.getvalue().decode() for stream in (out, err)))
+
+    @contextlib.contextmanager
+    def entered(self):
+        """Give this process the project's folder, its store and the warm workers, as for a call of the Python API."""
+        with pytest.MonkeyPatch.context() as patch, mock.patch.dict(os.environ, self.environ), self._workers.lent():
+            patch.chdir(self.folder)
+            yield self
+
+    def _done(self, arguments, code, out, err):
         folder = arguments[arguments.index("--out") + 1] if "--out" in arguments else "reports/latest"
-        return Done(process.returncode, out, err, self.folder / folder)
+        return Done(code, out, err, self.folder / folder)
+
+
+@contextlib.contextmanager
+def _signal_handlers_restored():
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            if signal.getsignal(number) != handler:
+                signal.signal(number, handler)
 
 
 def new_home(folder):
     """An empty store beside the real environments, which take too long to build for each test."""
     for name in ("onnx", "ort", "tvm"):
         ensure(named_spec(name)[0])
-    folder.mkdir(parents=True)
-    (folder / "environments").symlink_to(home() / "environments", target_is_directory=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):  # another process of xdist was first
+        (folder / "environments").symlink_to(home() / "environments", target_is_directory=True)
     return folder
 
 
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
-    """One store for the whole test session, so that no test is answered by an earlier session."""
-    return new_home(tmp_path_factory.mktemp("session") / "home")
+    """One store for all processes of the test session, so that no test is answered by an earlier session."""
+    folder = tmp_path_factory.getbasetemp()
+    return new_home((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "home")
 
 
 @pytest.fixture(scope="session")
-def new_project(tmp_path_factory, shared_home):
+def warm_workers(tmp_path_factory):
+    workers = WarmWorkers(tmp_path_factory.mktemp("workers"))
+    yield workers
+    workers.pool.stop()
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory, shared_home, warm_workers):
     def make(*, own_store=False):
         folder = tmp_path_factory.mktemp("my project")
         store = new_home(tmp_path_factory.mktemp("own") / "home") if own_store else shared_home
-        return Project(folder, {"HARNESS_HOME": str(store)})
+        return Project(folder, {"HARNESS_HOME": str(store)}, warm_workers)
 
     return make
 

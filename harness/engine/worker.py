@@ -168,4 +168,4 @@ class Origin(Worker):
 
 
 def _request(call: Call, folder: Path, **more: Any) -> dict[str, Any]:
-    return {"handler": call.handler, "arguments": call.arguments, "folder": str(folder), **more}
+    return {"handler": call.handler, "arguments": call.arguments, "folder": str(folder), "cwd": os.getcwd(), **more}

@@ -49,6 +49,7 @@ def note_read(path: str, digest: str) -> None:
 def call(request: Json) -> Any:
     global _folder
     _folder = request["folder"]
+    os.chdir(request["cwd"])  # the controller's, which may have changed since this worker started
     module, function = request["handler"].split(":")
     return getattr(importlib.import_module("harness.workers." + module), function)(**request["arguments"])
 

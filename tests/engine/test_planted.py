@@ -11,7 +11,7 @@ PLANTED = Path(__file__).parent.parent / "models" / "planted.py"
 @pytest.fixture(scope="module")
 def done(new_project):
     limits = ("--timeout", 15, "--memory", "1G")
-    return new_project().harness("check", PLANTED, "--torch", "1.12", "--exporter", "torchscript", *limits)
+    return new_project().launch("check", PLANTED, "--torch", "1.12", "--exporter", "torchscript", *limits)
 
 
 @pytest.mark.parametrize(

@@ -22,12 +22,11 @@ SETTINGS = '[tool.harness]\ntorch = "1.12"\nruntime = ["ort"]\n'
 
 
 @pytest.fixture
-def inside(project, monkeypatch):
+def inside(project):
     project.write("pyproject.toml", SETTINGS)
     project.write("tests/models.py", MODELS)
-    monkeypatch.chdir(project.folder)
-    monkeypatch.setenv("HARNESS_HOME", project.environ["HARNESS_HOME"])
-    return project
+    with project.entered():
+        yield project
 
 
 def test_a_verdict_holds_the_cells_and_a_call_that_works(inside):

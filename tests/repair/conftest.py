@@ -20,7 +20,7 @@ RUNTIMES = ("ort", "tvm")
 
 
 class Shop:
-    """The engine in this process, so that many repairs share one set of warm workers."""
+    """The engine in this process, for tests that look at a repaired graph."""
 
     def __init__(self, session):
         self.session, self.bench = session, Bench(session, session.store.scratch)
@@ -47,10 +47,10 @@ class Shop:
 
 
 @pytest.fixture(scope="module")
-def shop(shared_home):
+def shop(shared_home, warm_workers):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_HOME", str(shared_home))
-        with Session(Settings()) as session:
+        with warm_workers.lent(), Session(Settings()) as session:
             yield Shop(session)
 
 

@@ -34,7 +34,7 @@ def only(draw):
 def planted(new_project, strategies):
     project = new_project()
     strategies(project.folder, "pools", PLANTED)
-    done = project.harness(*PLANTED_SEARCH, "-j", "1")
+    done = project.launch(*PLANTED_SEARCH, "-j", "1")
     sources = {each["source"]: name for name, each in done.results["cases"].items()}
     (name,) = [name for source, name in sources.items() if "bool(None)" in source]
     return project, done, done.cell(case=name.rpartition(":")[2])

@@ -60,7 +60,7 @@ def traced(done, name):
 
 @pytest.fixture(scope="module")
 def old(user):
-    return user.harness("sweep", "CUMSUM", "--samples", "2", *OLD, "--out", "old")
+    return user.launch("sweep", "CUMSUM", "--samples", "2", *OLD, "--out", "old")
 
 
 @pytest.mark.slow
