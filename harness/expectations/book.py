@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from harness.engine.catalogue import Source
+from harness.environments.machines import this_machine
 from harness.expectations.rules import SHARED, Point, Rule, read_rules
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import ExportType, Mode, Status
@@ -13,7 +14,9 @@ from harness.results.vocabulary import ExportType, Mode, Status
 class Book:
     """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode count."""
 
-    def __init__(self, sources: Iterable[Source]) -> None:
+    def __init__(self, sources: Iterable[Source], machine: str | None = None) -> None:
+        """`machine` is where the cells were run, if that was not here."""
+        self._machine = machine or this_machine()
         self._rules = {
             source.file: (*read_rules(source.path.with_name(SHARED)), *read_rules(source.path.with_suffix(".toml")))
             for source in sources
@@ -24,7 +27,7 @@ class Book:
         if not cell.status.counts:
             return cell, None
         point = Point.of(cell)
-        rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant)]
+        rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant, self._machine)]
         status, mode = deciding(rules, cell)
         if not status_agrees(status, cell):
             return cell, _status_surprise(status, cell)

@@ -9,6 +9,7 @@ import msgspec
 import tomlkit
 from packaging.version import Version
 
+from harness.environments.machines import this_machine
 from harness.environments.matrix import matrix
 from harness.expectations.book import deciding, mode_agrees, status_agrees
 from harness.expectations.boxes import Space, compress, expand
@@ -23,35 +24,55 @@ WIDEST_LINE = 200
 
 
 class _Draft:
-    """A rule as the set of cells that it covers."""
+    """The part of a rule that names the same machines, or none, as the set of cells that it covers."""
 
-    def __init__(self, rule: Rule, space: Space) -> None:
-        self.rule = rule
-        self.for_variants = [where for where in rule.where if where.variant]
-        self.points = expand((where for where in rule.where if not where.variant), space)
+    def __init__(self, rule: Rule, table: int, machines: tuple[str, ...], space: Space) -> None:
+        self.rule, self.table, self.machines = rule, table, machines  # `table` is the rule's place in its file
+        self.boxes = [where for where in rule.where if where.machine == machines]
+        self.for_variants = [where for where in self.boxes if where.variant]
+        self.points = expand((where for where in self.boxes if not where.variant), space)
         self.before = set(self.points)
 
+    def applies_on(self, machine: str) -> bool:
+        return Where(machine=self.machines).has_machine(machine)
 
-def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell]) -> bool:
-    """Rewrite the TOML beside a file of cases from its cells. Says whether anything changed."""
+    def written(self, space: Space) -> list[Where]:
+        if self.points == self.before:
+            return self.boxes
+        boxes = [msgspec.structs.replace(box, machine=self.machines) for box in compress(self.points, space)]
+        return [*boxes, *self.for_variants]
+
+
+def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], machine: str | None = None) -> bool:
+    """Rewrite the TOML beside a file of cases from cells that ran on one machine. Says whether anything changed."""
     path, cells = source.with_suffix(".toml"), [cell for cell in cells if cell.status.counts]
+    machine = machine or this_machine()
     shared, rules = read_rules(source.with_name(SHARED)), read_rules(path)
     neighbours = [rule for other in sorted(source.parent.glob("*.toml")) for rule in _readable(other)]
     space = _space(listed, rules, cells)
-    drafts = [_Draft(rule, space) for rule in rules]
+    drafts = [
+        _Draft(rule, table, machines, space)
+        for table, rule in enumerate(rules)
+        for machines in list(dict.fromkeys(where.machine for where in rule.where)) or [()]
+    ]
     for cell in cells:
-        _withdraw(drafts, cell, space)
+        _withdraw([draft for draft in drafts if draft.applies_on(machine)], cell, space)
     for cell in cells:
         point = Point.of(cell)
-        covering = [rule for rule in shared if rule.holds(point, cell.variant)]
-        covering += [draft.rule for draft in drafts if point in draft.points or _for_variant(draft, cell)]
+        its = [draft for draft in drafts if point in draft.points or _for_variant(draft, cell)]
+        covering = [rule for rule in shared if rule.holds(point, cell.variant, machine)]
+        covering += [draft.rule for draft in its if draft.applies_on(machine)]
         status, mode = deciding(covering, cell)
+        # What is known of this cell on other machines must not be overridden there.
+        alone = any(not draft.applies_on(machine) for draft in its)
         if not status_agrees(status, cell):
             rule = Rule(status=cell.status, cause=cell.cause or None, reason=_placeholder(cell.detail), where=())
-            _draft_for(rule, point, drafts, neighbours, space).points |= _reach(cell, point, space)
+            draft = _draft_for(rule, point, drafts, neighbours, space, machine, alone=alone)
+            draft.points |= _reach(cell, point, space)
         if not mode_agrees(mode, cell):
             rule = Rule(mode=cell.mode or Mode.HONOURED, reason=_placeholder(", ".join(cell.aten_ops)), where=())
-            _draft_for(rule, point, drafts, neighbours, space).points |= _in_every_runtime(point, space)
+            draft = _draft_for(rule, point, drafts, neighbours, space, machine, alone=alone)
+            draft.points |= _in_every_runtime(point, space)
     if all(draft.points == draft.before for draft in drafts):
         return False
     _write(path, drafts, len(rules), space)
@@ -63,7 +84,7 @@ def _readable(path: Path) -> tuple[Rule, ...]:
 
 
 def _for_variant(draft: _Draft, cell: Cell) -> bool:
-    return any(where.holds(Point.of(cell), cell.variant) for where in draft.for_variants)
+    return any(where.has_cell(Point.of(cell), cell.variant) for where in draft.for_variants)
 
 
 def _placeholder(detail: str) -> str:
@@ -92,12 +113,17 @@ def _withdraw(drafts: Sequence[_Draft], cell: Cell, space: Space) -> None:
         return
     if any(draft.rule.intermittent and point in draft.points and status_agrees(draft.rule, cell) for draft in drafts):
         return  # the other rules are for the runs in which it stays away
+    # Where a rule for this machine has the last word, the general ones are for the other machines.
+    last = deciding([draft.rule for draft in drafts if point in draft.points], cell)[0]
+    overridden = status_agrees(last, cell) and any(
+        draft.rule is last and draft.machines and point in draft.points for draft in drafts
+    )
     for draft in drafts:
         if draft.rule.intermittent:
             continue
         if not mode_agrees(draft.rule, cell):
             draft.points -= everywhere
-        elif not status_agrees(draft.rule, cell):
+        elif not status_agrees(draft.rule, cell) and not overridden:
             # An export that failed did so for every runtime, the ones that were not run included.
             draft.points -= everywhere if draft.rule.status is Status.EXPORT_ERROR else _reach(cell, point, space)
 
@@ -110,8 +136,20 @@ def _in_every_runtime(point: Point, space: Space) -> set[Point]:
     return {point._replace(runtime=runtime) for runtime in space.runtimes}
 
 
-def _draft_for(rule: Rule, point: Point, drafts: list[_Draft], neighbours: Sequence[Rule], space: Space) -> _Draft:
-    """The rule that already says this, or a new one, with a neighbouring file's reason where one has it."""
+def _draft_for(
+    rule: Rule,
+    point: Point,
+    drafts: list[_Draft],
+    neighbours: Sequence[Rule],
+    space: Space,
+    machine: str,
+    *,
+    alone: bool,
+) -> _Draft:
+    """The rule that already says this, or a new one, with a neighbouring file's reason where one has it.
+
+    It applies on `machine`, and with `alone` on no other.
+    """
 
     def same(other: Rule) -> bool:
         alike = (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
@@ -121,9 +159,14 @@ def _draft_for(rule: Rule, point: Point, drafts: list[_Draft], neighbours: Seque
     particular = rule.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.INCONCLUSIVE, Status.PASS, None)
     kin = (point.case.partition("[")[0], point.exporter)
     for draft in drafts:
-        if same(draft.rule) and (
-            not particular
-            or any((each.case.partition("[")[0], each.exporter) == kin for each in draft.points | draft.before)
+        reaches = draft.machines == (machine,) if alone else draft.applies_on(machine)
+        if (
+            reaches
+            and same(draft.rule)
+            and (
+                not particular
+                or any((each.case.partition("[")[0], each.exporter) == kin for each in draft.points | draft.before)
+            )
         ):
             return draft
     known = (
@@ -131,20 +174,19 @@ def _draft_for(rule: Rule, point: Point, drafts: list[_Draft], neighbours: Seque
         if particular
         else next((each for each in neighbours if same(each) and UNEXPLAINED not in each.reason), None)
     )
-    drafts.append(_Draft(msgspec.structs.replace(known or rule, where=()), space))
+    table = drafts[-1].table + 1 if drafts else 0
+    drafts.append(_Draft(msgspec.structs.replace(known or rule, where=()), table, (machine,) if alone else (), space))
     return drafts[-1]
 
 
 def _write(path: Path, drafts: Sequence[_Draft], old: int, space: Space) -> None:
     document = tomlkit.parse(path.read_text(encoding="utf-8-sig")) if path.exists() else tomlkit.document()
     tables = document.setdefault("known", tomlkit.aot())
-    for draft in drafts[old:]:
+    for draft in (draft for draft in drafts if draft.table >= old):
         fields = msgspec.to_builtins(draft.rule)
         tables.append({key: value for key, value in fields.items() if value and key != "where"})
-    for index, draft in reversed(list(enumerate(drafts))):
-        if draft.points == draft.before:
-            continue
-        boxes = [*compress(draft.points, space), *draft.for_variants]
+    for index in sorted({draft.table for draft in drafts if draft.points != draft.before}, reverse=True):
+        boxes = [box for draft in drafts if draft.table == index for box in draft.written(space)]
         if boxes:
             tables[index]["where"] = _array(boxes)
         else:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from harness.environments.machines import is_kind_of, machine_choices, machine_name
 from harness.environments.matrix import matrix
 from harness.errors import unknown
 from harness.files import read_toml
@@ -39,6 +40,7 @@ class Point(NamedTuple):
 class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A set of cells. A key that is left out stands for all."""
 
+    machine: tuple[str, ...] = ()  # systems, processors or both: "macos", "x86_64", "linux-arm64"
     case: tuple[str, ...] = ()  # whole names, in which * is a wildcard
     torch: str = ""  # as in a requirement: ">=1.12.0,<1.13.1"
     exporter: tuple[str, ...] = ()
@@ -51,8 +53,11 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         SpecifierSet(self.torch)
         for name in set(self.exporter) - set(every_exporter()):
             raise ValueError(unknown("exporter", name, every_exporter()))
+        for name in self.machine:
+            if machine_name(name) not in machine_choices():
+                raise ValueError(unknown("machine", name, machine_choices()))
 
-    def holds(self, point: Point, variant: str | None = None) -> bool:
+    def has_cell(self, point: Point, variant: str | None) -> bool:
         listed = zip((self.exporter, self.export_type, self.opset, self.runtime), point[2:], strict=True)
         return (
             all(not values or value in values for values, value in listed)
@@ -60,6 +65,9 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
             and self.has_case(point.case)
             and self.has_release(point.torch)
         )
+
+    def has_machine(self, machine: str) -> bool:
+        return not self.machine or any(is_kind_of(machine, kind) for kind in self.machine)
 
     def has_case(self, name: str) -> bool:
         return not self.case or bool(_names(self.case).fullmatch(name))
@@ -89,8 +97,8 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if not self.reason.strip():
             raise ValueError("a known outcome needs a reason")
 
-    def holds(self, point: Point, variant: str | None = None) -> bool:
-        return any(where.holds(point, variant) for where in self.where)
+    def holds(self, point: Point, variant: str | None, machine: str) -> bool:
+        return any(where.has_cell(point, variant) and where.has_machine(machine) for where in self.where)
 
 
 class _File(Struct, forbid_unknown_fields=True):

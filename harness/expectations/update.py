@@ -1,25 +1,31 @@
 """--update-expectations: rewriting the file beside each source that a run covered."""
 
-import itertools
+import collections
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.engine.catalogue import Source, list_cases
 from harness.engine.releases import open_release, wanted_releases
 from harness.engine.session import Session
+from harness.environments.machines import machine_name
 from harness.expectations.rewrite import rewrite
-from harness.results.records import Results
+from harness.results.records import Cell, Results
 
 
 def update_expectations(session: Session, sources: Sequence[Source], results: Results) -> list[Path]:
     """The files that changed."""
-    by_file = {file: list(cells) for file, cells in itertools.groupby(results.cells, lambda cell: cell.file)}
+    # With remote workers, the cells come from other machines than this one.
+    by_file: dict[str, dict[str, list[Cell]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+    for cell in results.cells:
+        if cell.status.counts:
+            by_file[cell.file][machine_name(results.environments[cell.environments[0]].platform)].append(cell)
     if not by_file:
         return []
     release = open_release(session, wanted_releases(session.settings)[-1])
-    return [
+    changed = {
         source.path.with_suffix(".toml")
         for source in sources
-        if source.file in by_file
-        and rewrite(source.path, [case.listed for case in list_cases(session, release, source)], by_file[source.file])
-    ]
+        for machine, cells in by_file[source.file].items()
+        if rewrite(source.path, [case.listed for case in list_cases(session, release, source)], cells, machine)
+    }
+    return sorted(changed)

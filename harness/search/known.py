@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.environments.machines import this_machine
 from harness.expectations.rules import SHARED, Point, Rule, read_rules
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import Status
@@ -25,7 +26,8 @@ class Explanations:
     def of(self, draw: Draw, cell: Cell) -> Known | None:
         point = Point.of(cell)._replace(case=draw.label)
         for rule in reversed(self._rules):
-            if rule.status is cell.status and rule.cause in (None, cell.cause) and rule.holds(point, cell.variant):
+            same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
+            if same_failure and rule.holds(point, cell.variant, this_machine()):
                 return Known(rule.reason, rule.link)
         return None
 

@@ -18,7 +18,7 @@ def published():
 
 
 def test_every_release_is_there_and_as_expected(published):
-    book = Book(catalogue_sources())
+    book = Book(catalogue_sources(), "linux-x86_64")
     cells = [cell for cell in published.cells if not cell.swept]
     assert {cell.torch for cell in cells} >= set(matrix().versions)
     assert [cell.key for cell in cells if cell.status == "harness_error" or book.review(cell)[1]] == []
