@@ -1,5 +1,6 @@
 """Checking models from Python."""
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Sequence
@@ -13,12 +14,10 @@ from harness.engine.catalogue import select_targets
 from harness.engine.ledger import Ledger
 from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
-from harness.files import check_writable
 from harness.judge.advice import is_clean
-from harness.report.page import write_page
+from harness.report.output import saving
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
-from harness.results.storage import save
 from harness.results.vocabulary import Mode, Status
 from harness.settings import check_defaults, read_settings
 from harness.terminal.console import as_text
@@ -96,14 +95,10 @@ def check_near(folder: Path, targets: Sequence[Target], options: Options) -> Ver
     flags = {name: value for name, value in options.items() if name != "no_workarounds"}
     settings, ledger = read_settings(flags, check_defaults(), near=folder), Ledger()
     selection = select_targets(map(_spelt, targets))
-    if writes := options.get("out") is not None:
-        check_writable(settings.out)
-    with Session(settings) as session:
+    output = contextlib.nullcontext() if options.get("out") is None else saving(ledger, settings.out)
+    with output, Session(settings) as session:
         run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
     results = ledger.results()
-    if writes:
-        save(results, settings.out)
-        write_page(results, settings.out)
     if found := errors(results):
         raise HarnessError("\n".join(found))
     return Verdict(results)

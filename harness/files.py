@@ -1,7 +1,9 @@
 """Reading and writing files safely."""
 
 import hashlib
+import lzma
 import os
+import re
 import tempfile
 import uuid
 from pathlib import Path
@@ -9,9 +11,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from harness.contents import file_digest as file_digest
 from harness.errors import UsageError
 
 T = TypeVar("T")
+LARGEST_TOML = 4 << 20
+MOST_KEY_PARTS = 100  # the time and memory that a dotted key takes to parse grow with the square of its parts
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{MOST_KEY_PARTS}}}""")
+_HEAD_BYTES = 1 << 16
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -24,6 +31,9 @@ def write_atomically(path: Path, content: bytes) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # a failed write names no file, and the draft's name means nothing to the user
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -38,19 +48,43 @@ def check_writable(out: Path, *, is_file: bool = False) -> None:
         raise UsageError(f"cannot write to --out {out}: {error.strerror}") from error
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
+def is_ours(path: Path, signature: re.Pattern[str]) -> bool:
+    """Whether it is a file with `signature` near its beginning."""
+    if not path.is_file():
+        return False
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path}: {error}") from error
+        with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as stream:
+            head = stream.read(_HEAD_BYTES)
+    except (lzma.LZMAError, EOFError):
+        return False
+    return signature.search(head.decode(encoding_of(head), errors="replace")) is not None
 
 
-def file_digest(path: Path) -> str:
-    hasher = hashlib.sha256()
+def check_replaceable(path: Path, signature: re.Pattern[str]) -> None:
+    """Refuse to put a file in the place of one that the harness did not write."""
+    if os.path.lexists(path) and not is_ours(path, signature):
+        raise UsageError(f"{path} was not written by the harness, so it is not replaced: move it, or change --out")
+
+
+def encoding_of(content: bytes | bytearray) -> str:
+    """Windows tools add a byte order mark, and PowerShell's redirection writes UTF-16."""
+    return "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+
+
+def read_toml(path: Path, shape: type[T]) -> T:
     with path.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            hasher.update(block)
-    return hasher.hexdigest()
+        content = stream.read(LARGEST_TOML + 1)
+    if len(content) > LARGEST_TOML:
+        raise UsageError(f"{path} is larger than the limit of {LARGEST_TOML >> 20} MB for a TOML file")
+    try:
+        text = content.decode("utf-8-sig")
+        if _LONG_KEY.search(text):
+            raise UsageError(f"{path} has a key of more parts than the limit of {MOST_KEY_PARTS}")
+        return msgspec.toml.decode(text, type=shape)
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply") from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise UsageError(f"{path}: {error}") from error
 
 
 def digest(*parts: Any) -> str:

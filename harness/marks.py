@@ -7,6 +7,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 ATTRIBUTE = "harness_marks"
+MOST_CASES = 20_000  # of one function, and of one file
 
 
 class Marks(NamedTuple):
@@ -17,6 +18,26 @@ class Marks(NamedTuple):
     tags: Sequence[str] = ()
     since: str | None = None
     link: str | None = None
+
+
+class _Combinations(Sequence[Mapping[str, Any]]):
+    """Every combination of some parameters, the last varying fastest. Each is made only when it is asked for."""
+
+    def __init__(self, params: Mapping[str, Sequence[Any]]) -> None:
+        self._params = {name: list(itertools.islice(values, MOST_CASES + 1)) for name, values in params.items()}
+        self._count = 1
+        for values in self._params.values():
+            self._count = min(self._count * len(values), MOST_CASES + 1)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        rest, chosen = range(self._count)[index], {}
+        for name, values in reversed(list(self._params.items())):
+            rest, position = divmod(rest, len(values))
+            chosen[name] = values[position]
+        return {name: chosen[name] for name in self._params}
 
 
 def case(
@@ -44,9 +65,11 @@ def case(
         text = [name for name, values in params.items() if isinstance(values, str)]
         if text:
             raise TypeError(f"the values of {text[0]!r} must be a list")
-        variants: list[Mapping[str, Any]] = [dict(zip(params, row)) for row in itertools.product(*params.values())]
+        variants: Sequence[Mapping[str, Any]] = _Combinations(params)
     else:
-        variants = [{}] if params is None else list(params)
+        variants = [{}] if params is None else list(itertools.islice(params, MOST_CASES + 1))
+    if len(variants) > MOST_CASES:
+        raise ValueError(f"params has more combinations than the limit of {MOST_CASES:,}")
     if not variants:
         raise ValueError("params has no combination, so nothing would run")
     if not all(type(opset) is int and opset > 0 for opset in opsets):

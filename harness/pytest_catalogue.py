@@ -6,6 +6,7 @@ travel on the test reports, so workers need share neither a store nor a folder w
 
 import contextlib
 import functools
+import signal
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,13 @@ from harness.errors import HarnessError
 from harness.expectations.book import Book
 from harness.expectations.update import update_expectations
 from harness.flags import FLAGS, split_list
-from harness.report.page import write_page
+from harness.report.output import STOPPED_EARLY, check_out, write_out
 from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.rerun import rerun_in
-from harness.results.storage import save
 from harness.results.vocabulary import Status
 from harness.settings import bulk_defaults, read_settings
+from harness.signals import stop_signals
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
 from harness.workarounds.finding import Finder
@@ -66,6 +67,10 @@ def _as_exit() -> Iterator[None]:
         pytest.exit(str(error), returncode=2)
 
 
+def _restore(number: int, handler: Any) -> None:
+    signal.signal(number, handler)
+
+
 class Catalogue:
     """The plugin proper, present only where the catalogue was asked for."""
 
@@ -77,9 +82,14 @@ class Catalogue:
         self.book = Book(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")
         self.advising: bool = config.getoption("workarounds")
+        if not config.getoption("collectonly"):
+            check_out(self.settings.out)
         self.session, self.ledger = Session(self.settings), Ledger()
         self._is_worker, self._summary = hasattr(config, "workerinput"), ""
         config.add_cleanup(self.session.close)
+        for number in () if self._is_worker else stop_signals():
+            # pytest ends its session in good order only on Ctrl-C.
+            config.add_cleanup(functools.partial(_restore, number, signal.signal(number, signal.default_int_handler)))
 
     @functools.cached_property
     def cases(self) -> list[tuple[Release, Case]]:
@@ -128,7 +138,9 @@ class Catalogue:
         if self._is_worker or session.config.getoption("collectonly"):
             return
         if session.exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail:
-            self.ledger.problems.append("the run stopped early, so it lacks cells")
+            if not self.ledger.cells and session.exitstatus == pytest.ExitCode.INTERRUPTED:
+                return  # earlier results are worth more than none
+            self.ledger.problems.append(STOPPED_EARLY)
         stopped = len(self.ledger.problems) if session.shouldfail else 0
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             if self.cases or not self.settings.shard:
@@ -146,8 +158,7 @@ class Catalogue:
                 lines += [
                     f"Rewrote {path}" for path in update_expectations(self.session, self.selection.sources, results)
                 ]
-            save(results, self.settings.out)
-            lines.append(f"Report: {write_page(results, self.settings.out)}")
+            lines.append(f"Report: {write_out(results, self.settings.out)}")
         self._summary = "\n".join(lines)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

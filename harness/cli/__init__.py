@@ -1,8 +1,10 @@
 """The `harness` command. Each subcommand is a module here that imports the engine only when it runs."""
 
+import contextlib
 import errno
 import importlib
 import io
+import os
 import signal
 import sys
 from types import FrameType
@@ -10,6 +12,7 @@ from types import FrameType
 import click
 
 from harness.errors import HarnessError, unknown
+from harness.signals import stop_signals
 
 # In the order of --help.
 COMMANDS = (
@@ -24,10 +27,16 @@ COMMANDS = (
     "sweep",
     "env",
 )
+_REMEDIES = {
+    errno.ENOSPC: " The disk is full: make room, or move HARNESS_HOME or --out.",
+    errno.EFBIG: " Raise `ulimit -f`.",
+    errno.EMFILE: " Raise `ulimit -n`, or lower -j.",
+    errno.EAGAIN: " Raise `ulimit -u`, or lower -j.",
+}
 
 
 class SignalledError(BaseException):
-    """Ctrl-C or SIGTERM."""
+    """Ctrl-C, SIGTERM or SIGHUP."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -54,7 +63,7 @@ def harness() -> None:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         signal.signal(number, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has a code page, not all of Unicode
@@ -66,20 +75,28 @@ def main() -> None:
     except HarnessError as error:
         _fail(str(error))
     except OSError as error:
-        full = " The disk is full: make room, or move HARNESS_HOME or --out." if error.errno == errno.ENOSPC else ""
-        _fail(f"{error.filename}: {error.strerror}.{full}" if error.filename else f"{error}.{full}")
-    except Exception:
+        remedy = _REMEDIES.get(error.errno or 0, "")
+        _fail(f"{error.filename}: {error.strerror}.{remedy}" if error.filename else f"{error}.{remedy}")
+    except Exception as error:
+        if isinstance(error, MemoryError) or str(error) == "can't start new thread":
+            _fail("this machine has no room for more threads or memory: lower -j, or raise `ulimit -u` or `ulimit -v`")
         # Python's own status would be 1, which scripts take for a finding.
         sys.excepthook(*sys.exc_info())
         _fail("the harness itself failed, which says nothing about your model. Please report the text above")
 
 
 def _fail(message: str) -> None:
-    click.echo(f"error: {message}", err=True)
+    with contextlib.suppress(OSError):  # it may go to the very disk that is full
+        click.echo(f"error: {message}", err=True)
     sys.exit(2)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    for each in (signal.SIGINT, signal.SIGTERM):  # saving the finished cells must not be cut short
+    for each in stop_signals():  # saving the finished cells must not be cut short
         signal.signal(each, signal.SIG_IGN)
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError:  # the terminal is gone, and printing to it must not get in the way
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     raise SignalledError(number)

@@ -1,6 +1,7 @@
 """harness bisect"""
 
 import contextlib
+import re
 import sys
 from typing import Any
 
@@ -15,6 +16,7 @@ PACKAGES = {
     "onnxruntime": (("torchscript", "dynamo"), "ort"),
     "apache-tvm": (("torchscript", "dynamo"), "tvm"),
 }
+_OUR_ANSWER = re.compile(r'\A\s*\{\s*"package":\s*"[\w-]+",\s*"before":[^,]+,\s*"after":[^,]+,\s*"change":')
 
 
 @click.command("bisect")
@@ -39,7 +41,7 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
     from harness.engine.catalogue import select_targets
     from harness.environments.matrix import matrix
     from harness.errors import UsageError
-    from harness.files import write_atomically
+    from harness.files import check_replaceable, is_ours, write_atomically
     from harness.settings import check_defaults, read_settings
     from harness.terminal.bisection import print_answer
     from harness.terminal.console import console, line
@@ -61,13 +63,17 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
     if settings.shard:
         raise UsageError("a search follows one cell, so it has no shards: drop --shard")
     selection, path = select_targets([target]), settings.out / "bisect.json"
+    check_replaceable(path, _OUR_ANSWER)
     with recording(settings) as (_, ledger), contextlib.closing(Bench(package, settings, selection, ledger)) as bench:
         try:
             answer = search(bench, oldest, newest)
-        except BaseException as error:
-            if not isinstance(error, UsageError):  # results.json is replaced, so an earlier answer must go too
+        except BaseException:
+            if ledger.cells and is_ours(
+                path, _OUR_ANSWER
+            ):  # results.json is replaced, so an earlier answer must go too
                 path.unlink(missing_ok=True)
             raise
+    check_replaceable(path, _OUR_ANSWER)
     write_atomically(path, msgspec.json.format(msgspec.json.encode(answer)) + b"\n")
     print_answer(console(), answer, oldest, newest)
     line(console(), f"Answer: {path}")

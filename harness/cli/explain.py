@@ -20,12 +20,13 @@ def command(targets: tuple[str, ...], **flags: Any) -> None:
     from harness.engine.catalogue import select_targets
     from harness.engine.run import run
     from harness.explain.explainer import Explainer
-    from harness.repro.filing import Filer
+    from harness.repro.filing import Filer, check_repro_folder
     from harness.settings import check_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.explanation import print_explanations
 
     settings, selection = read_settings(flags, check_defaults()), select_targets(targets)
+    check_repro_folder(settings.out)
     with recording(settings) as (session, ledger):
         run(session, selection, ledger, follow_ups=[Explainer(Filer())])
     results = ledger.results()

@@ -31,20 +31,18 @@ def command(folders: tuple[Path, ...], out: Path, compact: bool, expect: tuple[s
     Each DIR holds results.json or results.json.xz, directly or else in its subfolders.
     """
     from harness.environments.matrix import matrix
-    from harness.report.page import write_page
+    from harness.report.output import check_out, write_out
     from harness.results.folders import load_folders
     from harness.results.gaps import with_gaps
-    from harness.results.storage import save
     from harness.results.wording import counted
 
     expected = matrix().releases(split_list("--expect", filter(str.strip, expect)))
+    check_out(out, compact=compact)
     results = with_gaps(load_folders(folders, skip=out), expected)
     for problem in results.problems:
         click.echo(f"warning: {problem}", err=True)
     try:
-        written = save(results, out, compact=compact)
-        if not compact:
-            written = write_page(results, out)
+        written = write_out(results, out, compact=compact)
     except OSError as error:
         raise UsageError(f"cannot write to {out}: {error.strerror}") from error
     releases = {cell.torch for cell in results.cells}

@@ -43,6 +43,7 @@ def command(
     from harness.cli.recording import finish, recording
     from harness.progress import say
     from harness.search.families import load_families
+    from harness.search.keeping import check_folders
     from harness.search.run import Request, search
     from harness.settings import generated_defaults, read_settings
     from harness.terminal.console import console
@@ -58,6 +59,7 @@ def command(
         budget=budget or (None if examples else DEFAULT_BUDGET),
         non_finite=non_finite,
     )
+    check_folders(settings.out)
     say(f"Searching with --seed {request.seed}.")
     with recording(settings) as (session, ledger):
         tallies = search(session, request, ledger)

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from harness.engine.once import Once, Turns
 from harness.engine.pool import Pool, Role
@@ -78,8 +79,8 @@ class Session:
         with self._turns.at(address):
             if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
                 return self._outcome(*found, shape, cached=self.settings.cache)
-            reply, folder = self._perform(role, call, scratch)
-            if reply.end is End.DONE or (reply.end is End.CRASH and reply.repeatable):
+            reply, folder = self._perform(role, replace(call, store=str(self.store.root)), scratch)
+            if reply.end in (End.DONE, End.CRASH) and reply.repeatable:
                 folder = self.store.put(address, reply, folder)
                 self._written.add(address)
         return self._outcome(reply, folder, shape)
@@ -115,5 +116,6 @@ class Session:
 def _worker_code(handler: str) -> str:
     """Of the code that a job can run. The handlers of the engine's own jobs import no subpackage but `runtimes`."""
     patterns = ["**/*.py"] if "." in handler else ["*.py", "runtimes/*.py"]
-    files = [*sorted(path for pattern in patterns for path in WORKERS.glob(pattern)), WORKERS.parent / "marks.py"]
+    shared = [WORKERS.parent / name for name in ("marks.py", "contents.py")]
+    files = [*sorted(path for pattern in patterns for path in WORKERS.glob(pattern)), *shared]
     return digest([(path.name, file_digest(path)) for path in files])

@@ -18,6 +18,7 @@ from pathlib import Path
 import filelock
 import msgspec
 
+from harness.contents import state_of
 from harness.engine.worker import Reply
 from harness.files import digest, file_digest
 
@@ -26,7 +27,7 @@ _BLOCK = 4096  # what the smallest file takes on disk
 
 class Store:
     def __init__(self, root: Path, limit: int) -> None:
-        self._root, self._limit = root, limit
+        self.root, self._limit = root, limit
         self._added, self._lock = 0, threading.Lock()
         for name in ("entries", "bundles", "scratch"):
             (root / name).mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ class Store:
 
     def get(self, key: str) -> tuple[Reply, Path] | None:
         """The reply and the folder of its files. None if it is absent, damaged, or read a file that has changed."""
-        entry = self._root / "entries" / key
+        entry = self.root / "entries" / key
         try:
             checksum, _, content = entry.read_bytes().partition(b"\n")
             if checksum != _checksum(key, content):
@@ -48,7 +49,7 @@ class Store:
             os.utime(entry)
             if reply.files:
                 os.utime(bundle)
-            unchanged = all(_digest_or_absent(Path(path)) == known for path, known in reply.reads.items())
+            unchanged = all(state_of(path) == known for path, known in reply.reads.items())
         except (OSError, msgspec.DecodeError):
             return None
         return (reply, bundle) if unchanged and _holds(bundle, reply) else None
@@ -70,7 +71,7 @@ class Store:
         shutil.rmtree(folder, ignore_errors=True)
         content, draft = msgspec.json.encode(reply), self.scratch / uuid.uuid4().hex
         draft.write_bytes(_checksum(key, content) + b"\n" + content)
-        draft.replace(self._root / "entries" / key)
+        draft.replace(self.root / "entries" / key)
         with self._lock:
             self._added += added + len(content) + _BLOCK
         return bundle
@@ -80,7 +81,7 @@ class Store:
         with contextlib.suppress(OSError), self._housekeeping():
             self._claim.release()
             oldest_live = self._sweep_scratch()
-            tally = self._root / "size"
+            tally = self.root / "size"
             try:
                 size = int(tally.read_text()) + self._added
             except (OSError, ValueError):
@@ -88,22 +89,22 @@ class Store:
             tally.write_text(str(self._trim(oldest_live) if size > self._limit else size))
 
     def _bundle(self, reply: Reply) -> Path:
-        return self._root / "bundles" / digest(reply.files)
+        return self.root / "bundles" / digest(reply.files)
 
     @contextlib.contextmanager
     def _housekeeping(self) -> Iterator[None]:
-        with filelock.FileLock(self._root / "lock"):
+        with filelock.FileLock(self.root / "lock"):
             yield
 
     def _sweep_scratch(self) -> float:
         """When the oldest run that is still going began."""
         oldest = float("inf")
-        for path in (self._root / "scratch").glob("*.lock"):
+        for path in (self.root / "scratch").glob("*.lock"):
             try:
                 with filelock.FileLock(path, timeout=0):
                     shutil.rmtree(path.with_suffix(""), ignore_errors=True)
                     if path.stem != self.scratch.name:  # a killed run never counted what it added
-                        (self._root / "size").unlink(missing_ok=True)
+                        (self.root / "size").unlink(missing_ok=True)
                 path.unlink(missing_ok=True)
             except filelock.Timeout:
                 oldest = min(oldest, int(path.stem.partition("-")[0]) / 1e9)
@@ -111,7 +112,7 @@ class Store:
 
     def _trim(self, oldest_live: float) -> int:
         """Remove what was used longest ago, but nothing that a live run may hold. Returns the size left."""
-        paths = [*(self._root / "entries").iterdir(), *(self._root / "bundles").iterdir()]
+        paths = [*(self.root / "entries").iterdir(), *(self.root / "bundles").iterdir()]
         items = sorted((path.stat().st_mtime, _size(path), path) for path in paths)
         size = sum(each for _, each, _ in items)
         target = self._limit * 0.8 if size > self._limit else size
@@ -126,10 +127,6 @@ class Store:
 
 def _checksum(key: str, content: bytes) -> bytes:
     return hashlib.sha256(key.encode() + content).hexdigest().encode()
-
-
-def _digest_or_absent(path: Path) -> str:
-    return file_digest(path) if path.is_file() else ""
 
 
 def _holds(bundle: Path, reply: Reply) -> bool:

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +20,7 @@ from harness.facts import End
 from harness.results.vocabulary import Stage
 
 WORKERS = Path(__file__).parent.parent / "workers"
+ROOM_FOR_BYTECODE = 1 << 28
 WARM_UP_SECONDS = 600
 GRACE_SECONDS = 60  # a worker ends its own jobs, so this is only for one that is itself stuck
 
@@ -27,6 +30,7 @@ class Call(msgspec.Struct, frozen=True):
 
     handler: str
     arguments: dict[str, Any] = {}
+    store: str | None = None  # the store's folder, if the reply may be stored. The job then notes what it reads
 
 
 class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,10 +39,10 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     value: msgspec.Raw = msgspec.Raw(b"null")
     detail: str = ""
     stage: Stage | None = None
-    repeatable: bool = True  # false for a death that came from outside
+    repeatable: bool = True  # false if the machine had a part in it, or the job read what cannot be checked again
     refused: bool = False  # for a fault: what was asked for cannot be done, and nothing is broken
     files: dict[str, str] = {}
-    reads: dict[str, str] = {}  # the user's files that the job read, and their digests
+    reads: dict[str, str] = {}  # the user's paths that the job looked at, and the state of each
 
 
 class Worker:
@@ -102,7 +106,9 @@ class Worker:
             return Reply(End.FAULT, detail="the worker ended, and so did the process that could have said why")
         if code >= 0:
             return Reply(End.FAULT, detail=f"the worker exited with {code}")
-        return Reply(End.CRASH, detail=f"the worker died of {signal.Signals(-code).name}", repeatable=False)
+        name = signal.Signals(-code).name
+        limited = name in ("SIGXCPU", "SIGXFSZ")  # by ulimit
+        return Reply(End.FAULT if limited else End.CRASH, detail=f"the worker died of {name}", repeatable=False)
 
 
 class Origin(Worker):
@@ -115,7 +121,7 @@ class Origin(Worker):
         self._passed = [its_end.fileno()] if can_fork() else []
         with its_end, (folder / "log").open("wb") as log:
             self._leader = subprocess.Popen(
-                [environment.python, "-X", f"pycache_prefix={environment.bytecode}", WORKERS / "boot.py"],
+                [environment.python, *_bytecode_options(environment), WORKERS / "boot.py"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -167,5 +173,15 @@ class Origin(Worker):
             return msgspec.json.decode(self._ask(request, GRACE_SECONDS).value, type=int | None)
 
 
+def _bytecode_options(environment: Environment) -> list[str]:
+    """Python keeps bytecode that `ulimit -f` or a full disk has cut short, and every later import of it then fails."""
+    at_risk = shutil.disk_usage(environment.bytecode.parent).free < ROOM_FOR_BYTECODE
+    if sys.platform != "win32":
+        import resource
+
+        at_risk |= resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
+    return [*(["-B"] if at_risk else []), "-X", f"pycache_prefix={environment.bytecode}"]
+
+
 def _request(call: Call, folder: Path, **more: Any) -> dict[str, Any]:
-    return {"handler": call.handler, "arguments": call.arguments, "folder": str(folder), "cwd": os.getcwd(), **more}
+    return {**msgspec.structs.asdict(call), "folder": str(folder), "cwd": os.getcwd(), **more}

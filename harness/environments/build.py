@@ -70,7 +70,7 @@ def _root() -> Path:
 def _open(folder: Path) -> Environment | None:
     try:
         ready = msgspec.json.decode((folder / READY).read_bytes(), type=_Ready)
-    except (OSError, msgspec.DecodeError):
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):  # any other error must not cause a rebuild
         return None
     python = interpreter_in(folder)
     if not python.exists():  # the Python it was made from is gone

@@ -15,10 +15,11 @@ from harness.results.vocabulary import Status
 from harness.results.wording import counted
 
 ASSETS = Path(__file__).parent / "assets"
+PAGE = "index.html"
 
 
 def write_page(results: Results, folder: Path) -> Path:
-    path = folder / "index.html"
+    path = folder / PAGE
     write_atomically(path, _render(results).encode())
     return path
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tempfile
 import threading
 from pathlib import Path
@@ -21,7 +22,7 @@ from harness.environments.matrix import distribution, matrix
 from harness.environments.specs import constant_spec, torch_spec
 from harness.errors import BrokenEnvironmentError
 from harness.facts import End, Failure, Outcome
-from harness.files import write_atomically
+from harness.files import check_replaceable, check_writable, write_atomically
 from harness.judge import status
 from harness.judge.messages import root_cause
 from harness.repro.markdown import Filing, issue_text
@@ -30,6 +31,8 @@ from harness.results.explanation import Repro
 from harness.results.vocabulary import Stage, Status
 
 FOLDER = "repro"
+OUR_FILE = re.compile(r"`uv run .+\.py` exits non-zero while the bug is there\.")  # in a script, and in its text
+_OUR_NAME = re.compile(r".+-[0-9a-f]{4,6}\.(py|md)")
 LONGEST_SHOWN = 20_000  # characters of a script that the results hold
 SAME_WORDING = 40  # characters in a row that two errors share if they are the same one
 # What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
@@ -76,6 +79,8 @@ class Filer:
         if not _as_it_should(script, outcome):
             return Filed(problem=f"run on its own, it does not fail as the cell does ({said.splitlines()[0]})")
         path = trial.session.settings.out / FOLDER / f"{filing.stem}.py"
+        for target in (path, path.with_suffix(".md")):
+            check_replaceable(target, OUR_FILE)
         write_atomically(path, text.encode())
         versions = [f"Python {role.environment.inventory.python} on {role.environment.inventory.platform}", *pins]
         issue = issue_text(script, filing, text, said, versions)
@@ -101,6 +106,14 @@ class Filer:
         # A command that files many scripts would spend most of each on importing the runtime.
         preloads = (f"harness.workers.runtimes.{matrix().runtime_named(script.runtime).module}",)
         return torch_role(both, script.exporter, preloads if session.settings.bulk else ())
+
+
+def check_repro_folder(out: Path) -> None:
+    """Before any work, refuse a file of the user's that has a name which a script could get."""
+    check_writable(out / FOLDER)
+    for path in (out / FOLDER).glob("*"):
+        if _OUR_NAME.fullmatch(path.name):
+            check_replaceable(path, OUR_FILE)
 
 
 def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmentError:

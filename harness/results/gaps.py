@@ -1,5 +1,6 @@
 """What should be in a result and is not: shards, and releases that were expected."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -7,6 +8,8 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from harness.results.records import Results
+
+MOST_SHARDS_NAMED = 100
 
 
 def gaps(results: Results) -> list[str]:
@@ -40,10 +43,12 @@ def _missing_shards(results: Results) -> list[str]:
     for shard in results.shards:
         arrived[shard.selection, shard.count].add(shard.index)
     whole = {selection for (selection, count), indices in arrived.items() if len(indices) == count}
-    return [
-        f"shard {index}/{count} is missing (selection {selection})"
-        for (selection, count), indices in sorted(arrived.items())
-        if selection not in whole
-        for index in range(1, count + 1)
-        if index not in indices
-    ]
+    lines = []
+    for (selection, count), indices in sorted(arrived.items()):
+        if selection not in whole:
+            missing = (index for index in range(1, count + 1) if index not in indices)
+            named = list(itertools.islice(missing, MOST_SHARDS_NAMED))
+            lines += [f"shard {index}/{count} is missing (selection {selection})" for index in named]
+            if others := count - len(indices) - len(named):
+                lines.append(f"{others} more of {count} shards are missing (selection {selection})")
+    return lines

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.files import digest, write_atomically
+from harness.files import check_replaceable, check_writable, digest, is_ours, write_atomically
 from harness.judge.finding import Finding as Judgement
 from harness.repro import filing
 from harness.repro.export_script import export_script
@@ -23,6 +23,8 @@ from harness.search.bench import FOLDER, Bench, target_of
 from harness.search.draws import IMPORTS
 from harness.search.findings import Finding
 
+_OUR_CASE = re.compile(r"\Aimport torch\s+def \w+_[0-9a-f]{8}\(\):")
+
 
 class Keeper:
     """Safe to use from several threads."""
@@ -32,6 +34,7 @@ class Keeper:
 
     def record(self, bench: Bench, finding: Finding) -> None:
         """It runs nothing, so it also serves a search that is being stopped."""
+        check_replaceable(bench.place(finding.draw), _OUR_CASE)
         write_atomically(bench.place(finding.draw), (IMPORTS + finding.draw.source).encode())
         with bench.trial(finding.draw) as trial, self._lock:
             self._ledger.add(trial, [*finding.passing, *finding.cells])
@@ -67,12 +70,23 @@ class Keeper:
         return self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
 
 
+def check_folders(out: Path) -> None:
+    """Before any work, refuse a file of the user's that has a name which a finding could get."""
+    filing.check_repro_folder(out)
+    check_writable(out / FOLDER)
+    for case in _case_files(out):
+        check_replaceable(case, _OUR_CASE)
+
+
 def forget_earlier(out: Path, cells: Collection[Cell]) -> None:
     """Remove the files of an earlier search, whose results these cells replace."""
     scripts = [cell.explanation.repro.path for cell in cells if cell.explanation and cell.explanation.repro]
     kept = {*(cell.case for cell in cells), *(Path(script).stem for script in scripts)}
-    for case in (out / FOLDER).glob("*.py"):
-        if re.fullmatch(r"\w+_[0-9a-f]{8}", case.stem):
-            for path in (case, *(out / filing.FOLDER).glob(f"{case.stem}-*")):
-                if path.stem not in kept:
-                    path.unlink()
+    for case in _case_files(out):
+        for path in (case, *(out / filing.FOLDER).glob(f"{case.stem}-*")):
+            if path.stem not in kept and is_ours(path, _OUR_CASE if path == case else filing.OUR_FILE):
+                path.unlink()
+
+
+def _case_files(out: Path) -> list[Path]:
+    return [path for path in (out / FOLDER).glob("*.py") if re.fullmatch(r"\w+_[0-9a-f]{8}", path.stem)]

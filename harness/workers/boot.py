@@ -13,7 +13,7 @@ def main() -> None:
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
     # Python 3.7 cannot keep bytecode apart from the environment, which may be the user's.
-    sys.dont_write_bytecode = getattr(sys, "pycache_prefix", None) is None
+    sys.dont_write_bytecode |= getattr(sys, "pycache_prefix", None) is None
     spec = importlib.util.spec_from_file_location("harness", os.path.join(os.path.dirname(here), "__init__.py"))
     assert spec is not None
     assert spec.loader is not None

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import traceback
 
-from harness.workers import Json
+from harness.workers import Json, machine
 
 OUT_OF_MEMORY = re.compile(
     r"can't allocate memory|Cannot allocate memory|not enough memory|bfc_arena|std::bad_alloc|Unable to allocate"
 )
 EXPORT_CALL = "<export call>"  # the file name of the source that we generate
 _WORKERS = os.path.dirname(os.path.abspath(__file__))
+_SHARED = [os.path.join(os.path.dirname(_WORKERS), name) for name in ("marks.py", "contents.py")]
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -26,7 +26,7 @@ user_folders: list[str] = []
 
 def is_users(path: str) -> bool:
     """Whether a file is the user's, rather than Python's, an installed package's or ours."""
-    if not os.path.isabs(path) or path.startswith(_WORKERS) or path == os.path.join(_WORKERS[:-8], "marks.py"):
+    if not os.path.isabs(path) or path.startswith(_WORKERS) or path in _SHARED:
         return False
     return os.path.dirname(path) in user_folders or not (_INSTALLED.search(path) or path.startswith(_STANDARD_LIBRARY))
 
@@ -54,10 +54,19 @@ def out_of_memory(error: BaseException) -> bool:
     return any(isinstance(link, MemoryError) or OUT_OF_MEMORY.search(str(link)) for link in chain(error))
 
 
+def of_machine(error: BaseException) -> str | None:
+    """What failed, if it was the machine."""
+    if isinstance(error, MachineError):
+        return str(error)
+    return next(filter(None, map(machine.failure_of, chain(error))), None) or machine.lack_of_descriptors()
+
+
 def observed(error: Exception) -> Json:
     """A failure of the user's code or of a library. One of this machine is raised again."""
-    links = chain(error)
-    if out_of_memory(error) or any(getattr(link, "errno", None) == errno.ENOSPC for link in links):
+    links, cause = chain(error), of_machine(error)
+    if cause:
+        raise MachineError(cause) from None
+    if out_of_memory(error):
         raise error
     return {
         "chain": [
@@ -110,6 +119,10 @@ def summary(error: BaseException) -> str:
 
 class RefusedError(BaseException):
     """The harness cannot do what was asked, and the message says why. No `except Exception` hides it."""
+
+
+class MachineError(BaseException):
+    """The machine failed, and the message says how. No `except Exception` hides it."""
 
 
 class CannotCarryError(RefusedError):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import inspect
+import linecache
 import os
 import random
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ import numpy as np
 import numpy.random  # numpy imports it on first use, which would be in every job
 import torch
 
-from harness.marks import ATTRIBUTE, Marks
+from harness.marks import ATTRIBUTE, MOST_CASES, Marks
 from harness.workers import Json, failures, loading
 
 SEED = 0
@@ -29,20 +29,23 @@ def list_cases(path: str, search_path: list[str], stored: bool, function: str | 
     """The job that lists a file's cases, or those of one function."""
     try:
         with open(path, "rb") as stream:
-            body = ast.parse(stream.read(), path).body
-        definitions = [node for node in body if isinstance(node, ast.FunctionDef)]
+            tree = ast.parse(stream.read(), path)
+        definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
         if (
             stored
             and function is None
             and not any(node.decorator_list or _looks_like_model_function(node) for node in definitions)
         ):
             return {}  # a script that happens to lie in a catalogue's folder must not be run
-        with loading.noting_reads() if stored else contextlib.nullcontext():
-            module = _loaded(path, search_path)
+        module = _loaded(path, search_path)
         names = _model_functions(module, definitions)
         if function is not None and not callable(getattr(module, function, None)):
             return {"functions": names}
-        cases = [case for name in ([function] if function else names) for case in _cases(module, name)]
+        wanted, sources = [function] if function else names, _Sources(module, tree)
+        count = sum(len(getattr(getattr(module, name), ATTRIBUTE, Marks()).variants) for name in wanted)
+        if count > MOST_CASES:
+            raise WrongModelError(f"it has {count:,} cases, and the limit for one file is {MOST_CASES:,}")
+        cases = [case for name in wanted for case in _cases(module, name, sources)]
     except Exception as error:
         return {"failure": failures.observed(error)}
     return {"functions": names, "cases": cases}
@@ -50,11 +53,10 @@ def list_cases(path: str, search_path: list[str], stored: bool, function: str | 
 
 def build(case: Json) -> tuple[Any, list[Any]]:
     """A new model in eval mode, and its examples."""
-    with loading.noting_reads() if case["stored"] else contextlib.nullcontext():
-        function = getattr(_loaded(case["path"], case["search_path"]), case["function"])
-        arguments = case.get("arguments") or getattr(function, ATTRIBUTE, Marks()).variants[case["variant"]]
-        seed(SEED)
-        returned = function(**arguments)
+    function = getattr(_loaded(case["path"], case["search_path"]), case["function"])
+    arguments = case.get("arguments") or getattr(function, ATTRIBUTE, Marks()).variants[case["variant"]]
+    seed(SEED)
+    returned = function(**arguments)
     torch.set_num_threads(1)  # whatever the file asked for: a forked copy would hang in a thread pool
     problem = _breach(returned)
     if problem:
@@ -123,13 +125,13 @@ def _returned(node: ast.AST) -> Iterator[ast.expr | None]:
             yield from _returned(child)
 
 
-def _cases(module: ModuleType, name: str) -> list[Json]:
+def _cases(module: ModuleType, name: str, sources: _Sources) -> list[Json]:
     function = getattr(module, name)
     marks: Marks = getattr(function, ATTRIBUTE, Marks())
     labels = [",".join(f"{key}={_label(value)}" for key, value in variant.items()) for variant in marks.variants]
     if len(set(labels)) < len(labels):
         raise WrongModelError(f"{_place(function)}: two of {name}'s parameter sets have the same name")
-    shared = dict(marks._asdict(), function=name, **_source(module, function))
+    shared = dict(marks._asdict(), function=name, **sources.of(function))
     del shared["variants"]
     return [dict(shared, name=f"{name}[{label}]" if label else name, variant=at) for at, label in enumerate(labels)]
 
@@ -140,13 +142,42 @@ def _label(value: Any) -> str:
     return str(getattr(value, "__name__", value)).replace("torch.", "")
 
 
-def _source(module: ModuleType, function: Callable[..., Any]) -> Json:
-    """The function's text, after that of the file's own classes and functions that it names."""
-    try:
-        lines, line = inspect.getsourcelines(function)
-        named = [getattr(module, name, None) for name in inspect.unwrap(function).__code__.co_names]
-        own = [each for each in named if callable(each) and getattr(each, "__module__", None) == module.__name__]
-        helpers = [inspect.getsource(each) for each in own if inspect.isclass(each) or inspect.isfunction(each)]
-    except (OSError, TypeError, AttributeError):
-        return {"source": "", "line": 1}
-    return {"source": "\n\n".join([*helpers, "".join(lines)]), "line": line}
+class _Sources:
+    """The text of a file's functions. It finds classes itself, since `inspect` parses the whole file for each."""
+
+    def __init__(self, module: ModuleType, tree: ast.Module) -> None:
+        self._module = module
+        self._class_lines = dict(reversed(list(_class_lines(tree, ""))))
+        self._texts: dict[Any, str] = {}
+
+    def of(self, function: Callable[..., Any]) -> Json:
+        """The function's text, after that of the file's own classes and functions that it names."""
+        try:
+            lines, line = inspect.getsourcelines(function)
+            named = [getattr(self._module, name, None) for name in inspect.unwrap(function).__code__.co_names]
+            defined = [value for value in named if inspect.isclass(value) or inspect.isfunction(value)]
+            helpers = [self._text(value) for value in defined if value.__module__ == self._module.__name__]
+        except (OSError, TypeError, AttributeError, KeyError):
+            return {"source": "", "line": 1}
+        return {"source": "\n\n".join([*helpers, "".join(lines)]), "line": line}
+
+    def _text(self, helper: Any) -> str:
+        if helper not in self._texts:
+            if inspect.isclass(helper):
+                lines = linecache.getlines(inspect.getfile(self._module))
+                self._texts[helper] = "".join(inspect.getblock(lines[self._class_lines[helper.__qualname__] - 1 :]))
+            else:
+                self._texts[helper] = inspect.getsource(helper)
+        return self._texts[helper]
+
+
+def _class_lines(node: ast.AST, scope: str) -> Iterator[tuple[str, int]]:
+    """Each class's qualified name, and its first line."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.ClassDef):
+            yield scope + child.name, (child.decorator_list[0] if child.decorator_list else child).lineno
+            yield from _class_lines(child, f"{scope}{child.name}.")
+        elif isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            yield from _class_lines(child, f"{scope}{child.name}.<locals>.")
+        elif not isinstance(child, ast.expr):
+            yield from _class_lines(child, scope)

@@ -1,25 +1,27 @@
 """Running one job, and saying how it ended.
 
-A job ends as "done" (with its handler's value), "crash", "timeout", "memory", or "fault" (ours).
+A job ends as "done" (with its handler's value), "crash", "timeout", "memory", or "fault" (ours, or the machine's).
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import importlib
 import json
 import os
 import signal
 import tempfile
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
-from harness.workers import Json, failures, processes
+from harness.contents import file_digest
+from harness.workers import Json, failures, machine, processes, reads
 
-_REPLY, _STAGE, _READS = ".reply", ".stage", ".reads"
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+_REPLY, _STAGE = ".reply", ".stage"
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGALRM")
+_UNDELIVERED = 199  # the exit status of a process that could not write its reply
 _folder = ""
-_open = open  # loading.noting_reads replaces the built-in
+_machine_failure: Json | None = None  # once a part of the job has met one, the whole job ends with it
+_repeatable = True
 
 
 class EndedError(BaseException):
@@ -40,16 +42,11 @@ def enter_stage(stage: str, part: str = "") -> None:
         stream.write(f"{stage} {part}")
 
 
-def note_read(path: str, digest: str) -> None:
-    """Leave word that the outcome, even a crash, depends on a file of the user's ("" if it is absent)."""
-    with _open(os.path.join(_folder, _READS), "a") as stream:
-        stream.write(json.dumps([path, digest]) + "\n")
-
-
 def call(request: Json) -> Any:
     global _folder
     _folder = request["folder"]
     os.chdir(request["cwd"])  # the controller's, which may have changed since this worker started
+    reads.prepare(_folder, request.get("store"))
     module, function = request["handler"].split(":")
     return getattr(importlib.import_module("harness.workers." + module), function)(**request["arguments"])
 
@@ -62,28 +59,48 @@ def attempt(work: Callable[[], Any]) -> Json:
     except SystemExit as error:
         return {"end": "crash", "detail": f"sys.exit({error.code!r}) was called{failures.at_line(error)}"}
     except BaseException as error:
+        cause = failures.of_machine(error)
+        if cause:
+            return _noted(of_machine(cause))
         if failures.out_of_memory(error):
-            return {"end": "memory"}
+            return _noted({"end": "memory"})
         return {"end": "fault", "detail": failures.summary(error), "refused": isinstance(error, failures.RefusedError)}
 
 
-def perform(job: Json) -> None:
-    """In the job's process."""
+def of_machine(cause: str) -> Json:
+    """How a job ends when the machine failed."""
+    detail = f"this machine failed, which says nothing about the model or the libraries: {cause}"
+    return {"end": "fault", "detail": detail, "refused": True, "machine": True}
+
+
+def perform(job: Json, warm_up: Json | None = None) -> None:
+    """In the job's process, which needs `warm_up` unless it is the fork of a warm one."""
     pid = os.getpid()
-    reply = attempt(lambda: call(job))
+    processes.die_of_large_files()
+    reply = attempt(lambda: warm_up and call(warm_up))
+    if reply["end"] == "done":
+        reply = attempt(lambda: call(job))
     if os.getpid() == pid:  # and not a copy that the model forked
-        reply["files"] = {name: file_digest(os.path.join(_folder, name)) for name in _files()}
-        _write(os.path.join(_folder, _REPLY), reply)
+        with _delivering():
+            reply = dict(_machine_failure or reply, files=_files())
+            _write(os.path.join(_folder, _REPLY), dict(reply, repeatable=_repeatable and reply.get("repeatable", True)))
 
 
 def collect(job: Json, code: int | None, log: str) -> Json:
     """In the worker, once the job's process is gone. `code` is None if it passed its deadline."""
-    text, stage, reads = (_take(os.path.join(job["folder"], name)) for name in (_REPLY, _STAGE, _READS))
+    text, stage, journal = (_take(os.path.join(job["folder"], name)) for name in (_REPLY, _STAGE, reads.JOURNAL))
     reply: Json = {"end": "timeout"} if code is None else json.loads(text) if text else _death(code, log)
+    cause = machine.failure_in(log) or (machine.lack_of_memory(job["memory"]) if reply["end"] == "memory" else None)
+    if cause and reply["end"] != "done":
+        reply = of_machine(cause)
     stage, _, part = stage.partition(" ")
     if part and reply["end"] == "crash":
         reply["detail"] += f" in {part}"
-    return dict(reply, stage=stage or None, reads=dict(map(json.loads, reads.splitlines())))
+    states = reads.parse(journal)
+    # A library may meet a failure of the machine, say so, and go on in another way.
+    if states is None or cause or machine.failure_in(text):
+        reply["repeatable"] = False
+    return dict(reply, stage=stage or None, reads=states or {})
 
 
 def isolated(work: Callable[[], Any], seconds: int = 0) -> Json:
@@ -94,13 +111,14 @@ def isolated(work: Callable[[], Any], seconds: int = 0) -> Json:
     if pid == 0:
         try:
             signal.alarm(seconds)
-            _write(path, attempt(work))
+            reply = attempt(work)
+            with _delivering():
+                _write(path, _machine_failure or reply)
         finally:
             os._exit(0)
     code = processes.exit_code(os.waitpid(pid, 0)[1])
     text = _take(path)
-    reply: Json = json.loads(text) if text else _death(code, "")
-    return reply
+    return _noted(json.loads(text) if text else _death(code, ""))
 
 
 def value_of(reply: Json) -> Any:
@@ -110,24 +128,42 @@ def value_of(reply: Json) -> Any:
     return reply["value"]
 
 
-def file_digest(path: str) -> str:
-    hasher = hashlib.sha256()
-    with _open(path, "rb") as stream:
-        for block in iter(lambda: stream.read(1 << 20), b""):
-            hasher.update(block)
-    return hasher.hexdigest()
+def _noted(reply: Json) -> Json:
+    """The job may go on without this part of it, but its result then depends on the machine."""
+    global _machine_failure, _repeatable
+    if reply.get("machine"):
+        _machine_failure = reply
+    if reply["end"] == "memory" or not reply.get("repeatable", True):
+        _repeatable = False
+    return reply
 
 
-def _files() -> list[str]:
-    return [entry.name for entry in os.scandir(_folder) if entry.is_file() and not entry.name.startswith(".")]
+@contextlib.contextmanager
+def _delivering() -> Iterator[None]:
+    """A process that ends without a reply would look like a library's crash."""
+    try:
+        yield
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.write(2, f"\n{error.strerror}\n".encode())
+        os._exit(_UNDELIVERED)
+
+
+def _files() -> dict[str, str]:
+    entries = [entry for entry in os.scandir(_folder) if entry.is_file() and not entry.name.startswith(".")]
+    return {entry.name: file_digest(entry.path) for entry in entries}
 
 
 def _death(code: int, log: str) -> Json:
+    if code == _UNDELIVERED:
+        return of_machine("the result could not be written")
     if failures.OUT_OF_MEMORY.search(log):
         return {"end": "memory"}
     if code >= 0:
         return {"end": "crash", "detail": f"the process exited with status {code} and no result"}
     name = {member.value: member.name for member in signal.Signals}.get(-code, f"signal {-code}")
+    if name in machine.SIGNALS:
+        return of_machine(machine.SIGNALS[name])
     return {"end": "crash", "detail": f"the process died of {name}", "repeatable": name not in _FROM_OUTSIDE}
 
 
@@ -143,7 +179,7 @@ def _write(path: str, reply: Json) -> None:
 
 def _take(path: str) -> str:
     with contextlib.suppress(FileNotFoundError):
-        with open(path) as stream:
+        with open(path, encoding="utf-8", errors="replace") as stream:
             text = stream.read()
         os.remove(path)
         return text

@@ -1,20 +1,15 @@
-"""Importing a model file as Python would, while noting which of the user's files it reads."""
+"""Importing a model file as Python would."""
 
 from __future__ import annotations
 
-import builtins
-import contextlib
-import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
-import io
 import os
 import sys
 from types import CodeType, ModuleType
-from typing import Any, Iterator
 
-from harness.workers import failures, jobs
+from harness.workers import failures, reads
 
 _stock_get_code = importlib.machinery.SourceFileLoader.get_code
 
@@ -23,6 +18,7 @@ def load(path: str, search_path: list[str]) -> ModuleType:
     """Execute the file anew. Its neighbours, its package and `search_path` can be imported from it."""
     folder = os.path.dirname(path)
     failures.user_folders[:] = [folder]
+    reads.start()
     importlib.machinery.SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
     sys.argv = [path]
     sys.path += [entry for entry in search_path if entry not in sys.path]
@@ -38,25 +34,6 @@ def load(path: str, search_path: list[str]) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-@contextlib.contextmanager
-def noting_reads() -> Iterator[None]:
-    """Note the data files that Python code opens, such as weights."""
-    stock = io.open
-
-    def noting_open(file: Any, mode: str = "r", *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(file, (str, os.PathLike)) and "r" in mode:
-            path = os.path.abspath(os.fsdecode(file))
-            if failures.is_users(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
-                jobs.note_read(path, jobs.file_digest(path) if os.path.isfile(path) else "")
-        return stock(file, mode, *arguments, **keywords)
-
-    builtins.open = io.open = noting_open
-    try:
-        yield
-    finally:
-        builtins.open = io.open = stock
 
 
 def _package(folder: str) -> str:
@@ -80,7 +57,6 @@ def _get_code(self: importlib.machinery.SourceFileLoader, fullname: str) -> Code
     path = self.get_filename(fullname)
     if not failures.is_users(path):
         return _stock_get_code(self, fullname)
-    source = self.get_data(path)
-    jobs.note_read(path, hashlib.sha256(source).hexdigest())
-    code: CodeType = compile(source, path, "exec", dont_inherit=True)
+    code: CodeType = compile(self.get_data(path), path, "exec", dont_inherit=True)
+    reads.note_named_files(code)
     return code

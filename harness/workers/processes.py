@@ -33,6 +33,12 @@ def become_job(memory: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (held + memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
+def die_of_large_files() -> None:
+    """Python ignores the signal of `ulimit -f`, and native code may then go on with a file that is cut short."""
+    if hasattr(signal, "SIGXFSZ"):
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+
 def end_descendants(job: int) -> None:
     with contextlib.suppress(OSError):
         os.killpg(job, signal.SIGKILL)

@@ -47,7 +47,11 @@ def main(arguments: list[str]) -> None:
     processes.adopt_orphans()
     for line in requests:
         job = json.loads(line)
-        _send(replies, _forked(job, requests, replies) if handover else _spawned(warm_up, job))
+        try:
+            reply = _forked(job, requests, replies) if handover else _spawned(warm_up, job)
+        except OSError as error:
+            reply = jobs.of_machine(str(error.strerror))
+        _send(replies, reply)
     os._exit(0)
 
 
@@ -83,9 +87,10 @@ def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.sock
 
 
 def _forked(job: Json, requests: IO[bytes], replies: IO[bytes]) -> Json:
-    log_read, log_write = os.pipe()
-    alive_read, alive_write = os.pipe()
-    pid = os.fork()
+    with contextlib.ExitStack() as unless_forked:
+        (log_read, log_write), (alive_read, alive_write) = _pipe(unless_forked), _pipe(unless_forked)
+        pid = os.fork()
+        unless_forked.pop_all()
     if pid == 0:
         try:
             for descriptor in (requests.fileno(), replies.fileno(), log_read, alive_read):
@@ -109,6 +114,13 @@ def _forked(job: Json, requests: IO[bytes], replies: IO[bytes]) -> Json:
     return jobs.collect(job, status, clean(log.decode(errors="replace")))
 
 
+def _pipe(closing: contextlib.ExitStack) -> tuple[int, int]:
+    ends = os.pipe()
+    for descriptor in ends:
+        closing.callback(os.close, descriptor)
+    return ends
+
+
 def _watch(pid: int, timeout: float, controller: int, log_pipe: int, alive_pipe: int) -> tuple[int | None, bytes]:
     """The job's exit code (None if it passed its deadline) and the end of what it printed."""
     deadline, log = time.monotonic() + timeout, b""
@@ -126,13 +138,16 @@ def _watch(pid: int, timeout: float, controller: int, log_pipe: int, alive_pipe:
                 watched.remove(pipe)
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
+            if log_pipe in watched and select.select([log_pipe], [], [], 0)[0]:  # its last words
+                log = (log + os.read(log_pipe, 1 << 16))[-LOG_BYTES:]
             return processes.exit_code(status), log
     return None, log
 
 
 def _spawned(warm_up: Json, job: Json) -> Json:
     """Where there is no fork, each job gets a new interpreter, which warms up for itself."""
-    command = [sys.executable, *(f"-X{name}={value}" for name, value in sys._xoptions.items()), sys.argv[0]]
+    options = [f"-X{name}={value}" for name, value in sys._xoptions.items()]
+    command = [sys.executable, *(["-B"] if sys.dont_write_bytecode else []), *options, sys.argv[0]]
     process = subprocess.Popen([*command, json.dumps(warm_up), json.dumps(job)], stdin=subprocess.PIPE)
     try:
         return jobs.collect(job, process.wait(job["timeout"]), "")
@@ -152,6 +167,5 @@ def _run_one(warm_up: Json, job: Json) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    jobs.call(warm_up)
-    jobs.perform(job)
+    jobs.perform(job, warm_up)
     os._exit(0)

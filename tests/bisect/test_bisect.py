@@ -109,12 +109,15 @@ def test_ends_that_agree_are_no_answer_and_an_environment_that_was_there_stays(b
     assert "Both ends agree" in done.out
 
 
+EARLIER = '{"package": "torch", "before": null, "after": null, "change": null, "cells": []}'
+
+
 def test_an_end_that_cannot_be_installed_is_an_error(bisect, project):
-    earlier = project.write("reports/latest/bisect.json", "{}")
+    earlier = project.write("reports/latest/bisect.json", EARLIER)
     done = bisect("--from", "89.0", "--to", "90.0")
     assert done.code == 2
     assert "cannot try onnxruntime 89.0" in done.err
-    assert not earlier.exists()
+    assert earlier.read_text() == EARLIER  # no cell was finished, so the results beside it stay too
 
 
 @pytest.mark.parametrize(
@@ -130,9 +133,9 @@ def test_an_end_that_cannot_be_installed_is_an_error(bisect, project):
     ],
 )
 def test_a_wrong_call_says_why_and_loses_nothing(project, flags, message):
-    earlier = project.write("reports/latest/bisect.json", "{}")
+    earlier = project.write("reports/latest/bisect.json", EARLIER)
     done = project.harness("bisect", "group_norm", *flags.split())
-    assert (done.code, message in done.err, earlier.read_text()) == (2, True, "{}"), done.err
+    assert (done.code, message in done.err, earlier.read_text()) == (2, True, EARLIER), done.err
 
 
 BAG = ("embedding_bag_10x3", "--export-type", "ONNX_ATEN", "--opset", "10")

@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from harness.results.storage import load, save
+from tests.results.invented import cell, results
+
 TORCH = ("--torch", "1.12")
 
 
@@ -89,9 +92,9 @@ def test_a_wrong_file_costs_only_its_own_cells_and_blames_no_library(mixed):
 
 
 def test_a_wrong_call_leaves_earlier_results(project):
-    earlier = project.write("reports/latest/results.json", "earlier")
-    assert project.harness("run", "nothing_like_it", *TORCH).code == 2
-    assert earlier.read_text() == "earlier"
+    earlier = save(results(cell()), project.folder / "reports/latest")
+    done = project.harness("run", "nothing_like_it", *TORCH)
+    assert (done.code, "unknown case" in done.err, load(earlier)) == (2, True, results(cell()))
 
 
 def test_an_unknown_setting_gets_a_suggestion(project):

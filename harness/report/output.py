@@ -1,0 +1,55 @@
+"""Writing results.json and index.html to --out, without losing a file of the user's or a finished cell."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.engine.ledger import Ledger
+from harness.errors import UsageError
+from harness.files import check_replaceable, check_writable
+from harness.progress import say
+from harness.report.page import PAGE, write_page
+from harness.results.records import Results
+from harness.results.storage import COMPACT, PLAIN, save
+
+STOPPED_EARLY = "the run stopped early, so it lacks cells"
+# How the files of every release begin.
+_OUR_RESULTS = re.compile(r'\A\s*\{\s*"schema":\s*\d+,\s*"created":\s*"[^"]*",\s*"environments":\s*\{')
+_OUR_PAGE = re.compile(r"""<meta name="description" content="Does PyTorch's ONNX export give PyTorch's answer\?""")
+
+
+def check_out(out: Path, *, compact: bool = False) -> None:
+    """Call it before any work."""
+    check_writable(out)
+    check_replaceable(out / (COMPACT if compact else PLAIN), _OUR_RESULTS)
+    if not compact:
+        check_replaceable(out / PAGE, _OUR_PAGE)
+
+
+def write_out(results: Results, out: Path, *, compact: bool = False) -> Path:
+    """Return the file to show to the user."""
+    check_out(out, compact=compact)  # a file may have appeared during the run
+    saved = save(results, out, compact=compact)
+    return saved if compact else write_page(results, out)
+
+
+@contextlib.contextmanager
+def saving(ledger: Ledger, out: Path) -> Iterator[None]:
+    """Write the ledger however the block ends. If it raises before any cell is finished, earlier results stay."""
+    check_out(out)
+    try:
+        yield
+    except BaseException:
+        if ledger.cells:
+            ledger.problems.append(STOPPED_EARLY)
+            with contextlib.suppress(OSError, UsageError):  # what stopped the run is the error to report
+                write_out(ledger.results(), out)
+                say(f"The {len(ledger.cells)} finished cells are in {out}.")
+        raise
+    try:
+        write_out(ledger.results(), out)
+    except BaseException as error:
+        if not isinstance(error, Exception):  # a signal, which must not cost a whole run at its last step
+            write_out(ledger.results(), out)
+        raise
