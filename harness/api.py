@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from msgspec import Struct
 from typing_extensions import Unpack
@@ -15,6 +15,7 @@ from harness.engine.ledger import Ledger
 from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
 from harness.judge.advice import is_clean
+from harness.options import Options
 from harness.report.output import saving
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
@@ -27,29 +28,6 @@ from harness.workarounds.run import run_and_advise
 __all__ = ["Cell", "HarnessError", "Mode", "Options", "Status", "Target", "Verdict", "assert_conforms", "check"]
 
 Target = str | os.PathLike[str] | Callable[..., Any]
-
-
-class Options(TypedDict, total=False):
-    """The flags of `harness check`. Those left out come from [tool.harness]."""
-
-    torch: str | Sequence[str]
-    python: str | os.PathLike[str]
-    with_: str | Sequence[str]
-    exporter: str | Sequence[str]
-    export_type: str | Sequence[str]
-    opset: int | str | Sequence[int | str]
-    runtime: str | Sequence[str]
-    ort_library: str | os.PathLike[str]
-    rtol: float
-    atol: float
-    timeout: float
-    memory: str
-    store_limit: str
-    shard: str
-    jobs: int
-    no_cache: bool
-    no_workarounds: bool
-    out: str | os.PathLike[str]  # nothing is written without it
 
 
 class Verdict(Struct, frozen=True):

@@ -1,44 +1,43 @@
-"""The flags of everything that runs cells. The command line and pytest both declare them from here."""
+"""What a flag is, and the functions that read its value from the command line, TOML or Python."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+import re
+from collections.abc import Callable, Iterable
+from keyword import iskeyword
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harness.errors import UsageError
+from harness.errors import UsageError, unknown
+from harness.results.vocabulary import ExportType
+
+if TYPE_CHECKING:
+    from harness.environments.matrix import Matrix
+
+EXPORTERS = ("torchscript", "dynamo", "dynamo_export")
+ALL_OPSETS = "all"
+_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 class Flag(NamedTuple):
-    name: str  # also its key in [tool.harness]
-    metavar: str | None  # None for a switch
-    help: str
+    """How users give a setting. The fields from `name` on follow from its declaration in Settings."""
+
+    parse: Callable[[Any], Any]  # raises ValueError or TypeError for a wrong value
+    metavar: str | None = None  # None for a switch
+    short: tuple[str, ...] = ()
+    name: str = ""  # also its key in [tool.harness]. Give it where it is not the field's
+    field: str = ""
+    help: str = ""
     repeats: bool = False
 
+    @property
+    def keyword(self) -> str:
+        return self.name.replace("-", "_") + ("_" if iskeyword(self.name) else "")
 
-FLAGS = (
-    Flag(
-        "torch", "RELEASES", "1.12.0, 1.12, torch112, latest or all. Default: this Python's torch, else latest.", True
-    ),
-    Flag("python", "PATH", "Export in an existing interpreter or virtual environment, which is never modified."),
-    Flag("with", "REQUIREMENT", "Add or override a package, beside torch or in the runtime that it names.", True),
-    Flag("exporter", "NAMES", "torchscript, dynamo, dynamo_export or all; ortmodule or ortmodule-native.", True),
-    Flag("export-type", "NAMES", "ONNX, ONNX_ATEN, ONNX_ATEN_FALLBACK, ONNX_FALLTHROUGH or all.", True),
-    Flag("opset", "OPSETS", "Numbers, default or all. Default: the exporter's, and those that a case names.", True),
-    Flag(
-        "runtime",
-        "NAMES",
-        "ort, tvm, ort-noopt, reference, ort-c, ort:PROVIDER, caffe2 or all. Default: ort and tvm; for bisect, one.",
-        True,
-    ),
-    Flag("ort-library", "PATH", "The libonnxruntime that ort-c loads. Default: the one in the wheel."),
-    Flag("rtol", "NUMBER", "Relative tolerance, in place of the automatic one."),
-    Flag("atol", "NUMBER", "Absolute tolerance, in place of the automatic one."),
-    Flag("out", "DIR", "Where results.json and index.html go. Default: reports/latest."),
-    Flag("shard", "I/N", "Run a stable share of the cases, with I from 1."),
-    Flag("timeout", "SECONDS", "The deadline of one export or run. Default: 300."),
-    Flag("memory", "SIZE", "The memory cap of one export or run, such as 4G. Default: 3/4 of the machine's."),
-    Flag("store-limit", "SIZE", "The size that the store of results is kept under. Default: 2G."),
-    Flag("no-cache", None, "Ignore stored results. Environments stay."),
-    Flag("pristine", None, "Leave dynamo's set-up to each export, as check, explain and bisect always do."),
-)
+
+def matrix() -> "Matrix":
+    """The matrix is imported on first use, since `harness --help` loads this module."""
+    from harness.environments.matrix import matrix
+
+    return matrix()
 
 
 def split_list(argument: str, values: Iterable[str]) -> list[str]:
@@ -49,3 +48,95 @@ def split_list(argument: str, values: Iterable[str]) -> list[str]:
             raise UsageError(f"{argument} cannot be {value!r}: it names nothing")
         words += found
     return words
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def _words(value: Any) -> list[str]:
+    """A list may be comma-separated, repeated, or both."""
+    if any(isinstance(item, float) for item in _items(value)):
+        raise TypeError("put it in quotes, since 2.10 as a number is 2.1")
+    words = [word.strip() for item in _items(value) for word in str(item).split(",") if word.strip()]
+    if not words:
+        raise ValueError("it names nothing")
+    return words
+
+
+def _chosen(kind: str, value: Any, usual: Iterable[str], others: Iterable[str] = ()) -> tuple[str, ...]:
+    """`all` stands for the usual ones."""
+    usual = list(usual)
+    by_lower = {choice.lower(): choice for choice in (*usual, *others)}
+    chosen: list[str] = []
+    for word in _words(value):
+        if word.lower() not in (*by_lower, "all"):
+            raise unknown(kind, word, [*by_lower.values(), "all"])
+        chosen += usual if word.lower() == "all" else [by_lower[word.lower()]]
+    return tuple(dict.fromkeys(chosen))
+
+
+def releases(value: Any) -> tuple[str, ...]:
+    return tuple(matrix().releases(_words(value)))
+
+
+def exporters(value: Any) -> tuple[str, ...]:
+    return _chosen("exporter", value, EXPORTERS, matrix().hosted)
+
+
+def export_types(value: Any) -> tuple[ExportType, ...]:
+    return tuple(map(ExportType, _chosen("export type", value, map(str, ExportType))))
+
+
+def runtimes(value: Any) -> tuple[str, ...]:
+    usual = [name for name, runtime in matrix().runtime.items() if not runtime.optional]
+    providers = [word.lower() for word in _words(value) if re.fullmatch(r"ort:\w+", word, re.IGNORECASE)]
+    hosted = [host.runtime for host in matrix().host.values()]
+    return _chosen("runtime", value, usual, [*matrix().runtime, *hosted, *(providers or ["ort:PROVIDER"])])
+
+
+def requirements(value: Any) -> tuple[str, ...]:
+    from harness.environments.specs import checked_requirement
+
+    # A comma also parts the bounds of one requirement, as in "timm>=0.9,<1", and its extras.
+    parts = [part for item in _items(value) for part in re.split(r",\s*(?=[\w./~])(?![^\[]*\])", item)]
+    return tuple(dict.fromkeys(map(checked_requirement, parts)))
+
+
+def opsets(value: Any) -> tuple[int | str | None, ...]:
+    found: list[int | str | None] = []
+    for word in map(str.lower, _words(value)):
+        if not (word in ("default", ALL_OPSETS) or (word.isdecimal() and 0 < int(word) < 1000)):
+            raise unknown("opset", word, ["default", ALL_OPSETS, "a number such as 18"])
+        found.append(None if word == "default" else word if word == ALL_OPSETS else int(word))
+    return tuple(dict.fromkeys(found))
+
+
+def number(lowest: float, highest: float, kind: Callable[[Any], float] = float) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        if isinstance(value, bool) or not (math.isfinite(kind(value)) and lowest <= kind(value) <= highest):
+            raise ValueError(f"it must be from {lowest:g} to {highest:g}")
+        return kind(value)
+
+    return parse
+
+
+def size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])?(?:i?b)?", str(value).strip().lower())
+    count = int(float(match[1]) * _UNITS[match[2] or "m"]) if match and (match[2] or match[0] == match[1]) else 0
+    if not 0 < count < 2**60:
+        raise ValueError("give a size such as 500M or 8G")
+    return count
+
+
+def shard(value: Any) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", str(value).strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("give I/N with I from 1 to N, such as 1/3, and N under 10000")
+    return int(match[1]), int(match[2])
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError("it must be true or false")
+    return value

@@ -25,13 +25,13 @@ from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.expectations.book import Book
 from harness.expectations.update import update_expectations
-from harness.flags import FLAGS, split_list
+from harness.flags import split_list
 from harness.report.output import STOPPED_EARLY, check_out, write_out
 from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.rerun import rerun_in
 from harness.results.vocabulary import Status
-from harness.settings import bulk_defaults, read_settings
+from harness.settings import FLAGS, bulk_defaults, read_settings
 from harness.signals import stop_signals
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
@@ -39,11 +39,12 @@ from harness.workarounds.finding import Finder
 from harness.workarounds.releases import other_releases
 
 _CELL = pytest.StashKey[str]()
+_FLAGS = [flag for flag in FLAGS.values() if flag.name != "jobs"]  # pytest has -n for that
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("harness", "the conformance catalogue")
-    for flag in FLAGS:
+    for flag in _FLAGS:
         kind: dict[str, Any] = {"action": "append" if flag.repeats else "store", "metavar": flag.metavar}
         kind = kind if flag.metavar else {"action": "store_true", "default": None}
         group.addoption(f"--{flag.name}", dest=f"harness_{flag.name}", help=flag.help, **kind)
@@ -75,7 +76,7 @@ class Catalogue:
     """The plugin proper, present only where the catalogue was asked for."""
 
     def __init__(self, config: pytest.Config) -> None:
-        flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in FLAGS}
+        flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in _FLAGS}
         self.settings = read_settings(flags, bulk_defaults())
         tags = tuple(split_list("--tag", config.getoption("tag")))
         self.selection = Selection(catalogue_sources(), tags=tags)

@@ -1,52 +1,89 @@
 """What a run is asked to do, from flags, from [tool.harness] or from the Python API."""
 
-import math
+import ast
+import inspect
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args, get_type_hints
 
-import psutil
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from harness.environments.matrix import matrix
-from harness.environments.specs import checked_requirement
+from harness import flags
 from harness.errors import UsageError, unknown
 from harness.files import read_toml
+from harness.flags import EXPORTERS, Flag, matrix, number
 from harness.results.vocabulary import ExportType
 
-EXPORTERS = ("torchscript", "dynamo", "dynamo_export")
-ALL_OPSETS = "all"
-MOST_JOBS = 256
-_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+
+def _usual_jobs() -> int:
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _usual_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total * 3 // 4
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    torch: tuple[str, ...] = ()  # with no `python` either: the current interpreter's, else the newest
-    python: Path | None = None
-    requirements: tuple[str, ...] = ()
-    exporters: tuple[str, ...] = ()  # empty for every one that the release has
-    export_types: tuple[ExportType, ...] = tuple(ExportType)
-    opsets: tuple[int | str | None, ...] = ()  # None is the default, and empty means each case's own
-    runtimes: tuple[str, ...] = field(default_factory=lambda: matrix().default_runtimes)  # a host brings its own
-    ort_library: Path | None = None
-    rtol: float | None = None
-    atol: float | None = None
-    out: Path = Path("reports/latest")
-    jobs: int = field(default_factory=lambda: min(_cores(), 8))
-    shard: tuple[int, int] | None = None
-    timeout: float = 300
-    memory: int = field(default_factory=lambda: psutil.virtual_memory().total * 3 // 4)
-    store_limit: int = 2 * 2**30
-    cache: bool = True
+    """A field with a Flag is a flag, a key of [tool.harness] and a keyword of the API. Its docstring is its help."""
+
+    torch: Annotated[tuple[str, ...], Flag(flags.releases, "RELEASES")] = ()
+    """1.12.0, 1.12, torch112, latest or all. Default: this Python's torch, else latest."""
+    python: Annotated[Path | None, Flag(Path, "PATH")] = None
+    """Export in an existing interpreter or virtual environment, which is never modified."""
+    requirements: Annotated[tuple[str, ...], Flag(flags.requirements, "REQUIREMENT", name="with")] = ()
+    """Add or override a package, beside torch or in the runtime that it names."""
+    exporters: Annotated[tuple[str, ...], Flag(flags.exporters, "NAMES", name="exporter")] = ()  # empty for all
+    """torchscript, dynamo, dynamo_export or all; ortmodule or ortmodule-native."""
+    export_types: Annotated[tuple[ExportType, ...], Flag(flags.export_types, "NAMES", name="export-type")] = tuple(
+        ExportType
+    )
+    """ONNX, ONNX_ATEN, ONNX_ATEN_FALLBACK, ONNX_FALLTHROUGH or all."""
+    opsets: Annotated[tuple[int | str | None, ...], Flag(flags.opsets, "OPSETS", name="opset")] = ()  # None is default
+    """Numbers, default or all. Default: the exporter's, and those that a case names."""
+    runtimes: Annotated[tuple[str, ...], Flag(flags.runtimes, "NAMES", name="runtime")] = field(
+        default_factory=lambda: matrix().default_runtimes
+    )  # a host brings its own
+    """ort, tvm, ort-noopt, reference, ort-c, ort:PROVIDER, caffe2 or all. Default: ort and tvm; for bisect, one."""
+    ort_library: Annotated[Path | None, Flag(Path, "PATH")] = None
+    """The libonnxruntime that ort-c loads. Default: the one in the wheel."""
+    rtol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
+    """Relative tolerance, in place of the automatic one."""
+    atol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
+    """Absolute tolerance, in place of the automatic one."""
+    out: Annotated[Path, Flag(Path, "DIR")] = Path("reports/latest")
+    """Where results.json and index.html go. Default: reports/latest."""
+    shard: Annotated[tuple[int, int] | None, Flag(flags.shard, "I/N")] = None
+    """Run a stable share of the cases, with I from 1."""
+    timeout: Annotated[float, Flag(number(0.001, 1e6), "SECONDS")] = 300
+    """The deadline of one step, such as an export or a run. Default: 300."""
+    memory: Annotated[int, Flag(flags.size, "SIZE")] = field(default_factory=_usual_memory)
+    """The memory cap of one step, such as 4G. Default: 3/4 of the machine's."""
+    store_limit: Annotated[int, Flag(flags.size, "SIZE")] = 2 * 2**30
+    """The size that the store of results is kept under. Default: 2G."""
+    cache: Annotated[bool, Flag(lambda value: not flags.switch(value), name="no-cache")] = True
+    """Ignore stored results. Environments stay."""
+    pristine: Annotated[bool, Flag(flags.switch)] = False
+    """Leave dynamo's set-up to each export, as check, explain and bisect always do."""
+    jobs: Annotated[int, Flag(number(1, 256, int), "N", short=("-j",))] = field(default_factory=_usual_jobs)
+    """Jobs at a time. Default: the cores, up to 8."""
     bulk: bool = False  # whether the command is one that may use workers/shortcut.py. No flag sets it
-    pristine: bool = False
+
+
+def _declared_flags() -> Iterator[Flag]:
+    lines = ast.iter_child_nodes(ast.parse(inspect.getsource(Settings)).body[0])  # Python drops a field's docstring
+    after: dict[str, Any] = {ast.unparse(line).partition(":")[0]: following for line, following in pairwise(lines)}
+    for name, hint in get_type_hints(Settings, include_extras=True).items():
+        for flag in getattr(hint, "__metadata__", ()):
+            flag = flag._replace(name=flag.name or name.replace("_", "-"), help=ast.literal_eval(after[name].value))
+            yield flag._replace(field=name, repeats=... in get_args(hint.__origin__))
+
+
+FLAGS = {flag.name: flag for flag in _declared_flags()}
 
 
 def bulk_defaults() -> Settings:
@@ -121,120 +158,17 @@ def _project_table(start: Path) -> tuple[Path, dict[str, Any]]:
     return start, {}
 
 
-def _parse(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _parse(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     parsed = {}
-    for spelling, value in values.items():
+    for spelling, value in given.items():
         key = spelling.replace("_", "-").rstrip("-")
-        if key not in _KEYS:
-            raise unknown("setting", spelling, _KEYS)
-        name, parse = _KEYS[key]
+        if key not in FLAGS:
+            raise unknown("setting", spelling, FLAGS)
+        name = FLAGS[key].field
         try:
-            parsed[name] = parse(value)
+            parsed[name] = FLAGS[key].parse(value)
         except (TypeError, ValueError) as error:
             raise UsageError(f"{key} cannot be {value!r}: {error}") from error
         if isinstance(parsed[name], Path):
             parsed[name] = folder / parsed[name].expanduser()
     return parsed
-
-
-def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [value]
-
-
-def _words(value: Any) -> list[str]:
-    """A list may be comma-separated, repeated, or both."""
-    if any(isinstance(item, float) for item in _items(value)):
-        raise TypeError("put it in quotes, since 2.10 as a number is 2.1")
-    words = [word.strip() for item in _items(value) for word in str(item).split(",") if word.strip()]
-    if not words:
-        raise ValueError("it names nothing")
-    return words
-
-
-def _chosen(kind: str, value: Any, usual: Iterable[str], others: Iterable[str] = ()) -> tuple[str, ...]:
-    """`all` stands for the usual ones."""
-    usual = list(usual)
-    by_lower = {choice.lower(): choice for choice in (*usual, *others)}
-    chosen: list[str] = []
-    for word in _words(value):
-        if word.lower() not in (*by_lower, "all"):
-            raise unknown(kind, word, [*by_lower.values(), "all"])
-        chosen += usual if word.lower() == "all" else [by_lower[word.lower()]]
-    return tuple(dict.fromkeys(chosen))
-
-
-def _runtimes(value: Any) -> tuple[str, ...]:
-    usual = [name for name, runtime in matrix().runtime.items() if not runtime.optional]
-    providers = [word.lower() for word in _words(value) if re.fullmatch(r"ort:\w+", word, re.IGNORECASE)]
-    hosted = [host.runtime for host in matrix().host.values()]
-    return _chosen("runtime", value, usual, [*matrix().runtime, *hosted, *(providers or ["ort:PROVIDER"])])
-
-
-def _requirements(value: Any) -> tuple[str, ...]:
-    # A comma also parts the bounds of one requirement, as in "timm>=0.9,<1", and its extras.
-    parts = [part for item in _items(value) for part in re.split(r",\s*(?=[\w./~])(?![^\[]*\])", item)]
-    return tuple(dict.fromkeys(map(checked_requirement, parts)))
-
-
-def _opsets(value: Any) -> tuple[int | str | None, ...]:
-    opsets: list[int | str | None] = []
-    for word in map(str.lower, _words(value)):
-        if not (word in ("default", ALL_OPSETS) or (word.isdecimal() and 0 < int(word) < 1000)):
-            raise unknown("opset", word, ["default", ALL_OPSETS, "a number such as 18"])
-        opsets.append(None if word == "default" else word if word == ALL_OPSETS else int(word))
-    return tuple(dict.fromkeys(opsets))
-
-
-def _number(lowest: float, highest: float, kind: Callable[[Any], float] = float) -> Callable[[Any], float]:
-    def parse(value: Any) -> float:
-        if isinstance(value, bool) or not (math.isfinite(kind(value)) and lowest <= kind(value) <= highest):
-            raise ValueError(f"it must be from {lowest:g} to {highest:g}")
-        return kind(value)
-
-    return parse
-
-
-def _size(value: Any) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])?(?:i?b)?", str(value).strip().lower())
-    size = int(float(match[1]) * _UNITS[match[2] or "m"]) if match and (match[2] or match[0] == match[1]) else 0
-    if not 0 < size < 2**60:
-        raise ValueError("give a size such as 500M or 8G")
-    return size
-
-
-def _shard(value: Any) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", str(value).strip())
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise ValueError("give I/N with I from 1 to N, such as 1/3, and N under 10000")
-    return int(match[1]), int(match[2])
-
-
-def _switch(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError("it must be true or false")
-    return value
-
-
-_KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "torch": ("torch", lambda value: tuple(matrix().releases(_words(value)))),
-    "python": ("python", Path),
-    "with": ("requirements", _requirements),
-    "exporter": ("exporters", lambda value: _chosen("exporter", value, EXPORTERS, matrix().hosted)),
-    "export-type": (
-        "export_types",
-        lambda value: tuple(map(ExportType, _chosen("export type", value, map(str, ExportType)))),
-    ),
-    "opset": ("opsets", _opsets),
-    "runtime": ("runtimes", _runtimes),
-    "ort-library": ("ort_library", Path),
-    "rtol": ("rtol", _number(0, 1e30)),
-    "atol": ("atol", _number(0, 1e30)),
-    "out": ("out", Path),
-    "jobs": ("jobs", _number(1, MOST_JOBS, int)),
-    "shard": ("shard", _shard),
-    "timeout": ("timeout", _number(0.001, 1e6)),
-    "memory": ("memory", _size),
-    "store-limit": ("store_limit", _size),
-    "no-cache": ("cache", lambda value: not _switch(value)),
-    "pristine": ("pristine", _switch),
-}

@@ -1,10 +1,13 @@
 """harness repair"""
 
+import functools
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
+
+from harness.cli.options import cell_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -17,12 +20,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--inputs", metavar="FILE.npz", multiple=True, type=_FILE, help="Arrays by input name, in place of generated ones."
 )
 @click.option("--with", "with_", metavar="REQUIREMENT", multiple=True, help="Another release or build of a runtime.")
-@click.option("--ort-library", metavar="PATH", help="The libonnxruntime that ort-c loads.")
-@click.option("--rtol", metavar="NUMBER", help="Relative tolerance, in place of the automatic one.")
-@click.option("--atol", metavar="NUMBER", help="Absolute tolerance, in place of the automatic one.")
-@click.option("--timeout", metavar="SECONDS", help="The deadline of one step. Default: 300.")
-@click.option("--memory", metavar="SIZE", help="The memory cap of one step, such as 4G. Default: 3/4 of the machine's.")
-@click.option("--no-cache", is_flag=True, default=None, help="Ignore stored results. Environments stay.")
+@functools.partial(cell_options, names=("ort-library", "rtol", "atol", "timeout", "memory", "no-cache"))
 def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> None:
     """Rewrite a graph that a runtime refuses, and prove it equal.
 

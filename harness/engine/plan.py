@@ -5,9 +5,10 @@ from harness.engine.export_call import Setting
 from harness.engine.releases import Release
 from harness.environments.matrix import matrix
 from harness.files import digest
+from harness.flags import ALL_OPSETS
 from harness.results.records import Shard
 from harness.results.vocabulary import ExportType
-from harness.settings import ALL_OPSETS, Settings
+from harness.settings import Settings
 
 
 def export_settings(settings: Settings, release: Release, case: Case) -> list[Setting]:

@@ -13,9 +13,9 @@ from harness.environments.machines import is_kind_of, machine_choices, machine_n
 from harness.environments.matrix import matrix
 from harness.errors import unknown
 from harness.files import read_toml
+from harness.flags import EXPORTERS
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Status
-from harness.settings import EXPORTERS
 
 SHARED = "_all.toml"  # applies to every file in its folder, and is never rewritten
 Opset = int | Literal["default"]

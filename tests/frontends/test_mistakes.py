@@ -109,3 +109,4 @@ def test_nothing_heavy_is_imported(arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "harness" in imported
     assert not imported & {"torch", "onnx", "onnxruntime", "tvm", "numpy", "jinja2", "harness.engine"}
+    assert not imported & {"psutil", "rich", "harness.environments"}

@@ -1,0 +1,28 @@
+# Generated from Settings, for type checkers, by: python -m tests.frontends.write_options
+import os
+from collections.abc import Sequence
+from typing import TypedDict
+
+
+class Options(TypedDict, total=False):
+    """The flags of `harness check`. Those left out come from [tool.harness]. Without `out`, nothing is written."""
+
+    no_workarounds: bool
+    torch: str | Sequence[str]
+    python: str | os.PathLike[str]
+    with_: str | Sequence[str]
+    exporter: str | Sequence[str]
+    export_type: str | Sequence[str]
+    opset: int | str | Sequence[int | str]
+    runtime: str | Sequence[str]
+    ort_library: str | os.PathLike[str]
+    rtol: float
+    atol: float
+    out: str | os.PathLike[str]
+    shard: str
+    timeout: float
+    memory: str
+    store_limit: str
+    no_cache: bool
+    pristine: bool
+    jobs: int
