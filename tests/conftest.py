@@ -10,15 +10,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import hypothesis
 import pytest
 
 from harness.cli import main
 from harness.environments.build import ensure
+from harness.environments.environment import worker_environ
 from harness.environments.specs import named_spec
 from harness.home import home
 from tests.warm_workers import WarmWorkers
 
 HARNESS = [sys.executable, "-m", "harness"]
+
+# Property tests draw the same examples on every run, and do not fail because the machine is busy.
+hypothesis.settings.register_profile(
+    "tests", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("tests")
 
 
 @dataclass
@@ -142,6 +150,18 @@ def new_project(tmp_path_factory, shared_home, warm_workers):
         return Project(folder, {"HARNESS_HOME": str(store)}, warm_workers)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def python_of():
+    """Runs the Python of a named environment, with the bytecode that its workers compiled, and returns its output."""
+
+    def run(name, *arguments, **options):
+        environment = ensure(named_spec(name)[0])
+        command = [environment.python, "-X", f"pycache_prefix={environment.bytecode}", *arguments]
+        return subprocess.check_output(command, env=worker_environ(own=False), text=True, **options)
+
+    return run
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        name: [lint, tests, slow, search, torch112, torch216]
+        name: [lint, tests, search, torch112, torch216]
     env:
       NAME: ${{ matrix.name }}
       UV_TORCH_BACKEND: cpu

@@ -5,13 +5,15 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.deadlines import timed_out
+
 PLANTED = Path(__file__).parent.parent / "models" / "planted.py"
+FLAGS = ("--torch", "1.12", "--exporter", "torchscript")
 
 
 @pytest.fixture(scope="module")
 def done(new_project):
-    limits = ("--timeout", 15, "--memory", "1G")
-    return new_project().launch("check", PLANTED, "--torch", "1.12", "--exporter", "torchscript", *limits)
+    return new_project().launch("check", PLANTED, *FLAGS, "--memory", "1G")
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,6 @@ def done(new_project):
         ("segfault_in_eager", "crash", "eager", "SIGSEGV"),
         ("exits", "crash", "eager", "sys.exit(0) was called at planted.py:"),
         ("exits_without_a_word", "crash", "export", "status 0 and no result"),
-        ("hang", "timeout", "export", "15 s"),
         ("too_much_memory", "crash", "export", "memory cap of 1 GB"),
         ("floods_and_reads", "pass", None, ""),
         ("leaves_children", "pass", None, ""),
@@ -44,6 +45,15 @@ def test_the_fault_is_named(done, case, status, stage, words):
     assert words in cell["detail"]
     if case != "random_output":  # TVM has no random operators
         assert done.cell(case=case, runtime="tvm")["status"] == status
+
+
+def test_a_hang_is_a_timeout_that_the_next_model_survives(project):
+    targets = (f"{PLANTED.with_name('hanging.py')}:hang", f"{PLANTED}:healthy")
+    expected = {"hang": ("timeout", "export"), "healthy": ("pass", None)}
+    done, seconds = timed_out(project, "check", *targets, *FLAGS, "-j", 1, expected=expected)
+    assert done.code == 1
+    for runtime in ("ort", "tvm"):
+        assert f"deadline of {seconds} s" in done.cell(case="hang", runtime=runtime)["detail"]
 
 
 def test_faults_are_findings_and_their_noise_stays_out(done):

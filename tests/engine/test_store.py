@@ -1,5 +1,4 @@
 import os
-import time
 
 import pytest
 
@@ -7,6 +6,7 @@ from harness.engine.store import Store
 from harness.engine.worker import Reply
 from harness.facts import End
 from harness.files import file_digest
+from tests.deadlines import timed_out
 
 FLAGS = ("--torch", "1.12", "--export-type", "ONNX", "--exporter", "torchscript", "--runtime", "ort")
 MODEL = """
@@ -84,19 +84,22 @@ def test_a_timeout_is_never_stored(project):
         import os, time, torch
 
         def slow():
-            time.sleep(float(os.environ["NAP"]))
+            while os.path.exists("stuck"):  # which reads no file, so the store does not see it change
+                time.sleep(1)
             return torch.nn.ReLU(), torch.randn(2)
         """,
     )
-    assert project.harness("run", "--cases", "m.py", *FLAGS, "--timeout", 3, NAP="60").cell()["status"] == "timeout"
-    assert project.harness("run", "--cases", "m.py", *FLAGS, NAP="0").cell()["status"] == "pass"
+    stuck = project.write("stuck", "")
+    timed_out(project, "run", "--cases", "m.py", *FLAGS, expected={"slow": ("timeout", "eager")})
+    stuck.unlink()
+    assert project.harness("run", "--cases", "m.py", *FLAGS).cell()["status"] == "pass"
 
 
 def test_the_store_keeps_to_its_limit_and_drops_the_oldest(tmp_path):
     store = Store(tmp_path, limit=500_000)
-    for key in "abcdefgh":
-        put(store, key, size=100_000)
-        time.sleep(0.02)
+    for second, key in enumerate("abcdefgh"):
+        for path in (put(store, key, size=100_000), tmp_path / "entries" / key):
+            os.utime(path, (second, second))
     store.get("a")
     store.close()
     assert [key for key in "abcdefgh" if store.get(key)] == ["a", "g", "h"]

@@ -71,10 +71,6 @@ def exits_without_a_word():
     return TwoFaced(lambda *_: os._exit(0)), torch.randn(2, 3)
 
 
-def hang():
-    return TwoFaced(lambda *_: time.sleep(600)), torch.randn(2, 3)
-
-
 def too_much_memory():
     return TwoFaced(lambda *_: torch.ones(2**30)), torch.randn(2, 3)
 

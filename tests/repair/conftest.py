@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 
 import pytest
 
@@ -9,8 +8,6 @@ from harness.engine.releases import open_release
 from harness.engine.run import select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.environments.build import ensure
-from harness.environments.specs import named_spec
 from harness.repair.bench import Bench
 from harness.repair.pipeline import Request, repair
 from harness.results.vocabulary import ExportType, Status
@@ -55,10 +52,9 @@ def shop(shared_home, warm_workers):
 
 
 @pytest.fixture(scope="session")
-def with_onnx():
+def with_onnx(python_of):
     """Runs Python where onnx is installed, and returns what it printed."""
-    python = ensure(named_spec("onnx")[0]).python
-    return lambda folder, *arguments: subprocess.check_output([python, *arguments], cwd=folder, text=True)
+    return lambda folder, *arguments: python_of("onnx", *arguments, cwd=folder)
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,12 @@ import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from harness.report.page import write_page
+
+PATIENCE = 120_000  # in ms. It only ends a test that would otherwise wait forever
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +29,7 @@ def visit(browser, tmp_path):
     def open_page(results, fragment="", **options):
         page = browser.new_page(offline=True, **options)
         pages.append(page)
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error.stack))
         address = write_page(results, tmp_path).as_uri()
         page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))

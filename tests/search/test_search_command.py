@@ -1,8 +1,9 @@
 """The real command, with faults planted in the export of a real torch."""
 
+import itertools
 import shlex
 import subprocess
-import time
+import types
 
 import pytest
 
@@ -90,7 +91,7 @@ def test_a_seed_gives_the_same_findings_with_more_jobs_and_no_stale_file_stays(p
     assert not any(path.exists() for path in stale)
 
 
-def test_the_budget_ends_a_search_whose_only_failure_is_known(project, strategies):
+def test_the_budget_ends_a_search_whose_only_failure_is_known(project, strategies, monkeypatch):
     strategies(project.folder, "lacking", ONLY.format(template="torch.erfinv({x}.tanh())"))
     strategies(project.folder, "sound", ONLY.format(template="{x} + 1"))
     known = """
@@ -101,9 +102,10 @@ def test_the_budget_ends_a_search_whose_only_failure_is_known(project, strategie
         where = [{ case = ["a_case_of_the_family"] }]
     """
     project.write("mine/lacking.toml", known)
-    started = time.monotonic()
-    done = project.harness("search", *QUICK, "--seed", "1", "--budget", "2", "--examples", "100000", "-j", "1")
-    assert time.monotonic() - started < 60
+    clock = itertools.count()  # a second passes whenever the search asks for the time
+    monkeypatch.setattr("harness.search.schedule.time", types.SimpleNamespace(monotonic=clock.__next__))
+    done = project.harness("search", *QUICK, "--seed", "1", "--budget", "60", "--examples", "100000", "-j", "1")
+    assert 0.9 * 60 < next(clock) < 1.2 * 60
     assert done.code == 0, done.err
     assert done.cell()["known"]["reason"] == "ONNX has no such operator."
     assert "No new failure" in done.out

@@ -3,13 +3,10 @@
 import ast
 import itertools
 import json
-import subprocess
 
 import pytest
 
 from harness.engine.catalogue import builtin_folder
-from harness.environments.build import ensure
-from harness.environments.specs import named_spec
 from harness.errors import UsageError
 from harness.search.families import load_families
 from harness.search.sampling import samples
@@ -38,7 +35,7 @@ def drawn(family, count, seed=1, non_finite=False):
 
 
 @pytest.mark.slow
-def test_the_newest_torch_takes_most_draws_of_every_family(monkeypatch):
+def test_the_newest_torch_takes_most_draws_of_every_family(monkeypatch, python_of):
     monkeypatch.setattr("harness.search.sampling.BATCH", 10)  # drawing takes longer than eager does
     families = load_families([])
     assert {family.name for family in families} <= {path.stem for path in builtin_folder().glob("*.py")}
@@ -46,8 +43,7 @@ def test_the_newest_torch_takes_most_draws_of_every_family(monkeypatch):
         family.name: [(draw.function, draw.source) for draw in drawn(family, 8 * len(family.strategies))]
         for family in families
     }
-    command = [ensure(named_spec("latest")[0]).python, "-c", IN_EAGER]
-    shares = json.loads(subprocess.run(command, input=json.dumps(groups), capture_output=True, text=True).stdout)
+    shares = json.loads(python_of("latest", "-c", IN_EAGER, input=json.dumps(groups)))
     assert {name: share for name, share in shares.items() if share < 0.5} == {}
 
 

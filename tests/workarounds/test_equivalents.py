@@ -1,11 +1,7 @@
 """Each equivalent module against the one that it replaces, in eager, over more settings than a cell would try."""
 
-import subprocess
-
 import pytest
 
-from harness.environments.build import ensure
-from harness.environments.specs import named_spec
 from harness.workarounds.modules import swaps
 
 FILES = ["global_max_pool", "plain_pool", "reduced_embedding", "reduced_group_norm"]
@@ -33,7 +29,6 @@ for module in (nn.AdaptiveMaxPool1d(1, return_indices=True), nn.EmbeddingBag(9, 
 
 
 @pytest.mark.parametrize("torch", ["1.12", "latest"])
-def test_the_pasted_code_computes_the_same(torch):
+def test_the_pasted_code_computes_the_same(python_of, torch):
     script = "import torch\ntorch.manual_seed(0)\nmodel = torch.nn.ReLU()\n" + swaps(FILES)[-1].source + COMPARISON
-    done = subprocess.run([ensure(named_spec(torch)[0]).python, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert python_of(torch, "-c", script + "print(len(pairs))") == "30\n"

@@ -68,11 +68,11 @@ def test_the_terminal_shows_the_code_that_was_executed(checked):
     assert all(textwrap.indent(call, " " * 8) in checked.out for call in calls)
 
 
-def test_the_advice_works_when_it_is_pasted(checked, owner):
+def test_the_advice_works_when_it_is_pasted(checked, owner, python_of):
     (advice,) = checked.cell(case="missing_operator", runtime="ort")["workarounds"]
     assert advice["summary"].startswith("use export type ONNX_ATEN_FALLBACK, and repair the file")
     script = "import torch, models\nmodel, example = models.missing_operator()\n" + advice["call"]
-    subprocess.run([ensure(named_spec("1.12")[0]).python, "-c", script], cwd=owner.folder, check=True)
+    python_of("1.12", "-c", script, cwd=owner.folder)
     assert owner.harness(*shlex.split(advice["command"])[1:]).code == 0
     assert (owner.folder / "repaired.onnx").is_file()
 
