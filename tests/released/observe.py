@@ -70,7 +70,7 @@ def python_names():
 
 
 def settings(name):
-    """What a pyproject.toml sets, with its paths relative to it."""
+    """What a pyproject.toml sets, with its paths relative to it. If a field of Settings is renamed, undo that here."""
     folder = HERE / "settings" / name
     read = read_settings({}, near=folder)
     return json.loads(msgspec.json.encode(read, enc_hook=lambda path: str(path).removeprefix(f"{folder}/")))
@@ -93,9 +93,10 @@ def pytest_ids(root):
 
 def shown(page, fragment):
     """What the page shows at a link."""
-    page.goto(f"{page.url.partition('#')[0]}#{fragment}")
-    page.reload()
     page.wait_for_selector("main:not([aria-busy])")
+    page.evaluate(
+        "link => { history.pushState(null, '', link); dispatchEvent(new Event('hashchange')) }", f"#{fragment}"
+    )
     return {
         "cases": " ".join(dict.fromkeys(page.locator("#matrix .name").all_text_contents())),
         "rows": page.locator("#matrix tr.case").count(),

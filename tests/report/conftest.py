@@ -11,7 +11,7 @@ PATIENCE = 120_000  # in ms. It only ends a test that would otherwise wait forev
 expect.set_options(timeout=PATIENCE)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     """The system's Chromium or Chrome, or else the one that `playwright install chromium` fetches."""
     installed = shutil.which("chromium") or shutil.which("google-chrome")
