@@ -14,7 +14,9 @@ def canary(session: Session, spec: Spec, environment: Environment) -> str | None
     hosts = [name for name, host in matrix().host.items() if host.environment == spec.name]
     releases = [open_release(session, wanted) for wanted in ([spec.torch] if spec.torch else hosts)]
     roles: list[object] = [release.role(name) for release in releases for name in release.abilities.opsets]
-    roles += [runtime_role(session, name) for name, each in matrix().runtime.items() if each.environment == spec.name]
+    runtimes = [name for name, each in matrix().runtime.items() if each.environment == spec.name]
+    # Another build may lack what the later ones need, as old ORT wheels lack the library of `ort-c`.
+    roles += [runtime_role(session, name) for name in (runtimes[:1] if spec.has_own_runtime else runtimes)]
     try:
         return next(filter(None, (session.pool.canary(role) for role in roles if isinstance(role, Role))), None)
     finally:

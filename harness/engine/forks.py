@@ -5,13 +5,15 @@ import os
 import selectors
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 UNKNOWN_EXIT = 256  # no process exits with it
 
 
 def can_fork() -> bool:
-    return hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
+    """On macOS, system libraries that torch and TVM load can abort a forked child. Workers decide alike."""
+    return hasattr(os, "fork") and sys.platform != "darwin" and not os.environ.get("HARNESS_NO_FORK")
 
 
 class Fork:

@@ -140,7 +140,11 @@ class Origin(Worker):
         if self._warm:
             return None
         last_words = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2][:200]
-        return reply if reply.end is End.FAULT else Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
+        if reply.refused or (reply.end is End.FAULT and not last_words):
+            return reply
+        if reply.end is End.FAULT:  # a native module prints why it cannot start, and raises an empty ImportError
+            return Reply(End.FAULT, detail=f"{reply.detail}. It last printed: {last_words}")
+        return Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
 
     def fork(self) -> Worker | None:
         """For one thread at a time, so that each fork takes the pipes that were sent for it."""

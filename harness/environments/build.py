@@ -11,8 +11,11 @@ import msgspec
 
 from harness.environments import companions
 from harness.environments.environment import READY, Environment, Inventory, take_inventory, worker_environ
+from harness.environments.machines import this_machine
 from harness.environments.pythons import find_python, interpreter_in
+from harness.environments.runtime_builds import python_for
 from harness.environments.specs import Spec
+from harness.environments.stacks import clear_executable_stacks
 from harness.environments.stream import last_words, stream
 from harness.environments.uv import UvError, uv
 from harness.errors import BrokenEnvironmentError
@@ -22,20 +25,24 @@ from harness.progress import Task, say, working
 
 CPU_WHEEL_GIGABYTES = 1.0
 DOWNLOAD_SHARE = 0.55  # of the installed size: wheels are compressed
+REVISION = 1  # of the steps of a build. An environment from an earlier one goes through `_mend`
 
 
 class _Ready(msgspec.Struct, frozen=True):
     name: str
     added: tuple[str, ...]
     inventory: Inventory
+    revision: int = 0
 
 
 def ensure(spec: Spec) -> Environment:
     """The environment, built first if need be. Of two processes that want it, one builds and one waits."""
     folder = folder_of(spec)
-    if found := _open(folder):
+    if not _is_outdated(folder) and (found := _open(folder)):
         return found
     with _exclusive(folder):
+        if _is_outdated(folder):
+            _mend(spec, folder)
         return _open(folder) or _build(spec, folder)
 
 
@@ -67,18 +74,39 @@ def _root() -> Path:
     return (home() / "environments").resolve()
 
 
-def _open(folder: Path) -> Environment | None:
+def _ready(folder: Path) -> _Ready | None:
+    if not interpreter_in(folder).exists():  # the Python it was made from is gone
+        return None
     try:
-        ready = msgspec.json.decode((folder / READY).read_bytes(), type=_Ready)
+        return msgspec.json.decode((folder / READY).read_bytes(), type=_Ready)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):  # any other error must not cause a rebuild
         return None
-    python = interpreter_in(folder)
-    if not python.exists():  # the Python it was made from is gone
+
+
+def _is_outdated(folder: Path) -> bool:
+    ready = _ready(folder)
+    return ready is not None and ready.revision < REVISION
+
+
+def _mend(spec: Spec, folder: Path) -> None:
+    """Give an environment what a build would give it today, or leave it to be rebuilt."""
+    ready = _ready(folder)
+    assert ready is not None
+    clear_executable_stacks(folder)
+    if spec.has_own_runtime and companions.objection(spec, folder, interpreter_in(folder)):
+        (folder / READY).unlink()
+    else:
+        write_atomically(folder / READY, msgspec.json.encode(msgspec.structs.replace(ready, revision=REVISION)))
+
+
+def _open(folder: Path) -> Environment | None:
+    ready = _ready(folder)
+    if ready is None:
         return None
     inventory = ready.inventory
     return Environment(
         name=ready.name,
-        python=python,
+        python=interpreter_in(folder),
         inventory=inventory,
         added=ready.added,
         folder=folder,
@@ -102,6 +130,10 @@ def _exclusive(folder: Path) -> Iterator[None]:
 
 
 def _build(spec: Spec, folder: Path) -> Environment:
+    if spec.lacks:
+        raise BrokenEnvironmentError(
+            f"{spec.title} cannot be built on this machine: {spec.lacks} has no wheel for {this_machine()}"
+        )
     shutil.rmtree(folder, ignore_errors=True)
     _announce(spec, folder.parent)
     try:
@@ -109,7 +141,7 @@ def _build(spec: Spec, folder: Path) -> Environment:
             python = _install(spec, folder, task)
         if spec.setup:
             _set_up(spec, python)
-        ready = _Ready(spec.name, spec.added, take_inventory(python, own=False))
+        ready = _Ready(spec.name, spec.added, take_inventory(python, own=False), REVISION)
         write_atomically(folder / READY, msgspec.json.encode(ready))
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
@@ -122,22 +154,26 @@ def _build(spec: Spec, folder: Path) -> Environment:
 
 
 def _install(spec: Spec, folder: Path, task: Task) -> Path:
-    base, objections = find_python(spec.python), []
+    base, objections = find_python(python_for(spec) if spec.has_own_runtime else spec.python), []
     uv("venv", "--no-project", "--python", base, folder)
     python = interpreter_in(folder)
+    partner = f"torch {spec.torch}" if spec.torch else "the newest packages that it allows"
     for pins in companions.resolutions(spec, base):
         (folder / "constraints.txt").write_text(pins, encoding="utf-8")
         # Pins are constraints, not requirements, so a CPU build of torch brings no CUDA library.
         wanted = ["-c", "constraints.txt", "--", *spec.packages, *spec.added]
         uv("pip", "install", "--exact", "--python", python, *wanted, cwd=folder, on_line=task.update)
+        clear_executable_stacks(folder)
         objection = companions.objection(spec, folder, python)
         if objection is None:
             return python
+        if objection not in objections:
+            say(f"That does not work with {partner} ({objection}). Looking for an older release.")
         objections.append(objection)
-        say(f"That does not work with torch {spec.torch} ({objection}). Looking for an older release.")
-    raise BrokenEnvironmentError(
-        f"no release of {', '.join(spec.added)} works with torch {spec.torch}: {objections[0]}"
-    )
+    added = ", ".join(spec.added)
+    if spec.torch:
+        raise BrokenEnvironmentError(f"no release of {added} works with {partner}: {objections[0]}")
+    raise BrokenEnvironmentError(f"{added} does not import, even with older packages: {objections[0]}")
 
 
 def _set_up(spec: Spec, python: Path) -> None:

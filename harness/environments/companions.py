@@ -1,4 +1,4 @@
-"""Choosing releases of --with packages that work with an environment's torch."""
+"""Choosing releases of --with packages that work with an environment's torch, and checking that they do."""
 
 import datetime
 import importlib.metadata
@@ -10,11 +10,15 @@ from packaging.requirements import Requirement
 
 from harness.environments.environment import worker_environ
 from harness.environments.matrix import distribution, matrix
+from harness.environments.runtime_builds import older_resolutions
 from harness.environments.specs import Spec
+from harness.environments.stream import last_words
 from harness.environments.uv import UvError, resolve
 
 STEP = datetime.timedelta(days=183)
-_IMPORT = "import sys, torch; torch.zeros(1).numpy(); [__import__(name) for name in sys.argv[1:]]"
+_IMPORT = "import sys; [__import__(name) for name in sys.argv[1:]]"
+_IMPORT_BESIDE_TORCH = f"import torch; torch.zeros(1).numpy(); {_IMPORT}"
+_FOR_OLD_NUMPY = "compiled using NumPy 1.x"  # numpy only prints it, and some modules go on to crash later
 
 
 def resolutions(spec: Spec, python: Path) -> Iterator[str]:
@@ -30,6 +34,8 @@ def resolutions(spec: Spec, python: Path) -> Iterator[str]:
     limits = [each for each in matrix().limits(spec.torch) if distribution(each) not in fixed] if spec.torch else []
     previous = resolve(wanted, python, prefer=prefer, limits=limits)
     yield previous
+    if spec.has_own_runtime:
+        yield from older_resolutions(spec, python, previous)
     if spec.torch is None:
         return
     today = datetime.date.today()
@@ -47,31 +53,41 @@ def resolutions(spec: Spec, python: Path) -> Iterator[str]:
 
 
 def objection(spec: Spec, folder: Path, python: Path) -> str | None:
-    """Why the installed --with packages do not work with this torch, if they do not."""
-    if spec.torch is None or not spec.added:
+    """Why the installed --with packages do not work with this torch, or a runtime's build with its packages."""
+    if not (spec.has_own_runtime or (spec.torch and spec.added)):
         return None
     site = [str(path) for path in (*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages"))]
     installed = {distribution(each.name): each for each in importlib.metadata.distributions(path=site)}
-    torch, modules = installed["torch"].version, []
-    for requirement in filter(_is_open, spec.added):
+    torch, modules = spec.torch and installed["torch"].version, []
+    for requirement in filter(_is_open, spec.added) if torch else spec.added:
         package = installed.get(distribution(requirement))
         if package is None:  # its marker excludes this platform
             continue
         # A package that merely supports torch states the releases under an extra, where no resolver looks.
         needs = [need for need in map(Requirement, package.requires or ()) if need.name == "torch"]
-        if needs and not any(need.specifier.contains(torch, prereleases=True) for need in needs):
+        if torch and needs and not any(need.specifier.contains(torch, prereleases=True) for need in needs):
             return f"{package.name} {package.version} wants torch{needs[0].specifier}"
         tops = {file.parts[0] for file in package.files or () if file.parts[1:] == ("__init__.py",)}
         modules += sorted(tops & {distribution(requirement).replace("-", "_")} or tops - {"test", "tests"})
     done = subprocess.run(
-        [str(python), "-I", "-c", _IMPORT, *modules],
+        [str(python), "-I", "-c", _IMPORT_BESIDE_TORCH if torch else _IMPORT, *modules],
         env=worker_environ(own=False),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
     )
-    return (done.stderr.strip().rpartition("\n")[2] or "importing it crashed") if done.returncode else None
+    if not torch and _FOR_OLD_NUMPY in done.stderr:
+        return "it was compiled for numpy 1"
+    return _why_it_failed(done.stderr) if done.returncode else None
+
+
+def _why_it_failed(traceback: str) -> str:
+    """The last line, or where that names only an exception's type, the last line that has a message too."""
+    lines = traceback.strip().splitlines() or ["importing it crashed"]
+    if " " in lines[-1]:
+        return lines[-1]
+    return next((f"{lines[-1]}, after {line}" for line in reversed(lines) if "Error: " in line), last_words(traceback))
 
 
 def _is_open(requirement: str) -> bool:

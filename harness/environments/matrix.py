@@ -34,6 +34,7 @@ class TorchEntry(Entry, frozen=True, kw_only=True):
 
 class ConstantEntry(Entry, frozen=True, kw_only=True):
     builds: tuple[str, ...] = ()
+    linked: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
 
 
@@ -66,12 +67,20 @@ class Companion(Struct, frozen=True, forbid_unknown_fields=True):
     limit: str
 
 
+class Machine(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a kind of machine differs from Linux x86-64. The keys are names of environments."""
+
+    lacks: dict[str, str] = field(default_factory=dict)
+    pins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
 class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     torch: dict[str, TorchEntry]  # oldest first
     constant: dict[str, ConstantEntry]
     runtime: dict[str, Runtime]
     host: dict[str, Host]
     companion: tuple[Companion, ...]
+    machine: dict[str, Machine]
 
     @property
     def versions(self) -> list[str]:

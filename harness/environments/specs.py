@@ -8,7 +8,8 @@ from urllib.request import url2pathname
 from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 
-from harness.environments.matrix import constraints_path, distribution, matrix
+from harness.environments.machines import this_machine
+from harness.environments.matrix import Machine, constraints_path, distribution, matrix
 from harness.errors import UsageError
 from harness.files import digest, file_digest
 
@@ -23,6 +24,12 @@ class Spec(Struct, frozen=True, kw_only=True):
     added: tuple[str, ...] = ()  # by --with
     torch: str | None = None
     setup: tuple[str, ...] = ()
+    lacks: str | None = None  # one of `packages` that has no wheel for this machine
+
+    @property
+    def has_own_runtime(self) -> bool:
+        """Whether --with put another build of a runtime in it."""
+        return any(_runtime_named(each) for each in self.added)
 
     @property
     def folder_name(self) -> str:
@@ -39,15 +46,17 @@ def torch_spec(version: str, requirements: Sequence[str] = ()) -> Spec:
     name = matrix().nearest(version)
     entry = matrix().torch[name]
     added = for_torch(requirements)
+    packages = _without((f"torch=={version}", *_packages_here(name, entry.packages)), added)
     return Spec(
         name=name if entry.version == version else f"torch-{version}",
         python=entry.python,
         gigabytes=entry.gigabytes,
-        packages=_without((f"torch=={version}", *entry.packages), added),
-        pins=constraints_path(name).read_text(encoding="utf-8"),
+        packages=packages,
+        pins=_pins_here(name),
         locked=entry.version == version and not added,
         added=added,
         torch=version,
+        lacks=_lacking_here(name, packages),
     )
 
 
@@ -61,15 +70,17 @@ def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     runs_models = any(host.environment == name for host in matrix().host.values())
     added = for_torch(requirements) if runs_models else build
     kept = [package for package in entry.packages if not (build and distribution(package) in entry.builds)]
+    packages = _without(_packages_here(name, kept), added)
     return Spec(
         name=name,
         python=entry.python,
         gigabytes=entry.gigabytes,
-        packages=_without(kept, added),
-        pins=constraints_path(name).read_text(encoding="utf-8"),
+        packages=packages,
+        pins=_pins_here(name),
         locked=not added,
         added=added,
         setup=entry.setup,
+        lacks=_lacking_here(name, packages),
     )
 
 
@@ -97,6 +108,29 @@ def checked_requirement(text: str) -> str:
     if path and not path.is_file():
         raise UsageError(f"--with needs a wheel, and {path} is no file. To test a source tree, use --python")
     return text
+
+
+def _differences() -> Machine:
+    return matrix().machine.get(this_machine(), Machine())
+
+
+def _packages_here(name: str, packages: Sequence[str]) -> list[str]:
+    """An entry's packages, without the versions that this machine's own pins replace."""
+    replaced = set(map(distribution, _differences().pins.get(name, ())))
+    return [distribution(package) if distribution(package) in replaced else package for package in packages]
+
+
+def _pins_here(name: str) -> str:
+    own = _differences().pins.get(name, ())
+    replaced = set(map(distribution, own))
+    committed = constraints_path(name).read_text(encoding="utf-8").splitlines()
+    kept = [line for line in committed if line.partition("==")[0] not in replaced]
+    return "".join(f"{line}\n" for line in (*kept, *own))
+
+
+def _lacking_here(name: str, packages: Sequence[str]) -> str | None:
+    lacking = _differences().lacks.get(name)
+    return lacking if lacking in packages else None
 
 
 def _runtime_named(requirement: str) -> str | None:

@@ -46,6 +46,7 @@ def resolve(
     limits: Sequence[str] = (),
     as_of: datetime.date | None = None,
     exempt: Mapping[str, datetime.date] | None = None,
+    options: Sequence[str] = (),
 ) -> str:
     """Pin the requirements and all they need, keeping the pins of `prefer` wherever they still fit."""
     with tempfile.TemporaryDirectory() as name:
@@ -58,7 +59,7 @@ def resolve(
             dates += ["--exclude-newer-package", f"{package}={_end_of(date)}"]
         uv(
             *("pip", "compile", "wanted.txt", "-c", "limits.txt", "-o", "pins.txt", "--python", python),
-            *("--no-header", "--no-annotate", "--quiet", *dates),
+            *("--no-header", "--no-annotate", "--quiet", *dates, *options),
             cwd=folder,
             # torch's own index has no upload dates, and its local tags (+cpu) must stay out of the pins.
             without=["UV_TORCH_BACKEND"],

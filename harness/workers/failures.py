@@ -114,6 +114,8 @@ def summary(error: BaseException) -> str:
         return text
     frames = traceback.extract_tb(error.__traceback__)
     where = f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
+    if not text:  # as when an extension module fails to start
+        text = f"no message, raised by `{frames[-1].line}`" if frames and frames[-1].line else "no message"
     return f"{type(error).__name__}: {text}{where}"
 
 

@@ -14,7 +14,7 @@ os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure wou
 import torch
 from onnxruntime.training.ortmodule import DebugOptions, ORTModule
 
-from harness.workers import Json, exporting, failures, functions, gradients, jobs, nests, tensors
+from harness.workers import Json, exporting, failures, functions, gradients, jobs, nests, processes, tensors
 from harness.workers.examples import Examples
 from harness.workers.runtimes._ort_errors import lacks
 
@@ -29,7 +29,10 @@ def warm(call: str) -> None:
             raise RuntimeError(f"a linear layer's bias got the gradient {model.bias.grad.tolist()}")
 
     torch.set_num_threads(1)
-    jobs.value_of(jobs.isolated(train))
+    if processes.CAN_FORK:
+        jobs.value_of(jobs.isolated(train))
+    else:
+        train()
 
 
 def export(case: Json, call: str) -> Json:

@@ -9,7 +9,8 @@ import os
 import signal
 import sys
 
-CAN_FORK = hasattr(os, "fork") and not os.environ.get("HARNESS_NO_FORK")
+# It must agree with `can_fork` of the controller.
+CAN_FORK = hasattr(os, "fork") and sys.platform != "darwin" and not os.environ.get("HARNESS_NO_FORK")
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
