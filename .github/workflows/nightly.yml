@@ -18,10 +18,10 @@ jobs:
     outputs:
       environments: ${{ steps.matrix.outputs.environments }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install .
@@ -39,7 +39,7 @@ jobs:
   cells:
     name: ${{ matrix.name }}
     needs: plan
-    runs-on: ubuntu-22.04 # the last with Python 3.7
+    runs-on: ubuntu-latest
     timeout-minutes: 150
     strategy:
       fail-fast: false
@@ -51,26 +51,67 @@ jobs:
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: |
-            ${{ matrix.python }}
-            3.11
+          python-version: "3.11" # uv downloads the others
+      - name: Install Python 3.7, which neither uv nor setup-python offers
+        if: matrix.python == '3.7'
+        uses: mamba-org/setup-micromamba@v3
+        with:
+          environment-name: python37
+          create-args: python=3.7
+          init-shell: none
+          micromamba-root-path: ${{ runner.temp }}/micromamba
+      - name: Put python3.7 on PATH, and no other program of that environment
+        if: matrix.python == '3.7'
+        run: sudo ln -s "$RUNNER_TEMP/micromamba/envs/python37/bin/python3.7" /usr/local/bin/python3.7
       - name: Keep downloads, but no environment and no stored result
-        uses: actions/cache@v4
+        uses: actions/cache@v6
         with:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
       - run: pip install tox
       - run: tox -e "$NAME" -- --pristine ${ADVICE:+"$ADVICE"}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.name }}
           path: reports/${{ matrix.name }}/results.json
+
+  tests:
+    name: tests (${{ matrix.name }})
+    runs-on: ubuntu-latest
+    timeout-minutes: 150
+    strategy:
+      fail-fast: false
+      matrix:
+        name: [history, optional, pretrained]
+    env:
+      NAME: ${{ matrix.name }}
+      UV_TORCH_BACKEND: cpu
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - name: Install Python 3.7, which neither uv nor setup-python offers
+        if: matrix.name == 'history'
+        uses: mamba-org/setup-micromamba@v3
+        with:
+          environment-name: python37
+          create-args: python=3.7
+          init-shell: none
+          micromamba-root-path: ${{ runner.temp }}/micromamba
+      - name: Put python3.7 on PATH, and no other program of that environment
+        if: matrix.name == 'history'
+        run: sudo ln -s "$RUNNER_TEMP/micromamba/envs/python37/bin/python3.7" /usr/local/bin/python3.7
+      - run: pip install tox
+      - run: tox -e "$NAME"
 
   search:
     runs-on: ubuntu-latest
@@ -78,17 +119,17 @@ jobs:
     env:
       UV_TORCH_BACKEND: cpu
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install tox
       - name: Search with a new seed
         # Status 1 is a finding, and the artifact holds it. Findings are no part of the matrix.
         run: tox -e search -- --torch latest --budget 3000 --non-finite --pristine || [ $? -eq 1 ]
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: search
@@ -107,14 +148,14 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install .
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           path: reports/nightly-parts
@@ -123,8 +164,8 @@ jobs:
       - name: Compare with the published results
         # Status 1 is a finding, which belongs in the summary and must not hold the page back.
         run: harness diff reports/published reports/nightly --markdown - >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: reports/nightly
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -25,15 +25,13 @@ jobs:
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: |
-            3.10
-            3.11
-      - uses: actions/cache@v4
+          python-version: "3.11" # uv downloads the others
+      - uses: actions/cache@v6
         with:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}

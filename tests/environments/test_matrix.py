@@ -35,6 +35,12 @@ def test_the_workflows_follow_the_matrix():
     assert workflow("pull-request.yml")["jobs"]["quick"]["strategy"]["matrix"]["name"][-1] == list(matrix().torch)[-1]
 
 
+def test_a_workflow_runs_the_tests_that_plain_pytest_leaves_out(pytestconfig):
+    left_out = set(re.findall(r"not (\w+)", " ".join(pytestconfig.getini("addopts"))))
+    jobs = (workflow("nightly.yml")["jobs"]["tests"], workflow("pull-request.yml")["jobs"]["quick"])
+    assert {"history"} <= left_out <= {name for job in jobs for name in job["strategy"]["matrix"]["name"]}
+
+
 def test_the_nightly_runs_everything_that_is_published():
     others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
     assert tuple(others) == runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"]
