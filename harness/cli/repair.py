@@ -35,7 +35,8 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     from harness.judge.tolerance import Given
     from harness.progress import working
     from harness.repair import output
-    from harness.repair.bench import Bench, NoRepairError
+    from harness.repair.errors import NoRepairError
+    from harness.repair.jobs import RepairJobs
     from harness.repair.pipeline import Request, repair
     from harness.settings import read_settings
     from harness.terminal.console import console, line
@@ -49,10 +50,10 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     request = Request(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
     with Session(settings) as session:
         prepare_runtimes(session)
-        bench = Bench(session, session.store.scratch)
+        jobs = RepairJobs(session)
         try:
             with working(f"repairing {path.name}") as task:
-                repaired = repair(bench, request, task.update)
+                repaired = repair(jobs, request, task.update)
         except NoRepairError as error:
             line(terminal, f"{path} was not repaired, and nothing was written:", "bold red")
             for text in "\n".join(error.args).splitlines():

@@ -121,13 +121,17 @@ class NodeSearch:
 
     def _written(self, outcome: Outcome[T]) -> GraphFile:
         path = outcome.folder / GRAPH
-        return GraphFile(path, needed(read_graph(self._trial.session, path, outcome.files[GRAPH]), "read a graph"), {})
+        facts = needed(read_graph(self._trial.session, path, outcome.files[GRAPH]), "read a graph")
+        return GraphFile(
+            path, facts, {name: digest for name, digest in outcome.files.items() if name == f"{GRAPH}.data"}
+        )
 
     def _job(self, name: str, shape: type[T], **arguments: object) -> Outcome[T]:
         role = reader_role(self._trial.session)
         if not isinstance(role, Role):
             raise UnobservedError(str(role))
         call = Call(f"explain.cuts:{name}", {"path": str(self._graph.path), **arguments})
+        role = replace(role, warm_up=Call("explain.cuts:warm"))
         return self._trial.session.job(role, call, shape, scratch=self._trial.scratch)
 
 

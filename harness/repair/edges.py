@@ -11,8 +11,8 @@ from harness.engine.feeding import Feed
 from harness.engine.graph import GraphFile
 from harness.facts import Outcome
 from harness.judge.tolerance import Given
-from harness.repair.bench import Bench
 from harness.repair.facts import Edges, Site
+from harness.repair.jobs import RepairJobs
 from harness.repair.proof import Evidence, site_evidence
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
@@ -28,8 +28,8 @@ class Flaw(Struct, frozen=True):
 
 
 class EdgeProof:
-    def __init__(self, bench: Bench, site: Site, samples: Sequence[Sequence[Feed]]) -> None:
-        self._bench, self._site = bench, site
+    def __init__(self, jobs: RepairJobs, site: Site, samples: Sequence[Sequence[Feed]]) -> None:
+        self._jobs, self._site = jobs, site
         sizes = [[math.prod(each.shape) for each in feeds] for feeds in samples]
         self._sample = samples[sizes.index(min(sizes, key=lambda each: (0 in each, sum(each))))]
 
@@ -49,7 +49,7 @@ class EdgeProof:
     def _flaws(self, graph: GraphFile, runtime: str, observed: Edges) -> list[Flaw]:
         if not observed.edges:
             return []
-        judge = functools.partial(self._evidence.findings, self._bench.session, graph, runtime)
+        judge = functools.partial(self._evidence.findings, self._jobs.session, graph, runtime)
         coarse = judge(COARSE)
         if all(each.status is Status.PASS or each.stage is Stage.LOAD for each in coarse):
             return []
@@ -65,10 +65,10 @@ class EdgeProof:
     def _observed(self) -> Outcome[Edges]:
         call, free = self._site.call, self._site.free
         key = (call, free, [each.identity for each in self._sample])
-        return self._bench.job("edges:observe", Edges, key, call=call, sample=self._sample, free=free)
+        return self._jobs.run("edges:observe", Edges, key, call=call, sample=self._sample, free=free)
 
     @functools.cached_property
     def _evidence(self) -> Evidence:
         assert self._observed.value is not None
         examples = [edge.example for edge in self._observed.value.edges]
-        return site_evidence(self._bench, self._site, examples, self._observed.folder)
+        return site_evidence(self._jobs, self._site, examples, self._observed.folder)

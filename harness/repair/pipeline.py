@@ -13,8 +13,9 @@ from harness.files import file_digest
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.judge.tolerance import Given
-from harness.repair.bench import Bench, NoRepairError
+from harness.repair.errors import NoRepairError
 from harness.repair.facts import Assembly, Change, Survey
+from harness.repair.jobs import RepairJobs, check_file
 from harness.repair.proof import Evidence
 from harness.repair.translating import Chosen, Translator
 from harness.results.vocabulary import Status
@@ -33,7 +34,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class Repaired(Struct, frozen=True, kw_only=True):
-    """A graph that was proven in every runtime asked for. Its files last as long as the bench's scratch."""
+    """A graph that was proven in every runtime asked for. Its files last as long as the session."""
 
     graph: GraphFile
     changes: tuple[Change, ...]
@@ -42,18 +43,19 @@ class Repaired(Struct, frozen=True, kw_only=True):
     sources: tuple[Path, ...]  # the files that were read
 
 
-def repair(bench: Bench, request: Request, note: Callable[[str], object] = len) -> Repaired:
+def repair(jobs: RepairJobs, request: Request, note: Callable[[str], object] = len) -> Repaired:
     """Raises NoRepairError with the obstacles, or UsageError for a file that cannot be read."""
-    return _Repair(bench, request, note).prove()
+    check_file(jobs.session, request.path, request.identity)
+    return _Repair(jobs, request, note).prove()
 
 
 class _Repair:
-    def __init__(self, bench: Bench, request: Request, note: Callable[[str], object]) -> None:
-        self._bench, self._request, self._note = bench, request, note
+    def __init__(self, jobs: RepairJobs, request: Request, note: Callable[[str], object]) -> None:
+        self._jobs, self._request, self._note = jobs, request, note
         self._path = request.path.absolute()
         note("running the original")
         inputs = [str(each.absolute()) for each in request.inputs]
-        self._surveyed = bench.job("survey:survey", Survey, request.identity, path=str(self._path), inputs=inputs)
+        self._surveyed = jobs.run("survey:survey", Survey, request.identity, path=str(self._path), inputs=inputs)
         survey = self._surveyed.value
         if survey is None:
             raise NoRepairError(f"the original cannot be evaluated: {self._surveyed.detail}")
@@ -65,12 +67,12 @@ class _Repair:
         self._evidence = Evidence(survey.examples, self._surveyed.folder, self._noise)
 
     def prove(self) -> Repaired:
-        survey, session, runtimes = self._survey, self._bench.session, self._request.runtimes
-        oracle = f"torch {self._bench.environment.torch} and ONNX's reference evaluator"
+        survey, session, runtimes = self._survey, self._jobs.session, self._request.runtimes
+        oracle = f"torch {self._jobs.environment.torch} and ONNX's reference evaluator"
         if is_standard(self._original.facts) and self._evidence.take_answers(session, self._original, FAITHFUL_RUNTIME):
             oracle = "ONNX Runtime without optimizations"
         translators = [
-            Translator(self._bench, site, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
+            Translator(self._jobs, site, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
             for site in survey.sites
         ]
         # Each site runs alone on its probes in one runtime, since later nodes may hide its error. TVM is slow at that.
@@ -117,7 +119,7 @@ class _Repair:
             failed = {}
             for runtime in self._request.runtimes:
                 self._note(f"proving it in {runtime}")
-                finding = self._evidence.judge(self._bench.session, graph, runtime, self._request.given)
+                finding = self._evidence.judge(self._jobs.session, graph, runtime, self._request.given)
                 if finding.status is not Status.PASS:
                     failed[runtime] = finding
             attempts.append((graph, changes, failed))
@@ -129,7 +131,7 @@ class _Repair:
     def _assemble(self, chosen: Sequence[Chosen], fold: bool) -> tuple[GraphFile, tuple[Change, ...]]:
         identity, sites = self._request.identity, self._survey.sites
         settings = {"opset": self._survey.opset, "sidecar": self._request.sidecar, "fold": fold}
-        done = self._bench.job(
+        done = self._jobs.run(
             "assembly:assemble",
             Assembly,
             identity and (identity, settings, [each.graph.identity for each in chosen]),
@@ -145,7 +147,7 @@ class _Repair:
         return GraphFile(done.folder / REPAIRED, done.value.graph, sidecars), done.value.changes
 
     def _read_original(self, survey: Survey) -> GraphFile:
-        read = read_graph(self._bench.session, self._path, file_digest(self._path))
+        read = read_graph(self._jobs.session, self._path, file_digest(self._path))
         if read.value is None:
             raise HarnessError(f"the harness could not read {self._request.path}: {read.detail}")
         return GraphFile(
@@ -154,7 +156,7 @@ class _Repair:
 
     def _noise(self) -> Outcome[Noise]:
         examples = self._evidence.feeds(self._original)
-        return self._bench.job("survey:noise", Noise, self._request.identity, path=str(self._path), examples=examples)
+        return self._jobs.run("survey:noise", Noise, self._request.identity, path=str(self._path), examples=examples)
 
 
 def _updated(chosen: Sequence[Chosen], tried: Sequence[Chosen | str]) -> list[Chosen]:

@@ -14,8 +14,8 @@ from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.judge.tolerance import Given
-from harness.repair.bench import Bench, refuse_our_failure
 from harness.repair.facts import Site
+from harness.repair.jobs import RepairJobs, raise_if_our_failure
 from harness.results.vocabulary import Stage
 
 
@@ -60,7 +60,7 @@ class Evidence:
 
     def _run(self, session: Session, graph: GraphFile, runtime: str) -> Outcome[Runs]:
         ran = run_graph(session, graph, runtime, self.feeds(graph))
-        refuse_our_failure(ran)
+        raise_if_our_failure(ran)
         return ran
 
     def _witnesses(self, index: int) -> list[list[Array]]:
@@ -68,12 +68,12 @@ class Evidence:
         return [arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
 
 
-def site_evidence(bench: Bench, site: Site, examples: Sequence[Example], folder: Path) -> Evidence:
+def site_evidence(jobs: RepairJobs, site: Site, examples: Sequence[Example], folder: Path) -> Evidence:
     """Torch's answers to one site's call."""
 
     def noise() -> Outcome[Noise]:
         key = (site.call, [example.inputs for example in examples])
-        return bench.job("translation:noise", Noise, key, call=site.call, samples=evidence.inputs)
+        return jobs.run("translation:noise", Noise, key, call=site.call, samples=evidence.inputs)
 
     evidence = Evidence(examples, folder, noise)
     return evidence

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from harness.engine.graph import GraphFile
 from harness.judge.mode import is_standard
 from harness.judge.status import of_export_failure
-from harness.repair.bench import Bench
 from harness.repair.edges import EdgeProof, Flaw
 from harness.repair.facts import Change, Site, Translation, Way
+from harness.repair.jobs import RepairJobs
 from harness.repair.proof import site_evidence
 from harness.results.vocabulary import Status
 
@@ -25,15 +25,15 @@ class Chosen(Struct, frozen=True):
 
 class Translator:
     def __init__(
-        self, bench: Bench, site: Site, folder: Path, opset: int, targets: Sequence[str] = (), lenient: bool = False
+        self, jobs: RepairJobs, site: Site, folder: Path, opset: int, targets: Sequence[str] = (), lenient: bool = False
     ) -> None:
         """`folder` holds the site's samples, and `targets` are all the runtimes of the repair.
 
         If `lenient`, a flaw at the edges is reported where it would otherwise be refused.
         """
-        self.site, self._bench, self._opset, self._targets, self._lenient = site, bench, opset, targets, lenient
-        self._evidence = site_evidence(bench, site, site.samples, folder)
-        self._edges = EdgeProof(bench, site, self._evidence.inputs)
+        self.site, self._jobs, self._opset, self._targets, self._lenient = site, jobs, opset, targets, lenient
+        self._evidence = site_evidence(jobs, site, site.samples, folder)
+        self._edges = EdgeProof(jobs, site, self._evidence.inputs)
         self._translations: dict[Way, Chosen | str] = {}
 
     def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Chosen | str:
@@ -68,7 +68,7 @@ class Translator:
         found = self._translations[way]
         if isinstance(found, Chosen):
             for runtime in runtimes:
-                finding = self._evidence.judge(self._bench.session, found.graph, runtime)
+                finding = self._evidence.judge(self._jobs.session, found.graph, runtime)
                 if finding.status is not Status.PASS:
                     return f"{finding.status} in {runtime}, {finding.detail}"
         return found
@@ -76,7 +76,7 @@ class Translator:
     def _translate(self, way: Way) -> Chosen | str:
         shapes = [[(each.dtype, each.shape) for each in feeds] for feeds in self._evidence.inputs]
         arguments = {"call": way.call, "exporter": way.exporter, "opset": self._opset}
-        done = self._bench.job(
+        done = self._jobs.run(
             "translation:translate",
             Translation,
             (arguments, shapes),

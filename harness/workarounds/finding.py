@@ -14,7 +14,8 @@ from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
 from harness.judge.mode import is_standard
 from harness.progress import say
-from harness.repair.bench import Bench, NoRepairError
+from harness.repair.errors import NoRepairError
+from harness.repair.jobs import RepairJobs
 from harness.repair.pipeline import REPAIRED, Request, repair
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
@@ -105,7 +106,7 @@ class Finder:
         def attempt() -> GraphFile | None:
             request = Request(path=graph.path, runtimes=(runtime,), identity=graph.identity)
             try:
-                return repair(Bench(session, session.store.scratch), request).graph
+                return repair(RepairJobs(session), request).graph
             except NoRepairError:
                 return None
             except HarnessError as error:

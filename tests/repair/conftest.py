@@ -8,7 +8,7 @@ from harness.engine.releases import open_release
 from harness.engine.run import select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.repair.bench import Bench
+from harness.repair.jobs import RepairJobs
 from harness.repair.pipeline import Request, repair
 from harness.results.vocabulary import ExportType, Status
 from harness.settings import Settings
@@ -20,7 +20,7 @@ class Shop:
     """The engine in this process, for tests that look at a repaired graph."""
 
     def __init__(self, session):
-        self.session, self.bench = session, Bench(session, session.store.scratch)
+        self.session, self.jobs = session, RepairJobs(session)
 
     def trials(self, torch, selection=None):
         release, problems = open_release(self.session, torch), []
@@ -29,7 +29,7 @@ class Shop:
         return [Trial(self.session, release, case) for case in cases]
 
     def repair(self, path, runtimes=RUNTIMES, **request):
-        return repair(self.bench, Request(path=path, runtimes=runtimes, **request))
+        return repair(self.jobs, Request(path=path, runtimes=runtimes, **request))
 
     def repair_export(self, trial, export_type="ONNX_ATEN", opset=None, exporter="torchscript", **request):
         """Repairs from the file alone, and then holds the result against the model, which the repair never saw."""

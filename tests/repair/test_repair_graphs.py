@@ -10,7 +10,7 @@ from harness.environments.matrix import matrix
 from harness.errors import UsageError
 from harness.judge.tolerance import Given
 from harness.repair import output
-from harness.repair.bench import NoRepairError
+from harness.repair.errors import NoRepairError
 from harness.repair.facts import Edges, Survey
 
 NEWEST = matrix().versions[-1]
@@ -118,10 +118,10 @@ def test_nan_is_tried_in_every_runtime_and_its_loss_is_mended_or_said(shop, mode
 
 
 def test_nan_in_some_results_does_not_excuse_the_others(shop, model):
-    surveyed = shop.bench.job("survey:survey", Survey, None, path=str(model("power")), inputs=[])
+    surveyed = shop.jobs.run("survey:survey", Survey, None, path=str(model("power")), inputs=[])
     (site,) = surveyed.value.sites
     sample = [Feed.of(each, surveyed.folder / each.digest) for each in site.samples[0].inputs]
-    edges = shop.bench.job("edges:observe", Edges, None, call=site.call, sample=sample, free=site.free).value.edges
+    edges = shop.jobs.run("edges:observe", Edges, None, call=site.call, sample=sample, free=site.free).value.edges
     assert {("NaN", True), ("ties and negative values", False)} <= {(edge.name, edge.nan) for edge in edges}
 
 

@@ -13,7 +13,7 @@ from harness.facts import Noise
 from harness.judge.arrays import Array
 from harness.judge.compare import compare
 from harness.judge.tolerance import Given
-from harness.repair.bench import NoRepairError
+from harness.repair.errors import NoRepairError
 from harness.repair.facts import Survey
 from harness.repair.proof import Evidence
 from harness.results.vocabulary import ExportType, Mode, Status
@@ -65,7 +65,7 @@ def answers_if_exported_wrongly(shop, trial, original, folder):
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
     path, eager = str(original.path), trial.eager()
-    surveyed = shop.bench.job("survey:survey", Survey, None, path=path, inputs=inputs)
+    surveyed = shop.jobs.run("survey:survey", Survey, None, path=path, inputs=inputs)
     answers = surveyed.value.examples[: len(inputs)]
     findings = [
         compare(
@@ -78,7 +78,7 @@ def answers_if_exported_wrongly(shop, trial, original, folder):
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
     return Evidence(
-        answers, surveyed.folder, lambda: shop.bench.job("survey:noise", Noise, None, path=path, examples=examples)
+        answers, surveyed.folder, lambda: shop.jobs.run("survey:noise", Noise, None, path=path, examples=examples)
     )
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness.environments.build import ensure
-from harness.repair.bench import newest_torch
+from harness.environments.specs import newest_torch
 
 
 def test_each_rule_gives_what_its_operator_gives(pytestconfig):

@@ -1,195 +1,169 @@
-"""The jobs that take an ONNX graph apart."""
+"""The jobs that take an ONNX graph apart. They run in the `onnx` environment."""
 
 from __future__ import annotations
 
-import base64
 import os
-from typing import Any, Iterator
+from typing import Any
 
-import onnx
-from onnx import helper, numpy_helper
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
 
-from harness.workers import Json, jobs, tensors
-from harness.workers.graphs import aten_name, subgraphs
+from harness.workers import Json, graphs, jobs, surgery, tensors
+from harness.workers.explain import graph_source
 
 GRAPH = "model.onnx"
+SMALLEST_EXTERNAL = 1 << 20  # bytes. Such weights go to a file of their own, since an ONNX file holds at most 2 GB
+
+
+def warm() -> None:
+    """Warming this module up imports onnx-ir once, which takes longer than most cuts do."""
+    graphs.warm()
 
 
 def outline(path: str) -> Json:
-    """The nodes of the main graph, in order."""
-    model = onnx.load(path, load_external_data=False)
-    return {
-        "nodes": [
-            {
-                "op_type": node.op_type,
-                "name": node.name,
-                "outputs": list(node.output),
-                "holds": sorted(
-                    {name for inner in _within(node) for name in (inner.op_type, aten_name(inner)) if name}
-                ),
-            }
-            for node in model.graph.node
-        ]
-    }
+    """List the nodes of the main graph, in order."""
+
+    def describe(node: Any) -> Json:
+        names = {name for inner in surgery.with_inner_nodes(node) for name in (inner.op_type, surgery.aten_name(inner))}
+        outputs = [value.name for value in node.outputs]
+        return {"op_type": node.op_type, "name": node.name, "outputs": outputs, "holds": sorted(filter(None, names))}
+
+    return {"nodes": list(map(describe, surgery.load(path).graph))}
 
 
 def expose(path: str) -> list[str]:
-    """Write the graph with each tensor that is used as an output, and name these in order."""
-    model = onnx.load(path)
-    graph = model.graph
-    typed = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False)).graph
-    others = {each.name for each in (*typed.value_info, *typed.output) if not each.type.HasField("tensor_type")}
-    declared = {each.name: each for each in graph.output}
-    used = {*declared, *(name for node in graph.node for name in _reads(node))} - others
-    names = [name for node in graph.node for name in node.output if name in used]
-    outputs = [declared.get(name, onnx.ValueInfoProto(name=name)) for name in names]
-    model.graph.CopyFrom(helper.make_graph(graph.node, "exposed", graph.input, outputs, graph.initializer))
-    onnx.save(model, os.path.join(jobs.folder(), GRAPH))
-    return names
+    """Write the graph with every tensor that it computes and uses as an output, and return their names in order."""
+    model = surgery.load(path)
+    typed = passes.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model.clone()).model
+    not_tensors = {value.name for value in _results(typed.graph) if type(value.type) not in (ir.TensorType, type(None))}
+    used = [value for value in _results(model.graph) if value.uses() or value.is_graph_output()]
+    _forget_inner_types(model.graph)
+    model.graph.outputs[:] = [value for value in used if value.name not in not_tensors]
+    _save(model)
+    return [value.name for value in model.graph.outputs]
 
 
 def cut(path: str, pieces: list[list[int]], values: dict[str, Json], longest: int | None, spelt: bool) -> Json:
-    """Write one graph of unconnected pieces, each fed with the `values` that it had in the whole.
+    """Write one graph of unconnected pieces, each fed with the `values` that it met in the whole graph.
 
-    A piece's outputs are only what the rest of the graph uses, so that fusions within it still apply.
-    `longest` crops the axes of its inputs. `spelt` also asks for the graph as Python.
+    A piece is a list of node numbers. Its outputs are only the values that the rest of the graph uses, so that a
+    runtime can still fuse its nodes. The axes of its inputs are cropped to `longest`. With `spelt`, the result also
+    holds the graph as Python source, and its weights.
     """
-    cutter = _Cutter(onnx.load(path), values, longest)
+    whole = surgery.load(path)
+    cutter = _Cutter(whole.graph, values, longest)
     outputs = [cutter.add(piece) for piece in pieces]
-    model = cutter.model()
-    onnx.save(model, os.path.join(jobs.folder(), GRAPH))
-    weights = {each.name: tensors.write(numpy_helper.to_array(each)) for each in model.graph.initializer if spelt}
-    return {"feeds": cutter.feeds, "outputs": outputs, "weights": weights, "source": _source(model) if spelt else ""}
+    # Before IR version 4, every weight had to be an input too.
+    model = ir.Model(cutter.joined(), ir_version=max(whole.ir_version, 4), functions=whole.functions.values())
+    model.opset_imports.update(whole.opset_imports)
+    passes.RemoveUnusedFunctionsPass()(model)
+    _anonymize(model)
+    saved = _save(model)
+    feeds = {value.name: tensors.write(array) for value, array in zip(model.graph.inputs, cutter.feeds.values())}
+    source = graph_source.describe(saved) if spelt else {"weights": {}, "source": ""}
+    return {"feeds": feeds, "outputs": outputs, **source}
 
 
 class _Cutter:
+    """Copies pieces of a graph into a new one."""
+
     def __init__(self, whole: Any, values: dict[str, Json], longest: int | None) -> None:
-        self._whole, self._values, self._longest = whole, values, longest
-        self._graph, self._count = onnx.GraphProto(name="reduced"), 0
-        self.feeds: dict[str, Json] = {}
-        nodes = whole.graph.node
-        self._weights = {each.name: each for each in whole.graph.initializer}
-        self._makers = {name: at for at, node in enumerate(nodes) for name in node.output}
-        self._readers: dict[str, set[int]] = {each.name: {-1} for each in whole.graph.output}
+        self._nodes, self._values, self._longest = list(whole), values, longest
+        self._numbers = {node: number for number, node in enumerate(whole)}
+        self._copies: list[Any] = []
+        self._weights: list[Any] = []
+        self.feeds: dict[Any, Any] = {}  # the array for each input of the new graph
         # What does not depend on the inputs' values stays a constant, as TVM needs of shapes and axes.
-        self._varying = {each.name for each in whole.graph.input} - self._weights.keys()
-        for at, node in enumerate(nodes):
-            for name in _reads(node):
-                self._readers.setdefault(name, set()).add(at)
+        self._varying = {value for value in whole.inputs if not value.is_initializer()}
+        for node in whole:
             if node.op_type not in ("Shape", "Size") and self._varying.intersection(_reads(node)):
-                self._varying.update(node.output)
+                self._varying.update(node.outputs)
 
     def add(self, piece: list[int]) -> list[str]:
-        """Returns what its outputs are called in the whole graph."""
-        members, names = self._closed(piece), {"": ""}
-
-        def renamed(name: str) -> str:
-            if name not in names:
-                names[name], self._count = f"v{self._count}", self._count + 1
-            return names[name]
-
-        for node in (self._whole.graph.node[at] for at in members):
-            for name in _reads(node):
-                if name not in names:
-                    self._supply(name, renamed(name))
-            self._graph.node.append(node)
-            _rename(self._graph.node[-1], renamed)
-        made = [name for at in piece for name in self._whole.graph.node[at].output if name in self._values]
-        outputs = [name for name in made if self._readers.get(name, set()).difference(members)]
-        for name in outputs:
-            value = self._values[name]
-            self._graph.output.append(_typed(names[name], tensors.read(value), [None] * len(value["shape"])))
-        return outputs
-
-    def model(self) -> Any:
-        whole, called = self._whole, {inner.op_type for node in self._graph.node for inner in _within(node)}
-        functions = whole.functions if called & {each.name for each in whole.functions} else ()
-        version = max(whole.ir_version, 4)  # before which every weight had to be an input too
-        return helper.make_model(self._graph, opset_imports=whole.opset_import, ir_version=version, functions=functions)
-
-    def _closed(self, piece: list[int]) -> list[int]:
-        """With the nodes that make what cannot be fed, such as sequences."""
-        members, waiting = set(piece), list(piece)
-        while waiting:
-            for name in _reads(self._whole.graph.node[waiting.pop()]):
-                if name not in self._values and name in self._makers and self._makers[name] not in members:
-                    members.add(self._makers[name])
-                    waiting.append(self._makers[name])
-        return sorted(members)
-
-    def _supply(self, name: str, new_name: str) -> None:
-        array = (
-            numpy_helper.to_array(self._weights[name]) if name in self._weights else tensors.read(self._values[name])
+        """Copy a piece, and return the names that its outputs have in the whole graph."""
+        chosen = [self._nodes[number] for number in piece]
+        nodes = self._with_producers(chosen)
+        inside = {inner for node in nodes for inner in surgery.with_inner_nodes(node)}
+        inputs = list(
+            dict.fromkeys(value for node in nodes for value in _reads(node) if value.producer() not in inside)
         )
-        if self._longest and array.ndim and (name in self._varying or array.dtype.kind == "f"):
+        known = [value for value in _results(chosen) if value.name in self._values]
+        outputs = [value for value in known if value.is_graph_output() or not inside.issuperset(value.consumers())]
+
+        copy = ir.GraphView(inputs, outputs, nodes=nodes).clone()
+        for original, value in zip(inputs, copy.inputs):
+            self._supply(original, value)
+        for value in copy.outputs:
+            array = tensors.read(self._values[value.name])
+            _declare(value, array, [None] * array.ndim)
+        self._copies.append(copy)
+        return [value.name for value in outputs]
+
+    def joined(self) -> Any:
+        """Return the pieces as one graph. Its inputs are in the order of `feeds`."""
+        nodes = [node for copy in self._copies for node in copy]
+        outputs = [value for copy in self._copies for value in copy.outputs]
+        return ir.GraphView(list(self.feeds), outputs, nodes=nodes, initializers=self._weights, name="reduced").clone()
+
+    def _with_producers(self, chosen: list[Any]) -> list[Any]:
+        """Add the nodes that produce what cannot be fed, such as a sequence, and put all in the graph's order."""
+        nodes, waiting = set(chosen), list(chosen)
+        while waiting:
+            producers = {value.producer() for value in _reads(waiting.pop()) if value.name not in self._values}
+            waiting += producers - nodes - {None}
+            nodes.update(waiting)
+        return sorted(nodes, key=self._numbers.__getitem__)
+
+    def _supply(self, original: Any, value: Any) -> None:
+        """Make `value`, the copy of a value from outside the piece, an input or a weight of the new graph."""
+        array = original.const_value.numpy() if original.is_initializer() else tensors.read(self._values[original.name])
+        if self._longest and array.ndim and (original in self._varying or array.dtype.kind == "f"):
             array = array[(slice(self._longest),) * array.ndim]
-        if name in self._varying:
-            self._graph.input.append(_typed(new_name, array, list(array.shape)))
-            self.feeds[new_name] = tensors.write(array)
+        if original in self._varying:
+            _declare(value, array, array.shape)
+            self.feeds[value] = array
         else:
-            self._graph.initializer.append(numpy_helper.from_array(array, new_name))
+            value.const_value = ir.tensor(array)
+            value.name = f"weight {len(self._weights)}"  # two pieces may read the same one
+            self._weights.append(value)
 
 
-def _typed(name: str, array: Any, shape: list[Any]) -> Any:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
+def _reads(node: Any) -> list[Any]:
+    """Return the values of the node's own graph that it or its subgraphs read."""
+    inputs = [value for inner in surgery.with_inner_nodes(node) for value in inner.inputs]
+    return [value for value in inputs if value is not None and value.graph is node.graph]
 
 
-def _within(node: Any) -> Iterator[Any]:
-    yield node
-    for graph in subgraphs(node):
-        for inner in graph.node:
-            yield from _within(inner)
+def _results(nodes: Any) -> list[Any]:
+    return [value for node in nodes for value in node.outputs]
 
 
-def _reads(node: Any) -> list[str]:
-    """With what its subgraphs take from outside."""
-    names = [name for name in node.input if name]
-    for graph in subgraphs(node):
-        own = {each.name for each in (*graph.input, *graph.initializer)}.union(*(each.output for each in graph.node))
-        wanted = [*(name for inner in graph.node for name in _reads(inner)), *(each.name for each in graph.output)]
-        names += [name for name in wanted if name not in own]
-    return names
+def _declare(value: Any, array: Any, shape: Any) -> None:
+    value.type, value.shape = ir.TensorType(ir.DataType.from_numpy(array.dtype)), ir.Shape(shape)
 
 
-def _rename(node: Any, renamed: Any) -> None:
-    for field in ("name", "doc_string", "metadata_props"):
-        node.ClearField(field)
-    node.input[:], node.output[:] = map(renamed, list(node.input)), map(renamed, list(node.output))
-    for graph in subgraphs(node):
-        for value in (*graph.input, *graph.initializer, *graph.output, *graph.value_info):
-            value.name = renamed(value.name)
-        for inner in graph.node:
-            _rename(inner, renamed)
+def _forget_inner_types(graph: Any) -> None:
+    """Leave types to the runtime. The exporter's may be stale, and do not hold for cropped inputs."""
+    for value in (*graph.initializers.values(), *_results(graph)):
+        if not (value.is_graph_input() or value.is_graph_output()):
+            value.type = value.shape = None
 
 
-def _source(model: Any) -> str:
-    """Python that sets `model`, without its weights."""
-    graph, kinds = model.graph, onnx.AttributeProto
-    del graph.initializer[:]
-    plain = (kinds.INT, kinds.INTS, kinds.FLOAT, kinds.FLOATS, kinds.STRING, kinds.STRINGS)
-    attributes = [each for node in graph.node for each in node.attribute]
-    if model.functions or not all(each.type in plain and helper.get_attribute_value(each) != [] for each in attributes):
-        packed = base64.b64encode(model.SerializeToString()).decode()
-        shown = "".join(f"# {line[:200]}\n" for line in onnx.printer.to_text(graph).splitlines()[:60])
-        return f'{shown}model = onnx.load_from_string(base64.b64decode("{packed}"))\n'
+def _anonymize(model: Any) -> None:
+    """Number the values, and drop all else that comes from the user's model, since the graph may be made public."""
+    _forget_inner_types(model.graph)
+    passes.ClearMetadataAndDocStringPass()(model)
+    values = [value for graph in model.graphs() for value in (*graph.inputs, *graph.initializers.values())]
+    values = [value for value in dict.fromkeys(values + _results(model.graph.all_nodes())) if value.name]
+    ir.convenience.rename_values(values, [f"v{number}" for number in range(len(values))])
+    for value in values:
+        value.doc_string = None
+        value.metadata_props.clear()
+    for node in model.graph.all_nodes():
+        node.name = None
 
-    def node_text(node: Any) -> str:
-        named = [f"{each.name}={helper.get_attribute_value(each)!r}" for each in node.attribute]
-        named += [f"domain={node.domain!r}"] if node.domain else []
-        return f"helper.make_node({node.op_type!r}, {', '.join([str(node.input[:]), str(node.output[:]), *named])})"
 
-    def value_text(value: Any) -> str:
-        tensor = value.type.tensor_type
-        shape = [each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim]
-        kind = onnx.TensorProto.DataType.Name(tensor.elem_type)
-        return f"helper.make_tensor_value_info({value.name!r}, onnx.TensorProto.{kind}, {shape})"
-
-    lists = {"nodes": map(node_text, graph.node), "inputs": map(value_text, graph.input)}
-    lists["outputs"] = map(value_text, graph.output)
-    opsets = ", ".join(f"helper.make_opsetid({each.domain!r}, {each.version})" for each in model.opset_import)
-    return "".join(
-        f"{name} = [\n" + "".join(f"    {text},\n" for text in texts) + "]\n" for name, texts in lists.items()
-    ) + (
-        'graph = helper.make_graph(nodes, "reduced", inputs, outputs)\n'
-        f"model = helper.make_model(graph, opset_imports=[{opsets}], ir_version={model.ir_version})\n"
-    )
+def _save(model: Any) -> str:
+    path = os.path.join(jobs.folder(), GRAPH)
+    ir.save(model, path, external_data=f"{GRAPH}.data", size_threshold_bytes=SMALLEST_EXTERNAL, convert_attributes=True)
+    return path

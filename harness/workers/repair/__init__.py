@@ -9,7 +9,7 @@ assembly     splices the translations into the draft
 PLACEHOLDERS = "harness.repair"  # the domain of a draft's placeholders
 
 
-class UnreadableError(Exception):
+class BadFileError(Exception):
     """A file that the user gave is not what it should be."""
 
 

@@ -29,7 +29,7 @@ def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, side
             return {"obstacle": f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}"}
         changes.append({"what": f"opset {before}", "into": f"opset {opset}", "count": 1})
     for name, path in snippets.items():
-        function = ir.serde.deserialize_function(_as_function(name, onnx.load(path)))
+        function = _as_function(name, path)
         model.functions[function.identifier()] = function
     passes.InlinePass()(model)
     if fold and optimizer.fold_constants(model, onnx_shape_inference=True).modified:
@@ -43,7 +43,7 @@ def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, side
     needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)], ignore_unknown=True)
     model.ir_version = max(model.ir_version, needed, 4)  # before 4, every weight had to be an input
     path = os.path.join(jobs.folder(), REPAIRED)
-    _save(model, path, sidecar if external else None)
+    ir.save(model, path, external_data=sidecar if external else None, size_threshold_bytes=_smallest_external(model))
     try:
         onnx.checker.check_model(path)
     except onnx.checker.ValidationError as error:
@@ -80,13 +80,22 @@ def _convert(model: Any, opset: int) -> None:
             target.metadata_props.update(source.metadata_props)
 
 
-def _as_function(name: str, snippet: Any) -> Any:
-    graph = snippet.graph
-    weights = [onnx.helper.make_node("Constant", [], [each.name], value=each) for each in graph.initializer]
-    inputs, outputs = ([value.name for value in side] for side in (graph.input, graph.output))
-    for node in graph.node:  # dynamo's notes are stack traces through this machine's folders
-        node.ClearField("metadata_props")
-    return onnx.helper.make_function(PLACEHOLDERS, name, inputs, outputs, [*weights, *graph.node], snippet.opset_import)
+def _as_function(name: str, path: str) -> Any:
+    """Turn a translation into the function that its placeholders call. A function has constants for weights."""
+    graph, constants = ir.load(path).graph, []
+    for weight in list(graph.initializers.values()):
+        constant = ir.node("Constant", [], {"value": weight.const_value})
+        constant.outputs[0].name = weight.name
+        constants.append(constant)
+        ir.convenience.replace_all_uses_with(weight, constant.outputs[0], replace_graph_outputs=True)
+    graph.initializers.clear()
+    graph.extend(constants)
+    graph.sort()
+    for node in graph.all_nodes():
+        node.metadata_props.clear()  # dynamo's notes are stack traces through this machine's folders
+    for output in graph.outputs:
+        output.type = output.shape = None  # the draft knows these better
+    return ir.Function(PLACEHOLDERS, name, graph=graph, attributes=())
 
 
 def _plain_constants(model: Any) -> list[Json]:
@@ -107,16 +116,7 @@ def _unused_indices(model: Any) -> list[Json]:
     return [{"what": "MaxPool with unused indices", "into": "MaxPool without", "count": len(found)}] if found else []
 
 
-def _save(model: Any, path: str, sidecar: str | None) -> None:
-    # Only initializers are moved to the new sidecar, so no other tensor may point at the old one.
-    for node in model.graph.all_nodes():
-        for name, held in list(node.attributes.items()):
-            if isinstance(held.value, ir.ExternalTensor):
-                node.attributes[name] = ir.AttrTensor(name, ir.tensor(held.value.numpy().copy()))
-    ir.save(model, path, external_data=sidecar, size_threshold_bytes=_smallest_external(model))
-
-
 def _smallest_external(model: Any) -> int:
     """A threshold that keeps outside what was outside."""
     weights = [value.const_value for graph in model.graphs() for value in graph.initializers.values()]
-    return max(0, min([256, *(each.nbytes - 1 for each in weights if isinstance(each, ir.ExternalTensor))]))
+    return min([256, *(weight.nbytes for weight in weights if isinstance(weight, ir.ExternalTensor))])

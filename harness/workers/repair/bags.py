@@ -6,7 +6,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from harness.workers import Json
+from harness.workers import Json, surgery
 from harness.workers.repair import calls, nodes
 from harness.workers.repair.binding import Bound
 from harness.workers.repair.dependence import Dependence, On
@@ -33,10 +33,10 @@ class Bags(NamedTuple):
 
 
 def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
-    if nodes.aten_name(node) == "embedding_bag":
+    if surgery.aten_name(node) == "embedding_bag":
         return _of_aten(node, bound[node])
     if node.op_type == "Loop" and not node.domain:
-        body = nodes.attribute(node, "body")
+        body = surgery.attribute(node, "body")
         kinds = {each.op_type for each in body.all_nodes()}
         if kinds <= _TORCHSCRIPT_BODY and len(node.outputs) == 1 and len(node.inputs) == 2:
             return _of_torchscript(node, body)
@@ -100,7 +100,7 @@ def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> B
     """Each turn adds Reduce(rows[start:end]) to a sequence, with start = offsets[turn : turn + 1]."""
     # The order of the carried values changes from one export to the next.
     consumers = [node for value in loop.outputs for node in value.consumers()]
-    if len(consumers) != 1 or consumers[0].op_type != "ConcatFromSequence" or nodes.attribute(consumers[0], "axis"):
+    if len(consumers) != 1 or consumers[0].op_type != "ConcatFromSequence" or surgery.attribute(consumers[0], "axis"):
         return None
     # Unless the exporter's optimizer ran, the body holds every mode, and only one of them is reached.
     reached = [each for each in body.all_nodes() if each.op_type in _MODES and scopes.get(each.graph)]

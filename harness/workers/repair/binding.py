@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple
 import numpy as np
 import torch
 
-from harness.workers import Json
+from harness.workers import Json, surgery
 from harness.workers.repair import ObstacleError, nodes, operators
 from harness.workers.repair.calls import NUMBER, NUMBERS, TENSOR
 
@@ -41,7 +41,7 @@ class _MisfitError(Exception):
 
 def bind(node: Any, values: Mapping[Any, Any]) -> Bound:
     """The overload that fits the node best. Its `overload_name` is often absent or empty, so it is only a hint."""
-    name = str(nodes.aten_name(node))
+    name = str(surgery.aten_name(node))
     fits: list[tuple[float, int, Bound]] = []
     for schema, _ in operators.overloads(name):
         attempt = _Attempt(name, values)
@@ -51,7 +51,7 @@ def bind(node: Any, values: Mapping[Any, Any]) -> Bound:
             continue
         used = [at for at, value in enumerate(node.outputs) if nodes.is_used(value)]
         call = {"operator": name, "overload": schema.overload_name, "arguments": arguments, "outputs": used}
-        hinted = schema.overload_name == nodes.attribute(node, "overload_name")
+        hinted = schema.overload_name == surgery.attribute(node, "overload_name")
         fits.append((attempt.doubt - 0.05 * hinted, len(fits), Bound(call, attempt.sources)))
     if not fits:
         raise ObstacleError(f"no form of it in torch {torch.__version__} takes these arguments and gives these results")

@@ -7,8 +7,8 @@ from typing import Any, Mapping
 
 import torch
 
-from harness.workers import Json
-from harness.workers.repair import calls, nodes, operators, reading
+from harness.workers import Json, surgery
+from harness.workers.repair import calls, operators, reading
 from harness.workers.repair.binding import Bound
 
 
@@ -42,7 +42,7 @@ class Dependence:
         for value in graph.initializers.values():
             self.content[value] = self.shape[value] = On.NOTHING
         for node in graph:
-            for body in nodes.subgraphs(node):
+            for body in surgery.subgraphs(node):
                 for value in body.inputs:
                     self.content[value] = self.shape[value] = On.DATA
                 self._follow(body)
@@ -52,9 +52,9 @@ class Dependence:
 
     def _of(self, node: Any) -> tuple[On, On]:
         inputs = [value for value in node.inputs if value is not None]
-        if nodes.subgraphs(node) or (nodes.aten_name(node) and node not in self._bound):
+        if surgery.subgraphs(node) or (surgery.aten_name(node) and node not in self._bound):
             return On.DATA, On.DATA
-        if node.op_type in ("Shape", "Size") or nodes.aten_name(node) in operators.OF_SIZES:
+        if node.op_type in ("Shape", "Size") or surgery.aten_name(node) in operators.OF_SIZES:
             return max([self.shape[inputs[0]], *(self.content[value] for value in inputs[1:])]), On.NOTHING
         shape = max(
             [On.NOTHING, *map(self.shape.__getitem__, inputs), *map(self.content.__getitem__, self._shaping(node))]

@@ -13,8 +13,8 @@ import onnx_ir as ir
 import torch
 from onnx.reference import ReferenceEvaluator
 
-from harness.workers import failures
-from harness.workers.repair import ObstacleError, calls, nodes
+from harness.workers import failures, surgery
+from harness.workers.repair import BadFileError, ObstacleError, calls, limits, nodes
 from harness.workers.repair.binding import Bound, bind
 
 Scope = MutableMapping[Any, Any]  # what each value held in one run of a graph
@@ -42,9 +42,10 @@ class Evaluator:
         self.bound: dict[Any, Bound] = {}
         self._references: dict[Any, Any] = {}
         self._scopes: Scopes = {}
+        self._loop_turns = 0
 
     def run(self, feeds: dict[str, Any]) -> Probe:
-        self._scopes = collections.defaultdict(list)
+        self._scopes, self._loop_turns = collections.defaultdict(list), 0
         given = {value: feeds[value.name] for value in self.graph.inputs if value.name in feeds}
         with np.errstate(all="ignore"), torch.no_grad():
             outputs = self._graph(self.graph, given, collections.ChainMap())
@@ -61,7 +62,7 @@ class Evaluator:
             except (ObstacleError, RejectedError) as error:
                 raise type(error)(f"{nodes.place(node)}: {error}") from None
             except Exception as error:
-                if failures.out_of_memory(error):
+                if isinstance(error, BadFileError) or failures.out_of_memory(error):
                     raise
                 kind = ObstacleError if isinstance(error, NotImplementedError) else RejectedError
                 reason = failures.clean(str(error.__cause__ or error)).strip().partition("\n")[0][:200]
@@ -74,7 +75,7 @@ class Evaluator:
 
     def _node(self, node: Any, scope: Scope) -> Sequence[Any]:
         inputs = [None if value is None else scope[value] for value in node.inputs]
-        if nodes.aten_name(node):
+        if surgery.aten_name(node):
             return self._aten(node, scope)
         if nodes.is_constant(node):
             return [nodes.constant_of(node)]
@@ -85,7 +86,7 @@ class Evaluator:
         if node.op_type == "If":
             return self._if(node, bool(np.all(inputs[0])), scope)
         if node.op_type == "Loop":
-            return self._loop(nodes.attribute(node, "body"), inputs, scope)
+            return self._loop(surgery.attribute(node, "body"), inputs, scope)
         if node.op_type.startswith(("Random", "Bernoulli", "Multinomial")):
             raise ObstacleError(_RANDOM)
         return self._standard(node, scope)
@@ -102,10 +103,10 @@ class Evaluator:
         return [calls.to_numpy(results[at]) if at in results else None for at in range(len(node.outputs))]
 
     def _if(self, node: Any, condition: bool, scope: Scope) -> list[Any]:
-        branches = [nodes.attribute(node, name) for name in ("else_branch", "then_branch")]
+        branches = [surgery.attribute(node, name) for name in ("else_branch", "then_branch")]
         other = branches[not condition]
         # Its nodes need translations too, and those need values to be proven on.
-        if any(map(nodes.aten_name, other.all_nodes())):
+        if any(map(surgery.aten_name, other.all_nodes())):
             with contextlib.suppress(RejectedError):
                 self._graph(other, {}, scope)
         return self._graph(branches[condition], {}, scope)
@@ -116,6 +117,9 @@ class Evaluator:
         for turn in itertools.count() if count is None else range(count.item()):
             if not going.all():
                 break
+            self._loop_turns += 1
+            if self._loop_turns > limits.MOST_LOOP_TURNS:
+                raise limits.past_limit(f"its loops make more than {limits.MOST_LOOP_TURNS:,} turns on one input")
             given = dict(zip(body.inputs, [np.array(turn, np.int64), going, *carried]))
             going, *results = self._graph(body, given, scope)
             carried = results[: len(carried)]
@@ -125,8 +129,8 @@ class Evaluator:
         return [*carried, *map(np.stack, zip(*turns))]
 
     def _standard(self, node: Any, scope: Scope) -> list[Any]:
-        inner = [value for graph in nodes.subgraphs(node) for each in graph.all_nodes() for value in each.inputs]
-        feeds = {value.name: scope[value] for value in (*node.inputs, *inner) if value is not None and value in scope}
+        read = [value for inner in surgery.with_inner_nodes(node) for value in inner.inputs]
+        feeds = {value.name: scope[value] for value in read if value is not None and value in scope}
         if node not in self._references:
             # Operators that ONNX defines as functions are expanded for their inputs' types.
             inputs = [_described(name, held) for name, held in feeds.items()]

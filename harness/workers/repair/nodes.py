@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from harness.workers.graphs import ATEN_DOMAINS
+from harness.workers.surgery import aten_name, subgraphs
 
 PLAIN_FORMS = {
     "value_int": np.int64,
@@ -15,22 +15,6 @@ PLAIN_FORMS = {
     "value_float": np.float32,
     "value_floats": np.float32,
 }
-
-
-def aten_name(node: Any) -> str | None:
-    """The torch operator that a node names, in any of the three spellings."""
-    if node.op_type == "ATen":
-        return str(attribute(node, "operator", "unknown")).replace("aten::", "", 1)
-    return str(node.op_type) if node.domain in ATEN_DOMAINS else None
-
-
-def attribute(node: Any, name: str, default: Any = None) -> Any:
-    found = node.attributes.get(name)
-    return default if found is None else found.value
-
-
-def subgraphs(node: Any) -> list[Any]:
-    return [each.value for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
 
 
 def is_constant(node: Any) -> bool:

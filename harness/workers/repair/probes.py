@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, Iterator, Sequence
 
 import numpy as np
 
+from harness.workers import surgery
 from harness.workers.repair import ObstacleError, nodes, reading
 from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError
 
@@ -156,8 +157,8 @@ def _is_nan(array: Any) -> Any:
 def _table_lengths(value: Any, reach: int = 4) -> Iterator[int]:
     """The lengths of the weights that the value indexes, at most `reach` nodes on."""
     for node, place in value.uses():
-        if place == 1 and (nodes.aten_name(node) or node.op_type) in ("Gather", "embedding", "embedding_bag"):
-            if node.inputs[0].is_initializer() and not nodes.attribute(node, "axis"):
+        if place == 1 and (surgery.aten_name(node) or node.op_type) in ("Gather", "embedding", "embedding_bag"):
+            if node.inputs[0].is_initializer() and not surgery.attribute(node, "axis"):
                 yield node.inputs[0].const_value.shape[0]
         elif reach and not place:
             for output in node.outputs:
@@ -169,11 +170,11 @@ def _order_offsets(inputs: Sequence[Any], feeds: dict[str, Any]) -> None:
     for value in inputs:
         for node, place in value.uses():
             offsets = feeds[value.name]
-            if place == 2 and nodes.aten_name(node) == "embedding_bag" and offsets.ndim == 1 and offsets.size:
+            if place == 2 and surgery.aten_name(node) == "embedding_bag" and offsets.ndim == 1 and offsets.size:
                 count = feeds[node.inputs[1].name].size if node.inputs[1] in inputs else 1
                 offsets = np.sort(np.abs(offsets) % (count + 1))
                 closed = node.inputs[7].producer() if len(node.inputs) > 7 and node.inputs[7] else None
-                if nodes.attribute(node, "include_last_offset") or (closed is not None and nodes.constant_of(closed)):
+                if surgery.attribute(node, "include_last_offset") or (closed is not None and nodes.constant_of(closed)):
                     offsets[-1] = count
                 offsets[0] = 0
                 feeds[value.name] = offsets

@@ -10,7 +10,7 @@ from typing import Any, Sequence
 import numpy as np
 import onnx_ir as ir
 
-from harness.workers import Json, tensors
+from harness.workers import Json, surgery, tensors
 from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
 from harness.workers.repair.binding import Bound
 from harness.workers.repair.dependence import Dependence, On
@@ -44,11 +44,11 @@ class Sites:
 
     def _is_candidate(self, node: Any) -> bool:
         ran = bool(self._scopes.get(node.graph))
-        if nodes.aten_name(node) and not ran:
+        if surgery.aten_name(node) and not ran:
             raise ObstacleError(
                 f"{nodes.place(node)} lies in a subgraph that no input ran. Give one that does with --inputs FILE.npz"
             )
-        return ran and bool(nodes.aten_name(node) or node.op_type == "Loop")
+        return ran and bool(surgery.aten_name(node) or node.op_type == "Loop")
 
     def _plan(self, node: Any) -> tuple[list[Any], list[Any]] | None:
         """The values that the node gives, and those that will stand for them."""

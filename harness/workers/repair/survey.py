@@ -11,10 +11,9 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx.reference import ReferenceEvaluator
-from onnx_ir.passes import common as passes
 
-from harness.workers import Json, exporting, jobs, tensors
-from harness.workers.repair import PLACEHOLDERS, ObstacleError, UnreadableError, calls, nodes, operators, reading
+from harness.workers import Json, exporting, jobs, surgery, tensors
+from harness.workers.repair import PLACEHOLDERS, BadFileError, ObstacleError, calls, nodes, operators, reading
 from harness.workers.repair.dependence import Dependence, On
 from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError, Scopes
 from harness.workers.repair.probes import Prober
@@ -36,13 +35,11 @@ def survey(path: str, inputs: list[str]) -> Json:
     try:
         model = reading.load(path)
         given = [reading.load_inputs(each, model.graph) for each in inputs]
-        changes = _inline(model)
-        if model.meta["sparse"]:
-            changes.append({"what": "a sparse tensor", "into": "a dense one", "count": model.meta["sparse"]})
+        changes = _changes_on_loading(model)
         sidecars = reading.sidecars(model)
         obstacles = _refused(model)
         return {"obstacles": obstacles} if obstacles else dict(_survey(model, given, changes), sidecars=sidecars)
-    except UnreadableError as error:
+    except BadFileError as error:
         return {"unreadable": str(error)}
     except ObstacleError as error:
         return {"obstacles": [str(error)]}
@@ -51,32 +48,29 @@ def survey(path: str, inputs: list[str]) -> Json:
 def noise(path: str, examples: list[dict[str, Json]]) -> Json:
     """Each example's outputs in float64, where the graph runs in it."""
     model = reading.load(path)
-    _inline(model)
     evaluator, witnesses = Evaluator(model, calls.widened), []
     for example in examples:
         try:
             probe = evaluator.run({name: tensors.read(each) for name, each in example.items()})
             witnesses.append([list(map(tensors.write, probe.outputs))])
-        except (RejectedError, ObstacleError):
+        except (RejectedError, ObstacleError, BadFileError):
             witnesses.append([])
     return {"witnesses": witnesses}
 
 
-def _inline(model: Any) -> list[Json]:
-    called = [node.op_type for node in model.graph.all_nodes() if node.op_identifier() in model.functions]
-    try:
-        passes.TopologicalSortPass()(model)
-        passes.InlinePass()(model)
-    except (ValueError, ir.passes.PassError) as error:
-        raise UnreadableError(f"it is damaged: {error.__cause__ or error}") from error
-    return [{"what": "a call of a local function", "into": "its body", "count": len(called)}] if called else []
+def _changes_on_loading(model: Any) -> list[Json]:
+    changes: list[Json] = [
+        {"what": "a call of a local function", "into": "its body", "count": model.meta[reading.CALL_COUNT]},
+        {"what": "a sparse tensor", "into": "a dense one", "count": model.meta[surgery.SPARSE_COUNT]},
+    ]
+    return [change for change in changes if change["count"]]
 
 
 def _refused(model: Any) -> list[str]:
     """Every operator that will not be run, found before any is."""
     found = {}
     for node in model.graph.all_nodes():
-        name = nodes.aten_name(node)
+        name = surgery.aten_name(node)
         try:
             if name and name not in found:
                 found[name] = ""
@@ -103,8 +97,7 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Jso
     changes += [{"what": what, "into": "a Constant", "count": count} for what, count in sites.folded.items()]
     opset = model.opset_imports.get("", LOWEST_OPSET)
     model.opset_imports.update({"": opset, PLACEHOLDERS: 1})
-    with open(os.path.join(jobs.folder(), DRAFT), "wb") as stream:
-        stream.write(ir.serde.serialize_model(model).SerializeToString(deterministic=True))
+    ir.save(model, os.path.join(jobs.folder(), DRAFT))
     return {
         "examples": [_written(probe) for probe in probes],
         "sizes": [prober.sizes(probe) for probe in probes],

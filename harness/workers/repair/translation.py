@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import json
 import os
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx_ir as ir
 import torch
 
-from harness.workers import Json, failures, graphs, jobs, tensors
+from harness.workers import Json, failures, graphs, jobs, surgery, tensors
 from harness.workers.repair import calls
 
 SNIPPET = "snippet.onnx"
@@ -47,11 +46,14 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
         torch.onnx.export(module, slots, path, input_names=names, opset_version=opset, dynamo=dynamo, **options)
     except Exception as error:
         return {"failure": failures.observed(error)}
-    model = onnx.load(path)
-    frozen = _is_frozen(model.graph, names, described)
-    _declare_inputs(model.graph, names, described["slots"])
-    onnx.save(model, path)
-    made = collections.Counter(node.op_type for node in model.graph.node if node.op_type not in _PLUMBING)
+    model = surgery.load(path)
+    # Exporters drop unused inputs, and a placeholder passes them all.
+    kept = {value.name: value for value in model.graph.inputs}
+    inputs = [kept.get(name, ir.Value(name=name)) for name in names]
+    frozen = _is_frozen(inputs, described)
+    _declare_interface(model.graph, inputs, described["slots"])
+    ir.save(model, path)
+    made = dict.fromkeys(node.op_type for node in model.graph if node.op_type not in _PLUMBING)
     return {"operators": list(made) or ["Identity"], "frozen": frozen, "graph": graphs.inspect(path)}
 
 
@@ -66,23 +68,21 @@ def noise(call: str, samples: list[list[Json]]) -> Json:
     return {"witnesses": witnesses}
 
 
-def _is_frozen(graph: Any, names: list[str], call: Json) -> bool:
-    """Whether the exporter took a dynamic axis or a computed number for a constant, which samples may not show."""
-    written = {value.name: value.type.tensor_type.shape.dim for value in graph.input}
-    axes = [pair for name, slot in zip(names, call["slots"]) for pair in zip(slot["shape"], written.get(name, ()))]
-    numbers = {names[at] for at in calls.number_slots(call)}
-    read = {name for node in graph.node for name in node.input}
-    return any(size is None and axis.HasField("dim_value") for size, axis in axes) or not numbers <= read
+def _is_frozen(inputs: list[Any], call: Json) -> bool:
+    """Tell whether the exporter took a dynamic axis or a computed number for a constant. Samples may not show it."""
+    axes = [pair for value, slot in zip(inputs, call["slots"]) for pair in zip(slot["shape"], value.shape or ())]
+    froze_an_axis = any(wanted is None and isinstance(written, int) for wanted, written in axes)
+    return froze_an_axis or not all(inputs[at].uses() for at in calls.number_slots(call))
 
 
-def _declare_inputs(graph: Any, names: list[str], slots: list[Json]) -> None:
-    """Exporters drop unused inputs, and a splice needs them all."""
-    del graph.input[:]
-    for name, slot in zip(names, slots):
-        dtype = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(slot["dtype"]))
-        graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, slot["shape"]))
-    # The exporter's notes on shapes are those of one sample, and a runtime may act on them.
-    del graph.value_info[:]
-    for value in graph.output:
-        for axis in value.type.tensor_type.shape.dim:
-            axis.Clear()
+def _declare_interface(graph: Any, inputs: list[Any], slots: list[Json]) -> None:
+    """Give the graph one input for each slot, and forget its shapes, which are those of one sample."""
+    for value in (*graph.initializers.values(), *(value for node in graph for value in node.outputs)):
+        if not value.is_graph_output():
+            value.type = value.shape = None
+    for value in graph.outputs:
+        value.shape = None if value.shape is None else ir.Shape([None] * len(value.shape))
+    for value, slot in zip(inputs, slots):
+        value.type = ir.TensorType(ir.DataType.from_numpy(np.dtype(slot["dtype"])))
+        value.shape = ir.Shape(slot["shape"])
+    graph.inputs[:] = inputs

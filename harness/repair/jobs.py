@@ -1,0 +1,55 @@
+"""Running the jobs of harness.workers.repair."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from harness.engine.graph import reader_role
+from harness.engine.pool import Role
+from harness.engine.releases import torch_role
+from harness.engine.session import Session
+from harness.engine.worker import Call
+from harness.environments.build import ensure
+from harness.environments.environment import Environment
+from harness.environments.specs import newest_torch
+from harness.errors import HarnessError, UsageError
+from harness.facts import End, Outcome
+from harness.repair.errors import NoRepairError
+
+T = TypeVar("T")
+
+
+class RepairJobs:
+    """Runs jobs in the newest torch's environment. Their files last as long as the session."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    @property
+    def environment(self) -> Environment:
+        return self.session.once("repair", lambda: ensure(newest_torch()))
+
+    def run(self, handler: str, shape: type[T], key: object, dynamo: bool = False, **arguments: object) -> Outcome[T]:
+        """Run one job. Its outcome has no value if it crashed or met a limit. A failure of the harness is raised."""
+        role = torch_role(self.environment, "dynamo") if dynamo else Role(self.environment, Call("repair.survey:warm"))
+        outcome = self.session.job(role, Call(f"repair.{handler}", arguments), shape, key=key)
+        raise_if_our_failure(outcome)
+        return outcome
+
+
+def check_file(session: Session, path: Path, key: object) -> None:
+    """Raise UsageError if the file is not ONNX or is past a limit. Torch is neither installed nor started for this."""
+    role = reader_role(session)
+    if not isinstance(role, Role):
+        raise role
+    call = Call("repair.limits:reasons_to_refuse", {"path": str(path.absolute())})
+    outcome = session.job(role, call, list[str], key=key)
+    raise_if_our_failure(outcome)
+    if outcome.value is None:
+        raise NoRepairError(f"the file cannot be read: {outcome.detail}")
+    if outcome.value:
+        raise UsageError(f"{path}: {outcome.value[0]}")
+
+
+def raise_if_our_failure(outcome: Outcome[T]) -> None:
+    if outcome.end in (End.FAULT, End.BROKEN):
+        raise HarnessError(f"the harness itself failed, which says nothing about the graph: {outcome.detail}")
