@@ -37,7 +37,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     from harness.repair import output
     from harness.repair.errors import NoRepairError
     from harness.repair.jobs import RepairJobs
-    from harness.repair.pipeline import Request, repair
+    from harness.repair.pipeline import RepairRequest, repair
     from harness.settings import read_settings
     from harness.terminal.console import console, line
     from harness.terminal.repair import print_repair
@@ -47,7 +47,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     if hosted := [name for name in settings.runtimes if matrix().runtime_named(name).hosted]:
         raise UsageError(f"{hosted[0]} runs a model and takes no file, so nothing can be proven in it")
     given, sidecar = Given(settings.rtol, settings.atol), output.sidecar_name(out)
-    request = Request(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
+    request = RepairRequest(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
     with Session(settings) as session:
         prepare_runtimes(session)
         jobs = RepairJobs(session)

@@ -1,4 +1,4 @@
-"""Holding a site's translation against torch on zeros, ties, negative indices, large values and NaN."""
+"""Comparing a translation with torch on edge cases: zeros, ties, negative indices, large values and NaN."""
 
 import functools
 import math
@@ -11,64 +11,72 @@ from harness.engine.feeding import Feed
 from harness.engine.graph import GraphFile
 from harness.facts import Outcome
 from harness.judge.tolerance import Given
-from harness.repair.facts import Edges, Site
+from harness.repair.facts import EdgeCases, NodeGroup
 from harness.repair.jobs import RepairJobs
-from harness.repair.proof import Evidence, site_evidence
+from harness.repair.proof import Evidence, group_evidence
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 
-# Edges are ill-conditioned on purpose and look for gross errors. Precision is judged on the probes.
-COARSE = Given(rtol=1e-3, atol=1e-3)
+# Edge cases are ill-conditioned on purpose and look for gross errors. Precision is judged on the samples.
+COARSE_TOLERANCE = Given(rtol=1e-3, atol=1e-3)
 
 
-class Flaw(Struct, frozen=True):
+class EdgeDifference(Struct, frozen=True):
+    """How a translation differs from torch on an edge case."""
+
     summary: str
     detail: str
     only_nan: bool = False
 
 
-class EdgeProof:
-    def __init__(self, jobs: RepairJobs, site: Site, samples: Sequence[Sequence[Feed]]) -> None:
-        self._jobs, self._site = jobs, site
-        sizes = [[math.prod(each.shape) for each in feeds] for feeds in samples]
-        self._sample = samples[sizes.index(min(sizes, key=lambda each: (0 in each, sum(each))))]
+class EdgeCheck:
+    """Runs translations of one group on edge cases, which are made from the group's smallest sample."""
 
-    def flaw(self, graph: GraphFile, runtimes: Sequence[str]) -> Flaw | None:
-        """The worst. A runtime that cannot load the translation alone says nothing."""
-        if not self._site.free:
+    def __init__(self, jobs: RepairJobs, group: NodeGroup, samples: Sequence[Sequence[Feed]]) -> None:
+        self._jobs, self._group = jobs, group
+        sizes = [[math.prod(feed.shape) for feed in feeds] for feeds in samples]
+        self._sample = samples[sizes.index(min(sizes, key=lambda counts: (0 in counts, sum(counts))))]
+
+    def difference(self, graph: GraphFile, runtimes: Sequence[str]) -> EdgeDifference | None:
+        """Return the worst difference in any of the runtimes. One that cannot load the translation alone is skipped."""
+        if not self._group.free:
             return None
         if self._observed.value is None:
-            return Flaw("not tried on edge values", self._observed.detail)
-        flaws = [(flaw, runtime) for runtime in runtimes for flaw in self._flaws(graph, runtime, self._observed.value)]
-        if not flaws:
+            return EdgeDifference("not tried on edge values", self._observed.detail)
+        differences = [
+            (difference, runtime)
+            for runtime in runtimes
+            for difference in self._differences(graph, runtime, self._observed.value)
+        ]
+        if not differences:
             return None
-        worst = min((flaw for flaw, _ in flaws), key=lambda flaw: flaw.only_nan)
-        places = dict.fromkeys(runtime for flaw, runtime in flaws if flaw.summary == worst.summary)
+        worst = min((difference for difference, _ in differences), key=lambda difference: difference.only_nan)
+        places = dict.fromkeys(runtime for difference, runtime in differences if difference.summary == worst.summary)
         return replace(worst, summary=f"{worst.summary} in {listed(list(places))}")
 
-    def _flaws(self, graph: GraphFile, runtime: str, observed: Edges) -> list[Flaw]:
+    def _differences(self, graph: GraphFile, runtime: str, observed: EdgeCases) -> list[EdgeDifference]:
         if not observed.edges:
             return []
         judge = functools.partial(self._evidence.findings, self._jobs.session, graph, runtime)
-        coarse = judge(COARSE)
-        if all(each.status is Status.PASS or each.stage is Stage.LOAD for each in coarse):
+        coarse = judge(COARSE_TOLERANCE)
+        if all(found.status is Status.PASS or found.stage is Stage.LOAD for found in coarse):
             return []
         if len(coarse) != len(observed.edges):
-            return [Flaw("gives no answer on edge values", coarse[0].detail)]
+            return [EdgeDifference("gives no answer on edge values", coarse[0].detail)]
         return [
-            Flaw(f"differs from torch on {edge.name}", fine.detail, edge.nan)
+            EdgeDifference(f"differs from torch on {edge.name}", fine.detail, edge.nan)
             for edge, rough, fine in zip(observed.edges, coarse, judge(Given()), strict=True)
             if rough.status is not Status.PASS and fine.status not in (Status.PASS, Status.INCONCLUSIVE)
         ]
 
     @functools.cached_property
-    def _observed(self) -> Outcome[Edges]:
-        call, free = self._site.call, self._site.free
-        key = (call, free, [each.identity for each in self._sample])
-        return self._jobs.run("edges:observe", Edges, key, call=call, sample=self._sample, free=free)
+    def _observed(self) -> Outcome[EdgeCases]:
+        call, free = self._group.call, self._group.free
+        key = (call, free, [feed.identity for feed in self._sample])
+        return self._jobs.run("edges:observe", EdgeCases, key, call=call, sample=self._sample, free=free)
 
     @functools.cached_property
     def _evidence(self) -> Evidence:
         assert self._observed.value is not None
         examples = [edge.example for edge in self._observed.value.edges]
-        return site_evidence(self._jobs, self._site, examples, self._observed.folder)
+        return group_evidence(self._jobs, self._group, examples, self._observed.folder)

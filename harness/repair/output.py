@@ -25,7 +25,10 @@ def check_destination(out: Path, sources: Iterable[Path]) -> None:
 
 
 def write(repaired: Repaired, out: Path) -> list[Path]:
-    """The files written. All are copied before any is put in place, so a full disk changes nothing."""
+    """Write the graph and its weights, and return their paths.
+
+    All are copied before any is put in place, so a full disk changes nothing.
+    """
     graph = repaired.graph
     copies = {**{out.with_name(name): graph.path.with_name(name) for name in graph.sidecars}, out: graph.path}
     for target in copies:

@@ -1,4 +1,4 @@
-"""One repair: survey the original, translate its sites, splice them in, and prove the whole."""
+"""One repair: run the original, translate each group of nodes, splice the translations in, and prove the whole."""
 
 import collections
 from collections.abc import Callable, Sequence
@@ -14,17 +14,19 @@ from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.judge.tolerance import Given
 from harness.repair.errors import NoRepairError
-from harness.repair.facts import Assembly, Change, Survey
+from harness.repair.facts import Assembly, GraphChange, Survey
 from harness.repair.jobs import RepairJobs, check_file
 from harness.repair.proof import Evidence
-from harness.repair.translating import Chosen, Translator
+from harness.repair.translating import NoReplacement, Replacement, Translator
 from harness.results.vocabulary import Status
 
 DRAFT, REPAIRED = "draft.onnx", "repaired.onnx"
 FAITHFUL_RUNTIME = "ort-noopt"  # ONNX's reference evaluator is wrong on some pooling, and this is not
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class RepairRequest(Struct, frozen=True, kw_only=True):
+    """The file to repair, and what the result must pass."""
+
     path: Path
     runtimes: tuple[str, ...]
     inputs: tuple[Path, ...] = ()  # .npz files
@@ -37,24 +39,38 @@ class Repaired(Struct, frozen=True, kw_only=True):
     """A graph that was proven in every runtime asked for. Its files last as long as the session."""
 
     graph: GraphFile
-    changes: tuple[Change, ...]
+    changes: tuple[GraphChange, ...]
     sizes: tuple[dict[str, int], ...]  # of the dynamic axes, in each input of the proof
     oracle: str  # what evaluated the original
     sources: tuple[Path, ...]  # the files that were read
 
 
-def repair(jobs: RepairJobs, request: Request, note: Callable[[str], object] = len) -> Repaired:
-    """Raises NoRepairError with the obstacles, or UsageError for a file that cannot be read."""
+def repair(jobs: RepairJobs, request: RepairRequest, note: Callable[[str], object] = len) -> Repaired:
+    """Repair a file, and tell `note` of each step.
+
+    This raises NoRepairError with the obstacles, or UsageError for a file that is unreadable or past a limit.
+    """
     check_file(jobs.session, request.path, request.identity)
     return _Repair(jobs, request, note).prove()
 
 
+class _Attempt(Struct, frozen=True):
+    """A whole graph that was assembled from one choice of translations, and how it did."""
+
+    replacements: list[Replacement]
+    graph: GraphFile
+    changes: tuple[GraphChange, ...]  # those that the assembly made
+    failures: dict[str, Finding]  # by runtime
+
+
 class _Repair:
-    def __init__(self, jobs: RepairJobs, request: Request, note: Callable[[str], object]) -> None:
+    """The state of one repair. Making it runs the original."""
+
+    def __init__(self, jobs: RepairJobs, request: RepairRequest, note: Callable[[str], object]) -> None:
         self._jobs, self._request, self._note = jobs, request, note
         self._path = request.path.absolute()
         note("running the original")
-        inputs = [str(each.absolute()) for each in request.inputs]
+        inputs = [str(file.absolute()) for file in request.inputs]
         self._surveyed = jobs.run("survey:survey", Survey, request.identity, path=str(self._path), inputs=inputs)
         survey = self._surveyed.value
         if survey is None:
@@ -72,73 +88,86 @@ class _Repair:
         if is_standard(self._original.facts) and self._evidence.take_answers(session, self._original, FAITHFUL_RUNTIME):
             oracle = "ONNX Runtime without optimizations"
         translators = [
-            Translator(self._jobs, site, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
-            for site in survey.sites
+            Translator(self._jobs, group, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
+            for group in survey.groups
         ]
-        # Each site runs alone on its probes in one runtime, since later nodes may hide its error. TVM is slow at that.
-        first = min(runtimes, key=lambda name: name == "tvm")
-        tried = self._choose(translators, [first])
-        if obstacles := [each for each in tried if isinstance(each, str)]:
-            raise NoRepairError(*obstacles)
-        chosen = [each for each in tried if isinstance(each, Chosen)]
-        graph, changes, failed = self._attempt(chosen)
-        if failed:
-            tried = self._choose(translators, list(dict.fromkeys([first, *failed])))
-            # One that fails alone may pass in place, where the runtime can tell its computed numbers.
-            again = _updated(chosen, tried)
-            if again != chosen:
-                graph, changes, failed = self._attempt(again)
-            # A runtime may fuse right nodes wrongly, or need a rule's spelling of a computed number.
-            ruled = _updated(again, self._choose(translators, [first], by_rule=True)) if failed else again
-            if ruled != again and len((last := self._attempt(ruled))[2]) < len(failed):
-                graph, changes, failed = last
-        if failed:
-            lines = [f"the result is {each.status} in {name}: {each.detail}" for name, each in failed.items()]
-            pairs = zip(survey.sites, tried, strict=True)
-            lines += [each for site, each in pairs if isinstance(each, str) and not site.computed]
-            if passed := ",".join(name for name in runtimes if name not in failed):
-                lines.append(f"It passed in {passed}. If that is enough, add --runtime {passed}")
-            raise NoRepairError(*lines)
+        attempt = self._best_attempt(translators)
+        changes = _merged(
+            [*(replacement.change for replacement in attempt.replacements), *survey.changes, *attempt.changes]
+        )
         sources = (self._path, *(self._path.parent / name for name in survey.sidecars))
-        return Repaired(graph=graph, changes=changes, sizes=survey.sizes, oracle=oracle, sources=sources)
+        return Repaired(graph=attempt.graph, changes=changes, sizes=survey.sizes, oracle=oracle, sources=sources)
+
+    def _best_attempt(self, translators: Sequence[Translator]) -> _Attempt:
+        """Return a whole graph that passes in every runtime, or raise NoRepairError.
+
+        Each translation first runs alone, since later nodes may hide its error. That is done in one runtime only,
+        because TVM is slow at it. If the whole graph then fails, the translations are chosen again: first among those
+        that also pass alone in the failing runtimes, and then among the rules.
+        """
+        runtimes = self._request.runtimes
+        first = min(runtimes, key=lambda name: name == "tvm")
+        choices = self._choose(translators, [first])
+        if obstacles := [choice.reason for choice in choices if isinstance(choice, NoReplacement)]:
+            raise NoRepairError(*obstacles)
+        attempt = self._attempt([choice for choice in choices if isinstance(choice, Replacement)])
+        if attempt.failures:
+            choices = self._choose(translators, list(dict.fromkeys([first, *attempt.failures])))
+            # One that fails alone is kept. It may pass in place, where the runtime can tell its computed numbers.
+            if (replacements := _updated(attempt.replacements, choices)) != attempt.replacements:
+                attempt = self._attempt(replacements)
+        if attempt.failures:
+            # A runtime may fuse right nodes wrongly, or need a rule's spelling of a computed number.
+            by_rule = _updated(attempt.replacements, self._choose(translators, [first], by_rule=True))
+            if by_rule != attempt.replacements:
+                attempt = min(attempt, self._attempt(by_rule), key=_failure_count)
+        if not attempt.failures:
+            return attempt
+        lines = [f"the result is {found.status} in {name}: {found.detail}" for name, found in attempt.failures.items()]
+        pairs = zip(self._survey.groups, choices, strict=True)
+        lines += [choice.reason for group, choice in pairs if isinstance(choice, NoReplacement) and not group.computed]
+        if passed := ",".join(name for name in runtimes if name not in attempt.failures):
+            lines.append(f"It passed in {passed}. If that is enough, add --runtime {passed}")
+        raise NoRepairError(*lines)
 
     def _choose(
         self, translators: Sequence[Translator], runtimes: Sequence[str], by_rule: bool = False
-    ) -> list[Chosen | str]:
+    ) -> list[Replacement | NoReplacement]:
         found = []
         for translator in translators:
-            self._note(f"translating {translator.site.title}")
+            self._note(f"translating {translator.group.title}")
             found.append(translator.choose(runtimes, by_rule))
         return found
 
-    def _attempt(self, chosen: Sequence[Chosen]) -> tuple[GraphFile, tuple[Change, ...], dict[str, Finding]]:
-        """The whole graph, and where it fails. Constants are folded only if a runtime needs that."""
+    def _attempt(self, replacements: list[Replacement]) -> _Attempt:
+        """Assemble the whole graph and run it in each runtime. Constants are folded only if a runtime needs that."""
         attempts = []
         for fold in (False, True):
-            graph, changes = self._assemble(chosen, fold)
-            failed = {}
+            graph, changes = self._assemble(replacements, fold)
+            failures = {}
             for runtime in self._request.runtimes:
                 self._note(f"proving it in {runtime}")
                 finding = self._evidence.judge(self._jobs.session, graph, runtime, self._request.given)
                 if finding.status is not Status.PASS:
-                    failed[runtime] = finding
-            attempts.append((graph, changes, failed))
-            if not failed:
+                    failures[runtime] = finding
+            attempts.append(_Attempt(replacements, graph, changes, failures))
+            if not failures:
                 break
-        graph, changes, failed = min(reversed(attempts), key=lambda attempt: len(attempt[2]))
-        return graph, _merged([*(each.change for each in chosen), *self._survey.changes, *changes]), failed
+        return min(reversed(attempts), key=_failure_count)
 
-    def _assemble(self, chosen: Sequence[Chosen], fold: bool) -> tuple[GraphFile, tuple[Change, ...]]:
-        identity, sites = self._request.identity, self._survey.sites
+    def _assemble(self, replacements: Sequence[Replacement], fold: bool) -> tuple[GraphFile, tuple[GraphChange, ...]]:
+        identity, groups = self._request.identity, self._survey.groups
         settings = {"opset": self._survey.opset, "sidecar": self._request.sidecar, "fold": fold}
         done = self._jobs.run(
             "assembly:assemble",
             Assembly,
-            identity and (identity, settings, [each.graph.identity for each in chosen]),
+            identity and (identity, settings, [replacement.graph.identity for replacement in replacements]),
             False,
             draft=str(self._surveyed.folder / DRAFT),
             folder=str(self._path.parent),
-            snippets={site.name: str(each.graph.path) for site, each in zip(sites, chosen, strict=True)},
+            translations={
+                group.name: str(replacement.graph.path) for group, replacement in zip(groups, replacements, strict=True)
+            },
             **settings,
         )
         if done.value is None or done.value.graph is None:
@@ -159,12 +188,17 @@ class _Repair:
         return self._jobs.run("survey:noise", Noise, self._request.identity, path=str(self._path), examples=examples)
 
 
-def _updated(chosen: Sequence[Chosen], tried: Sequence[Chosen | str]) -> list[Chosen]:
-    return [new if isinstance(new, Chosen) else old for old, new in zip(chosen, tried, strict=True)]
+def _failure_count(attempt: _Attempt) -> int:
+    return len(attempt.failures)
 
 
-def _merged(changes: Sequence[Change]) -> tuple[Change, ...]:
+def _updated(replacements: Sequence[Replacement], choices: Sequence[Replacement | NoReplacement]) -> list[Replacement]:
+    """Take each new choice that is a replacement, and keep the old replacement where there is none."""
+    return [new if isinstance(new, Replacement) else old for old, new in zip(replacements, choices, strict=True)]
+
+
+def _merged(changes: Sequence[GraphChange]) -> tuple[GraphChange, ...]:
     counts: collections.Counter[tuple[str, str]] = collections.Counter()
     for change in changes:
         counts[change.what, change.into] += change.count
-    return tuple(Change(what, into, count) for (what, into), count in counts.items())
+    return tuple(GraphChange(what, into, count) for (what, into), count in counts.items())

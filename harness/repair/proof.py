@@ -14,7 +14,7 @@ from harness.judge.arrays import Array, arrays
 from harness.judge.compare import compare
 from harness.judge.finding import Finding, worst
 from harness.judge.tolerance import Given
-from harness.repair.facts import Site
+from harness.repair.facts import NodeGroup
 from harness.repair.jobs import RepairJobs, raise_if_our_failure
 from harness.results.vocabulary import Stage
 
@@ -32,7 +32,7 @@ class Evidence:
         return [dict(zip((each.name for each in graph.facts.inputs), feeds, strict=True)) for feeds in self.inputs]
 
     def take_answers(self, session: Session, graph: GraphFile, runtime: str) -> bool:
-        """Expect what this graph gives in that runtime, if it runs there."""
+        """Expect from now on what this graph gives in that runtime. Return False if it does not run there."""
         ran = self._run(session, graph, runtime)
         runs = [run for run in (ran.value.runs if ran.value else ()) if run and not run.failure]
         if len(runs) == len(self.inputs):
@@ -43,7 +43,7 @@ class Evidence:
         return worst(self.findings(session, graph, runtime, given))
 
     def findings(self, session: Session, graph: GraphFile, runtime: str, given: Given) -> list[Finding]:
-        """One for each input, or a single one if the graph did not load or the process died."""
+        """Return a finding for each input, or a single one if the graph did not load or the process died."""
         ran, findings = self._run(session, graph, runtime), []
         if ran.value is None:
             return [status.of_unfinished(ran, Stage.LOAD)]
@@ -68,12 +68,12 @@ class Evidence:
         return [arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
 
 
-def site_evidence(jobs: RepairJobs, site: Site, examples: Sequence[Example], folder: Path) -> Evidence:
-    """Torch's answers to one site's call."""
+def group_evidence(jobs: RepairJobs, group: NodeGroup, examples: Sequence[Example], folder: Path) -> Evidence:
+    """Return torch's answers to one group's call, as evidence to judge its translations by."""
 
     def noise() -> Outcome[Noise]:
-        key = (site.call, [example.inputs for example in examples])
-        return jobs.run("translation:noise", Noise, key, call=site.call, samples=evidence.inputs)
+        key = (group.call, [example.inputs for example in examples])
+        return jobs.run("translation:noise", Noise, key, call=group.call, samples=evidence.inputs)
 
     evidence = Evidence(examples, folder, noise)
     return evidence

@@ -1,4 +1,4 @@
-"""Choosing a site's translation: the first that gives torch's own answers when it runs alone."""
+"""Choosing the translation of a group of nodes: the first that gives torch's own answers when it runs alone."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,95 +7,121 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine.graph import GraphFile
+from harness.judge.messages import root
 from harness.judge.mode import is_standard
 from harness.judge.status import of_export_failure
-from harness.repair.edges import EdgeProof, Flaw
-from harness.repair.facts import Change, Site, Translation, Way
+from harness.repair.edges import EdgeCheck, EdgeDifference
+from harness.repair.facts import GraphChange, Method, NodeGroup, Translation
 from harness.repair.jobs import RepairJobs
-from harness.repair.proof import site_evidence
+from harness.repair.proof import group_evidence
 from harness.results.vocabulary import Status
 
-SNIPPET = "snippet.onnx"
+TRANSLATION = "translation.onnx"
 
 
-class Chosen(Struct, frozen=True):
+class Replacement(Struct, frozen=True):
+    """A translation that passed, and the line that reports it."""
+
     graph: GraphFile
-    change: Change
+    change: GraphChange
+
+
+class NoReplacement(Struct, frozen=True):
+    """Why one method, or every method, gave no translation that passes."""
+
+    reason: str
+    inapplicable: bool = False  # the method is a rule that is not meant for this call, which is not worth reporting
 
 
 class Translator:
+    """Finds the replacement for one group of nodes. It exports by each method at most once."""
+
     def __init__(
-        self, jobs: RepairJobs, site: Site, folder: Path, opset: int, targets: Sequence[str] = (), lenient: bool = False
+        self,
+        jobs: RepairJobs,
+        group: NodeGroup,
+        folder: Path,
+        opset: int,
+        targets: Sequence[str] = (),
+        lenient: bool = False,
     ) -> None:
-        """`folder` holds the site's samples, and `targets` are all the runtimes of the repair.
+        """`folder` holds the group's samples, and `targets` are all the runtimes of the repair.
 
-        If `lenient`, a flaw at the edges is reported where it would otherwise be refused.
+        With `lenient`, a translation that differs from torch on edge cases is accepted, and the difference reported.
         """
-        self.site, self._jobs, self._opset, self._targets, self._lenient = site, jobs, opset, targets, lenient
-        self._evidence = site_evidence(jobs, site, site.samples, folder)
-        self._edges = EdgeProof(jobs, site, self._evidence.inputs)
-        self._translations: dict[Way, Chosen | str] = {}
+        self.group, self._jobs, self._opset, self._targets, self._lenient = group, jobs, opset, targets, lenient
+        self._evidence = group_evidence(jobs, group, group.samples, folder)
+        self._edges = EdgeCheck(jobs, group, self._evidence.inputs)
+        self._translations: dict[Method, Replacement | NoReplacement] = {}
 
-    def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Chosen | str:
-        """A translation that passes in all these runtimes and at the edges, or why there is none."""
+    def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Replacement | NoReplacement:
+        """Return the first translation that passes in all these runtimes, on the samples and on edge cases."""
         reasons: dict[str, str] = {}
-        flawed: list[tuple[Flaw, Chosen]] = []
-        for way in self.site.ways:
-            # Both exporters write the same operators, so where a runtime's loses NaN only a rule can help.
-            if (by_rule or any(flaw.only_nan for flaw, _ in flawed)) and (not way.rule or way.exporter == "dynamo"):
+        differing: list[tuple[EdgeDifference, Replacement]] = []
+        # Alone, a group's computed numbers are inputs, and not every runtime can take them so.
+        edge_runtimes = runtimes if self.group.computed else self._targets or runtimes
+        for method in self.group.methods:
+            # Both exporters write the same operators, so where a runtime's operator loses NaN only a rule can help.
+            rules_only = by_rule or any(difference.only_nan for difference, _ in differing)
+            if rules_only and (not method.rule or method.exporter == "dynamo"):
                 continue
-            found = self._passing(way, runtimes)
-            if isinstance(found, Chosen):
-                # Alone, a site's computed numbers are inputs, and not every runtime can take them so.
-                flaw = self._edges.flaw(found.graph, runtimes if self.site.computed else self._targets or runtimes)
-                if flaw is None:
+            found = self._passing(method, runtimes)
+            if isinstance(found, Replacement):
+                difference = self._edges.difference(found.graph, edge_runtimes)
+                if difference is None:
                     return found
-                flawed.append((flaw, found))
-                found = f"{flaw.summary}, {flaw.detail}"
-            if not found.startswith("NotImplementedError") or not way.rule:
-                reasons[_maker(way)] = found
-        lines = [f"{maker}: {reason}" for maker, reason in reasons.items()]
-        if flawed:
-            flaw, best = min(flawed, key=lambda pair: not pair[0].only_nan)
-            if flaw.only_nan or self._lenient:
-                return replace(best, change=replace(best.change, into=f"{best.change.into}, but {flaw.summary}"))
+                differing.append((difference, found))
+                reasons[_label(method)] = f"{difference.summary}, {difference.detail}"
+            elif not found.inapplicable:
+                reasons[_label(method)] = found.reason
+        lines = [f"{label}: {reason}" for label, reason in reasons.items()]
+        if differing:
+            difference, best = min(differing, key=lambda pair: not pair[0].only_nan)
+            if difference.only_nan or self._lenient:
+                return replace(best, change=replace(best.change, into=f"{best.change.into}, but {difference.summary}"))
             lines.append("If no such values reach it, give inputs of your own with --inputs FILE.npz")
-        return "\n  ".join([f"{self.site.place} has no translation that passes.", *lines])
+        return NoReplacement("\n  ".join([f"{self.group.place} has no translation that passes.", *lines]))
 
-    def _passing(self, way: Way, runtimes: Sequence[str]) -> Chosen | str:
-        if way not in self._translations:
-            self._translations[way] = self._translate(way)
-        found = self._translations[way]
-        if isinstance(found, Chosen):
+    def _passing(self, method: Method, runtimes: Sequence[str]) -> Replacement | NoReplacement:
+        """Return the method's translation if it gives torch's answers to the samples in all these runtimes."""
+        if method not in self._translations:
+            self._translations[method] = self._translate(method)
+        found = self._translations[method]
+        if isinstance(found, Replacement):
             for runtime in runtimes:
                 finding = self._evidence.judge(self._jobs.session, found.graph, runtime)
                 if finding.status is not Status.PASS:
-                    return f"{finding.status} in {runtime}, {finding.detail}"
+                    return NoReplacement(f"{finding.status} in {runtime}, {finding.detail}")
         return found
 
-    def _translate(self, way: Way) -> Chosen | str:
-        shapes = [[(each.dtype, each.shape) for each in feeds] for feeds in self._evidence.inputs]
-        arguments = {"call": way.call, "exporter": way.exporter, "opset": self._opset}
+    def _translate(self, method: Method) -> Replacement | NoReplacement:
+        shapes = [[(feed.dtype, feed.shape) for feed in feeds] for feeds in self._evidence.inputs]
+        arguments = {"call": method.call, "exporter": method.exporter, "opset": self._opset}
         done = self._jobs.run(
             "translation:translate",
             Translation,
             (arguments, shapes),
-            way.exporter == "dynamo",
+            method.exporter == "dynamo",
             samples=self._evidence.inputs,
             **arguments,
         )
         made = done.value
-        if made is None or made.failure:
-            return of_export_failure(made.failure).detail if made and made.failure else done.detail
+        if made is None:
+            return NoReplacement(done.detail)
+        if made.failure:
+            inapplicable = method.rule and root(made.failure).type == "NotImplementedError"
+            return NoReplacement(of_export_failure(made.failure).detail, inapplicable)
         assert made.graph is not None
         if made.frozen:
-            return "the exporter froze a dynamic axis or a computed argument"
+            return NoReplacement("the exporter froze a dynamic axis or a computed argument")
         if made.graph.opset != self._opset or made.graph.functions or not is_standard(made.graph):
-            return f"the exporter did not write plain nodes of opset {self._opset}"
-        assumed = ", for the sizes that were the same in every input" if way.assumes else ""
-        change = Change(self.site.title, f"{', '.join(made.operators)} ({_maker(way)}{assumed})", self.site.count)
-        return Chosen(GraphFile(done.folder / SNIPPET, made.graph, {}), change)
+            return NoReplacement(f"the exporter did not write plain nodes of opset {self._opset}")
+        assumed = ", for the sizes that were the same in every input" if method.assumes else ""
+        change = GraphChange(
+            self.group.title, f"{', '.join(made.operators)} ({_label(method)}{assumed})", self.group.count
+        )
+        return Replacement(GraphFile(done.folder / TRANSLATION, made.graph, {}), change)
 
 
-def _maker(way: Way) -> str:
-    return f"by {'rule' if way.rule else way.exporter}{' in float32' if way.in_float32 else ''}"
+def _label(method: Method) -> str:
+    return f"by {'rule' if method.rule else method.exporter}{' in float32' if method.in_float32 else ''}"

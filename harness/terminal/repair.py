@@ -2,12 +2,12 @@
 
 from rich.console import Console
 
-from harness.repair.pipeline import Repaired, Request
+from harness.repair.pipeline import Repaired, RepairRequest
 from harness.results.wording import counted, listed
 from harness.terminal.console import line
 
 
-def print_repair(out: Console, request: Request, repaired: Repaired) -> None:
+def print_repair(out: Console, request: RepairRequest, repaired: Repaired) -> None:
     line(out, "Changed:" if repaired.changes else "Nothing needed changing.", "bold")
     for change in repaired.changes:
         line(out, f"  {change.count:>3} x {change.what} -> {change.into}")

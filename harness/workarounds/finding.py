@@ -16,7 +16,7 @@ from harness.judge.mode import is_standard
 from harness.progress import say
 from harness.repair.errors import NoRepairError
 from harness.repair.jobs import RepairJobs
-from harness.repair.pipeline import REPAIRED, Request, repair
+from harness.repair.pipeline import REPAIRED, RepairRequest, repair
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 from harness.results.workaround import Remedy, Workaround
@@ -104,7 +104,7 @@ class Finder:
         session = self._trial.session
 
         def attempt() -> GraphFile | None:
-            request = Request(path=graph.path, runtimes=(runtime,), identity=graph.identity)
+            request = RepairRequest(path=graph.path, runtimes=(runtime,), identity=graph.identity)
             try:
                 return repair(RepairJobs(session), request).graph
             except NoRepairError:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import sys
 import tempfile
 
 import numpy as np
@@ -27,12 +28,12 @@ g (float[2, 600] secret_input) => (float[2, 600] y) <float[2, 600] secret_produc
 }
 <domain: "local", opset_import: ["": 18]> twice (a) => (b) { b = Add (a, a) }"""
 X = np.arange(1200, dtype=np.float32).reshape(2, 600)
-WHOLE = os.path.abspath("whole.onnx")
+WHOLE = os.path.join(sys.argv[1], "whole.onnx")
 
 
 def job(name, **arguments):
     """Returns the job's answer and the graph that it wrote."""
-    folder = tempfile.mkdtemp(dir=os.getcwd())
+    folder = tempfile.mkdtemp(dir=sys.argv[1])
     jobs.folder = lambda: folder
     answer = getattr(cuts, name)(WHOLE, **arguments)
     return answer, onnx.load(os.path.join(folder, "model.onnx"))

@@ -1,22 +1,14 @@
 """Cutting a graph that has external weights, a sequence, a subgraph and a function."""
 
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness.environments.build import ensure
-from harness.environments.specs import named_spec
-
 
 @pytest.fixture(scope="module")
-def cuts(tmp_path_factory, pytestconfig):
-    onnx = ensure(named_spec("onnx")[0])
-    command = [onnx.python, "-X", f"pycache_prefix={onnx.bytecode}", Path(__file__).with_name("cut_graphs.py")]
-    variables = {**os.environ, "PYTHONPATH": str(pytestconfig.rootpath)}
-    return json.loads(subprocess.check_output(command, cwd=tmp_path_factory.mktemp("cuts"), env=variables))
+def cuts(python_of, tmp_path_factory, pytestconfig):
+    folder = tmp_path_factory.mktemp("cuts")
+    return json.loads(python_of("onnx", "-m", "tests.explain.cut_graphs", folder, cwd=pytestconfig.rootpath))
 
 
 def test_every_tensor_is_exposed_and_no_sequence(cuts):

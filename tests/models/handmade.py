@@ -90,6 +90,14 @@ def sparse():
     write("sparse", model)
 
 
+def external_constant():
+    model = parsed("g (float[3] x) => (float[3] y) { s = Add (x, c)  y = org.pytorch.aten.tanh (s) }")
+    constant = numpy_helper.from_array(np.float32([1, 0, -1]), "c")
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["c"], value=constant))
+    options = {"location": "constant.bin", "size_threshold": 0, "convert_attribute": True}
+    onnx.save(model, "external_constant.onnx", save_as_external_data=True, **options)
+
+
 def write(name, model):
     with open(f"{name}.onnx", "wb") as stream:
         stream.write(model.SerializeToString())
@@ -99,6 +107,7 @@ if __name__ == "__main__":
     for name, text in GRAPHS.items():
         write(name, parsed(text))
     sparse()
+    external_constant()
     external("external", "weights.bin")
     external("escaping", "../weights.bin")
     external("linked", "link.bin")

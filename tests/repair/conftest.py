@@ -9,14 +9,14 @@ from harness.engine.run import select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.repair.jobs import RepairJobs
-from harness.repair.pipeline import Request, repair
+from harness.repair.pipeline import RepairRequest, repair
 from harness.results.vocabulary import ExportType, Status
 from harness.settings import Settings
 
 RUNTIMES = ("ort", "tvm")
 
 
-class Shop:
+class Repairer:
     """The engine in this process, for tests that look at a repaired graph."""
 
     def __init__(self, session):
@@ -29,7 +29,7 @@ class Shop:
         return [Trial(self.session, release, case) for case in cases]
 
     def repair(self, path, runtimes=RUNTIMES, **request):
-        return repair(self.jobs, Request(path=path, runtimes=runtimes, **request))
+        return repair(self.jobs, RepairRequest(path=path, runtimes=runtimes, **request))
 
     def repair_export(self, trial, export_type="ONNX_ATEN", opset=None, exporter="torchscript", **request):
         """Repairs from the file alone, and then holds the result against the model, which the repair never saw."""
@@ -44,11 +44,11 @@ class Shop:
 
 
 @pytest.fixture(scope="module")
-def shop(shared_home, warm_workers):
+def repairer(shared_home, warm_workers):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_HOME", str(shared_home))
         with warm_workers.lent(), Session(Settings()) as session:
-            yield Shop(session)
+            yield Repairer(session)
 
 
 @pytest.fixture(scope="session")

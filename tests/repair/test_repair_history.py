@@ -30,31 +30,35 @@ def catalogue(*patterns):
     return Selection(catalogue_sources(), patterns)
 
 
-class Verdict(enum.Enum):
+class RepairResult(enum.Enum):
     REPAIRED = "equal to the model"
     FAITHFUL = "equal to a file that differs from the model"
     REFUSED = "refused"
     WRONG = "wrong"
 
 
-def verdict_on(shop, trial, original, runtimes, folder):
+def result_of(repairer, trial, original, runtimes, folder):
     """With a line for each thing that is less than perfect."""
     try:
-        repaired = shop.repair(original.path, runtimes, identity=original.identity)
+        repaired = repairer.repair(original.path, runtimes, identity=original.identity)
     except NoRepairError as error:
-        return Verdict.REFUSED, error.args
+        return RepairResult.REFUSED, error.args
     assert not repaired.graph.facts.aten_ops
     findings = {runtime: trial.judge(repaired.graph, runtime)[0] for runtime in runtimes}
     failed = [f"{runtime}: {each.detail}" for runtime, each in findings.items() if each.status is not Status.PASS]
     if not failed:
-        return Verdict.REPAIRED, [f"{each.what} -> {each.into}" for each in repaired.changes if ", but " in each.into]
-    answers = answers_if_exported_wrongly(shop, trial, original, folder)
-    if answers and all(answers.judge(shop.session, repaired.graph, each).status is Status.PASS for each in runtimes):
-        return Verdict.FAITHFUL, failed[:1]
-    return Verdict.WRONG, failed
+        return RepairResult.REPAIRED, [
+            f"{each.what} -> {each.into}" for each in repaired.changes if ", but " in each.into
+        ]
+    answers = answers_if_exported_wrongly(repairer, trial, original, folder)
+    if answers and all(
+        answers.judge(repairer.session, repaired.graph, each).status is Status.PASS for each in runtimes
+    ):
+        return RepairResult.FAITHFUL, failed[:1]
+    return RepairResult.WRONG, failed
 
 
-def answers_if_exported_wrongly(shop, trial, original, folder):
+def answers_if_exported_wrongly(repairer, trial, original, folder):
     """What torch computes from the original file on the case's examples, if that already differs from eager."""
     # Our reading of the file could be what differs, so the plain export must fail too, which we have no part in.
     if trial.cell(Setting("torchscript"), "ort").status is not Status.MISMATCH:
@@ -65,7 +69,7 @@ def answers_if_exported_wrongly(shop, trial, original, folder):
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
     path, eager = str(original.path), trial.eager()
-    surveyed = shop.jobs.run("survey:survey", Survey, None, path=path, inputs=inputs)
+    surveyed = repairer.jobs.run("survey:survey", Survey, None, path=path, inputs=inputs)
     answers = surveyed.value.examples[: len(inputs)]
     findings = [
         compare(
@@ -78,73 +82,75 @@ def answers_if_exported_wrongly(shop, trial, original, folder):
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
     return Evidence(
-        answers, surveyed.folder, lambda: shop.jobs.run("survey:noise", Noise, None, path=path, examples=examples)
+        answers, surveyed.folder, lambda: repairer.jobs.run("survey:noise", Noise, None, path=path, examples=examples)
     )
 
 
 @pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])
-def test_the_founding_models_repair_from_onnx_aten(shop, torch):
-    trials = shop.trials(torch, catalogue(*FOUNDING))
+def test_the_founding_models_repair_from_onnx_aten(repairer, torch):
+    trials = repairer.trials(torch, catalogue(*FOUNDING))
     assert len(trials) == 9
     for trial in trials:
         is_bag = "embedding_bag" in trial.case.name
         assert trial.given == (Given(atol=5e-7) if is_bag else Given())
-        original, _ = shop.repair_export(trial, opset=10 if is_bag else None, given=trial.given)
+        original, _ = repairer.repair_export(trial, opset=10 if is_bag else None, given=trial.given)
         assert original.facts.aten_ops
 
 
-def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(shop):
-    fixed, dynamic = shop.trials("1.11.0", catalogue("group_norm_64_channels", "group_norm_dynamic_batch"))
-    assert shop.repair_export(fixed, "ONNX_ATEN_FALLBACK")[0].facts.aten_ops == ("group_norm",)
-    original, repaired = shop.repair_export(dynamic, "ONNX_ATEN_FALLBACK")
+def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(repairer):
+    fixed, dynamic = repairer.trials("1.11.0", catalogue("group_norm_64_channels", "group_norm_dynamic_batch"))
+    assert repairer.repair_export(fixed, "ONNX_ATEN_FALLBACK")[0].facts.aten_ops == ("group_norm",)
+    original, repaired = repairer.repair_export(dynamic, "ONNX_ATEN_FALLBACK")
     assert original.facts.aten_ops == ("group_norm",)
     assert [example.inputs[0].shape[0] for example in dynamic.eager().value.examples] == [2, 5]
     assert repaired.graph.facts.inputs[0].shape == (None, 8, 5, 6)
 
 
-def test_the_c_api_runs_a_repaired_graph_and_refuses_the_original(shop):
-    (trial,) = shop.trials("1.11.0", catalogue("group_norm_64_channels"))
-    original, _ = shop.repair_export(trial, "ONNX_ATEN_FALLBACK", runtimes=("ort-c",))
+def test_the_c_api_runs_a_repaired_graph_and_refuses_the_original(repairer):
+    (trial,) = repairer.trials("1.11.0", catalogue("group_norm_64_channels"))
+    original, _ = repairer.repair_export(trial, "ONNX_ATEN_FALLBACK", runtimes=("ort-c",))
     assert "ATen is not a registered function/op" in trial.judge(original, "ort-c")[0].detail
 
 
-def test_what_torch_1_2_leaks_into_plain_onnx_repairs(shop):
-    (trial,) = shop.trials("1.2.0", catalogue("group_norm_64_channels"))
+def test_what_torch_1_2_leaks_into_plain_onnx_repairs(repairer):
+    (trial,) = repairer.trials("1.2.0", catalogue("group_norm_64_channels"))
     assert trial.exported(Setting("torchscript")).mode is Mode.LEAKED
-    assert shop.repair_export(trial, "ONNX")[0].facts.aten_ops == ("group_norm",)
+    assert repairer.repair_export(trial, "ONNX")[0].facts.aten_ops == ("group_norm",)
 
 
 @pytest.mark.parametrize(("torch", "exporter"), [("2.1.2", "dynamo_export"), ("2.5.1", "dynamo"), (NEWEST, "dynamo")])
-def test_what_tvm_refuses_of_dynamo_repairs(shop, torch, exporter):
+def test_what_tvm_refuses_of_dynamo_repairs(repairer, torch, exporter):
     # The older Loop skips the last row of the table as if it were padding, so its bags are not equal.
     refused, bags = 0, ["embedding_bag_2d"] if torch == NEWEST else []
-    for trial in shop.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", *bags)):
+    for trial in repairer.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", *bags)):
         cell = trial.cell(Setting(exporter), "tvm")
         if not cell.works and trial.cell(Setting(exporter), "ort").works:
             refused += 1
-            shop.repair_export(trial, "ONNX", exporter=exporter)
+            repairer.repair_export(trial, "ONNX", exporter=exporter)
     assert refused
 
 
-def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(shop, tmp_path):
-    verdicts = {("ort", "tvm"): {}, ("ort",): {}}
-    for trial in shop.trials(NEWEST):
+def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(repairer, tmp_path):
+    results = {("ort", "tvm"): {}, ("ort",): {}}
+    for trial in repairer.trials(NEWEST):
         if original := trial.exported(Setting("torchscript", ExportType.ONNX_ATEN)).graph:
-            for runtimes, found in verdicts.items():
-                found[trial.case.name] = verdict_on(shop, trial, original, runtimes, tmp_path)
+            for runtimes, found in results.items():
+                found[trial.case.name] = result_of(repairer, trial, original, runtimes, tmp_path)
         trial.close()
-    for runtimes, found in verdicts.items():
-        counts = collections.Counter(verdict for verdict, _ in found.values())
-        print(f"\n{len(found)} graphs in {' and '.join(runtimes)}:", *(f"{counts[v]} {v.value};" for v in Verdict))
-        for name, (verdict, details) in found.items():
+    for runtimes, found in results.items():
+        counts = collections.Counter(result for result, _ in found.values())
+        print(f"\n{len(found)} graphs in {' and '.join(runtimes)}:", *(f"{counts[v]} {v.value};" for v in RepairResult))
+        for name, (result, details) in found.items():
             for detail in details:
-                print(f"  {name} ({verdict.value}): {detail}")
-    for found in verdicts.values():
-        assert not [name for name, (verdict, _) in found.items() if verdict is Verdict.WRONG]
-        assert sum(verdict is Verdict.REFUSED for verdict, _ in found.values()) < len(found) / 10
+                print(f"  {name} ({result.value}): {detail}")
+    for found in results.values():
+        assert not [name for name, (result, _) in found.items() if result is RepairResult.WRONG]
+        assert sum(result is RepairResult.REFUSED for result, _ in found.values()) < len(found) / 10
 
 
-def test_resnet_18_repairs(shop, request):
-    (trial,) = shop.trials(NEWEST, select_targets([f"{request.config.rootpath}/tests/models/repairable.py:resnet18"]))
-    original, repaired = shop.repair_export(trial)
+def test_resnet_18_repairs(repairer, request):
+    (trial,) = repairer.trials(
+        NEWEST, select_targets([f"{request.config.rootpath}/tests/models/repairable.py:resnet18"])
+    )
+    original, repaired = repairer.repair_export(trial)
     assert original.facts.operators["aten::_convolution"] == repaired.graph.facts.operators["Conv"] == 20

@@ -27,10 +27,10 @@ def project(new_project, with_onnx, pytestconfig):
         ("sparse", "adds more than 2 GB"),
     ],
 )
-def test_a_file_past_a_limit_is_refused_before_torch_is_needed(shop, project, monkeypatch, name, reason):
+def test_a_file_past_a_limit_is_refused_before_torch_is_needed(repairer, project, monkeypatch, name, reason):
     monkeypatch.delattr(RepairJobs, "environment")
     with pytest.raises(UsageError, match=reason):
-        shop.repair(project.folder / f"{name}.onnx")
+        repairer.repair(project.folder / f"{name}.onnx")
 
 
 def test_the_command_refuses_with_status_2_and_writes_nothing(project):
@@ -39,15 +39,15 @@ def test_the_command_refuses_with_status_2_and_writes_nothing(project):
     assert "100,000 nodes" in done.err
 
 
-def test_an_endless_loop_is_stopped(shop, project):
+def test_an_endless_loop_is_stopped(repairer, project):
     with pytest.raises(UsageError, match="more than 100,000 turns"):
-        shop.repair(project.folder / "endless_loop.onnx", ("ort",))
+        repairer.repair(project.folder / "endless_loop.onnx", ("ort",))
 
 
 @pytest.mark.parametrize(
     ("name", "negations"),
     [("doubling_within_limits", 512), ("doubling_never_called", 1), ("longest_chain", 1), ("deepest_nesting", 1)],
 )
-def test_a_file_within_the_limits_is_repaired(shop, project, name, negations):
-    facts = shop.repair(project.folder / f"{name}.onnx", ("ort",)).graph.facts
+def test_a_file_within_the_limits_is_repaired(repairer, project, name, negations):
+    facts = repairer.repair(project.folder / f"{name}.onnx", ("ort",)).graph.facts
     assert (facts.operators["Neg"], facts.functions) == (negations, ())

@@ -11,31 +11,36 @@ import torch
 from harness.workers import Json, functions, nests, tensors
 from harness.workers.examples import Examples
 from harness.workers.explain import interception
-from harness.workers.explain.sites import Sites
-from harness.workers.explain.spelling import Speller, UnspeakableError, constant
+from harness.workers.explain.call_source import CallWriter, NoSourceError, constant
+from harness.workers.explain.sites import SiteFinder
 from harness.workers.failures import CannotCarryError
 
 MOST_NUMBERS = 16  # of one step's result, that later steps may be found to use
 
 
 def record(case: Json, example: list[Json], modules: bool) -> Json:
-    """A step is an outermost torch call, or with `modules` the call of a submodule at any depth."""
-    sites = Sites(case)
+    """Run the model on one example, and return its steps and the names of its outputs.
+
+    A step is an outermost torch call. With `modules`, it is the call of a submodule at any depth.
+    """
+    sites = SiteFinder(case)
     examples = Examples(sites.model, sites.examples)
     values = examples.read(example)
     inputs = [value for value in values if isinstance(value, torch.Tensor)]
-    tape = _Tape(sites, inputs)
+    recorder = _Recorder(sites, inputs)
     weights = [*sites.model.parameters(), *sites.model.buffers()]
     functions.seed(functions.SEED)
-    with tape.of_modules() if modules else interception.intercepted(tape.call, inputs + weights):
+    with recorder.of_modules() if modules else interception.intercepted(recorder.call, inputs + weights):
         output = examples.call(sites.model, values)
-    return {"steps": tape.steps, "outputs": [tape.name(each) for _, each in _tensors(output)]}
+    return {"steps": recorder.steps, "outputs": [recorder.name(tensor) for _, tensor in _tensors(output)]}
 
 
-class _Tape:
-    def __init__(self, sites: Sites, inputs: list[Any]) -> None:
+class _Recorder:
+    """Collects the steps of one run, and names each tensor that they touch."""
+
+    def __init__(self, sites: SiteFinder, inputs: list[Any]) -> None:
         self.steps: list[Json] = []
-        self._sites, self._speller = sites, Speller(self.name)
+        self._sites, self._writer = sites, CallWriter(self.name)
         self._names: dict[int, tuple[str, Any]] = {}  # holding each tensor keeps its id its own
         self._saved: dict[tuple[str, int], Json] = {}
         self._from_inputs = set(map(self._memory, inputs))
@@ -44,16 +49,18 @@ class _Tape:
         return self._names.setdefault(id(tensor), (f"${len(self._names)}", tensor))[0]
 
     def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        spell = functools.partial(self._speller.call, function, arguments, keywords)
-        return self._step(self._speller.function(function), spell, self._sites.here(), function, arguments, keywords)
+        write_source = functools.partial(self._writer.call, function, arguments, keywords)
+        return self._step(
+            self._writer.function(function), write_source, self._sites.here(), function, arguments, keywords
+        )
 
     @contextlib.contextmanager
     def of_modules(self) -> Iterator[None]:
         def called(name: str, forward: Any) -> Any:
             def step(*arguments: Any, **keywords: Any) -> Any:
                 title, site = type(self._sites.modules[name]).__name__, self._sites.entering(name)
-                spell = lambda: ["$module", *self._speller.arguments(arguments, keywords)]  # noqa: E731
-                return self._step(title, spell, site, forward, arguments, keywords)
+                write_source = lambda: ["$module", *self._writer.arguments(arguments, keywords)]  # noqa: E731
+                return self._step(title, write_source, site, forward, arguments, keywords)
 
             return step
 
@@ -63,19 +70,25 @@ class _Tape:
         yield
 
     def _step(
-        self, title: str, spell: Callable[[], list[str]], site: Json, function: Any, arguments: Any, keywords: Any
+        self,
+        title: str,
+        write_source: Callable[[], list[str]],
+        site: Json,
+        function: Any,
+        arguments: Any,
+        keywords: Any,
     ) -> Any:
-        given = {self.name(each): each for _, each in _tensors((arguments, keywords))}
-        versions = {name: _version(each) for name, each in given.items()}
+        given = {self.name(tensor): tensor for _, tensor in _tensors((arguments, keywords))}
+        versions = {name: _version(tensor) for name, tensor in given.items()}
         try:
-            parts, reads = spell(), [self._read(name, each) for name, each in given.items()]
-        except (UnspeakableError, CannotCarryError):
-            parts, reads = [], [{"name": name, "memory": self._memory(each)} for name, each in given.items()]
+            parts, reads = write_source(), [self._read(name, tensor) for name, tensor in given.items()]
+        except (NoSourceError, CannotCarryError):
+            parts, reads = [], [{"name": name, "memory": self._memory(tensor)} for name, tensor in given.items()]
         result = function(*arguments, **keywords)
-        changed = [each for name, each in given.items() if _version(each) != versions[name]]
-        made = [(access, each) for access, each in _tensors(result) if self.name(each) not in given]
+        changed = [tensor for name, tensor in given.items() if _version(tensor) != versions[name]]
+        made = [(access, tensor) for access, tensor in _tensors(result) if self.name(tensor) not in given]
         if self._from_inputs.intersection(map(self._memory, given.values())):
-            self._from_inputs.update(map(self._memory, [*changed, *(each for _, each in made)]))
+            self._from_inputs.update(map(self._memory, [*changed, *(tensor for _, tensor in made)]))
         numbers = {} if made or changed else _numbers(result)
         if made or changed or numbers or title == ".numpy":
             self.steps.append(
@@ -85,7 +98,7 @@ class _Tape:
                     "site": site,
                     "reads": reads,
                     "makes": [{"name": self.name(t), "memory": self._memory(t), "access": at} for at, t in made],
-                    "changes": [{"name": self.name(each), "memory": self._memory(each)} for each in changed],
+                    "changes": [{"name": self.name(tensor), "memory": self._memory(tensor)} for tensor in changed],
                     "numbers": numbers,
                 }
             )
@@ -98,7 +111,7 @@ class _Tape:
         return {"name": name, "memory": memory, "tensor": self._saved[key], "from_inputs": memory in self._from_inputs}
 
     def _memory(self, tensor: Any) -> str:
-        """A tensor and its views have one."""
+        """Return a name for the tensor's memory, which it shares with its views."""
         return self.name(tensor if tensor._base is None else tensor._base)
 
 
@@ -112,5 +125,5 @@ def _numbers(result: Any) -> dict[str, str]:
 
 
 def _version(tensor: Any) -> int:
-    """It goes up with each change in place, also through a view."""
+    """Return a number that rises with each change in place, also one made through a view."""
     return 0 if tensor.is_inference() else int(tensor._version)

@@ -1,4 +1,4 @@
-"""Which line of the user's a torch call or an ONNX node comes from."""
+"""Finding the site of a torch call or an ONNX node: the user's line that it comes from, and its module."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ _BUILT = "_harness_built_at"
 _MARK = "<module>"  # the file name of a frame whose line number stands for a module
 
 
-class Sites:
-    """A model, built while noting the line that made each of its modules."""
+class SiteFinder:
+    """Builds a model while noting the line that made each of its modules, and then finds sites in it."""
 
     def __init__(self, case: Json) -> None:
         stock = torch.nn.Module.__init__
@@ -43,7 +43,7 @@ class Sites:
         self._names = {id(module): name for name, module in self.modules.items()}
 
     def here(self) -> Json:
-        """The site of the call that is under way."""
+        """Return the site of the call that is under way."""
 
         def stack() -> Iterator[Line | str]:
             for frame in _stack():
@@ -54,12 +54,13 @@ class Sites:
         return self.of(stack())
 
     def entering(self, name: str) -> Json:
-        """The site of a module that is being called."""
+        """Return the site of a module that is being called."""
         code = getattr(inspect.unwrap(type(self.modules[name]).forward), "__code__", None)
         own = [(code.co_filename, code.co_firstlineno)] if code else []
         return self.of([*own, name, *map(_line, _stack())])
 
     def of(self, stack: Iterable[Line | str]) -> Json:
+        """Return the site that a stack stands for: its innermost line of the user's, and its innermost module."""
         line, module, in_library = None, None, False
         for entry in stack:
             if isinstance(entry, str):
@@ -81,8 +82,8 @@ def of_nodes(case: Json, dynamo: bool, call: str) -> Json:
     """Export again with full stack traces, and give each node's site by the names of its outputs."""
     import onnx
 
-    sites = Sites(case)
-    stack_of = _export_noted(sites, call) if dynamo else _export_traced(sites, call)
+    sites = SiteFinder(case)
+    stack_of = _export_with_dynamo(sites, call) if dynamo else _export_with_torchscript(sites, call)
     nodes = onnx.load(os.path.join(jobs.folder(), exporting.GRAPH), load_external_data=False).graph.node
     for entry in os.scandir(jobs.folder()):
         if entry.name.startswith(exporting.GRAPH):
@@ -90,8 +91,8 @@ def of_nodes(case: Json, dynamo: bool, call: str) -> Json:
     return {name: sites.of(stack_of(node)) for node in nodes for name in node.output}
 
 
-def _export_traced(sites: Sites, call: str) -> Callable[[Any], Stack]:
-    """TorchScript keeps stack traces only when it is verbose."""
+def _export_with_torchscript(sites: SiteFinder, call: str) -> Callable[[Any], Stack]:
+    """Export verbosely, which keeps stack traces. Return a function that gives a node's stack."""
     names = list(sites.modules)
     for number, name in enumerate(names):
         if not isinstance(sites.modules[name], torch.jit.ScriptModule):
@@ -108,8 +109,11 @@ def _export_traced(sites: Sites, call: str) -> Callable[[Any], Stack]:
     return stack_of
 
 
-def _export_noted(sites: Sites, call: str) -> Callable[[Any], Stack]:
-    """dynamo notes only frames named `forward`, so the user's other functions are given that name."""
+def _export_with_dynamo(sites: SiteFinder, call: str) -> Callable[[Any], Stack]:
+    """Export, and return a function that gives a node's stack.
+
+    dynamo notes only frames named `forward`, so the user's other functions are given that name.
+    """
     captured = importlib.import_module("torch.utils._traceback").CapturedTraceback
     stock = captured.summary
 
@@ -124,7 +128,7 @@ def _export_noted(sites: Sites, call: str) -> Callable[[Any], Stack]:
     wrapper = len("model.") if call.startswith("class Flat") else 0
 
     def stack_of(node: Any) -> Stack:
-        notes = {each.key: each.value for each in getattr(node, "metadata_props", ())}
+        notes = {note.key: note.value for note in getattr(node, "metadata_props", ())}
         frames = re.findall(r'File "(.+)", line (\d+)', notes.get("pkg.torch.onnx.stack_trace", ""))
         stack: Stack = [(file, int(number)) for file, number in reversed(frames)]
         scopes = ast.literal_eval(notes.get("pkg.torch.onnx.name_scopes", "[]"))[:-1]  # the last is the node's own
@@ -135,7 +139,10 @@ def _export_noted(sites: Sites, call: str) -> Callable[[Any], Stack]:
 
 
 def _misreads_lines() -> bool:
-    """Python 3.10 counts a frame's position in instructions, and torch before 1.13 takes that for bytes."""
+    """Tell whether torch reports wrong line numbers.
+
+    Python 3.10 counts a frame's position in instructions, and torch before 1.13 takes that for bytes.
+    """
     if sys.version_info[:2] != (3, 10):
         return False
     space: dict[str, Any] = {"__name__": "probe"}
@@ -144,18 +151,18 @@ def _misreads_lines() -> bool:
 
 
 def _halve_line_tables() -> None:
-    """Give the user's functions tables in which that mistake finds the right line."""
+    """Give the user's functions line tables in which a torch that misreads lines finds the right one."""
 
     def halved(code: Any) -> Any:
         table = bytearray(code.co_linetable)  # pairs: so many bytes, so many lines on
         table[::2] = bytes(size // 2 for size in table[::2])
         table += bytes((254, 0)) * len(code.co_code)  # Python itself still looks beyond
-        inner = tuple(halved(each) if inspect.iscode(each) else each for each in code.co_consts)
+        inner = tuple(halved(constant) if inspect.iscode(constant) else constant for constant in code.co_consts)
         return code.replace(co_linetable=bytes(table), co_consts=inner)
 
-    for each in gc.get_objects():
-        if type(each) is FunctionType and failures.is_users(each.__code__.co_filename):
-            each.__code__ = halved(each.__code__)
+    for candidate in gc.get_objects():
+        if type(candidate) is FunctionType and failures.is_users(candidate.__code__.co_filename):
+            candidate.__code__ = halved(candidate.__code__)
 
 
 def _mark(module: Any, number: int) -> None:

@@ -1,8 +1,11 @@
-"""The jobs behind `harness repair`. They run beside the newest torch, with its onnx-ir and onnxscript.
+"""The jobs behind `harness repair`, in the order in which they run.
 
-survey       evaluates the original on probes, and writes a draft with a placeholder for each node to replace
-translation  exports one such node on its own
-edges        gives it the values on which translations go wrong, with torch's answers
+limits       refuses a file that is not ONNX or would take too long. It runs in the `onnx` environment, and the others
+             run beside the newest torch, with its onnx-ir and onnxscript
+survey       runs the original on several inputs, and writes the draft: the original with a placeholder for each node
+             to replace. Nodes that make the same torch call on the same shapes form a group
+translation  exports one group's call as a graph of its own, which is a translation
+edges        gives that call the values on which translations tend to go wrong, and records torch's answers
 assembly     splices the translations into the draft
 """
 
@@ -10,8 +13,8 @@ PLACEHOLDERS = "harness.repair"  # the domain of a draft's placeholders
 
 
 class BadFileError(Exception):
-    """A file that the user gave is not what it should be."""
+    """A file that the user gave is damaged, does not fit the graph or is past a limit. The command exits with 2."""
 
 
 class ObstacleError(Exception):
-    """The file is sound, but something in it cannot be repaired or proven."""
+    """The file is sound, but something in it cannot be repaired or proven. The command exits with 1."""

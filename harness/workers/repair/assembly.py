@@ -16,8 +16,12 @@ from harness.workers.repair import PLACEHOLDERS, nodes, reading
 REPAIRED = "repaired.onnx"
 
 
-def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, sidecar: str, fold: bool) -> Json:
-    """`folder` holds the original's external weights, and `sidecar` is the name for the result's."""
+def assemble(draft: str, folder: str, translations: dict[str, str], opset: int, sidecar: str, fold: bool) -> Json:
+    """Write the repaired file, with each placeholder of the draft replaced by its translation.
+
+    `folder` holds the original's external weights, and `sidecar` is the file name for the result's. With `fold`,
+    arithmetic on constants is replaced by its results.
+    """
     model = ir.load(draft)
     ir.external_data.set_base_dir(model.graph, folder)
     external, interface = bool(reading.sidecars(model)), _interface(model)
@@ -28,7 +32,7 @@ def assemble(draft: str, folder: str, snippets: dict[str, str], opset: int, side
         if model.opset_imports[""] != opset:
             return {"obstacle": f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}"}
         changes.append({"what": f"opset {before}", "into": f"opset {opset}", "count": 1})
-    for name, path in snippets.items():
+    for name, path in translations.items():
         function = _as_function(name, path)
         model.functions[function.identifier()] = function
     passes.InlinePass()(model)
@@ -56,7 +60,7 @@ def _interface(model: Any) -> list[tuple[str, Any, Any]]:
 
 
 def _restore(model: Any, interface: list[tuple[str, Any, Any]]) -> None:
-    """Shape inference renames and fixes dynamic axes."""
+    """Give the inputs and outputs their types and shapes back, since shape inference renames and fixes dynamic axes."""
     values = [*model.graph.inputs, *model.graph.outputs]
     if [value.name for value in values] != [name for name, _, _ in interface]:
         raise RuntimeError("a pass changed the graph's inputs or outputs")
@@ -65,7 +69,7 @@ def _restore(model: Any, interface: list[tuple[str, Any, Any]]) -> None:
 
 
 def _convert(model: Any, opset: int) -> None:
-    """ONNX's converter builds a new graph, without the old one's metadata."""
+    """Convert the model to another opset, and copy over the metadata that ONNX's converter drops."""
     old = model.graph
     noted = {value.name: value for node in old.all_nodes() for value in node.outputs if value.name}
     noted.update((value.name, value) for value in old.inputs)
@@ -99,6 +103,7 @@ def _as_function(name: str, path: str) -> Any:
 
 
 def _plain_constants(model: Any) -> list[Json]:
+    """Give each Constant a `value` attribute, which is the only form that TVM reads."""
     constants = filter(nodes.is_constant, model.graph.all_nodes())
     found = [node for node in constants if set(node.attributes) & set(nodes.PLAIN_FORMS)]
     for node in found:
@@ -109,6 +114,7 @@ def _plain_constants(model: Any) -> list[Json]:
 
 
 def _unused_indices(model: Any) -> list[Json]:
+    """Remove MaxPool's second output where nothing uses it, since TVM refuses it."""
     pools = [node for node in model.graph.all_nodes() if (node.domain, node.op_type) == ("", "MaxPool")]
     found = [node for node in pools if len(node.outputs) == 2 and not nodes.is_used(node.outputs[1])]
     for node in found:
@@ -117,6 +123,6 @@ def _unused_indices(model: Any) -> list[Json]:
 
 
 def _smallest_external(model: Any) -> int:
-    """A threshold that keeps outside what was outside."""
+    """Return a size threshold that keeps every external weight external."""
     weights = [value.const_value for graph in model.graphs() for value in graph.initializers.values()]
     return min([256, *(weight.nbytes for weight in weights if isinstance(weight, ir.ExternalTensor))])

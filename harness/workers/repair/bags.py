@@ -8,8 +8,8 @@ import numpy as np
 
 from harness.workers import Json, surgery
 from harness.workers.repair import calls, nodes
-from harness.workers.repair.binding import Bound
-from harness.workers.repair.dependence import Dependence, On
+from harness.workers.repair.binding import BoundCall
+from harness.workers.repair.dependence import Dependence, DependsOn
 from harness.workers.repair.evaluation import Scope
 from harness.workers.repair.rules import embedding
 
@@ -23,6 +23,8 @@ _DYNAMO_BODY = {
 
 
 class Bags(NamedTuple):
+    """The values that make up one EmbeddingBag in the graph."""
+
     last: Any  # the node whose first output is the result
     weight: Any
     indices: Any  # None where `weight` is the rows themselves
@@ -32,12 +34,13 @@ class Bags(NamedTuple):
     mode: int
 
 
-def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
+def find(node: Any, bound: Mapping[Any, BoundCall], scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
+    """Return the EmbeddingBag that this node computes, or None if it computes something else."""
     if surgery.aten_name(node) == "embedding_bag":
         return _of_aten(node, bound[node])
     if node.op_type == "Loop" and not node.domain:
         body = surgery.attribute(node, "body")
-        kinds = {each.op_type for each in body.all_nodes()}
+        kinds = {inner.op_type for inner in body.all_nodes()}
         if kinds <= _TORCHSCRIPT_BODY and len(node.outputs) == 1 and len(node.inputs) == 2:
             return _of_torchscript(node, body)
         if kinds <= _DYNAMO_BODY:
@@ -45,10 +48,10 @@ def find(node: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Sequence[Sc
     return None
 
 
-def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> Bound | None:
-    """The call that stands for the bags, if they are equal whatever the data."""
+def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> BoundCall | None:
+    """Return a call that can replace the bags, or None unless they are equally long whatever the data."""
     members = bags.weight if bags.indices is None else bags.indices
-    if On.DATA in (dependence.content[bags.offsets], dependence.shape[members]):
+    if DependsOn.DATA in (dependence.content[bags.offsets], dependence.shape[members]):
         return None
     lengths, counts = set(), set()
     for scope in scopes:
@@ -68,13 +71,13 @@ def as_call(bags: Bags, scopes: Sequence[Scope], dependence: Dependence) -> Boun
         value = None if name == "offsets" and (arguments["length"] or arguments["count"]) else getattr(bags, name)
         arguments[name] = None if value is None else {"slot": len(sources), "as": calls.TENSOR}
         sources += [] if value is None else [value]
-    return Bound({"operator": embedding.EQUAL_BAGS, "rule": True, "arguments": arguments, "outputs": [0]}, sources)
+    return BoundCall({"operator": embedding.EQUAL_BAGS, "rule": True, "arguments": arguments, "outputs": [0]}, sources)
 
 
-def _of_aten(node: Any, bound: Bound) -> Bags | None:
+def _of_aten(node: Any, bound: BoundCall) -> Bags | None:
     given = {
-        name: calls.map_slots(each, lambda use: bound.sources[use["slot"]])
-        for name, each in bound.call["arguments"].items()
+        name: calls.map_slots(argument, lambda use: bound.sources[use["slot"]])
+        for name, argument in bound.call["arguments"].items()
     }
     if bound.call["outputs"] != [0] or given.get("padding_idx") is not None or not isinstance(given["mode"], int):
         return None
@@ -83,42 +86,51 @@ def _of_aten(node: Any, bound: Bound) -> Bags | None:
 
 
 def _of_torchscript(loop: Any, body: Any) -> Bags | None:
-    """Each turn gives Reduce(Gather(weight, indices[start:end]) * weights[start:end]), with start = offsets[turn]."""
+    """Recognise the Loop that the TorchScript exporter writes.
+
+    Each turn gives Reduce(Gather(weight, indices[start:end]) * weights[start:end]), with start = offsets[turn].
+    """
     reduce = nodes.made_by(body.outputs[1], *_MODES)
     rows = None if reduce is None else reduce.inputs[0]
-    scale = _through(rows, ("Mul", 1), ("Unsqueeze", 0), ("Slice", 0))
+    scale = _trace_back(rows, ("Mul", 1), ("Unsqueeze", 0), ("Slice", 0))
     if scale is not None:
-        rows = _through(rows, ("Mul", 0))
-    weight, indices = _through(rows, ("Gather", 0)), _through(rows, ("Gather", 1), ("Slice", 0))
-    offsets = _through(rows, ("Gather", 1), ("Slice", 1), ("Unsqueeze", 0), ("Gather", 0))
+        rows = _trace_back(rows, ("Mul", 0))
+    weight, indices = _trace_back(rows, ("Gather", 0)), _trace_back(rows, ("Gather", 1), ("Slice", 0))
+    offsets = _trace_back(rows, ("Gather", 1), ("Slice", 1), ("Unsqueeze", 0), ("Gather", 0))
     if any(value is None or value.graph is body for value in (weight, indices, offsets)):
         return None
     return Bags(loop, weight, indices, scale, offsets, True, _MODES[reduce.op_type])
 
 
 def _of_dynamo(loop: Any, body: Any, scopes: Mapping[Any, Sequence[Scope]]) -> Bags | None:
-    """Each turn adds Reduce(rows[start:end]) to a sequence, with start = offsets[turn : turn + 1]."""
+    """Recognise the Loop that the dynamo exporter writes.
+
+    Each turn adds Reduce(rows[start:end]) to a sequence, with start = offsets[turn : turn + 1].
+    """
     # The order of the carried values changes from one export to the next.
     consumers = [node for value in loop.outputs for node in value.consumers()]
     if len(consumers) != 1 or consumers[0].op_type != "ConcatFromSequence" or surgery.attribute(consumers[0], "axis"):
         return None
     # Unless the exporter's optimizer ran, the body holds every mode, and only one of them is reached.
-    reached = [each for each in body.all_nodes() if each.op_type in _MODES and scopes.get(each.graph)]
-    slices = [each for each in body.all_nodes() if each.op_type == "Slice" and scopes.get(each.graph)]
-    bags = [each for each in slices if nodes.made_by(each.inputs[1], "Slice")]
-    rows, offsets = {each.inputs[0] for each in bags}, {_through(each.inputs[1], ("Slice", 0)) for each in bags}
+    reached = [inner for inner in body.all_nodes() if inner.op_type in _MODES and scopes.get(inner.graph)]
+    slices = [inner for inner in body.all_nodes() if inner.op_type == "Slice" and scopes.get(inner.graph)]
+    bags = [cut for cut in slices if nodes.made_by(cut.inputs[1], "Slice")]
+    rows, offsets = {bag.inputs[0] for bag in bags}, {_trace_back(bag.inputs[1], ("Slice", 0)) for bag in bags}
     if not reached or len(rows) != 1 or len(offsets) != 1:
         return None
     if any(value is None or value.graph is not loop.graph for value in (*rows, *offsets)):
         return None
     # The last bag's mean is written as a sum and a division.
-    divided = any(each.op_type == "Div" and scopes.get(each.graph) for each in body.all_nodes())
-    mode = embedding.MEAN if divided else max(_MODES[each.op_type] for each in reached)
+    divided = any(inner.op_type == "Div" and scopes.get(inner.graph) for inner in body.all_nodes())
+    mode = embedding.MEAN if divided else max(_MODES[reduction.op_type] for reduction in reached)
     return Bags(consumers[0], rows.pop(), None, None, offsets.pop(), True, mode)
 
 
-def _through(value: Any, *steps: tuple[str, int]) -> Any:
-    """Go up from a value: at each step it must come from a node of that type, whose input is then taken."""
+def _trace_back(value: Any, *steps: tuple[str, int]) -> Any:
+    """Follow a value back through the graph, and return where that ends, or None.
+
+    Each step names the type of node that must produce the value, and which of its inputs to follow next.
+    """
     for op_type, place in steps:
         node = nodes.made_by(value, op_type)
         value = node.inputs[place] if node is not None and place < len(node.inputs) else None

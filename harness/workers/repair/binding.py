@@ -1,4 +1,4 @@
-"""From an ATen node to a call: which overload it means, and which value each parameter gets."""
+"""Turning an ATen node into a call: finding the overload that it means, and the value that each parameter gets."""
 
 from __future__ import annotations
 
@@ -30,36 +30,41 @@ _NUMBERS: dict[str, dict[str, float]] = {
 _AS = {"BoolType": bool, "IntType": int, "SymIntType": int, "FloatType": float}
 
 
-class Bound(NamedTuple):
+class BoundCall(NamedTuple):
+    """A call, together with the graph's values that fill its slots."""
+
     call: Json  # without `slots`
     sources: list[Any]  # the graph's value for each slot
 
 
-class _MisfitError(Exception):
+class _WrongOverloadError(Exception):
     """The node does not mean this overload."""
 
 
-def bind(node: Any, values: Mapping[Any, Any]) -> Bound:
-    """The overload that fits the node best. Its `overload_name` is often absent or empty, so it is only a hint."""
+def bind(node: Any, values: Mapping[Any, Any]) -> BoundCall:
+    """Return the call of the overload that fits the node best.
+
+    The node's `overload_name` is often absent or empty, so it is only a hint.
+    """
     name = str(surgery.aten_name(node))
-    fits: list[tuple[float, int, Bound]] = []
+    fits: list[tuple[float, int, BoundCall]] = []
     for schema, _ in operators.overloads(name):
-        attempt = _Attempt(name, values)
+        attempt = _OverloadFit(name, values)
         try:
             arguments = attempt.arguments(node, schema)
-        except _MisfitError:
+        except _WrongOverloadError:
             continue
         used = [at for at, value in enumerate(node.outputs) if nodes.is_used(value)]
         call = {"operator": name, "overload": schema.overload_name, "arguments": arguments, "outputs": used}
         hinted = schema.overload_name == surgery.attribute(node, "overload_name")
-        fits.append((attempt.doubt - 0.05 * hinted, len(fits), Bound(call, attempt.sources)))
+        fits.append((attempt.doubt - 0.05 * hinted, len(fits), BoundCall(call, attempt.sources)))
     if not fits:
         raise ObstacleError(f"no form of it in torch {torch.__version__} takes these arguments and gives these results")
     return min(fits)[2]
 
 
-class _Attempt:
-    """Fitting a node to one schema. `doubt` grows with each argument that is only just acceptable."""
+class _OverloadFit:
+    """Fits a node to one overload. `doubt` grows with each argument that is only just acceptable."""
 
     def __init__(self, name: str, values: Mapping[Any, Any]) -> None:
         self._values = values
@@ -69,7 +74,7 @@ class _Attempt:
 
     def arguments(self, node: Any, schema: Any) -> Json:
         self._check_results(node, schema)
-        named = {name: each.value for name, each in node.attributes.items() if name not in _NOT_ARGUMENTS}
+        named = {name: attribute.value for name, attribute in node.attributes.items() if name not in _NOT_ARGUMENTS}
         inputs, arguments = list(node.inputs), {}
         for at, parameter in enumerate(schema.arguments):
             kind = parameter.real_type
@@ -78,7 +83,7 @@ class _Attempt:
                 argument = self._literal(kind, given if isinstance(given, str) else np.array(given))
             elif inputs and _takes_tensors(kind) and inputs[0] is not None and not nodes.is_list(inputs[0].producer()):
                 # The old fallback spreads a list of tensors over the node's inputs.
-                count = max(1, len(inputs) - sum(not each.kwarg_only for each in schema.arguments[at + 1 :]))
+                count = max(1, len(inputs) - sum(not later.kwarg_only for later in schema.arguments[at + 1 :]))
                 argument = [self._value(kind.getElementType(), inputs.pop(0)) for _ in range(count)]
                 self.doubt += 4
             elif inputs:
@@ -87,18 +92,18 @@ class _Attempt:
                 argument = parameter.default_value
                 self.doubt += 0.1
             else:
-                raise _MisfitError
+                raise _WrongOverloadError
             arguments[parameter.name] = argument
-        if named or any(each is not None for each in inputs):
-            raise _MisfitError
+        if named or any(value is not None for value in inputs):
+            raise _WrongOverloadError
         return arguments
 
     def _check_results(self, node: Any, schema: Any) -> None:
         if str(schema.returns[0].type) == "List[Tensor]":
             if len(node.outputs) == 1 and "_outputs" not in node.attributes:  # a list, of a length not recorded
-                raise _MisfitError
+                raise _WrongOverloadError
         elif len(node.outputs) > len(schema.returns):
-            raise _MisfitError
+            raise _WrongOverloadError
         else:
             self.doubt += len(schema.returns) - len(node.outputs)
 
@@ -110,14 +115,14 @@ class _Attempt:
         if kind.kind() == "TensorType":
             return self._tensor(value, held, first)
         if kind.kind() == "ListType" and nodes.is_list(value.producer()):
-            return [self._value(kind.getElementType(), each) for each in value.producer().inputs]
+            return [self._value(kind.getElementType(), member) for member in value.producer().inputs]
         if kind.kind() == "ListType" and _joins_numbers(value, self._values):
             return [number for part in value.producer().inputs for number in self._numbers(kind, part)]
         literal = self._literal(kind, held)
         if nodes.is_literal(value):
             return literal
         if not isinstance(held, np.ndarray) or not isinstance(literal, (list, int, float)):
-            raise _MisfitError
+            raise _WrongOverloadError
         self.doubt += 2
         return self._slot(value, NUMBERS if held.ndim == 1 and kind.kind() == "ListType" else NUMBER)
 
@@ -128,7 +133,7 @@ class _Attempt:
 
     def _tensor(self, value: Any, held: Any, first: bool) -> Any:
         if not isinstance(held, np.ndarray):
-            raise _MisfitError
+            raise _WrongOverloadError
         # A Python number is written as a constant without axes, and takes no part in type promotion.
         if nodes.is_literal(value) and not held.ndim and held.dtype in (np.float64, np.int64, np.bool_):
             if self._takes_numbers and not first:
@@ -151,20 +156,20 @@ class _Attempt:
         if kind.kind() == "ListType" and isinstance(held, list) and not held:
             return []
         if not isinstance(held, np.ndarray):
-            raise _MisfitError
+            raise _WrongOverloadError
         if kind.kind() == "ListType" and held.ndim <= 1:
             self.doubt += 3 * (not held.ndim)
-            members = [self._literal(kind.getElementType(), np.array(each)) for each in held.reshape(-1)]
+            members = [self._literal(kind.getElementType(), np.array(number)) for number in held.reshape(-1)]
             return members if held.ndim else members[0]
         sort = "f" if "float" in held.dtype.name else held.dtype.kind.replace("u", "i")
         if held.size != 1:
-            raise _MisfitError
+            raise _WrongOverloadError
         self.doubt += 4 * held.ndim
         names = _ENUMS.get(kind.kind(), "").split()
         if names and sort == "i" and 0 <= held.item() < len(names):
             return {"torch": names[held.item()]}
         if names or sort not in _NUMBERS.get(kind.kind(), ()):
-            raise _MisfitError
+            raise _WrongOverloadError
         self.doubt += _NUMBERS[kind.kind()][sort]
         return _AS[kind.kind()](held.item()) if kind.kind() in _AS else held.item()
 
@@ -178,9 +183,9 @@ def _takes_tensors(kind: Any) -> bool:
 
 
 def _joins_numbers(value: Any, values: Mapping[Any, Any]) -> bool:
-    """Whether the value is a list of sizes in the exporter's spelling: a Concat of constants and single numbers."""
+    """Tell whether the value is a list of sizes as the exporter writes it: a Concat of constants and numbers."""
     concat = nodes.made_by(value, "Concat")
     return concat is not None and all(
-        values[each].ndim == 1 and (nodes.is_literal(each) or nodes.made_by(each, "Unsqueeze"))
-        for each in concat.inputs
+        values[part].ndim == 1 and (nodes.is_literal(part) or nodes.made_by(part, "Unsqueeze"))
+        for part in concat.inputs
     )

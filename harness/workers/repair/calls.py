@@ -25,7 +25,7 @@ _BINDINGS = (torch._C._VariableFunctions, torch._C._nn, torch._C._linalg, torch.
 
 
 def to_torch(array: Any) -> Any:
-    """A copy, since an operator may write to its arguments."""
+    """Copy an array into a tensor. It must be a copy, since an operator may write to its arguments."""
     array = np.array(array, order="C")
     if array.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -39,31 +39,34 @@ def to_numpy(tensor: Any) -> Any:
 
 
 def widened(value: Any) -> Any:
-    """In float64, for a run that shows how far rounding moves an answer."""
+    """Return a float array as float64, for a run that shows how far rounding moves an answer."""
     return value.astype(np.float64) if isinstance(value, np.ndarray) and "float" in value.dtype.name else value
 
 
 def map_slots(argument: Any, change: Callable[[Json], Any]) -> Any:
+    """Return the argument with each reference to a slot replaced by `change(reference)`."""
     if isinstance(argument, list):
-        return [map_slots(each, change) for each in argument]
+        return [map_slots(member, change) for member in argument]
     if isinstance(argument, dict) and "slot" in argument:
         return change(argument)
     return argument
 
 
 def number_slots(call: Json) -> set[int]:
-    """The slots that stand for arguments other than tensors, such as sizes."""
+    """Return the slots that stand for arguments other than tensors, such as sizes."""
     uses: list[Json] = []
     map_slots(list(call["arguments"].values()), uses.append)
     return {use["slot"] for use in uses if use["as"] != TENSOR}
 
 
 def run(call: Json, slots: Sequence[Any]) -> list[Any]:
-    """The results that are used. The same code runs eagerly and under both exporters."""
+    """Make the call, and return the results that the graph uses. This runs eagerly and under both exporters."""
     if call.get("in_float32"):
-        narrow = next(each.dtype for each in slots if each.dtype in _NARROW)
-        wide = run(dict(call, in_float32=False), [each.float() if each.dtype == narrow else each for each in slots])
-        return [each.to(narrow) if each.dtype == torch.float32 else each for each in wide]
+        narrow = next(tensor.dtype for tensor in slots if tensor.dtype in _NARROW)
+        wide = run(
+            dict(call, in_float32=False), [tensor.float() if tensor.dtype == narrow else tensor for tensor in slots]
+        )
+        return [result.to(narrow) if result.dtype == torch.float32 else result for result in wide]
     traced_numbers = []
 
     def fill(use: Json) -> Any:
@@ -74,12 +77,14 @@ def run(call: Json, slots: Sequence[Any]) -> list[Any]:
         if torch.jit.is_tracing():
             traced_numbers.extend(numbers)
         else:
-            numbers = [each.item() for each in numbers]
+            numbers = [number.item() for number in numbers]
         return numbers[0] if use["as"] == NUMBER else numbers
 
     arguments = {
-        name: getattr(torch, each["torch"]) if isinstance(each, dict) and "torch" in each else map_slots(each, fill)
-        for name, each in call["arguments"].items()
+        name: getattr(torch, argument["torch"])
+        if isinstance(argument, dict) and "torch" in argument
+        else map_slots(argument, fill)
+        for name, argument in call["arguments"].items()
     }
     if call.get("rule"):
         results = rules.RULES[call["operator"]](call, arguments)
@@ -90,7 +95,7 @@ def run(call: Json, slots: Sequence[Any]) -> list[Any]:
             name = schema.name.partition("::")[2]
             bindings = (getattr(home, name) for home in _BINDINGS if hasattr(home, name))
             function = _slice if name == "slice" else next(bindings, function)
-        by_keyword = {each.name for each in schema.arguments if each.kwarg_only}
+        by_keyword = {parameter.name for parameter in schema.arguments if parameter.kwarg_only}
         keywords = {name: value for name, value in arguments.items() if name in by_keyword and value is not None}
         results = function(*(value for name, value in arguments.items() if name not in by_keyword), **keywords)
     results = list(results) if isinstance(results, (list, tuple)) else [results]

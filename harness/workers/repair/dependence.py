@@ -1,4 +1,4 @@
-"""What each value of a graph depends on. That probes agree on a number does not make it a constant."""
+"""Working out what each value of a graph depends on. A number that was the same in every run may still vary."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import torch
 
 from harness.workers import Json, surgery
 from harness.workers.repair import calls, operators, reading
-from harness.workers.repair.binding import Bound
+from harness.workers.repair.binding import BoundCall
 
 
-class On(enum.IntEnum):
+class DependsOn(enum.IntEnum):
+    """What can change a value. Each member includes those before it."""
+
     NOTHING = 0
     SIZES = 1  # of the graph's dynamic axes
     DATA = 2
@@ -28,41 +30,48 @@ _SHAPED_BY = {
 
 
 class Dependence:
-    def __init__(self, graph: Any, bound: Mapping[Any, Bound], scopes: Mapping[Any, Any]) -> None:
+    """Says for each value what its `content` depends on, and what its `shape` depends on."""
+
+    def __init__(self, graph: Any, bound: Mapping[Any, BoundCall], scopes: Mapping[Any, Any]) -> None:
         self._bound, self._scopes = bound, scopes
-        self.content: dict[Any, On] = {}
-        self.shape: dict[Any, On] = {}
+        self.content: dict[Any, DependsOn] = {}
+        self.shape: dict[Any, DependsOn] = {}
         for value in reading.fed_inputs(graph):
             sizes = reading.declared_sizes(value)
-            fixed = sizes is not None and all(isinstance(each, int) for each in sizes)
-            self.content[value], self.shape[value] = On.DATA, On.NOTHING if fixed else On.SIZES
+            fixed = sizes is not None and all(isinstance(size, int) for size in sizes)
+            self.content[value], self.shape[value] = DependsOn.DATA, DependsOn.NOTHING if fixed else DependsOn.SIZES
         self._follow(graph)
 
     def _follow(self, graph: Any) -> None:
         for value in graph.initializers.values():
-            self.content[value] = self.shape[value] = On.NOTHING
+            self.content[value] = self.shape[value] = DependsOn.NOTHING
         for node in graph:
             for body in surgery.subgraphs(node):
                 for value in body.inputs:
-                    self.content[value] = self.shape[value] = On.DATA
+                    self.content[value] = self.shape[value] = DependsOn.DATA
                 self._follow(body)
             content, shape = self._of(node)
             for value in node.outputs:
                 self.content[value], self.shape[value] = content, shape
 
-    def _of(self, node: Any) -> tuple[On, On]:
+    def _of(self, node: Any) -> tuple[DependsOn, DependsOn]:
+        """Return what the content and the shape of the node's results depend on."""
         inputs = [value for value in node.inputs if value is not None]
         if surgery.subgraphs(node) or (surgery.aten_name(node) and node not in self._bound):
-            return On.DATA, On.DATA
-        if node.op_type in ("Shape", "Size") or surgery.aten_name(node) in operators.OF_SIZES:
-            return max([self.shape[inputs[0]], *(self.content[value] for value in inputs[1:])]), On.NOTHING
+            return DependsOn.DATA, DependsOn.DATA
+        if node.op_type in ("Shape", "Size") or surgery.aten_name(node) in operators.SIZE_OPERATORS:
+            return max([self.shape[inputs[0]], *(self.content[value] for value in inputs[1:])]), DependsOn.NOTHING
         shape = max(
-            [On.NOTHING, *map(self.shape.__getitem__, inputs), *map(self.content.__getitem__, self._shaping(node))]
+            [
+                DependsOn.NOTHING,
+                *map(self.shape.__getitem__, inputs),
+                *map(self.content.__getitem__, self._shaping(node)),
+            ]
         )
         return max([shape, *map(self.content.__getitem__, inputs)]), shape
 
     def _shaping(self, node: Any) -> list[Any]:
-        """The inputs whose content decides the shape of the node's results."""
+        """Return the inputs whose content decides the shape of the node's results."""
         if node not in self._bound:
             first = 1 if node.op_type.startswith("Reduce") else _SHAPED_BY.get(node.op_type, len(node.inputs))
             return [value for value in node.inputs[first:] if value is not None]
@@ -74,12 +83,12 @@ class Dependence:
 
 
 def _shape_is_known(call: Json, arrays: list[Any]) -> bool:
-    """Whether the call's shape follows from those of its tensors, as it does for nearly every operator."""
+    """Tell whether the shape of the call's result follows from those of its tensors, as it nearly always does."""
     name = call["operator"]
     if name == "index":
-        return not any(each.dtype.name in ("bool", "uint8") for each in arrays[1:])
+        return not any(array.dtype.name in ("bool", "uint8") for array in arrays[1:])
     if name in ("where", "one_hot"):
         return len(arrays) > 1 or "other" in call["arguments"] or call["arguments"].get("num_classes", -1) != -1
     tags = getattr(operators.find(name, call["overload"]).function, "tags", ())
     by_content = ("nonzero", "argwhere", "unique", "repeat_interleave", "tensor_split", "packed", "_pack")
-    return torch.Tag.dynamic_output_shape not in tags and not any(each in name for each in by_content)
+    return torch.Tag.dynamic_output_shape not in tags and not any(word in name for word in by_content)

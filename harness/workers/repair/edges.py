@@ -1,4 +1,4 @@
-"""The job that finds one call's answers at the edges: on values that probes seldom bring to a node, and users do."""
+"""The job that records torch's answers to one call on edge cases, which users bring and generated inputs miss."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from harness.workers import Json, failures, tensors
 from harness.workers.repair import calls
 from harness.workers.repair.rules import elementwise
 
-FAR = 200.0  # exp overflows float32 here
-MOST_ALONE = 3  # of a call's tensors, how many are also changed one at a time
+LARGE_VALUE = 200.0  # exp overflows float32 here
+MOST_CHANGED_ALONE = 3  # of a call's tensors, how many are also changed one at a time
 _ZEROS, _TIES, _NAN = "zeros", "ties and negative values", "NaN"
 # Which of equal values these give the index of, torch leaves open.
 _OPEN_TIES = ("topk", "kthvalue", "median", "nanmedian", "mode")
@@ -22,7 +22,10 @@ _ORDERED = ("offsets", "boundaries", "sorted_sequence", "sorter", "batch_sizes")
 
 
 def observe(call: str, sample: list[Json], free: list[int]) -> Json:
-    """Variants of the sample that torch accepts. `free` are the slots whose content comes from the graph's inputs."""
+    """Return the variants of the sample that torch accepts, each with torch's answer.
+
+    Only the slots in `free` are changed. Their content comes from the graph's inputs.
+    """
     described, arrays = json.loads(call), list(map(tensors.read, sample))
     ordered: list[Json] = []
     calls.map_slots([described["arguments"].get(name) for name in _ORDERED], ordered.append)
@@ -31,7 +34,7 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
     waiting = collections.deque(_variants(described, arrays, free))
     while waiting:
         name, changed = waiting.popleft()
-        slots = [np.asarray(changed.get(at, each)).astype(each.dtype) for at, each in enumerate(arrays)]
+        slots = [np.asarray(changed.get(at, array)).astype(array.dtype) for at, array in enumerate(arrays)]
         inputs = list(map(tensors.write, slots))
         if inputs in seen:
             continue
@@ -42,7 +45,7 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
             if failures.out_of_memory(error):
                 raise
             continue
-        nan = any(np.any(each != each) for each in (*slots, *results))
+        nan = any(np.any(array != array) for array in (*slots, *results))
         example = {"inputs": inputs, "outputs": list(map(tensors.write, results))}
         edges.append({"name": _NAN if nan else name, "nan": nan, "example": example})
         if nan and name != _NAN:
@@ -51,29 +54,31 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
 
 
 def _where_defined(slots: dict[int, Any], undefined: Any) -> dict[int, Any]:
-    """The edge without the elements that torch answers with NaN, which would excuse an error in the others."""
+    """Return the slots without the elements that torch answers with NaN, which would excuse errors in the others."""
     return {
-        at: np.where(undefined, each.flat[np.argmin(undefined)], each) if each.shape == np.shape(undefined) else each
-        for at, each in slots.items()
+        at: np.where(undefined, array.flat[np.argmin(undefined)], array)
+        if array.shape == np.shape(undefined)
+        else array
+        for at, array in slots.items()
     }
 
 
 def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[str, dict[int, Any]]]:
-    """Each edge with the slots that it replaces: all that are free, and then one at a time."""
+    """Yield each edge case with the slots that it replaces: first all the free ones, and then one at a time."""
     random = np.random.RandomState(0)
     open_ties = call["operator"] in _OPEN_TIES and call["outputs"] != [0]
     for row in zip(*(_edges(arrays[at], random) for at in free)):
         name, changed = row[0][0], {at: array for at, (_, array) in zip(free, row)}
         if not (open_ties and name in (_ZEROS, _TIES, _NAN)):
             yield name, changed
-            yield from ((name, {at: changed[at]}) for at in free[:MOST_ALONE])
-    if elementwise.floors(call) and all(each.dtype.kind == "i" for each in arrays):
-        ends = [np.full_like(each, -1 if at else np.iinfo(each.dtype).min) for at, each in enumerate(arrays)]
+            yield from ((name, {at: changed[at]}) for at in free[:MOST_CHANGED_ALONE])
+    if elementwise.floors(call) and all(array.dtype.kind == "i" for array in arrays):
+        ends = [np.full_like(array, -1 if at else np.iinfo(array.dtype).min) for at, array in enumerate(arrays)]
         yield "the lowest integer", {at: ends[at] for at in free}
 
 
 def _edges(array: Any, random: Any) -> list[tuple[str, Any]]:
-    """The same edges for every dtype, each as near as it can hold."""
+    """Return the edge cases for one array. Every dtype gets the same list, as nearly as it can hold them."""
     steps = random.choice([-5, -3, -2, -1, 1, 2, 3, 5], array.shape)
     if array.dtype.kind == "b":
         ties, positive, negative, gaps = steps > 0, np.ones_like(array), ~array, [array, array]
@@ -83,7 +88,7 @@ def _edges(array: Any, random: Any) -> list[tuple[str, Any]]:
     else:
         wide = calls.widened(array)
         largest = np.abs(wide[np.isfinite(wide)]).max(initial=0)
-        ties, positive = steps / 2, wide * (FAR / largest if 0 < largest < FAR else 1)
+        ties, positive = steps / 2, wide * (LARGE_VALUE / largest if 0 < largest < LARGE_VALUE else 1)
         places = np.arange(array.size).reshape(array.shape)
         negative, gaps = -positive, [np.where(places % 5 == first, np.nan, wide) for first in (0, 1)]
     return [
@@ -91,5 +96,5 @@ def _edges(array: Any, random: Any) -> list[tuple[str, Any]]:
         (_TIES, ties),
         ("large values", positive),
         ("large or negative values", negative),
-        *((_NAN, each) for each in gaps),
+        *((_NAN, gap) for gap in gaps),
     ]

@@ -15,42 +15,44 @@ from onnx.reference import ReferenceEvaluator
 
 from harness.workers import failures, surgery
 from harness.workers.repair import BadFileError, ObstacleError, calls, limits, nodes
-from harness.workers.repair.binding import Bound, bind
+from harness.workers.repair.binding import BoundCall, bind
 
 Scope = MutableMapping[Any, Any]  # what each value held in one run of a graph
 Scopes = Dict[Any, List[Scope]]  # by graph, since a body may run often or never
 _RANDOM = "it is random, so no run can show that two graphs are equal"
 
 
-class Probe(NamedTuple):
-    """One run of the original."""
+class OriginalRun(NamedTuple):
+    """One run of the original graph, with every value that it computed."""
 
     feeds: dict[str, Any]
     outputs: list[Any]
     scopes: Scopes
 
 
-class RejectedError(Exception):
+class InputsRejectedError(Exception):
     """The graph does not run on these inputs. It may on others."""
 
 
 class Evaluator:
+    """Runs a graph node by node, and keeps every value. `bound` holds the call that each ATen node stands for."""
+
     def __init__(self, model: Any, change: Callable[[Any], Any] = lambda value: value) -> None:
         """`change` is applied to every value that the graph holds or computes, constants apart."""
         self.graph, self._change = model.graph, change
-        self._opsets = [onnx.helper.make_opsetid(*each) for each in model.opset_imports.items()]
-        self.bound: dict[Any, Bound] = {}
+        self._opsets = [onnx.helper.make_opsetid(*opset) for opset in model.opset_imports.items()]
+        self.bound: dict[Any, BoundCall] = {}
         self._references: dict[Any, Any] = {}
         self._scopes: Scopes = {}
         self._loop_turns = 0
 
-    def run(self, feeds: dict[str, Any]) -> Probe:
+    def run(self, feeds: dict[str, Any]) -> OriginalRun:
         self._scopes, self._loop_turns = collections.defaultdict(list), 0
         given = {value: feeds[value.name] for value in self.graph.inputs if value.name in feeds}
         with np.errstate(all="ignore"), torch.no_grad():
             outputs = self._graph(self.graph, given, collections.ChainMap())
-        flat = [each for output in outputs for each in (output if isinstance(output, list) else [output])]
-        return Probe(feeds, [each for each in flat if each is not None], self._scopes)
+        flat = [member for output in outputs for member in (output if isinstance(output, list) else [output])]
+        return OriginalRun(feeds, [member for member in flat if member is not None], self._scopes)
 
     def _graph(self, graph: Any, given: Scope, outer: Any) -> list[Any]:
         scope = outer.new_child({value: value.const_value.numpy() for value in graph.initializers.values()})
@@ -59,12 +61,12 @@ class Evaluator:
         for node in graph:
             try:
                 results = self._node(node, scope)
-            except (ObstacleError, RejectedError) as error:
+            except (ObstacleError, InputsRejectedError) as error:
                 raise type(error)(f"{nodes.place(node)}: {error}") from None
             except Exception as error:
                 if isinstance(error, BadFileError) or failures.out_of_memory(error):
                     raise
-                kind = ObstacleError if isinstance(error, NotImplementedError) else RejectedError
+                kind = ObstacleError if isinstance(error, NotImplementedError) else InputsRejectedError
                 reason = failures.clean(str(error.__cause__ or error)).strip().partition("\n")[0][:200]
                 raise kind(f"{nodes.place(node)}: {reason or type(error).__name__}") from None
             for value, held in zip(node.outputs, results):
@@ -107,7 +109,7 @@ class Evaluator:
         other = branches[not condition]
         # Its nodes need translations too, and those need values to be proven on.
         if any(map(surgery.aten_name, other.all_nodes())):
-            with contextlib.suppress(RejectedError):
+            with contextlib.suppress(InputsRejectedError):
                 self._graph(other, {}, scope)
         return self._graph(branches[condition], {}, scope)
 
@@ -125,7 +127,7 @@ class Evaluator:
             carried = results[: len(carried)]
             turns.append(results[len(carried) :])
         if not turns and len(body.outputs) > len(carried) + 1:
-            raise RejectedError("it makes no turn, so the shape of its result is unknown")
+            raise InputsRejectedError("it makes no turn, so the shape of its result is unknown")
         return [*carried, *map(np.stack, zip(*turns))]
 
     def _standard(self, node: Any, scope: Scope) -> list[Any]:

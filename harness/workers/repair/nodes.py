@@ -1,4 +1,4 @@
-"""What a node or value of an exported graph stands for."""
+"""Questions about the nodes and values of an exported graph, and the removal of dead nodes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def is_literal(value: Any) -> bool:
 
 
 def constant_of(node: Any) -> Any:
-    """An array, or one of the things that only an ATen node takes: text, an empty list or None."""
+    """Return what a Constant holds: an array, or for an ATen node's argument also text, a list or None."""
     for name, held in node.attributes.items():
         if name in PLAIN_FORMS:
             return np.array(held.value, PLAIN_FORMS[name])
@@ -41,7 +41,7 @@ def constant_of(node: Any) -> Any:
 
 
 def made_by(value: Any, *op_types: str) -> Any:
-    """The standard node of one of these types that gives the value, or None."""
+    """Return the node that produces the value if it is a standard one of these types, and else None."""
     node = None if value is None else value.producer()
     return node if node is not None and node.domain == "" and node.op_type in op_types else None
 
@@ -51,7 +51,7 @@ def is_used(value: Any) -> bool:
 
 
 def drop_dead(graph: Any) -> None:
-    """onnx-ir's own pass keeps whatever a removed subgraph used, so liveness is worked out here."""
+    """Remove the nodes that no output needs. onnx-ir's own pass keeps whatever a removed subgraph used."""
     live = set(graph.outputs)
 
     def sweep(body: Any) -> None:
@@ -80,4 +80,5 @@ def title(node: Any) -> str:
 
 
 def place(node: Any) -> str:
-    return f"{title(node)} (node {node.name or next((each.name for each in node.outputs), '')!r})"
+    """Name a node so that a user can find it in the file."""
+    return f"{title(node)} (node {node.name or next((value.name for value in node.outputs), '')!r})"

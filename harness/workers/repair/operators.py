@@ -1,4 +1,4 @@
-"""The torch operators that a file may name. It is data, so that is tensor operators and nothing else."""
+"""The torch operators that a file may name. A file is data, so it may name tensor operators and nothing else."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ import torch
 from harness.workers.repair import ObstacleError
 
 
-class Operator(NamedTuple):
+class Overload(NamedTuple):
+    """One form of a torch operator."""
+
     schema: Any
     function: Callable[..., Any]
 
@@ -35,7 +37,7 @@ def _range_length(start: Any, stop: Any, step: Any) -> Any:
 
 
 # TorchScript's own operators on numbers. In an ONNX graph a number is a tensor without axes.
-_ON_NUMBERS: dict[str, tuple[str, Callable[..., Any]]] = {
+_NUMBER_OPERATORS: dict[str, tuple[str, Callable[..., Any]]] = {
     "size": ("Tensor self, int? dim=None", size),
     "numel": ("Tensor self", _numel),
     "len": ("Tensor self", lambda self: size(self, 0)),
@@ -50,35 +52,35 @@ _ON_NUMBERS: dict[str, tuple[str, Callable[..., Any]]] = {
     "__range_length": ("Tensor start, Tensor stop, Tensor step", _range_length),
     "__derive_index": ("Tensor turn, Tensor start, Tensor step", lambda turn, start, step: start + turn * step),
 }
-OF_SIZES = ("size", "numel", "len", "dim")
+SIZE_OPERATORS = ("size", "numel", "len", "dim")
 _TENSORS = ("Tensor", "List[Tensor]")
 _READS_MEMORY = ("as_strided", "_reshape_alias", "resize", "set_")
 
 
-def overloads(name: str) -> list[Operator]:
-    """The forms of a tensor operator. Raises for any other name."""
-    if name in _ON_NUMBERS:
-        parameters, function = _ON_NUMBERS[name]
-        return [Operator(torch._C.parse_schema(f"number::{name}({parameters}) -> Tensor"), function)]
+def overloads(name: str) -> list[Overload]:
+    """Return the forms of a tensor operator. Raise ObstacleError for any other name."""
+    if name in _NUMBER_OPERATORS:
+        parameters, function = _NUMBER_OPERATORS[name]
+        return [Overload(torch._C.parse_schema(f"number::{name}({parameters}) -> Tensor"), function)]
     if (name + "_").startswith(_READS_MEMORY):
         raise ObstacleError("its answer depends on how a tensor lies in memory, which the file does not record")
     # The exporter drops the last underscore of every name, even that of __and__.
     for spelling in (name, name + "_") if name.isidentifier() and name.isascii() else ():
-        schemas = [each for each in torch._C._jit_get_schemas_for_operator(f"aten::{spelling}") if _on_tensors(each)]
+        schemas = [form for form in torch._C._jit_get_schemas_for_operator(f"aten::{spelling}") if _on_tensors(form)]
         if schemas:
             packet = getattr(torch.ops.aten, spelling)
-            return [Operator(each, getattr(packet, each.overload_name or "default")) for each in schemas]
+            return [Overload(form, getattr(packet, form.overload_name or "default")) for form in schemas]
     raise ObstacleError(f"torch {torch.__version__} has no tensor operator of that name, and only those are run")
 
 
-def find(name: str, overload: str) -> Operator:
-    return next(each for each in overloads(name) if each.schema.overload_name == overload)
+def find(name: str, overload: str) -> Overload:
+    return next(form for form in overloads(name) if form.schema.overload_name == overload)
 
 
 def _on_tensors(schema: Any) -> bool:
-    if not schema.returns or any(str(each.type) not in _TENSORS for each in schema.returns):
+    if not schema.returns or any(str(result.type) not in _TENSORS for result in schema.returns):
         return False
-    if any(each.is_out or "file" in each.name for each in schema.arguments):
+    if any(parameter.is_out or "file" in parameter.name for parameter in schema.arguments):
         return False
     # The interpreter's own operators, such as aten::save, are not the dispatcher's.
     with contextlib.suppress(RuntimeError):

@@ -43,12 +43,12 @@ def sidecars(model: Any) -> list[str]:
 
 
 def fed_inputs(graph: Any) -> list[Any]:
-    """Old exporters list the weights as inputs too."""
+    """Return the inputs that must be fed. Old exporters list the weights as inputs too."""
     return [value for value in graph.inputs if not value.is_initializer()]
 
 
 def declared_sizes(value: Any) -> list[int | str] | None:
-    """For each axis its size, or the name of a dynamic one."""
+    """Return each axis's size, or its name if it is dynamic. Return None if the file gives no shape."""
     if value.shape is None:
         return None
     return [
@@ -58,6 +58,7 @@ def declared_sizes(value: Any) -> list[int | str] | None:
 
 
 def load_inputs(path: str, graph: Any) -> dict[str, Any]:
+    """Return the arrays of an .npz file by input name, after checking that they fit the graph."""
     name, wanted = os.path.basename(path), fed_inputs(graph)
     try:
         with np.load(path, allow_pickle=False) as archive:
@@ -77,14 +78,14 @@ def load_inputs(path: str, graph: Any) -> dict[str, Any]:
             raise BadFileError(
                 f"--inputs {name} has {value.name} as {array.dtype} {list(array.shape)}, and the graph takes {takes}"
             )
-    return {each: arrays[each] for each in names}
+    return {key: arrays[key] for key in names}
 
 
 def _expand_functions(model: Any) -> None:
     numbers = itertools.count()
 
     def give_fresh_names(function: Any) -> bool:
-        """InlinePass counts up from 1 to find each free name, which takes a minute for 4,000 calls of one function."""
+        """Rename the body before each copy. InlinePass's own search for free names is quadratic in the calls."""
         for node in function.all_nodes():
             for part in (node, *node.outputs):
                 part.name = f"{part.meta.setdefault('first name', part.name or node.op_type)}_{next(numbers)}"

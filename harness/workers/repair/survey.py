@@ -14,10 +14,10 @@ from onnx.reference import ReferenceEvaluator
 
 from harness.workers import Json, exporting, jobs, surgery, tensors
 from harness.workers.repair import PLACEHOLDERS, BadFileError, ObstacleError, calls, nodes, operators, reading
-from harness.workers.repair.dependence import Dependence, On
-from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError, Scopes
-from harness.workers.repair.probes import Prober
-from harness.workers.repair.sites import Sites
+from harness.workers.repair.dependence import Dependence, DependsOn
+from harness.workers.repair.evaluation import Evaluator, InputsRejectedError, OriginalRun, Scopes
+from harness.workers.repair.groups import NodeGroups
+from harness.workers.repair.inputs import InputSearch
 
 DRAFT = "draft.onnx"
 LOWEST_OPSET = 18  # the lowest that both exporters write
@@ -31,13 +31,13 @@ def warm() -> None:
 
 
 def survey(path: str, inputs: list[str]) -> Json:
-    """What the original gives on each probe and what must be replaced, or else why that cannot be told."""
+    """Run the original and write the draft. Return its answers and the nodes to replace, or what prevents that."""
     try:
         model = reading.load(path)
-        given = [reading.load_inputs(each, model.graph) for each in inputs]
+        given = [reading.load_inputs(file, model.graph) for file in inputs]
         changes = _changes_on_loading(model)
         sidecars = reading.sidecars(model)
-        obstacles = _refused(model)
+        obstacles = _forbidden_operators(model)
         return {"obstacles": obstacles} if obstacles else dict(_survey(model, given, changes), sidecars=sidecars)
     except BadFileError as error:
         return {"unreadable": str(error)}
@@ -46,14 +46,14 @@ def survey(path: str, inputs: list[str]) -> Json:
 
 
 def noise(path: str, examples: list[dict[str, Json]]) -> Json:
-    """Each example's outputs in float64, where the graph runs in it."""
+    """Return each example's outputs in float64, where the graph runs in that precision."""
     model = reading.load(path)
     evaluator, witnesses = Evaluator(model, calls.widened), []
     for example in examples:
         try:
-            probe = evaluator.run({name: tensors.read(each) for name, each in example.items()})
-            witnesses.append([list(map(tensors.write, probe.outputs))])
-        except (RejectedError, ObstacleError, BadFileError):
+            run = evaluator.run({name: tensors.read(tensor) for name, tensor in example.items()})
+            witnesses.append([list(map(tensors.write, run.outputs))])
+        except (InputsRejectedError, ObstacleError, BadFileError):
             witnesses.append([])
     return {"witnesses": witnesses}
 
@@ -66,8 +66,8 @@ def _changes_on_loading(model: Any) -> list[Json]:
     return [change for change in changes if change["count"]]
 
 
-def _refused(model: Any) -> list[str]:
-    """Every operator that will not be run, found before any is."""
+def _forbidden_operators(model: Any) -> list[str]:
+    """Describe every operator of the graph that may not be run. This is asked before any operator is run."""
     found = {}
     for node in model.graph.all_nodes():
         name = surgery.aten_name(node)
@@ -83,34 +83,34 @@ def _refused(model: Any) -> list[str]:
 def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Json:
     nodes.drop_dead(model.graph)
     evaluator = Evaluator(model)
-    prober = Prober(evaluator, given)
-    probes = prober.probes()
+    search = InputSearch(evaluator, given)
+    runs = search.runs()
     scopes: Scopes = collections.defaultdict(list)
-    for probe in probes:
-        for graph, runs in probe.scopes.items():
-            scopes[graph] += runs
+    for run in runs:
+        for graph, of_graph in run.scopes.items():
+            scopes[graph] += of_graph
     dependence = Dependence(model.graph, evaluator.bound, scopes)
     changes += _annotate(model, scopes, dependence)
-    sites = Sites(evaluator.bound, scopes, dependence)
-    sites.replace(model.graph)
+    groups = NodeGroups(evaluator.bound, scopes, dependence)
+    groups.replace(model.graph)
     nodes.drop_dead(model.graph)
-    changes += [{"what": what, "into": "a Constant", "count": count} for what, count in sites.folded.items()]
+    changes += [{"what": what, "into": "a Constant", "count": count} for what, count in groups.folded.items()]
     opset = model.opset_imports.get("", LOWEST_OPSET)
     model.opset_imports.update({"": opset, PLACEHOLDERS: 1})
     ir.save(model, os.path.join(jobs.folder(), DRAFT))
     return {
-        "examples": [_written(probe) for probe in probes],
-        "sizes": [prober.sizes(probe) for probe in probes],
-        "sites": sites.found,
+        "examples": [_written(run) for run in runs],
+        "sizes": [search.sizes(run) for run in runs],
+        "groups": groups.found,
         "changes": changes,
-        "opset": max(opset, LOWEST_OPSET) if sites.found else opset,
+        "opset": max(opset, LOWEST_OPSET) if groups.found else opset,
     }
 
 
-def _written(probe: Probe) -> Json:
+def _written(run: OriginalRun) -> Json:
     return {
-        "inputs": list(map(tensors.write, probe.feeds.values())),
-        "outputs": list(map(tensors.write, probe.outputs)),
+        "inputs": list(map(tensors.write, run.feeds.values())),
+        "outputs": list(map(tensors.write, run.outputs)),
     }
 
 
@@ -120,7 +120,7 @@ def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[Json]:
     for node in model.graph.all_nodes():
         for value in node.outputs:
             seen = [scope.get(value, ()) for scope in scopes.get(node.graph, ())]
-            if not seen or not all(isinstance(each, np.ndarray) for each in seen):
+            if not seen or not all(isinstance(array, np.ndarray) for array in seen):
                 continue
             dtype, declared = ir.DataType.from_numpy(seen[0].dtype), reading.declared_sizes(value)
             is_output = value in model.graph.outputs
@@ -131,22 +131,22 @@ def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[Json]:
                 )
             value.type = ir.TensorType(dtype)
             if not is_output:
-                fixed = dependence.shape[value] is On.NOTHING
-                value.shape = ir.Shape(seen[0].shape) if fixed else _agreed(value, None, seen)
+                fixed = dependence.shape[value] is DependsOn.NOTHING
+                value.shape = ir.Shape(seen[0].shape) if fixed else _consistent_shape(value, None, seen)
                 continue
-            value.shape = _agreed(value, declared, seen)
+            value.shape = _consistent_shape(value, declared, seen)
             if declared not in (None, reading.declared_sizes(value)):
                 what = f"the shape {declared} of the output {value.name}, which its nodes contradict"
                 changes.append({"what": what, "into": str(value.shape), "count": 1})
     return changes
 
 
-def _agreed(value: Any, declared: Sequence[int | str] | None, seen: Sequence[Any]) -> Any:
-    """The declared shape, without the sizes that a run contradicts."""
-    ranks = {each.ndim for each in seen}
+def _consistent_shape(value: Any, declared: Sequence[int | str] | None, seen: Sequence[Any]) -> Any:
+    """Return the declared shape, without the sizes that a run contradicts."""
+    ranks = {array.ndim for array in seen}
     if len(ranks) > 1:
         return None
     if declared is None or ranks != {len(declared)}:
         return ir.Shape([None] * ranks.pop())
-    kept = [isinstance(size, str) or all(each.shape[at] == size for each in seen) for at, size in enumerate(declared)]
+    kept = [isinstance(size, str) or all(array.shape[at] == size for array in seen) for at, size in enumerate(declared)]
     return ir.Shape([size if keep else None for size, keep in zip(value.shape, kept)])

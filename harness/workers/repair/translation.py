@@ -14,11 +14,13 @@ import torch
 from harness.workers import Json, failures, graphs, jobs, surgery, tensors
 from harness.workers.repair import calls
 
-SNIPPET = "snippet.onnx"
-_PLUMBING = ("Constant", "Identity")
+TRANSLATION = "translation.onnx"
+_UNREPORTED = ("Constant", "Identity")
 
 
 class _OneCall(torch.nn.Module):
+    """A module that makes one call, for an exporter to trace."""
+
     def __init__(self, call: Json) -> None:
         super().__init__()
         self.call = call
@@ -29,18 +31,18 @@ class _OneCall(torch.nn.Module):
 
 def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -> Json:
     """Write a graph whose inputs are the call's slots, in their order."""
-    described, path = json.loads(call), os.path.join(jobs.folder(), SNIPPET)
+    described, path = json.loads(call), os.path.join(jobs.folder(), TRANSLATION)
     # dynamo takes a size of 1 for a constant, so the largest sample is the one to show it.
-    sample = max(samples, key=lambda slots: sum(sum(each["shape"]) for each in slots))
+    sample = max(samples, key=lambda slots: sum(sum(tensor["shape"]) for tensor in slots))
     slots = tuple(map(tensors.read_torch, sample))
     names = [f"slot{at}" for at in range(len(slots))]
     axes = [[at for at, size in enumerate(slot["shape"]) if size is None] for slot in described["slots"]]
     options: Json
     if exporter == "dynamo":
-        shapes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) for each in axes)
+        shapes = tuple(dict.fromkeys(dynamic, torch.export.Dim.AUTO) for dynamic in axes)
         options = {"dynamic_shapes": (shapes,) if any(axes) else None, "external_data": False, "verbose": False}
     else:
-        options = {"dynamic_axes": {name: each for name, each in zip(names, axes) if each}}
+        options = {"dynamic_axes": {name: dynamic for name, dynamic in zip(names, axes) if dynamic}}
     try:
         module, dynamo = _OneCall(described).eval(), exporter == "dynamo"
         torch.onnx.export(module, slots, path, input_names=names, opset_version=opset, dynamo=dynamo, **options)
@@ -53,17 +55,18 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
     frozen = _is_frozen(inputs, described)
     _declare_interface(model.graph, inputs, described["slots"])
     ir.save(model, path)
-    made = dict.fromkeys(node.op_type for node in model.graph if node.op_type not in _PLUMBING)
+    made = dict.fromkeys(node.op_type for node in model.graph if node.op_type not in _UNREPORTED)
     return {"operators": list(made) or ["Identity"], "frozen": frozen, "graph": graphs.inspect(path)}
 
 
 def noise(call: str, samples: list[list[Json]]) -> Json:
+    """Return the call's answers to each sample in float64, where the operator runs in that precision."""
     described, witnesses = json.loads(call), []
     for sample in samples:
         found = []
         with contextlib.suppress(RuntimeError):  # not every operator takes float64
-            results = calls.run(described, [calls.to_torch(calls.widened(tensors.read(each))) for each in sample])
-            found.append([tensors.write_torch(each, "a result") for each in results])
+            results = calls.run(described, [calls.to_torch(calls.widened(tensors.read(tensor))) for tensor in sample])
+            found.append([tensors.write_torch(result, "a result") for result in results])
         witnesses.append(found)
     return {"witnesses": witnesses}
 

@@ -17,7 +17,7 @@ def names() -> list[str]:
 
 
 def describe(names: list[str], dtype: str) -> list[Json]:
-    """The samples of each of these entries."""
+    """Describe the samples that each of these entries has in this dtype."""
     entries = operators.entries()
     return [dict(_entry(entries[name], dtype), name=name) for name in names]
 
@@ -25,7 +25,7 @@ def describe(names: list[str], dtype: str) -> list[Json]:
 def _entry(entry: Any, dtype: str) -> Json:
     dtypes = sorted(map(_name, entry.supported_dtypes("cpu")))
     try:
-        samples = [_sample(each) for each in operators.samples(entry, dtype)] if dtype in dtypes else []
+        samples = [_sample(given) for given in operators.samples(entry, dtype)] if dtype in dtypes else []
     except Exception as error:
         return {"dtypes": dtypes, "failure": failures.observed(error)}
     return {"dtypes": dtypes, "samples": samples}

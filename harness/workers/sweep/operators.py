@@ -28,7 +28,10 @@ class Operator(torch.nn.Module):
 
 
 def sample(operator: str, dtype: str, index: int) -> tuple[Any, tuple[Any, ...]]:
-    """Each tensor of the sample is an input of the graph, and every other argument is a constant."""
+    """Return a model that calls the operator on one sample, and its inputs.
+
+    Each tensor of the sample is an input of the graph, and every other argument is a constant.
+    """
     entry = entries()[operator]
     tensors: list[Any] = []
     objects: list[Any] = []
@@ -47,7 +50,7 @@ def sample(operator: str, dtype: str, index: int) -> tuple[Any, tuple[Any, ...]]
     )
     names = {"torch": torch, "op": entry.op, "objects": objects, "inf": float("inf"), "nan": float("nan")}
     scope: dict[str, Any] = {"__name__": __name__, **names}
-    # Under a file name that is not ours, since what the operator raises is no slip of the harness.
+    # Under a file name that is not ours, since what the operator raises must not count as a failure of the harness.
     exec(compile(source, "<operator>", "exec", dont_inherit=True), scope)
     home = getattr(entry.op, "__globals__", {})
     if "wrapper_set_seed" in home:
@@ -56,7 +59,10 @@ def sample(operator: str, dtype: str, index: int) -> tuple[Any, tuple[Any, ...]]
 
 
 def entries() -> dict[str, Any]:
-    """By name, with the variant after a dot. Old releases give a few entries the same name."""
+    """Return OpInfo's entries by name, with the variant after a dot.
+
+    Where old releases repeat a name, the repeats are numbered.
+    """
     found: dict[str, Any] = {}
     for entry in op_db:
         name = first = ".".join(filter(None, (entry.name, entry.variant_test_name))).replace(" ", "_")
@@ -69,19 +75,19 @@ def entries() -> dict[str, Any]:
 
 def samples(entry: Any, dtype: str) -> Iterator[Any]:
     functions.seed(SEED)
-    for each in entry.sample_inputs_func(entry, "cpu", getattr(torch, dtype), False):
-        yield each
+    for given in entry.sample_inputs_func(entry, "cpu", getattr(torch, dtype), False):
+        yield given
         functions.seed(SEED)
 
 
 def plain(tensor: Any) -> Any:
-    """As a runtime gets it: without strides, and with no storage around it for `as_strided` to read."""
+    """Return the tensor as a runtime gets it: contiguous, and with no storage around it for `as_strided` to read."""
     tensor = tensor.detach()
     return tensor.clone(memory_format=torch.contiguous_format) if tensor.layout == torch.strided else tensor
 
 
 def written(given: Any, write: Callable[[Any], str]) -> tuple[list[str], dict[str, str]]:
-    """A sample's arguments as Python, with `write(value)` for each tensor or other value that has no literal."""
+    """Return a sample's arguments as Python source. `write` gives the source of each value that has no literal."""
 
     def text(value: Any) -> str:
         if type(value) in (list, tuple, torch.Size):

@@ -1,6 +1,6 @@
-"""Modules that compute what one of torch's does, in operators that export and run more widely.
+"""Equivalent modules. Each computes what one of torch's modules does, in operators that export and run more widely.
 
-Each file but `matching` holds one class, which is made from the module that it replaces, and says by
-`replaces` which those are. From `class` on, the file is the code that users are shown and that is
-executed for the proof, so it may use no name but `torch`. Its docstring is the advice.
+Each file but `matching` holds one class. Its constructor takes the module to replace, and its `replaces` says which
+modules it can replace. From the word `class` on, the file is shown to users and executed for the proof, so it may use
+no name but `torch`. The file's docstring is the advice that users read.
 """

@@ -1,4 +1,4 @@
-"""The job that says which equivalents a model has a use for."""
+"""The job that finds the equivalent modules that can replace some module of a model."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from harness.workers import Json, functions, workarounds
 
 
 def find(case: Json) -> list[str]:
-    """The files whose class replaces a module of this model."""
+    """Return the names of the files in this folder whose class can replace a module of this model."""
     modules, found = list(functions.build(case)[0].modules()), []
     for file in pkgutil.iter_modules(workarounds.__path__):
         members = vars(importlib.import_module(f"{__package__}.{file.name}")).values()
-        if any(each.replaces(module) for each in members if hasattr(each, "replaces") for module in modules):
+        if any(member.replaces(module) for member in members if hasattr(member, "replaces") for module in modules):
             found.append(file.name)
     return found

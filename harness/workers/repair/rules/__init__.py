@@ -31,5 +31,5 @@ RULES: dict[str, Callable[[Json, Json], Any]] = {
     **recurrent.RULES,
     **resizing.RULES,
 }
-# The exporters' Loop for this gives NaN for an empty bag, which probes may not hold.
+# The exporters' Loop for this gives NaN for an empty bag, which the generated inputs may not hold.
 BEFORE_EXPORTERS = ("embedding_bag",)

@@ -28,7 +28,7 @@ def attention(call: Json, given: Json) -> Any:
 
 
 def _for_each_query(call: Json, name: str, heads: Any) -> Any:
-    wanted, held = (fixed_size(call, call["arguments"][each], -3) for each in ("query", name))
+    wanted, held = (fixed_size(call, call["arguments"][argument], -3) for argument in ("query", name))
     return heads.index_select(heads.dim() - 3, torch.tensor([at * held // wanted for at in range(wanted)]))
 
 

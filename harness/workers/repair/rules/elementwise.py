@@ -1,4 +1,4 @@
-"""Operators on single elements, right at zero, far from it and on NaN."""
+"""Rules for operators on single elements. They are right at zero, far from it and on NaN."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from harness.workers import Json
 
 
 def hypot(call: Json, given: Json) -> Any:
-    """In float64, where the square of no float32 overflows."""
+    """Compute hypot in float64, where the square of no float32 overflows."""
     first, second = given["self"], given["other"]
     if torch.float64 in (first.dtype, second.dtype):
         raise NotImplementedError
@@ -18,7 +18,7 @@ def hypot(call: Json, given: Json) -> Any:
 
 
 def extreme_of_two(call: Json, given: Json) -> Any:
-    """fmax and fmin pass over NaN, and maximum and minimum pass it on."""
+    """Take the larger or smaller of two. fmax and fmin ignore NaN, and maximum and minimum return it."""
     first, second, name = given["self"], given["other"], call["operator"]
     wins = first > second if "max" in name else first < second
     telling = second if name in ("fmax", "fmin") else first
@@ -26,7 +26,10 @@ def extreme_of_two(call: Json, given: Json) -> Any:
 
 
 def clamp(call: Json, given: Json) -> Any:
-    """By comparisons, which keep NaN. TVM's Relu and Clip lose it, and ONNX Runtime cannot fuse the two in float64."""
+    """Clamp by comparisons, which keep NaN.
+
+    TVM's Relu and Clip lose it, and ONNX Runtime cannot fuse the two in float64.
+    """
     values = given["self"]
     if not values.is_floating_point():
         raise NotImplementedError
@@ -39,14 +42,14 @@ def clamp(call: Json, given: Json) -> Any:
 
 
 def square(call: Json, given: Json) -> Any:
-    """ONNX Runtime takes a Pow for the start of an RMSNorm, even where the axes say otherwise."""
+    """Square by multiplying. ONNX Runtime takes a Pow for the start of an RMSNorm, even where the axes differ."""
     if call["arguments"]["exponent"] != 2 or not given["self"].is_floating_point():
         raise NotImplementedError
     return given["self"] * given["self"]
 
 
 def log_sigmoid(call: Json, given: Json) -> Any:
-    """Without the sigmoid, which rounds to 0 long before its logarithm is out of range."""
+    """Compute log(sigmoid(x)) without the sigmoid, which rounds to 0 long before its logarithm is out of range."""
     values = given["self"]
     small = (-values.abs()).exp()
     rounded = 1 + small  # ONNX has no log1p, so what this sum loses is put back as a factor
@@ -62,7 +65,7 @@ def atan2(call: Json, given: Json) -> Any:
 
 
 def _is_negative(values: Any) -> Any:
-    """True of -0.0 as well."""
+    """Tell which values are negative, and count -0.0 among them."""
     return (values < 0) | (values.reciprocal() < 0)
 
 
@@ -71,7 +74,10 @@ def floors(call: Json) -> bool:
 
 
 def floor_divide(call: Json, given: Json) -> Any:
-    """TorchScript's exporter truncates floor_divide, and the lowest integer over -1 kills both runtimes."""
+    """Divide and round down.
+
+    TorchScript's exporter truncates instead, and the lowest integer over -1 kills both runtimes.
+    """
     if not floors(call):
         raise NotImplementedError
     first, second = given["self"], given["other"]

@@ -13,7 +13,7 @@ EQUAL_BAGS = "equal bags"
 
 
 def equal_bags(call: Json, given: Json) -> Any:
-    """Bags of one length are an axis. One of `length` and `count` is a number, or else `offsets` tells."""
+    """Reduce equally long bags as one axis. Either `length` or `count` is a number, or `offsets` gives the count."""
     rows = _rows(given)
     count = -1 if given["length"] else given["count"] or given["offsets"].shape[0] - given["closed"]
     bags = rows.reshape(count, given["length"] or -1, given["width"] or rows.shape[1])
@@ -21,6 +21,7 @@ def equal_bags(call: Json, given: Json) -> Any:
 
 
 def embedding_bag(call: Json, given: Json) -> Any:
+    """Reduce bags of any length by scattering each row into its bag."""
     if call["outputs"] != [0]:
         raise NotImplementedError
     rows, indices, offsets = _rows(given), given["indices"], given["offsets"].long()

@@ -11,13 +11,18 @@ from harness.workers.repair import operators
 
 
 def index(call: Json, given: Json) -> Any:
-    """TorchScript's exporter adds several indices up to one, which goes wrong if any is negative."""
+    """Make negative indices positive first.
+
+    TorchScript's exporter adds several indices up to one, which goes wrong if any is negative.
+    """
     values, indices = given["self"], given["indices"]
-    if any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices):
+    if any(positions is not None and positions.dtype in (torch.bool, torch.uint8) for positions in indices):
         raise NotImplementedError
     places = [
-        slice(None) if each is None else torch.where(each < 0, each + operators.size(values, axis), each)
-        for axis, each in enumerate(indices)
+        slice(None)
+        if positions is None
+        else torch.where(positions < 0, positions + operators.size(values, axis), positions)
+        for axis, positions in enumerate(indices)
     ]
     return values[tuple(places)]
 
@@ -27,14 +32,14 @@ def scatter_mean(call: Json, given: Json) -> Any:
     if given["reduce"] != "mean" or not target.is_floating_point():
         raise NotImplementedError
     sums, counts = (
-        torch.zeros_like(target).scatter_reduce(given["dim"], given["index"], each, "sum")
-        for each in (source, torch.ones_like(source))
+        torch.zeros_like(target).scatter_reduce(given["dim"], given["index"], added, "sum")
+        for added in (source, torch.ones_like(source))
     )
     return (target + sums) / (counts + 1) if given["include_self"] else torch.where(counts == 0, target, sums / counts)
 
 
 def constant_pad(call: Json, given: Json) -> Any:
-    """As a gather, since TVM's Pad takes only constant amounts."""
+    """Pad by a gather, since TVM's Pad takes only constant amounts."""
     if given.get("mode", "constant") != "constant":
         raise NotImplementedError
     values, amounts = given["self"], given["pad"]

@@ -13,7 +13,7 @@ NONE, MEAN, SUM = range(3)  # torch's reductions
 
 
 def cross_entropy(call: Json, given: Json) -> Any:
-    """nll_loss too, which is given the logarithms."""
+    """Compute cross entropy, or nll_loss, whose input already holds the logarithms."""
     scores, target, smoothing = given["self"], given["target"], given.get("label_smoothing", 0)
     axis = min(1, scores.dim() - 1)
     logs = scores.log_softmax(axis) if call["operator"] == "cross_entropy_loss" else scores
@@ -27,7 +27,7 @@ def cross_entropy(call: Json, given: Json) -> Any:
     else:
         ignored = target == given["ignore_index"]
         classes = target.long().masked_fill(ignored, 0).unsqueeze(axis)
-        losses, counted = (each.gather(axis, classes).sum(axis) for each in (terms, weights))
+        losses, counted = (table.gather(axis, classes).sum(axis) for table in (terms, weights))
     if smoothing:
         losses = (1 - smoothing) * losses + smoothing * terms.mean(axis)
     return _reduced(losses.masked_fill(ignored, 0), counted.masked_fill(ignored, 0), given["reduction"])

@@ -11,7 +11,7 @@ from harness.workers.repair import operators
 
 
 def extreme(call: Json, given: Json) -> Any:
-    """max, min, amax and amin. Both runtimes' reductions pass over NaN, which in torch wins."""
+    """Compute max, min, amax or amin so that NaN wins, as in torch. Both runtimes' reductions ignore it."""
     values = given["self"]
     if "other" in given or not values.is_floating_point():
         raise NotImplementedError
@@ -24,30 +24,30 @@ def extreme(call: Json, given: Json) -> Any:
 
 
 def median(call: Json, given: Json) -> Any:
-    """The last of the lower half."""
+    """Take the median as the last value of the lower half."""
     values = given["self"] if "dim" in given else given["self"].reshape(-1)
     axis, keep = given.get("dim", 0), given.get("keepdim", False)
     half = torch.div(operators.size(values, axis) + 1, 2, rounding_mode="trunc")
-    found = [each.select(axis, -1) for each in values.topk(half, axis, largest=False)]
-    found = [each.unsqueeze(axis) if keep else each for each in found]
+    found = [part.select(axis, -1) for part in values.topk(half, axis, largest=False)]
+    found = [part.unsqueeze(axis) if keep else part for part in found]
     return _unless_nan(values, axis, keep, *found) if values.is_floating_point() else found
 
 
 def _unless_nan(values: Any, axis: int, keep: bool, found: Any, place: Any) -> tuple[Any, Any]:
-    """What was found along the axis and where, or else the first NaN."""
+    """Return the value that was found along the axis and its index, or those of the first NaN if there is one."""
     seen, first = values.isnan().float().max(axis, keep)
     return found.masked_fill(seen > 0, torch.nan), torch.where(seen > 0, first, place)
 
 
 def sort(call: Json, given: Json) -> Any:
-    """With a dynamic length in the one spelling that TVM takes for a TopK's constant."""
+    """Sort by TopK, with a dynamic length written in the only form that TVM takes for a constant."""
     values, axis = given["self"], given["dim"]
     found = values.topk(operators.size(values, axis), axis, largest=given["descending"])
     return found[1] if call["operator"] == "argsort" else found
 
 
 def unique(call: Json, given: Json) -> Any:
-    """ONNX's inverse is flat, and torch's has the shape of the input."""
+    """Compute unique and reshape its inverse, which is flat in ONNX and has the input's shape in torch."""
     values, inverse, counts = torch.unique(given["self"].reshape(-1), return_inverse=True, return_counts=True)
     return values, inverse.reshape_as(given["self"]), counts
 

@@ -13,7 +13,7 @@ Windows = List[List[int]]  # for each output position along one axis, the input 
 
 
 def max_pool(call: Json, given: Json) -> Any:
-    """The last axis goes first, so that of equal values the first in row-major order wins, as in torch."""
+    """Pool one axis at a time, from the last. Of equal values the first in row-major order then wins, as in torch."""
     values, sizes = given["self"], spatial_sizes(call)
     places = torch.arange(int(torch.tensor(sizes).prod())).reshape(sizes).expand_as(values)
     for axis, windows in reversed(_windows(call, given)):
@@ -30,7 +30,7 @@ def avg_pool(call: Json, given: Json) -> Any:
     values, divisor = given["self"], torch.ones((), dtype=torch.float64)
     for axis, windows in _windows(call, given):
         longest, trailing = max(map(len, windows)), [1] * (values.dim() - axis - 1)
-        repeated = torch.tensor([[at >= len(each) for at in range(longest)] for each in windows])
+        repeated = torch.tensor([[at >= len(window) for at in range(longest)] for window in windows])
         values = _gathered(values, axis, windows).masked_fill(repeated.reshape(-1, longest, *trailing), 0).sum(axis + 1)
         divisor = divisor[..., None] * torch.tensor(list(map(len, windows)))
     if given.get("count_include_pad"):
@@ -41,12 +41,12 @@ def avg_pool(call: Json, given: Json) -> Any:
 
 
 def _windows(call: Json, given: Json, with_padding: bool = False) -> list[tuple[int, Windows]]:
-    """Each pooled axis with its windows."""
+    """Return each pooled axis with its windows."""
     sizes, found = spatial_sizes(call), []
     for at, size in enumerate(sizes):
         if "output_size" in given:
             count = _along(given["output_size"], at)
-            windows = [list(range(each * size // count, -(-(each + 1) * size // count))) for each in range(count)]
+            windows = [list(range(number * size // count, -(-(number + 1) * size // count))) for number in range(count)]
         else:
             kernel, padding = _along(given["kernel_size"], at), _along(given["padding"], at)
             stride, dilation = _along(given["stride"] or kernel, at), _along(given.get("dilation", 1), at)
@@ -54,7 +54,7 @@ def _windows(call: Json, given: Json, with_padding: bool = False) -> list[tuple[
             room = size + padding - reach + (stride - 1) * given["ceil_mode"]
             starts = range(-padding, min(room + 1, size), stride)
             windows = [
-                [p for p in range(each, each + reach, dilation) if -margin <= p < size + margin] for each in starts
+                [p for p in range(start, start + reach, dilation) if -margin <= p < size + margin] for start in starts
             ]
         found.append((given["self"].dim() - len(sizes) + at, windows))
     return found
@@ -65,9 +65,9 @@ def _along(setting: int | Sequence[int], axis: int) -> int:
 
 
 def _gathered(values: Any, axis: int, windows: Windows) -> Any:
-    """With `axis` split into the window and the place in it. A short window repeats its first position."""
+    """Split `axis` into the window and the position in it. A short window repeats its first position."""
     longest = max(map(len, windows))
-    table = torch.tensor([each + each[:1] * (longest - len(each)) for each in windows])
+    table = torch.tensor([window + window[:1] * (longest - len(window)) for window in windows])
     return values[(*[slice(None)] * axis, table)]
 
 

@@ -30,7 +30,7 @@ def unrolled(call: Json, given: Json) -> Any:
             run = layer * directions + backwards
             of_input, of_state, *rest = given["params"][run * count : (run + 1) * count]
             input_bias, state_bias, *projection = rest if given["has_biases"] else [None, None, *rest]
-            fed, state, outputs = functional.linear(values, of_input, input_bias), [each[run] for each in initial], {}
+            fed, state, outputs = functional.linear(values, of_input, input_bias), [part[run] for part in initial], {}
             for at in sorted(range(length), reverse=bool(backwards)):
                 state = step(fed.select(time, at), functional.linear(state[0], of_state, state_bias), state, width)
                 if projection:

@@ -27,12 +27,12 @@ def resize(call: Json, given: Json) -> Any:
 
 
 def _matrix(call: Json, given: Json, sizes: list[int], at: int, dtype: Any) -> Any:
-    """What each input position adds to each output position, from a call that resizes this axis alone."""
+    """Return what each input position adds to each output position, by having torch resize this axis alone."""
     image, *names = given
     arguments = {name: given[name] for name in names}
     for name in ("output_size", "scale_factors"):
         if arguments.get(name) is not None:
-            arguments[name] = [each if axis == at else 1 for axis, each in enumerate(arguments[name])]
+            arguments[name] = [size if axis == at else 1 for axis, size in enumerate(arguments[name])]
     for axis, name in enumerate(_SCALES[-len(sizes) :]):
         if axis != at and name in arguments:
             arguments[name] = None
@@ -42,7 +42,7 @@ def _matrix(call: Json, given: Json, sizes: list[int], at: int, dtype: Any) -> A
 
 
 def _taps(matrix: Any) -> tuple[Any, Any]:
-    """For each row its columns that are not zero, and their values. A short row repeats its first column."""
+    """Return each row's columns that are not zero, and their values. A short row repeats its first column."""
     places = matrix.abs().topk(int((matrix != 0).sum(1).max())).indices
     weights = matrix.gather(1, places)
     return torch.where(weights == 0, places[:, :1], places), weights

@@ -1,4 +1,4 @@
-"""The sizes that a rule may build into its graph. It does not apply where one of them is dynamic."""
+"""The sizes that a rule may build into its graph. A rule does not apply where such a size is dynamic."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from harness.workers import Json
 
 
 def fixed_size(call: Json, use: Json, axis: int) -> int:
-    """`use` is the argument as the call describes it."""
+    """Return the size of one axis of an argument. `use` is that argument as the call describes it."""
     size: int | None = call["slots"][use["slot"]]["shape"][axis]
     if size is None:
         raise NotImplementedError
@@ -14,7 +14,7 @@ def fixed_size(call: Json, use: Json, axis: int) -> int:
 
 
 def spatial_sizes(call: Json) -> list[int]:
-    """Of the only tensor of an operator such as avg_pool2d."""
+    """Return the spatial sizes of the only tensor of an operator such as avg_pool2d."""
     if len(call["slots"]) > 1:
         raise NotImplementedError
     dims = next(int(character) for character in call["operator"] if character.isdigit())

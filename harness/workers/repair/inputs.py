@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.workers import surgery
 from harness.workers.repair import ObstacleError, nodes, reading
-from harness.workers.repair.evaluation import Evaluator, Probe, RejectedError
+from harness.workers.repair.evaluation import Evaluator, InputsRejectedError, OriginalRun
 
 Sizes = Dict[str, int]  # of the dynamic axes, by name
 FIRST_AXIS = 3
@@ -25,7 +25,9 @@ _GROWTHS: tuple[Callable[[int, int], int], ...] = (
 _ADVICE = "Give inputs that it accepts with --inputs FILE.npz"
 
 
-class Prober:
+class InputSearch:
+    """Finds inputs that the original runs on. It starts from the user's inputs if there are any."""
+
     def __init__(self, evaluator: Evaluator, given: Sequence[dict[str, Any]]) -> None:
         self._evaluator, self._given = evaluator, given
         self._inputs = reading.fed_inputs(evaluator.graph)
@@ -35,28 +37,31 @@ class Prober:
         integers = [value.name for value in self._inputs if value.dtype.is_integer()]
         self._ranges = dict.fromkeys(integers, (0, 2))
 
-    def probes(self) -> list[Probe]:
+    def runs(self) -> list[OriginalRun]:
+        """Run the original on several inputs, so that each dynamic axis has at least two sizes where it can."""
         found = [self._run_given(feeds) for feeds in self._given] or self._generated()
         base = self.sizes(found[0])
-        groups = [[name for name in base if base[name] == size] for size in sorted(set(base.values()))]
-        for group in [list(base), *groups, *([name] for name in base)]:
-            if set(group) & set(self.unvaried(found)):
+        equal_axes = [[name for name in base if base[name] == size] for size in sorted(set(base.values()))]
+        for together in [list(base), *equal_axes, *([name] for name in base)]:
+            if set(together) & set(self.unvaried(found)):
                 trials = (
-                    {**base, **{name: grow(base[name], place) for place, name in enumerate(group)}} for grow in _GROWTHS
+                    {**base, **{name: grow(base[name], place) for place, name in enumerate(together)}}
+                    for grow in _GROWTHS
                 )
-                found += itertools.islice(filter(None, (self._draw(each) for each in trials if each != base)), 1)
+                found += itertools.islice(filter(None, (self._draw(trial) for trial in trials if trial != base)), 1)
         if base and not self._given:
             found += filter(None, [self._draw({name: size + 1 for name, size in base.items()})])
-        self._check_telling(found)
+        self._check_conclusive(found)
         return found
 
-    def sizes(self, probe: Probe) -> Sizes:
-        pairs = [pair for name, axes in self._axes.items() for pair in zip(axes, probe.feeds[name].shape)]
+    def sizes(self, run: OriginalRun) -> Sizes:
+        """Return the size that each dynamic axis had in this run."""
+        pairs = [pair for name, axes in self._axes.items() for pair in zip(axes, run.feeds[name].shape)]
         return {axis: size for axis, size in pairs if isinstance(axis, str)}
 
-    def unvaried(self, probes: Sequence[Probe]) -> list[str]:
-        """The dynamic axes that had one size in all of these."""
-        first, *others = map(self.sizes, probes)
+    def unvaried(self, runs: Sequence[OriginalRun]) -> list[str]:
+        """Return the dynamic axes that had the same size in all of these runs."""
+        first, *others = map(self.sizes, runs)
         return [name for name in first if all(other[name] == first[name] for other in others)]
 
     def _axes_of(self, value: Any) -> list[int | str]:
@@ -67,20 +72,20 @@ class Prober:
             raise ObstacleError(f"the file does not say how many axes the input {value.name} has. {_ADVICE}")
         return axes if axes is not None else [f"{at} of {value.name}" for at in range(self._given[0][value.name].ndim)]
 
-    def _run_given(self, feeds: dict[str, Any]) -> Probe:
+    def _run_given(self, feeds: dict[str, Any]) -> OriginalRun:
         try:
             return self._evaluator.run(feeds)
-        except RejectedError as error:
+        except InputsRejectedError as error:
             raise ObstacleError(f"the original does not run on the given inputs: {error}") from None
 
-    def _generated(self) -> list[Probe]:
+    def _generated(self) -> list[OriginalRun]:
         for sizes, lowest in itertools.product(self._first_sizes(), (0, 1) if self._ranges else (0,)):
             self._ranges = dict.fromkeys(self._ranges, (lowest, lowest + 2))
             if self._draw(sizes):
                 self._widen_ranges(sizes)
                 drawn = [self._draw(sizes, kind) for kind in ("normal", "positive", "wide")]
                 if any(drawn):
-                    return [each for each in drawn if each]
+                    return [run for run in drawn if run]
         raise ObstacleError(f"the original runs on none of the generated inputs: {self._rejection}. {_ADVICE}")
 
     def _first_sizes(self) -> Iterator[Sizes]:
@@ -103,15 +108,15 @@ class Prober:
                         break
                     self._ranges[value.name] = narrow
 
-    def _draw(self, sizes: Sizes, kind: str = "normal") -> Probe | None:
-        """A run at these sizes. If these numbers are refused or give NaN, small positive ones are tried."""
+    def _draw(self, sizes: Sizes, kind: str = "normal") -> OriginalRun | None:
+        """Run the graph on new inputs of these sizes. If they are refused or give NaN, try small positive numbers."""
         found = None
-        for each in dict.fromkeys([kind, "positive"]):
-            feeds = {value.name: self._array(value, sizes, each) for value in self._inputs}
+        for attempt in dict.fromkeys([kind, "positive"]):
+            feeds = {value.name: self._array(value, sizes, attempt) for value in self._inputs}
             _order_offsets(self._inputs, feeds)
             try:
                 found = self._evaluator.run(feeds)
-            except RejectedError as error:
+            except InputsRejectedError as error:
                 self._rejection = self._rejection or str(error)
                 continue
             if not any(_is_nan(output).any() for output in found.outputs):
@@ -137,12 +142,12 @@ class Prober:
             array = self._random.standard_normal(shape) * (4 if kind == "wide" else 1)
         return np.asarray(array).astype(value.dtype.numpy())
 
-    def _check_telling(self, probes: Sequence[Probe]) -> None:
-        """NaN equals NaN and one empty tensor another, and neither proves anything."""
-        for number, outputs in enumerate(zip(*(probe.outputs for probe in probes)), 1):
-            if all(_is_nan(each).all() for each in outputs):
+    def _check_conclusive(self, runs: Sequence[OriginalRun]) -> None:
+        """Refuse runs that prove nothing: an output that is always NaN or empty, or an axis that never varied."""
+        for number, outputs in enumerate(zip(*(run.outputs for run in runs)), 1):
+            if all(_is_nan(output).all() for output in outputs):
                 raise ObstacleError(f"output {number} is NaN or empty on every input, which proves nothing. {_ADVICE}")
-        unvaried = self.unvaried(probes)
+        unvaried = self.unvaried(runs)
         if unvaried and not self._given:
             raise ObstacleError(
                 f"the axis {unvaried[0]!r} is dynamic, but the original ran at only one size of it: "
@@ -155,7 +160,7 @@ def _is_nan(array: Any) -> Any:
 
 
 def _table_lengths(value: Any, reach: int = 4) -> Iterator[int]:
-    """The lengths of the weights that the value indexes, at most `reach` nodes on."""
+    """Yield the lengths of the weights that the value indexes, at most `reach` nodes further on."""
     for node, place in value.uses():
         if place == 1 and (surgery.aten_name(node) or node.op_type) in ("Gather", "embedding", "embedding_bag"):
             if node.inputs[0].is_initializer() and not surgery.attribute(node, "axis"):
@@ -166,7 +171,7 @@ def _table_lengths(value: Any, reach: int = 4) -> Iterator[int]:
 
 
 def _order_offsets(inputs: Sequence[Any], feeds: dict[str, Any]) -> None:
-    """An EmbeddingBag's offsets must rise from 0 to at most the number of indices, and torch does not check that."""
+    """Make an EmbeddingBag's offsets rise from 0 to at most the number of indices. Torch does not check that."""
     for value in inputs:
         for node, place in value.uses():
             offsets = feeds[value.name]

@@ -1,4 +1,4 @@
-"""A torch call as Python source, in parts, so that each tensor's name and each number can be replaced."""
+"""Writing a torch call as Python source. The source is in parts, so that each tensor and number can be replaced."""
 
 from __future__ import annotations
 
@@ -29,11 +29,13 @@ _OPERATORS = {
 }
 
 
-class UnspeakableError(Exception):
-    """A function or an argument that has no spelling outside this process."""
+class NoSourceError(Exception):
+    """A function or an argument cannot be written as source that works outside this process."""
 
 
-class Speller:
+class CallWriter:
+    """Writes calls as source. `name_of` gives the variable that stands for a tensor."""
+
     def __init__(self, name_of: Callable[[Any], str]) -> None:
         self._name_of = name_of
         self._names: dict[int, tuple[str, Any]] = {}  # holding each function keeps its id its own
@@ -41,11 +43,11 @@ class Speller:
             space = torch
             for part in filter(None, path.split(".")):
                 space = getattr(space, part)
-            self._learn(f"torch.{path}." if path else "torch.", vars(space).items())
-        self._learn(".", ((name, getattr(torch.Tensor, name, None)) for name in dir(torch.Tensor)))
+            self._remember_names(f"torch.{path}." if path else "torch.", vars(space).items())
+        self._remember_names(".", ((name, getattr(torch.Tensor, name, None)) for name in dir(torch.Tensor)))
 
     def function(self, function: Any) -> str:
-        """Such as "torch.add", or ".add" for a method or an attribute. "" if it has no name."""
+        """Return the function's name, such as "torch.add" or for a method ".add". Return "" if it has none."""
         name = getattr(function, "__name__", "")
         if name == "__get__":
             function, name = function.__self__, ""
@@ -56,9 +58,10 @@ class Speller:
         return known or (f".{name}" if name.startswith("__") and hasattr(torch.Tensor, name) else "")
 
     def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[str]:
+        """Return the parts of the call's source, with operators and indexing written as a user would write them."""
         name = self.function(function)
         if not name:
-            raise UnspeakableError
+            raise NoSourceError
         if not name.startswith("."):
             return [name, *self.arguments(arguments, keywords)]
         owner, method, rest = self._value(arguments[0]), name[1:], arguments[1:]
@@ -76,21 +79,21 @@ class Speller:
         return [*owner, name, *self.arguments(rest, keywords)]
 
     def arguments(self, arguments: Iterable[Any], keywords: dict[str, Any]) -> list[str]:
-        items = [*map(self._value, arguments), *([f"{key}=", *self._value(each)] for key, each in keywords.items())]
+        items = [*map(self._value, arguments), *([f"{key}=", *self._value(value)] for key, value in keywords.items())]
         return ["(", *_joined(items), ")"]
 
-    def _learn(self, prefix: str, members: Iterable[tuple[str, Any]]) -> None:
+    def _remember_names(self, prefix: str, members: Iterable[tuple[str, Any]]) -> None:
         # Of two names for one function, its own comes first.
-        for name, member in sorted(members, key=lambda each: not _is_named(*each)):
+        for name, member in sorted(members, key=lambda item: not _is_named(*item)):
             self._names.setdefault(id(member), (prefix + name, member))
 
     def _index(self, index: Any) -> list[str]:
         if isinstance(index, tuple) and len(index) > 1:
-            return _joined([self._index(each) if isinstance(each, slice) else self._value(each) for each in index])
+            return _joined([self._index(part) if isinstance(part, slice) else self._value(part) for part in index])
         if not isinstance(index, slice):
             return self._value(index)
         start, stop, step = (
-            [] if each is None else self._value(each) for each in (index.start, index.stop, index.step)
+            [] if bound is None else self._value(bound) for bound in (index.start, index.stop, index.step)
         )
         return [*start, ":", *stop, *([":", *step] if step else [])]
 
@@ -115,7 +118,7 @@ def constant(value: Any) -> str:
         return repr(str(value))
     if value is None or type(value) in (bool, int, float, complex, str, torch.dtype, torch.layout, torch.memory_format):
         return repr(value)
-    raise UnspeakableError
+    raise NoSourceError
 
 
 def _is_named(name: str, member: Any) -> bool:

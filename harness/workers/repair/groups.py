@@ -1,4 +1,4 @@
-"""The nodes to replace. Those that make the same call on the same shapes are one site, translated once."""
+"""Finding the nodes to replace. Those that make the same call on the same shapes are one group, translated once."""
 
 from __future__ import annotations
 
@@ -12,16 +12,18 @@ import onnx_ir as ir
 
 from harness.workers import Json, surgery, tensors
 from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
-from harness.workers.repair.binding import Bound
-from harness.workers.repair.dependence import Dependence, On
+from harness.workers.repair.binding import BoundCall
+from harness.workers.repair.dependence import Dependence, DependsOn
 from harness.workers.repair.evaluation import Scope, Scopes
 
 MOST_SAMPLES = 6
 LARGEST_FOLDED = 4096  # elements
 
 
-class Sites:
-    def __init__(self, bound: dict[Any, Bound], scopes: Scopes, dependence: Dependence) -> None:
+class NodeGroups:
+    """Collects the groups in `found`, and counts in `folded` the nodes that became constants instead."""
+
+    def __init__(self, bound: dict[Any, BoundCall], scopes: Scopes, dependence: Dependence) -> None:
         self._bound, self._scopes, self._dependence = bound, scopes, dependence
         self._found: dict[str, Json] = {}
         self.folded: collections.Counter[str] = collections.Counter()
@@ -33,7 +35,7 @@ class Sites:
     def replace(self, graph: Any) -> None:
         """Put a constant or a placeholder in the place of each ATen node and each Loop over equal bags."""
         plans = [(node, self._plan(node)) for node in graph.all_nodes() if self._is_candidate(node)]
-        # Values are looked up in the probes by identity, so nothing is rewired until all is known.
+        # Values are looked up in the runs by identity, so nothing is rewired until all is known.
         replaced = [(node, plan) for node, plan in plans if plan]
         for node, (olds, news) in replaced:
             olds[0].producer().graph.insert_before(node, list(dict.fromkeys(new.producer() for new in news)))
@@ -51,7 +53,7 @@ class Sites:
         return ran and bool(surgery.aten_name(node) or node.op_type == "Loop")
 
     def _plan(self, node: Any) -> tuple[list[Any], list[Any]] | None:
-        """The values that the node gives, and those that will stand for them."""
+        """Return the node's results and the values that will replace them, or None if the node stays."""
         scopes = self._scopes[node.graph]
         found = bags.find(node, self._bound, self._scopes)
         equal = bags.as_call(found, scopes, self._dependence) if found else None
@@ -60,54 +62,60 @@ class Sites:
         if node not in self._bound:
             return None
         olds = [node.outputs[at] for at in self._bound[node].call["outputs"]]
-        if all(self._dependence.content[old] is On.NOTHING and _is_small(scopes[0][old]) for old in olds):
+        if all(self._dependence.content[old] is DependsOn.NOTHING and _is_small(scopes[0][old]) for old in olds):
             self.folded[nodes.title(node)] += 1
             made = [ir.node("Constant", [], {"value": ir.tensor(np.array(scopes[0][old]))}) for old in olds]
-            return olds, [each.outputs[0] for each in made]
+            return olds, [constant.outputs[0] for constant in made]
         return self._placeholder(node, self._bound[node], olds)
 
-    def _placeholder(self, node: Any, bound: Bound, olds: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _placeholder(self, node: Any, bound: BoundCall, olds: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Add the node to its group. Return its results, and those of the placeholder that will replace it."""
         scopes = self._scopes[node.graph]
         if any(len({scope[value].ndim for scope in scopes}) > 1 for value in bound.sources):
             raise ObstacleError(f"{nodes.place(node)} takes a tensor whose number of axes changes with the input")
         bound = self._without_constants(bound, scopes[0])
-        general, fixed = (self._call(bound, scopes, settled) for settled in (On.NOTHING, On.SIZES))
-        ways = _ways(general, fixed)
-        site = self._found.setdefault(
-            json.dumps([nodes.title(node), ways]),
-            {"name": f"site{len(self._found)}", "title": nodes.title(node), "place": nodes.place(node), "ways": ways},
+        general, fixed = (self._call(bound, scopes, settled) for settled in (DependsOn.NOTHING, DependsOn.SIZES))
+        methods = _methods(general, fixed)
+        group = self._found.setdefault(
+            json.dumps([nodes.title(node), methods]),
+            {
+                "name": f"group{len(self._found)}",
+                "title": nodes.title(node),
+                "place": nodes.place(node),
+                "methods": methods,
+            },
         )
-        site["computed"] = bool(calls.number_slots(general))
-        site["call"] = json.dumps(general)
-        free = {at for at, value in enumerate(bound.sources) if self._dependence.content[value] is On.DATA}
-        site["free"] = sorted({*site.get("free", ()), *(free - calls.number_slots(general))})
-        site["count"] = site.get("count", 0) + 1
-        if "samples" not in site:
-            site["samples"] = [
+        group["computed"] = bool(calls.number_slots(general))
+        group["call"] = json.dumps(general)
+        free = {at for at, value in enumerate(bound.sources) if self._dependence.content[value] is DependsOn.DATA}
+        group["free"] = sorted({*group.get("free", ()), *(free - calls.number_slots(general))})
+        group["count"] = group.get("count", 0) + 1
+        if "samples" not in group:
+            group["samples"] = [
                 {name: [tensors.write(scope[value]) for value in values] for name, values in sides}
                 for scope in _varied(scopes, bound.sources)
                 for sides in [(("inputs", bound.sources), ("outputs", olds))]
             ]
-        made = ir.Node(PLACEHOLDERS, site["name"], bound.sources, num_outputs=len(olds), name=node.name)
+        made = ir.Node(PLACEHOLDERS, group["name"], bound.sources, num_outputs=len(olds), name=node.name)
         made.metadata_props.update(node.metadata_props)
         return olds, list(made.outputs)
 
-    def _without_constants(self, bound: Bound, scope: Scope) -> Bound:
-        """Numbers that the graph computes from constants become literals, which more exports accept."""
+    def _without_constants(self, bound: BoundCall, scope: Scope) -> BoundCall:
+        """Turn the numbers that the graph computes from constants into literals, which more exports accept."""
         sources = []
 
         def change(use: Json) -> Any:
             value = bound.sources[use["slot"]]
-            if use["as"] != calls.TENSOR and self._dependence.content[value] is On.NOTHING:
+            if use["as"] != calls.TENSOR and self._dependence.content[value] is DependsOn.NOTHING:
                 return _literal(scope[value], use)
             sources.append(value)
             return dict(use, slot=len(sources) - 1)
 
-        arguments = {name: calls.map_slots(each, change) for name, each in bound.call["arguments"].items()}
-        return Bound(dict(bound.call, arguments=arguments), sources)
+        arguments = {name: calls.map_slots(argument, change) for name, argument in bound.call["arguments"].items()}
+        return BoundCall(dict(bound.call, arguments=arguments), sources)
 
-    def _call(self, bound: Bound, scopes: Sequence[Scope], settled: On) -> Json:
-        """The call, with what depends on at most `settled` and never changed taken as fixed."""
+    def _call(self, bound: BoundCall, scopes: Sequence[Scope], settled: DependsOn) -> Json:
+        """Describe the call. What depends on at most `settled`, and was the same in every run, is taken as fixed."""
 
         def change(use: Json) -> Any:
             value = bound.sources[use["slot"]]
@@ -122,12 +130,12 @@ class Sites:
             fixed = self._dependence.shape[value] <= settled
             shape = [sizes[0] if fixed and len(set(sizes)) == 1 else None for sizes in axes]
             slots.append({"dtype": scopes[0][value].dtype.name, "shape": shape})
-        arguments = {name: calls.map_slots(each, change) for name, each in bound.call["arguments"].items()}
+        arguments = {name: calls.map_slots(argument, change) for name, argument in bound.call["arguments"].items()}
         return dict(bound.call, arguments=arguments, slots=slots)
 
 
-def _ways(general: Json, fixed: Json) -> list[Json]:
-    """The translations to try, in order. TorchScript takes milliseconds, and dynamo seconds to start."""
+def _methods(general: Json, fixed: Json) -> list[Json]:
+    """Return the methods of translation to try, in order. TorchScript takes milliseconds, and dynamo seconds."""
     name = general["operator"]
     steps: list[tuple[str, Json]] = [("torchscript", {})]
     if name in rules.RULES:
@@ -149,14 +157,17 @@ def _literal(array: Any, use: Json) -> Any:
 
 
 def _is_small(array: Any) -> bool:
-    """Sizes, positions and masks. What is computed from weights stays tied to them."""
+    """Tell whether the array is like a size, a position or a mask.
+
+    Floats stay tied to the weights that they come from.
+    """
     return bool(array.dtype.kind in "biu" and array.size <= LARGEST_FOLDED)
 
 
 def _varied(scopes: Sequence[Scope], sources: Sequence[Any]) -> list[Scope]:
-    """A few of the node's runs, with as many different shapes as there are."""
+    """Choose a few of the node's runs, with as many different shapes as there are."""
     by_shape = collections.defaultdict(list)
     for scope in scopes:
         by_shape[tuple(scope[value].shape for value in sources)].append(scope)
-    in_turn = [each for row in itertools.zip_longest(*by_shape.values()) for each in row if each is not None]
+    in_turn = [scope for row in itertools.zip_longest(*by_shape.values()) for scope in row if scope is not None]
     return in_turn[:MOST_SAMPLES]
