@@ -29,6 +29,7 @@ def assemble(draft: str, folder: str, translations: dict[str, str], opset: int, 
     before = model.opset_imports[""]
     if before != opset:
         _convert(model, opset)
+        ir.external_data.set_base_dir(model.graph, folder)  # the converter's new constants have lost it
         if model.opset_imports[""] != opset:
             return {"obstacle": f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}"}
         changes.append({"what": f"opset {before}", "into": f"opset {opset}", "count": 1})
