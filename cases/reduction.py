@@ -19,8 +19,9 @@ def cumsum_bool() -> Case:
     return Function(lambda x: (x > 0).cumsum(0)), ramp(6) - 3
 
 
-@harness.case(link=PYTORCH + "55151")
+@harness.case(link=PYTORCH + "55151", auto_axes=True)
 def mean_by_len() -> Case:
+    """With its axis named, as in every other case, dynamo gets this right."""
     return Function(lambda x: x.sum(0) / len(x)), ramp(2, 3), ramp(5, 3)
 
 

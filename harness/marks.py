@@ -18,6 +18,7 @@ class Marks(NamedTuple):
     tags: Sequence[str] = ()
     since: str | None = None
     link: str | None = None
+    auto_axes: bool = False
 
 
 class _Combinations(Sequence[Mapping[str, Any]]):
@@ -49,6 +50,7 @@ def case(
     tags: Sequence[str] = (),
     since: str | None = None,
     link: str | None = None,
+    auto_axes: bool = False,
 ) -> Callable[[Function], Function]:
     """Describe a model function.
 
@@ -58,6 +60,7 @@ def case(
     tags: names that `--tag` selects by.
     since: the oldest torch that can run it in eager mode.
     link: the upstream report that it goes back to.
+    auto_axes: declare dynamo's dynamic axes with `Dim.AUTO`, which lets it freeze them, and not by name.
     """
     if callable(params):
         raise TypeError("write @harness.case(...) with parentheses")
@@ -78,7 +81,8 @@ def case(
         raise ValueError("rtol and atol must be finite and not negative")
     if since is not None and not (isinstance(since, str) and all(part.isdigit() for part in since.split("."))):
         raise ValueError('since must be a version in quotes, such as "1.13"')
-    marks = Marks(variants, tuple(opsets), rtol, atol, (tags,) if isinstance(tags, str) else tuple(tags), since, link)
+    tags = (tags,) if isinstance(tags, str) else tuple(tags)
+    marks = Marks(variants, tuple(opsets), rtol, atol, tags, since, link, bool(auto_axes))
 
     def mark(function: Function) -> Function:
         setattr(function, ATTRIBUTE, marks)

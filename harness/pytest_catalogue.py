@@ -16,7 +16,7 @@ import pytest
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, Selection, Source, builtin_folder, catalogue_sources
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.ledger import Ledger
 from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.run import nothing_applicable, prepare_runtimes, select_cases
@@ -214,7 +214,7 @@ class CaseGroup(pytest.Collector):
 class CellTest(pytest.Item):
     parent: CaseGroup
 
-    def __init__(self, *, cell: tuple[str, Setting, str], **rest: Any) -> None:
+    def __init__(self, *, cell: tuple[str, ExportOptions, str], **rest: Any) -> None:
         super().__init__(**rest)
         self._cell = cell
 

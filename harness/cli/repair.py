@@ -32,7 +32,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     from harness.engine.session import Session
     from harness.environments.matrix import matrix
     from harness.errors import UsageError
-    from harness.judge.tolerance import Given
+    from harness.judge.tolerance import UserTolerance
     from harness.progress import working
     from harness.repair import output
     from harness.repair.errors import NoRepairError
@@ -46,7 +46,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     output.check_destination(out, [path, *inputs])
     if hosted := [name for name in settings.runtimes if matrix().runtime_named(name).hosted]:
         raise UsageError(f"{hosted[0]} runs a model and takes no file, so nothing can be proven in it")
-    given, sidecar = Given(settings.rtol, settings.atol), output.sidecar_name(out)
+    given, sidecar = UserTolerance(settings.rtol, settings.atol), output.sidecar_name(out)
     request = RepairRequest(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
     with Session(settings) as session:
         prepare_runtimes(session)

@@ -12,9 +12,11 @@ from harness.engine.releases import Release
 from harness.engine.session import Session
 from harness.engine.worker import Call
 from harness.errors import UsageError, unknown
-from harness.facts import ListedCase, Listing
+from harness.facts import Eager, ListedCase, Listing, Outcome
 from harness.files import file_digest
+from harness.judge.compare import Reviewer
 from harness.judge.status import users_mistake
+from harness.results.sample import Sample
 
 BUILTIN = "builtin"
 
@@ -40,10 +42,13 @@ class Source(Struct, frozen=True, kw_only=True):
 
 
 class Case(Struct, frozen=True):
+    """A model function with one set of its parameters. Another source of cases may know more about its own."""
+
     source: Source
     listed: ListedCase
     arguments: dict[str, object] | None = None  # for the model function, in place of its own parameter sets
-    scales: bool = True  # whether a lone example gets a second, with its floats scaled
+    scales: bool = True  # whether a lone example gets a second, with other floats
+    lacking: str | None = None  # why there is nothing to run
 
     @property
     def name(self) -> str:
@@ -57,6 +62,18 @@ class Case(Struct, frozen=True):
     def for_worker(self) -> dict[str, object]:
         which = {"function": self.listed.function, "variant": self.listed.variant, "arguments": self.arguments}
         return {**self.source.for_worker, **which, "scales": self.scales}
+
+    @property
+    def sample(self) -> Sample | None:
+        return None
+
+    def unusable(self, observed: Outcome[Eager]) -> str | None:
+        """Say why eager's failure leaves nothing to export, where it is no fault of the harness or the user."""
+        return None
+
+    def reviewer(self, eager: Eager, folder: Path) -> Reviewer | None:
+        """Return what knows which of this case's outputs have more than one right answer."""
+        return None
 
 
 class Selection(Struct, frozen=True):

@@ -13,7 +13,7 @@ GRAPH = "model.onnx"
 LOWEST_OPSET = 7  # dynamo converts down from its own lowest, or says that it did
 
 
-class Setting(Struct, frozen=True):
+class ExportOptions(Struct, frozen=True):
     """One way to export."""
 
     exporter: str
@@ -22,31 +22,30 @@ class Setting(Struct, frozen=True):
     prelude: str = ""  # source that changes `model` first. Eager stays that of the unchanged model
 
     @classmethod
-    def of(cls, cell: Cell) -> "Setting":
+    def of(cls, cell: Cell) -> "ExportOptions":
         return cls(cell.exporter, cell.export_type, cell.opset_requested)
 
 
-def unavailable(setting: Setting, abilities: Abilities) -> str | None:
-    """What this release lacks for the setting, if anything."""
-    if setting.exporter not in abilities.opsets:
-        return f"no {setting.exporter} exporter"
-    if setting.export_type.value not in abilities.export_types_of(setting.exporter):
-        return f"no export type {setting.export_type} for {setting.exporter}"
-    lowest, highest = abilities.opsets[setting.exporter]
-    lowest = LOWEST_OPSET if setting.exporter == "dynamo" else lowest
-    if setting.opset is not None and not lowest <= setting.opset <= highest:
-        return f"no opset {setting.opset} for {setting.exporter}, only {lowest} to {highest}"
+def unavailable(options: ExportOptions, abilities: Abilities) -> str | None:
+    """What this release lacks for the options, if anything."""
+    if options.exporter not in abilities.opsets:
+        return f"no {options.exporter} exporter"
+    if options.export_type.value not in abilities.export_types_of(options.exporter):
+        return f"no export type {options.export_type} for {options.exporter}"
+    lowest, highest = abilities.opsets[options.exporter]
+    lowest = LOWEST_OPSET if options.exporter == "dynamo" else lowest
+    if options.opset is not None and not lowest <= options.opset <= highest:
+        return f"no opset {options.opset} for {options.exporter}, only {lowest} to {highest}"
     return None
 
 
 def dynamic_axes(layout: Layout, examples: Sequence[Example]) -> dict[str, dict[int, str]]:
-    """The axes that differ between examples. Axes that always agree get one name."""
-    names: dict[tuple[int, ...], str] = {}
+    """Name the axes that differ between examples. Each gets its own name, since two may agree by chance."""
     axes: dict[str, dict[int, str]] = {}
-    for index, each in enumerate(layout.inputs):
+    for index, given in enumerate(layout.inputs):
         for axis, sizes in enumerate(zip(*(example.inputs[index].shape for example in examples), strict=True)):
             if len(set(sizes)) > 1:
-                axes.setdefault(each.name, {})[axis] = names.setdefault(sizes, f"{each.name}_{axis}")
+                axes.setdefault(given.name, {})[axis] = f"{given.name}_{axis}"
     return axes
 
 
@@ -61,57 +60,70 @@ def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str
     ]
 
 
-def export_call(setting: Setting, abilities: Abilities, layout: Layout, examples: Sequence[Example]) -> str:
-    """Source over the names `torch`, `model` and `example` (the first)."""
+def export_call(
+    options: ExportOptions, abilities: Abilities, layout: Layout, examples: Sequence[Example], auto_axes: bool = False
+) -> str:
+    """Write source over the names `torch`, `model` and `example`, which is the first."""
     # dynamo_export cannot trace a model that is itself one of torch's own modules.
-    early_dynamo = setting.exporter != "torchscript" and not _is_full_dynamo(setting, abilities)
+    early_dynamo = options.exporter != "torchscript" and not _is_full_dynamo(options, abilities)
     wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and early_dynamo)
-    model, accesses = "Flat(model).eval()" if wrapped else "model", [each.access for each in layout.inputs]
+    model, accesses = "Flat(model).eval()" if wrapped else "model", [given.access for given in layout.inputs]
+    if wrapped and layout.scripted and options.exporter == "torchscript":
+        # The exporter's own trace cannot enter a scripted module, and torch.jit.trace can.
+        tensors = [
+            given.access if given.kind == "tensor" else f"torch.tensor({given.access})" for given in layout.inputs
+        ]
+        model = f"torch.jit.trace({model}, {_tuple(tensors)}, check_trace=False)"
     axes = dynamic_axes(layout, examples)
-    if setting.exporter == "dynamo_export":
-        options = ["export_options=torch.onnx.ExportOptions(dynamic_shapes=True)"] if axes else []
-        call = _call("torch.onnx.dynamo_export", [", ".join([model, *accesses]), *options]) + f'.save("{GRAPH}")'
+    if options.exporter == "dynamo_export":
+        dynamic = ["export_options=torch.onnx.ExportOptions(dynamic_shapes=True)"] if axes else []
+        call = _call("torch.onnx.dynamo_export", [", ".join([model, *accesses]), *dynamic]) + f'.save("{GRAPH}")'
     else:
-        names = json.dumps([each.name for each in layout.inputs])
-        first = f'{model}, {_tuple(accesses)}, "{GRAPH}"'
-        keywords = _keywords(setting, abilities, layout, axes)
-        if setting.exporter == "dynamo" and set(examples[0].inputs) & set(examples[0].outputs):
-            # dynamo names a returned input after its parameter, which input_names would then define twice.
-            keywords.insert(0, f"output_names={json.dumps([f'output_{at}' for at in range(len(layout.outputs))])}")
-        call = _call("torch.onnx.export", [first, f"input_names={names}", *keywords])
-    return setting.prelude + (_wrapper(layout) + call if wrapped else call)
+        lines = [
+            f'{model}, {_tuple(accesses)}, "{GRAPH}"',
+            f"input_names={json.dumps([given.name for given in layout.inputs])}",
+            f"output_names={json.dumps(layout.output_names, ensure_ascii=False)}",
+            *_keywords(options, abilities, layout, axes, auto_axes),
+        ]
+        call = _call("torch.onnx.export", lines)
+    return options.prelude + (_wrapper(layout) + call if wrapped else call)
 
 
-def _is_full_dynamo(setting: Setting, abilities: Abilities) -> bool:
+def _is_full_dynamo(options: ExportOptions, abilities: Abilities) -> bool:
     """In torch 2.4, dynamo=True only passes the model on to dynamo_export, and takes dynamic_axes."""
-    return setting.exporter == "dynamo" and "dynamic_shapes" in abilities.keywords
+    return options.exporter == "dynamo" and "dynamic_shapes" in abilities.keywords
 
 
-def _keywords(setting: Setting, abilities: Abilities, layout: Layout, axes: dict[str, dict[int, str]]) -> list[str]:
+def _keywords(
+    options: ExportOptions, abilities: Abilities, layout: Layout, axes: dict[str, dict[int, str]], auto_axes: bool
+) -> list[str]:
     keywords = []
-    if _is_full_dynamo(setting, abilities):
-        shapes = [_dynamic_shape(each, axes.get(each.name), abilities) for each in layout.inputs]
+    if _is_full_dynamo(options, abilities):
+        shapes = [_dynamic_shape(each, axes.get(each.name), abilities, auto_axes) for each in layout.inputs]
         keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
         keywords.append(f"dynamic_axes={axes}".replace("'", '"'))
-    if setting.opset is not None:
-        keywords.append(f"opset_version={setting.opset}")
-    if setting.export_type is not ExportType.ONNX or abilities.caffe2:  # whose default is the fallback
-        keywords.append(f"operator_export_type=torch.onnx.OperatorExportTypes.{setting.export_type}")
+    if options.opset is not None:
+        keywords.append(f"opset_version={options.opset}")
+    if options.export_type is not ExportType.ONNX or abilities.caffe2:  # whose default is the fallback
+        keywords.append(f"operator_export_type=torch.onnx.OperatorExportTypes.{options.export_type}")
     if "dynamo" in abilities.keywords:
-        keywords.append(f"dynamo={setting.exporter == 'dynamo'}")
-    if setting.exporter == "dynamo" and "fallback" in abilities.keywords:
+        keywords.append(f"dynamo={options.exporter == 'dynamo'}")
+    if options.exporter == "dynamo" and "fallback" in abilities.keywords:
         keywords.append("fallback=False")
     return keywords
 
 
-def _dynamic_shape(each: Input, axes: dict[int, str] | None, abilities: Abilities) -> str:
-    if each.kind == "int" and abilities.dynamic_ints:
-        return "torch.export.Dim.AUTO"
+def _dynamic_shape(given: Input, axes: dict[int, str] | None, abilities: Abilities, auto_axes: bool) -> str:
+    """Before 2.7 a name is a Dim, which refuses two axes that turn out to be equal, so the best hint stands in."""
+    hint = f"torch.export.Dim.{'AUTO' if auto_axes else abilities.hints[0]}" if abilities.hints else None
+    if given.kind == "int" and abilities.dynamic_ints:
+        return str(hint)
     if not axes:
         return "None"
-    dims = {axis: ".AUTO" if abilities.auto_dims else f'("{name}")' for axis, name in axes.items()}
-    return "{" + ", ".join(f"{axis}: torch.export.Dim{dim}" for axis, dim in dims.items()) + "}"
+    by_name = abilities.named_axes and not auto_axes
+    dims = {axis: f'"{name}"' if by_name else hint or f'torch.export.Dim("{name}")' for axis, name in axes.items()}
+    return "{" + ", ".join(f"{axis}: {dim}" for axis, dim in dims.items()) + "}"
 
 
 def _wrapper(layout: Layout) -> str:

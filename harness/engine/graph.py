@@ -30,6 +30,15 @@ class GraphFile(Struct, frozen=True):
         return self.facts.digest, self.sidecars
 
 
+class Repeats(Struct, frozen=True):
+    """How often to run each input. Between the fewest and the most, the runs go on for some seconds."""
+
+    fewest: int
+    most: int
+    seconds: float = 0
+    threads: bool = False  # the runtime's default, and not one
+
+
 def read_graph(session: Session, path: Path, digest: str) -> Outcome[Graph]:
     """`digest` is that of the file's bytes."""
     return _job(session, reader_role(session), Call("graphs:inspect", {"path": str(path)}), Graph, digest)
@@ -40,12 +49,19 @@ def check_graph(session: Session, graph: GraphFile) -> Outcome[Checked]:
 
 
 def run_graph(
-    session: Session, graph: GraphFile, runtime: str, examples: Sequence[Mapping[str, Feed] | None]
+    session: Session,
+    graph: GraphFile,
+    runtime: str,
+    examples: Sequence[Mapping[str, Feed] | None],
+    repeats: Repeats | None = None,
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
-    call = Call("running:run", {**_runtime_arguments(session, runtime), "path": str(graph.path), "examples": examples})
+    arguments = {"path": str(graph.path), "examples": examples, "repeats": repeats}
+    call = Call("running:run", {**_runtime_arguments(session, runtime), **arguments})
     fed = [None if feeds is None else [(name, feed.identity) for name, feed in feeds.items()] for feeds in examples]
-    return _job(session, runtime_role(session, runtime), call, Runs, (graph.identity, fed))
+    # A race that one command did not meet says nothing about the next.
+    occasion = session.store.scratch.name if repeats and repeats.threads else None
+    return _job(session, runtime_role(session, runtime), call, Runs, (graph.identity, fed, repeats, occasion))
 
 
 def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentError:

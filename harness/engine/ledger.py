@@ -30,8 +30,8 @@ class Ledger:
             catalogue=case.source.catalogue,
             tags=case.listed.tags,
             link=case.listed.link,
-            rtol=trial.given.rtol,
-            atol=trial.given.atol,
+            rtol=trial.tolerance.rtol,
+            atol=trial.tolerance.atol,
         )
         self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
         for cell in cells:

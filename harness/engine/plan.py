@@ -1,7 +1,7 @@
 """Which cells a case has, and which cases a shard has."""
 
 from harness.engine.catalogue import Case, Selection
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.releases import Release
 from harness.environments.matrix import matrix
 from harness.files import digest
@@ -11,7 +11,7 @@ from harness.results.vocabulary import ExportType
 from harness.settings import Settings
 
 
-def export_settings(settings: Settings, release: Release, case: Case) -> list[Setting]:
+def export_settings(settings: Settings, release: Release, case: Case) -> list[ExportOptions]:
     ranges = release.abilities.opsets
     found = []
     named = [name for name in settings.exporters if matrix().hosted.get(name) == release.host]
@@ -23,7 +23,9 @@ def export_settings(settings: Settings, release: Release, case: Case) -> list[Se
         types = settings.export_types
         if len(release.abilities.export_types_of(exporter)) == 1 and ExportType.ONNX in types:  # it has no other
             types = (ExportType.ONNX,)
-        found += [Setting(exporter, export_type, opset) for export_type in types for opset in dict.fromkeys(opsets)]
+        found += [
+            ExportOptions(exporter, export_type, opset) for export_type in types for opset in dict.fromkeys(opsets)
+        ]
     return found
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, LoadError, Selection, list_cases
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.graph import READER, reader_role, runtime_role
 from harness.engine.ledger import Ledger
 from harness.engine.once import Once
@@ -113,7 +113,6 @@ def run_cases(
     cases: list[Case],
     ledger: Ledger,
     follow_ups: Sequence[FollowUp] = (),
-    kind: type[Trial] = Trial,
 ) -> None:
     # A case's exporters are separate units, so that a single model keeps two cores busy.
     units = [
@@ -125,8 +124,8 @@ def run_cases(
     remaining = collections.Counter(case.key for case, _ in units)
     finished: dict[str, list[Cell]] = collections.defaultdict(list)
 
-    def work(case: Case, group: list[Setting]) -> None:
-        trial = trials(case.key, lambda: kind(session, release, case))
+    def work(case: Case, group: list[ExportOptions]) -> None:
+        trial = trials(case.key, lambda: Trial(session, release, case))
         for setting, runtime in itertools.product(group, runtimes):
             cell = trial.cell(setting, runtime)
             with lock:

@@ -109,6 +109,7 @@ class Session:
             folder=folder,
             files=reply.files,
             cached=cached,
+            uncarried=reply.uncarried,
         )
 
 

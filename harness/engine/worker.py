@@ -41,6 +41,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     stage: Stage | None = None
     repeatable: bool = True  # false if the machine had a part in it, or the job read what cannot be checked again
     refused: bool = False  # for a fault: what was asked for cannot be done, and nothing is broken
+    uncarried: str = ""
     files: dict[str, str] = {}
     reads: dict[str, str] = {}  # the user's paths that the job looked at, and the state of each
 

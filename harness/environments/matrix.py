@@ -45,6 +45,7 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     options: dict[str, bool | str] = field(default_factory=dict)
     default: bool = False
     optional: bool = False
+    threads: bool = False  # its module can run a graph on the runtime's default threads
     hosted: bool = False  # it runs the model inside its host, and takes no file
 
 

@@ -5,137 +5,173 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from harness.judge.finding import Finding
+from harness.judge.finding import MISFITS, Finding, Kind
 from harness.results.vocabulary import Mode, Party, Stage, Status
 
 STRICT, TVM, REFERENCE = WITNESSES = ("ort-noopt", "tvm", "reference")  # independent implementations of ONNX
 OPTIMIZED = "ort"
-_STATIC = ("wrong dtype", "wrong number of outputs")  # a graph's types settle these, and ORT enforces them
+_STATIC = {Kind.DTYPE: "dtype", Kind.OUTPUT_COUNT: "number of outputs"}  # a graph's types settle these
 _ADMITTED = re.compile(r"not (?:yet |currently )?(?:supported|implemented)|only supports?|unsupported", re.IGNORECASE)
 
 
-class Testimony(Struct, frozen=True, kw_only=True):
+class CrossCheck(Struct, frozen=True, kw_only=True):
     """All that is known of one failing cell."""
 
     runtime: str
     finding: Finding
     witness: str | None = None  # the one of WITNESSES that shares this runtime's code
-    heard: dict[str, Finding] = {}  # witnesses against eager
+    findings: dict[str, Finding] = {}  # of each witness, against eager
     alike: frozenset[str] = frozenset()  # those of them that give one and the same wrong answer
     checker: str | None = None  # its objection; "" if it has none, and None if it gave no answer
     mode: Mode | None = None
     left: tuple[str, ...] = ()  # nodes outside standard ONNX
-    misfit: bool = False  # an example does not fit the graph's inputs
     rounding: bool = False  # only a tolerance that was given makes it a mismatch
 
     def said(self, witness: str) -> Status | None:
-        return self.heard[witness].status if witness in self.heard else None
+        return self.findings[witness].status if witness in self.findings else None
+
+    @property
+    def settled(self) -> bool:
+        """Whether the finding alone shows that no witness has anything to add."""
+        attribution = _before_any_runtime(self)
+        return attribution is not None and not attribution.searchable
 
     @property
     def right(self) -> list[str]:
         return [name for name in WITNESSES if self.said(name) is Status.PASS]
 
 
-class Verdict(Struct, frozen=True):
+class Attribution(Struct, frozen=True):
     party: Party
     reason: str
     searchable: bool = True  # whether parts of the model can be tried for it
 
 
-def decide(case: Testimony) -> Verdict:
+def decide(case: CrossCheck) -> Attribution:
     return (
         _before_any_runtime(case)
         or _of_the_graph_itself(case)
+        or _of_lost_randomness(case)
         or _of_the_optimizer(case)
         or (_of_wrong_answer(case) if case.finding.status is Status.MISMATCH else _of_no_answer(case))
     )
 
 
-def revise(whole: Verdict, parts: Sequence[Verdict]) -> Verdict:
+def revise(whole: Attribution, parts: Sequence[Attribution]) -> Attribution:
     """The verdict on a model, in the light of those on its failing parts, each tried alone."""
     parties = {each.party for each in parts}
     if not parts or (whole.party in parties and whole.party is not Party.UNKNOWN):
         return whole
     if whole.party is not Party.UNKNOWN:
-        return Verdict(Party.UNKNOWN, f"the whole model points to the {whole.party}, but its failing parts do not")
+        return Attribution(Party.UNKNOWN, f"the whole model points to the {whole.party}, but its failing parts do not")
     if len(parties) > 1 or parties == {Party.UNKNOWN}:
         return whole
-    return Verdict(parts[0].party, f"on the failing part alone, {parts[0].reason}")
+    return Attribution(parts[0].party, f"on the failing part alone, {parts[0].reason}")
 
 
-def _before_any_runtime(case: Testimony) -> Verdict | None:
+def _before_any_runtime(case: CrossCheck) -> Attribution | None:
     finding = case.finding
     if finding.stage is Stage.EAGER:
-        return Verdict(Party.UNKNOWN, "PyTorch itself fails on the model, before any export", searchable=False)
-    if finding.status is Status.TIMEOUT or "(--memory)" in finding.detail:
-        return Verdict(Party.UNKNOWN, "it met a limit of this run, which a longer one may not", searchable=False)
+        return Attribution(Party.UNKNOWN, "PyTorch itself fails on the model, before any export", searchable=False)
+    if finding.kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
+        return Attribution(Party.UNKNOWN, "it met a limit of this run, which a longer one may not", searchable=False)
     if finding.stage is Stage.EXPORT:
-        return Verdict(Party.EXPORTER, "the model runs in PyTorch, and the exporter makes no graph of it")
-    if case.misfit:
-        return Verdict(Party.EXPORTER, "the graph's inputs do not admit an example that PyTorch runs")
+        return Attribution(Party.EXPORTER, "the model runs in PyTorch, and the exporter makes no graph of it")
+    if finding.kind in (Kind.KEEPS_STATE, Kind.OUTPUT_KEYS) or finding.attributes:
+        reason = "the model itself does what no graph can: it answers otherwise from one call to the next"
+        return Attribution(Party.UNKNOWN, reason, searchable=False)
+    if finding.kind is Kind.WRONG_ON_THREADS:
+        reason = "the same runtime gives eager's answer from the same graph on one thread"
+        return Attribution(Party.RUNTIME, reason, searchable=False)
+    if finding.kind is Kind.INPUT_DROPPED:
+        return Attribution(Party.EXPORTER, "the exporter took an input's values for constants")
+    if finding.kind in MISFITS:
+        return Attribution(Party.EXPORTER, "the graph's inputs do not admit an example that PyTorch runs")
     if case.rounding:
-        return Verdict(Party.UNKNOWN, "the tolerance that was given is below what rounding explains", searchable=False)
+        return Attribution(
+            Party.UNKNOWN, "the tolerance that was given is below what rounding explains", searchable=False
+        )
     return None
 
 
-def _of_the_graph_itself(case: Testimony) -> Verdict | None:
+def _of_the_graph_itself(case: CrossCheck) -> Attribution | None:
     if case.left and case.finding.stage is Stage.LOAD:
         if case.mode in (Mode.LEAKED, Mode.NEEDLESS_ATEN):
-            return Verdict(Party.EXPORTER, f"this export type should not have left {', '.join(case.left)}")
+            return Attribution(Party.EXPORTER, f"this export type should not have left {', '.join(case.left)}")
         reason = f"this export type may leave {', '.join(case.left)}, and no runtime has to know such nodes"
-        return Verdict(Party.UNKNOWN, reason, searchable=False)
-    strict = case.heard.get(STRICT)
-    if case.checker and strict and (strict.status is Status.INVALID_GRAPH or "lacks the operator" in strict.detail):
-        return Verdict(Party.EXPORTER, "ONNX's checker and ONNX Runtime both refuse the graph as invalid")
+        return Attribution(Party.UNKNOWN, reason, searchable=False)
+    strict = case.findings.get(STRICT)
+    if case.checker and strict and strict.kind in (Kind.INVALID_GRAPH, Kind.LACKS_OPERATOR):
+        return Attribution(Party.EXPORTER, "ONNX's checker and ONNX Runtime both refuse the graph as invalid")
     return None
 
 
-def _of_the_optimizer(case: Testimony) -> Verdict | None:
+def _of_lost_randomness(case: CrossCheck) -> Attribution | None:
+    if case.finding.kind is not Kind.NOT_RANDOM:
+        return None
+    random = [name for name, finding in case.findings.items() if finding.kind is Kind.RANDOM]
+    constant = [name for name, finding in case.findings.items() if finding.kind is Kind.NOT_RANDOM]
+    if case.runtime == OPTIMIZED and STRICT in random:
+        party, reason = Party.OPTIMIZER, "the same runtime is random, as eager is, once its optimizer is off"
+    elif STRICT in random:
+        party, reason = Party.RUNTIME, "the graph is random in ONNX Runtime, as eager is"
+    elif len(constant) > 1 and not random:
+        party, reason = Party.EXPORTER, "independent runtimes give one answer every time, so the graph draws nothing"
+    else:
+        party, reason = Party.UNKNOWN, "too few witnesses could run the graph to say whether it is random"
+    return Attribution(party, reason, searchable=False)
+
+
+def _of_the_optimizer(case: CrossCheck) -> Attribution | None:
     if case.witness != STRICT or case.runtime == STRICT or case.said(STRICT) is not Status.PASS:
         return None
     if case.runtime != OPTIMIZED:
         reason = f"plain ONNX Runtime is right, but no witness can tell {case.runtime} from its optimizer"
-        return Verdict(Party.UNKNOWN, reason, searchable=False)
+        return Attribution(Party.UNKNOWN, reason, searchable=False)
     if case.checker != "":
-        return Verdict(Party.UNKNOWN, "only the optimizer fails, but on a graph that ONNX's checker does not accept")
-    return Verdict(Party.OPTIMIZER, "the same runtime gives eager's answer once its optimizer is off")
+        return Attribution(
+            Party.UNKNOWN, "only the optimizer fails, but on a graph that ONNX's checker does not accept"
+        )
+    return Attribution(Party.OPTIMIZER, "the same runtime gives eager's answer once its optimizer is off")
 
 
-def _of_wrong_answer(case: Testimony) -> Verdict:
-    strict, difference = case.heard.get(STRICT), case.finding.difference
-    if strict and strict.status is Status.MISMATCH and strict.cause in _STATIC:
-        return Verdict(Party.EXPORTER, f"the graph itself declares the {strict.cause}")
+def _of_wrong_answer(case: CrossCheck) -> Attribution:
+    strict, difference = case.findings.get(STRICT), case.finding.difference
+    if strict and strict.kind in _STATIC:
+        return Attribution(Party.EXPORTER, f"the graph itself declares the wrong {_STATIC[strict.kind]}")
     if case.alike and not case.right:
         # Runtimes built on C's max and min lose a NaN in the same way.
         if difference and difference.expected == "nan" and REFERENCE not in case.alike:
-            return Verdict(Party.UNKNOWN, "two runtimes lose a NaN, which both are known to do by themselves")
-        return Verdict(
+            return Attribution(Party.UNKNOWN, "two runtimes lose a NaN, which both are known to do by themselves")
+        return Attribution(
             Party.EXPORTER, "independent runtimes agree on an answer that is not eager's, so the graph says so"
         )
     if case.alike:
-        return Verdict(Party.UNKNOWN, "the witnesses are split: two agree with each other, and one with eager")
+        return Attribution(Party.UNKNOWN, "the witnesses are split: two agree with each other, and one with eager")
     if case.checker != "" and case.right:
-        return Verdict(Party.UNKNOWN, "runtimes differ on a graph that ONNX's checker does not accept")
+        return Attribution(Party.UNKNOWN, "runtimes differ on a graph that ONNX's checker does not accept")
     # TVM ignores some attributes, and so can be right by accident: its word alone convicts nobody.
     if set(case.right) - {TVM, case.witness}:
-        return Verdict(Party.RUNTIME, "the graph gives eager's answer elsewhere, and no witness shares this one")
-    return Verdict(Party.UNKNOWN, "too few witnesses could run the graph to say what it means")
+        return Attribution(Party.RUNTIME, "the graph gives eager's answer elsewhere, and no witness shares this one")
+    return Attribution(Party.UNKNOWN, "too few witnesses could run the graph to say what it means")
 
 
-def _of_no_answer(case: Testimony) -> Verdict:
+def _of_no_answer(case: CrossCheck) -> Attribution:
     finding = case.finding
     if finding.status is Status.UNSUPPORTED:
-        return Verdict(Party.RUNTIME, "the graph is standard ONNX, and the runtime lacks a part of the standard")
+        return Attribution(Party.RUNTIME, "the graph is standard ONNX, and the runtime lacks a part of the standard")
     if case.checker == "" and case.witness != STRICT and (STRICT in case.right or STRICT in case.alike):
-        return Verdict(Party.RUNTIME, "ONNX's checker accepts the graph, and ONNX Runtime runs it")
+        return Attribution(Party.RUNTIME, "ONNX's checker accepts the graph, and ONNX Runtime runs it")
     if case.checker == "" and set(case.right) - {case.witness}:
         if finding.status is Status.CRASH:
-            return Verdict(Party.RUNTIME, "it dies on a valid graph that gives eager's answer elsewhere")
-        if _ADMITTED.search(finding.detail):
-            return Verdict(Party.RUNTIME, "it states a limit of its own, and the graph gives eager's answer elsewhere")
+            return Attribution(Party.RUNTIME, "it dies on a valid graph that gives eager's answer elsewhere")
+        if _ADMITTED.search(finding.said):
+            return Attribution(
+                Party.RUNTIME, "it states a limit of its own, and the graph gives eager's answer elsewhere"
+            )
     if case.right:
-        return Verdict(Party.UNKNOWN, "a lenient witness runs the graph, which does not show that it is valid")
-    refusals = [case.heard.get(name) for name in (STRICT, REFERENCE)]
-    if all(each and each.status is Status.RUNTIME_ERROR and not _ADMITTED.search(each.detail) for each in refusals):
-        return Verdict(Party.EXPORTER, "no witness gets eager's answer, and two independent ones reject the graph")
-    return Verdict(Party.UNKNOWN, "no witness gets eager's answer, and they do not fail alike")
+        return Attribution(Party.UNKNOWN, "a lenient witness runs the graph, which does not show that it is valid")
+    refusals = [case.findings.get(name) for name in (STRICT, REFERENCE)]
+    if all(each and each.status is Status.RUNTIME_ERROR and not _ADMITTED.search(each.said) for each in refusals):
+        return Attribution(Party.EXPORTER, "no witness gets eager's answer, and two independent ones reject the graph")
+    return Attribution(Party.UNKNOWN, "no witness gets eager's answer, and they do not fail alike")

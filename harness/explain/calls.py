@@ -10,16 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.engine.catalogue import Case, Source
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.feeding import Feed
 from harness.engine.trial import Trial
 from harness.explain.facts import Recording, needed
 from harness.explain.program import FUNCTION, Program, model_function
 from harness.explain.reduction import Piece, Reduction
-from harness.explain.witnesses import answer, expected
-from harness.judge.arrays import Array, arrays
-from harness.judge.compare import compare
-from harness.judge.finding import Finding, worst
+from harness.judge.finding import PASS, WRONG_OUTPUTS, Finding, worst
 from harness.repro import literals
 from harness.repro.user_source import whole_model_source
 from harness.results.vocabulary import Stage, Status
@@ -44,30 +41,22 @@ def trial_of(parent: Trial, source: str) -> Iterator[Trial]:
     path = Path(tempfile.mkdtemp(dir=parent.scratch)) / f"{FUNCTION}.py"
     path.write_text(source, encoding="utf-8")
     listed = replace(parent.case.listed, name=FUNCTION, function=FUNCTION, variant=0)
-    trial = Trial(parent.session, parent.release, Case(Source(path=path, file=path.name), listed))
+    trial = Trial(parent.session, parent.release, Case(Source(path=path, file=path.name), listed), as_deployed=False)
     with contextlib.closing(trial):
         yield trial
 
 
-def finding_of(trial: Trial, setting: Setting, runtime: str) -> Finding:
-    exported = trial.exported(setting)
-    found = trial.judge(exported.graph, runtime)[0] if exported.graph else exported.finding
-    assert found is not None
-    return found
-
-
 class CallSearch:
-    def __init__(self, trial: Trial, setting: Setting, runtime: str, target: Finding, *, modules: bool) -> None:
+    def __init__(self, trial: Trial, setting: ExportOptions, runtime: str, target: Finding, *, modules: bool) -> None:
         self._trial, self._setting, self._runtime, self._target = trial, setting, runtime, target
         self._modules = modules
-        inputs, feeds = trial.saved_inputs()
-        shapes = [[each.shape for each in example] for example in inputs]
+        feeds = trial.oracle.feeds
+        shapes = [[each.shape for each in example] for example in feeds]
         # A second example of other sizes keeps the same axes dynamic.
         second = target.example or next((at for at, each in enumerate(shapes) if each != shapes[0]), 0)
         recordings = []
         for at in sorted({0, second}):
-            arguments = {"key": (inputs[at], modules), "example": feeds[at], "modules": modules}
-            outcome = trial.job("torchscript", "explain.recording:record", Recording, **arguments)
+            outcome = trial.job("explain.recording:record", Recording, example=feeds[at], modules=modules)
             recordings.append((needed(outcome, "record the model's calls"), outcome.folder))
         self.program = Program(recordings)
 
@@ -111,31 +100,17 @@ class CallSearch:
         with trial_of(self._trial, self.probe_source(pieces)) as trial:
             graph = trial.exported(self._setting).graph
             if graph and self._target.stage is Stage.EXPORT:
-                return Finding(Status.PASS)
-            whole = finding_of(trial, self._setting, self._runtime)
-            if graph is None or whole.status is not Status.MISMATCH or len(pieces) == 1:
-                return whole
+                return PASS
+            verified = trial.verified(self._setting, self._runtime)
+            if verified.finding.kind not in WRONG_OUTPUTS or len(pieces) == 1:
+                return verified.finding
             ends = [0, *itertools.accumulate(len(self.program.outputs(piece)) for piece in pieces)]
-            answers = [answer(trial, graph, self._runtime, example) or [] for example in (0, 1)]
-            if any(len(each) != ends[-1] for each in answers):
-                return whole
+            if any(len(result.by_output) != ends[-1] for result in verified.results):
+                return verified.finding
             return [
-                worst(_judged(trial, example, slice(*bounds), actual) for example, actual in enumerate(answers))
-                for bounds in itertools.pairwise(ends)
+                worst([PASS, *(finding for result in verified.results for finding in result.by_output[start:end])])
+                for start, end in itertools.pairwise(ends)
             ]
-
-
-def _judged(trial: Trial, example: int, outputs: slice, actual: Sequence[Array]) -> Finding:
-    eager = trial.eager()
-    repeat = needed(eager, "run the model").examples[example].repeat
-    return compare(
-        expected(trial, example)[outputs],
-        actual[outputs],
-        example=example + 1,
-        given=trial.given,
-        repeat=None if repeat is None else arrays(repeat[outputs], eager.folder),
-        witnesses=lambda: [each[outputs] for each in trial.witnesses(example)],
-    )
 
 
 def _read_in_place(feed: Feed) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.judge.arrays import Array
-from harness.judge.compare import compare
+from harness.judge.compare import Answer, compare
 from harness.judge.finding import Finding
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import UserTolerance
 from harness.repro.tolerance import relative_tolerance
 from harness.results.vocabulary import Status
 
@@ -17,22 +17,22 @@ NEARER = 16  # two wrong answers are the same if they are this much nearer to ea
 def against(right: Array, actual: Array, nodes: int) -> Finding:
     """Judge the output of a few nodes, whose rounding errors add up as a random walk."""
     rtol = relative_tolerance(right.dtype) * nodes**0.5
-    return compare([right], [actual], given=Given(rtol, rtol * _typical(right)))
+    return compare(Answer(outputs=[right]), [actual], UserTolerance(rtol, rtol * _typical(right)))[0]
 
 
-def same_wrong_answer(eager: Sequence[Array], one: Sequence[Array], other: Sequence[Array]) -> bool:
-    """Whether both depart from eager in the same way, in at least one output."""
+def same_wrong_answer(
+    eager: Sequence[Array], one: Sequence[Array], other: Sequence[Array], findings: Sequence[Finding]
+) -> bool:
+    """Say whether both depart from eager in the same way, in at least one output. `findings` are those of `one`."""
     if not len(eager) == len(one) == len(other):
         return len(one) == len(other)
-    for right, first, second in zip(eager, one, other, strict=True):
+    for right, first, second, finding in zip(eager, one, other, findings, strict=True):
         if (first.shape, first.dtype) != (second.shape, second.dtype):
             continue
         if (first.shape, first.dtype) != (right.shape, right.dtype):
             return True
-        if compare([right], [first]).status is Status.PASS:
-            continue
         apart = _gap(first, second)
-        if np.isfinite(apart) and apart * NEARER < _gap(right, first):
+        if finding.status is Status.MISMATCH and np.isfinite(apart) and apart * NEARER < _gap(right, first):
             return True
     return False
 

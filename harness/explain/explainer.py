@@ -5,11 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.trial import Trial
-from harness.explain.blame import Verdict
-from harness.explain.inquiry import Inquiry, Located, attempted
-from harness.explain.nodes import named_in
+from harness.explain.blame import Attribution
+from harness.explain.diagnosis import Diagnosis, Located, attempted
 from harness.files import digest
 from harness.judge.finding import Finding
 from harness.progress import working
@@ -17,7 +16,7 @@ from harness.repro.filing import Filer
 from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation, Repro
 from harness.results.records import Blame, Cell
-from harness.results.vocabulary import ExportType, Party, Status
+from harness.results.vocabulary import ExportType, Party
 
 
 class Explainer:
@@ -25,21 +24,26 @@ class Explainer:
         self._filer = filer
 
     def __call__(self, trial: Trial, cells: list[Cell]) -> list[Cell]:
-        inquiries: dict[Setting, Inquiry] = {}
+        diagnoses: dict[ExportOptions, Diagnosis] = {}
         filed: dict[int, tuple[Located, Repro | None]] = {}  # by the located fault, which cells may share
 
         def explained(cell: Cell) -> Cell:
-            setting, notes = Setting.of(cell), list[str]()
-            inquiry = inquiries.setdefault(setting, Inquiry(trial, setting))
+            setting, notes = ExportOptions.of(cell), list[str]()
+            diagnosis = diagnoses.setdefault(setting, Diagnosis(trial, setting))
+            finding = trial.verified(setting, cell.runtime).finding
             if trial.release.host:
-                return _with(cell, Verdict(Party.UNKNOWN, "it runs its own graph, so no witness can be asked"))
-            judged = attempted(lambda: inquiry.judge(cell.runtime, Finding.of(cell)), notes)
+                return _with(
+                    cell, finding, Attribution(Party.UNKNOWN, "it runs its own graph, so no witness can be asked")
+                )
+            judged = attempted(lambda: diagnosis.judge(cell.runtime), notes)
             if judged is None:
-                return _with(cell, Verdict(Party.UNKNOWN, "the witnesses could not be heard"), notes=tuple(notes))
+                return _with(
+                    cell, finding, Attribution(Party.UNKNOWN, "the witnesses could not be asked"), notes=tuple(notes)
+                )
             verdict, evidence, located = judged
             if located is None:
-                return _with(cell, verdict, evidence=evidence)
-            cell = _with(cell, verdict, evidence=evidence, places=tuple(located.places))
+                return _with(cell, finding, verdict, evidence=evidence)
+            cell = _with(cell, finding, verdict, evidence=evidence, places=tuple(located.places))
             if id(located) not in filed:
                 filed[id(located)] = located, attempted(lambda: self._file(trial, cell, located), located.notes)
             assert cell.explanation is not None
@@ -69,16 +73,11 @@ class Explainer:
         return None
 
 
-def _with(cell: Cell, verdict: Verdict, **found: Any) -> Cell:
+def _with(cell: Cell, finding: Finding, verdict: Attribution, **found: Any) -> Cell:
     explanation = Explanation(reason=verdict.reason, **found)
     first = next(iter(explanation.places), None)
     # A runtime that refuses a graph names the node, which a place among torch calls does not.
-    named = (
-        []
-        if cell.status is Status.MISMATCH
-        else named_in(cell.detail, [*cell.operators, *["ATen"] * bool(cell.aten_ops)])
-    )
-    node = (first and first.node) or next(iter(named), None)
+    node = (first and first.node) or (next(iter(finding.operators), None) if finding.runtime else None)
     return replace(cell, blame=Blame(verdict.party, node, first.source if first else None), explanation=explanation)
 
 

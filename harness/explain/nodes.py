@@ -1,42 +1,34 @@
 """A runtime's fault: the nodes that give a wrong output, or none, on right inputs."""
 
 import itertools
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from harness.engine.export_call import GRAPH
-from harness.engine.feeding import Feed
-from harness.engine.graph import GraphFile, read_graph, reader_role, run_graph
+from harness.engine.feeding import Feed, bind
+from harness.engine.graph import GraphFile, read_graph, reader_role
 from harness.engine.pool import Role
 from harness.engine.trial import Trial
+from harness.engine.verify import answers_of
 from harness.engine.worker import Call
-from harness.environments.matrix import matrix
-from harness.explain.blame import WITNESSES, Testimony
+from harness.explain.blame import WITNESSES, CrossCheck
 from harness.explain.closeness import against
 from harness.explain.facts import Cut, Outline, UnobservedError, needed
 from harness.explain.reduction import Piece, Reduction, fails_alike
 from harness.facts import Outcome
-from harness.judge import status
-from harness.judge.arrays import Array, arrays
-from harness.judge.finding import PASS, Finding, worst
+from harness.judge.arrays import Array
+from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.repro.graph_script import GraphRepro
 from harness.results.vocabulary import Stage, Status
 
 T = TypeVar("T")
-
-
-def named_in(text: str, operators: Iterable[str]) -> list[str]:
-    """Those of the operators that a message names, in its order."""
-    known = set(operators)
-    return list(dict.fromkeys(word for word in re.findall(r"\w+", text) if word in known))
+_WHATEVER_THE_INPUTS = (Kind.LACKS_OPERATOR, Kind.LACKS_ATEN, Kind.LACKS_FUNCTIONS)
 
 
 class NodeSearch:
-    def __init__(self, trial: Trial, graph: GraphFile, case: Testimony) -> None:
+    def __init__(self, trial: Trial, graph: GraphFile, case: CrossCheck) -> None:
         self._trial, self._graph, self._case = trial, graph, case
         self.nodes = needed(self._job("outline", Outline), "read the graph").nodes
         self._values: dict[str, Feed] = {}
@@ -47,10 +39,10 @@ class NodeSearch:
         finding, steps = self._case.finding, range(len(self.nodes))
         reduction = Reduction(self._probe, finding)
         lacking = finding.status is Status.UNSUPPORTED
-        named = [at for at in steps if lacking and named_in(finding.detail, self.nodes[at].holds)]
+        named = [at for at in steps if lacking and set(finding.operators) & set(self.nodes[at].holds)]
         self._values = self._right_values()
-        # A converter is missing whatever the node's inputs, so there is nothing to try.
-        if not self._values or (named and "a converter for" in finding.detail):
+        # An operator is missing whatever the node's inputs, so there is nothing to try.
+        if not self._values or (named and finding.kind in _WHATEVER_THE_INPUTS):
             reduction.found = {(at,): finding for at in named}
         else:
             reduction.try_alone(steps)
@@ -76,8 +68,10 @@ class NodeSearch:
 
     def _right_values(self) -> dict[str, Feed]:
         """Every tensor of the failing example, from a witness. The accused never sees them exposed."""
-        feeds = self._trial.feeds(self._graph)[0][self._case.finding.example]
-        if self._witness is None or feeds is None:
+        oracle = self._trial.oracle
+        bound = bind(self._graph.facts, oracle.inputs, oracle.feeds, self._trial.scratch)
+        feeds = bound if isinstance(bound, Finding) else bound.examples[self._case.finding.example]
+        if self._witness is None or isinstance(feeds, Finding):
             return {}
         exposed = self._job("expose", list[str])
         names = needed(exposed, "expose the graph's values")
@@ -94,10 +88,12 @@ class NodeSearch:
         if isinstance(actual, Finding):
             return actual
         if len(actual) != sum(map(len, made.outputs)):
-            return Finding(Status.MISMATCH, Stage.COMPARE, "a wrong number of outputs")
+            return Finding(
+                Kind.OUTPUT_COUNT, Stage.COMPARE, got=str(len(actual)), wanted=str(sum(map(len, made.outputs)))
+            )
         rest = iter(actual)
         return [
-            _compared([_array(self._values[n]) for n in names], list(itertools.islice(rest, len(names))), len(piece))
+            _compared([self._values[n].array for n in names], list(itertools.islice(rest, len(names))), len(piece))
             for piece, names in zip(pieces, made.outputs, strict=True)
         ]
 
@@ -110,14 +106,8 @@ class NodeSearch:
         return made, self._written(outcome), feeds
 
     def _run(self, graph: GraphFile, runtime: str, feeds: dict[str, Feed]) -> list[Array] | Finding:
-        ran = run_graph(self._trial.session, graph, runtime, [feeds])
-        if ran.value is None:
-            return status.of_unfinished(ran, Stage.LOAD)
-        run = ran.value.runs[0]
-        assert run is not None
-        if run.failure:
-            return status.of_run_failure(matrix().runtime_named(runtime).title, run, 1, graph.facts, None)
-        return arrays(run.outputs, ran.folder)
+        (result,) = answers_of(self._trial.session, graph, runtime, [feeds])
+        return result.finding if result.outputs is None else list(result.outputs)
 
     def _written(self, outcome: Outcome[T]) -> GraphFile:
         path = outcome.folder / GRAPH
@@ -135,10 +125,5 @@ class NodeSearch:
         return self._trial.session.job(role, call, shape, scratch=self._trial.scratch)
 
 
-def _array(feed: Feed) -> Array:
-    return Array(feed.dtype, feed.shape, Path(feed.path))
-
-
 def _compared(right: Sequence[Array], actual: Sequence[Array], nodes: int) -> Finding:
-    found = worst([PASS, *(against(one, other, nodes) for one, other in zip(right, actual, strict=False))])
-    return replace(found, detail=found.detail.partition(": ")[2].replace("eager's", "the right"))
+    return worst([PASS, *(against(one, other, nodes) for one, other in zip(right, actual, strict=False))])

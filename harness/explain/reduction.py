@@ -4,7 +4,8 @@ import bisect
 import itertools
 from collections.abc import Callable, Sequence
 
-from harness.judge.finding import PASS, Finding
+from harness.judge.finding import MISFITS, PASS, WRONG_OUTPUTS, Finding, Kind
+from harness.judge.messages import signature
 from harness.results.vocabulary import Stage, Status
 
 Piece = tuple[int, ...]  # steps that are tried together, on the inputs that they had in a correct run
@@ -18,9 +19,14 @@ MOST_THINNED = 12  # from a piece up to this long, each inner step is also tried
 def fails_alike(target: Finding, found: Finding) -> bool:
     if (found.status, found.stage is Stage.EXPORT) != (target.status, target.stage is Stage.EXPORT):
         return False
+    if target.status is Status.MISMATCH:
+        return found.kind is target.kind or (found.kind in WRONG_OUTPUTS and target.kind in WRONG_OUTPUTS)
     # An exporter stops at its first missing operator, and a runtime's messages vary with the node.
-    by_status = target.status in (Status.MISMATCH, Status.UNSUPPORTED, Status.INVALID_GRAPH)
-    return by_status or found.cause == target.cause or "has no translation for" in found.cause
+    if target.status in (Status.UNSUPPORTED, Status.INVALID_GRAPH) or found.kind is Kind.NO_TRANSLATION:
+        return True
+    return (found.kind in MISFITS and found.kind is target.kind) or (
+        found.kind not in MISFITS and signature(found.said) == signature(target.said)
+    )
 
 
 class Reduction:

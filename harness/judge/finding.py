@@ -1,36 +1,132 @@
-"""One reason for a status."""
+"""One reason for a status, as data. `wording` writes its sentences, and no other code reads them."""
 
-import re
+import enum
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from harness.results.records import Cell, Difference, Placement
+from harness.results.records import Difference, Placement
 from harness.results.vocabulary import Stage, Status
 
 
+class Kind(enum.Enum):
+    """What was found. Each kind has one status."""
+
+    PASS = enum.auto()
+    OTHER_TIE_ORDER = enum.auto()
+    ONE_STEP = enum.auto()
+    NOT_APPLICABLE = enum.auto()
+
+    OUR_FAILURE = enum.auto()
+    EAGER_RAISES = enum.auto()
+    INPUTS_UNMATCHED = enum.auto()
+
+    CRASH = enum.auto()
+    OUT_OF_MEMORY = enum.auto()
+    TIMEOUT = enum.auto()
+
+    NO_TRANSLATION = enum.auto()
+    EXPORTER_RAISES = enum.auto()
+    NO_FILE = enum.auto()
+
+    LACKS_OPERATOR = enum.auto()
+    LACKS_ATEN = enum.auto()
+    LACKS_FUNCTIONS = enum.auto()
+    LACKS_FEATURE = enum.auto()
+    NO_NODE_TAKEN = enum.auto()
+    INVALID_GRAPH = enum.auto()
+    CANNOT_LOAD = enum.auto()
+    CANNOT_RUN = enum.auto()
+    INPUT_TYPE = enum.auto()
+    FROZEN_AXIS = enum.auto()
+
+    OUTPUT_COUNT = enum.auto()
+    OUTPUT_KEYS = enum.auto()
+    SHAPE = enum.auto()
+    DTYPE = enum.auto()
+    VALUES = enum.auto()
+    KEEPS_STATE = enum.auto()
+    INPUT_DROPPED = enum.auto()
+    WRONG_ON_THREADS = enum.auto()
+    NOT_RANDOM = enum.auto()
+
+    ILL_CONDITIONED = enum.auto()
+    LEFT_OPEN = enum.auto()
+    RANDOM = enum.auto()
+    NOTHING_COMPARED = enum.auto()
+    INPUT_UNTESTED = enum.auto()
+    UNSPECIFIED = enum.auto()
+
+
+_KINDS = {
+    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP),
+    Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
+    Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
+    Status.CRASH: (Kind.CRASH, Kind.OUT_OF_MEMORY),
+    Status.TIMEOUT: (Kind.TIMEOUT,),
+    Status.EXPORT_ERROR: (Kind.NO_TRANSLATION, Kind.EXPORTER_RAISES, Kind.NO_FILE),
+    Status.UNSUPPORTED: (
+        Kind.LACKS_OPERATOR,
+        Kind.LACKS_ATEN,
+        Kind.LACKS_FUNCTIONS,
+        Kind.LACKS_FEATURE,
+        Kind.NO_NODE_TAKEN,
+    ),
+    Status.INVALID_GRAPH: (Kind.INVALID_GRAPH,),
+    Status.RUNTIME_ERROR: (Kind.CANNOT_LOAD, Kind.CANNOT_RUN, Kind.INPUT_TYPE, Kind.FROZEN_AXIS),
+    Status.MISMATCH: (
+        Kind.OUTPUT_COUNT,
+        Kind.OUTPUT_KEYS,
+        Kind.SHAPE,
+        Kind.DTYPE,
+        Kind.VALUES,
+        Kind.KEEPS_STATE,
+        Kind.INPUT_DROPPED,
+        Kind.WRONG_ON_THREADS,
+        Kind.NOT_RANDOM,
+    ),
+    Status.INCONCLUSIVE: (
+        Kind.ILL_CONDITIONED,
+        Kind.LEFT_OPEN,
+        Kind.RANDOM,
+        Kind.NOTHING_COMPARED,
+        Kind.INPUT_UNTESTED,
+        Kind.UNSPECIFIED,
+    ),
+}
+_STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}
+MISFITS = (Kind.INPUT_TYPE, Kind.FROZEN_AXIS)  # an example does not fit the graph's inputs
+WRONG_OUTPUTS = (Kind.OUTPUT_COUNT, Kind.SHAPE, Kind.DTYPE, Kind.VALUES)  # one run shows these
+
+
 class Finding(Struct, frozen=True):
-    status: Status
+    """Each kind fills the fields that it has a use for."""
+
+    kind: Kind
     stage: Stage | None = None
-    detail: str = ""
-    cause: str = ""
+    said: str = ""  # a library's own words, or the reason of whoever made the finding
+    example: int = 0  # from 0
+    output: str = ""  # its label
+    runtime: str = ""  # its title
+    operators: tuple[str, ...] = ()  # that an exporter or a runtime lacks
+    inputs: tuple[str, ...] = ()
+    axis: int = 0
+    got: str = ""
+    wanted: str = ""
+    checker: str = ""  # the objection of ONNX's checker
+    attributes: tuple[str, ...] = ()  # that the model's `forward` changes
+    step: float = 0.0  # of a quantised model
     difference: Difference | None = None
     placement: Placement | None = None
 
-    @classmethod
-    def of(cls, cell: Cell) -> "Finding":
-        return cls(cell.status, cell.stage, cell.detail, cell.cause, cell.difference)
-
     @property
-    def example(self) -> int:
-        """The one that `detail` is about, from 0. The first where it names none."""
-        match = re.search(r"(?:^|could not run |, and )example (\d+)", self.detail)
-        return int(match[1]) - 1 if match else 0
+    def status(self) -> Status:
+        return _STATUSES[self.kind]
 
 
-PASS = Finding(Status.PASS)
+PASS = Finding(Kind.PASS)
 
 
 def worst(findings: Iterable[Finding]) -> Finding:
-    """The first of the highest rank. There must be one: a cell cannot pass on no evidence."""
-    return min(findings, key=lambda finding: finding.status.rank)
+    """Return the first of the highest rank. There must be one, since a cell cannot pass on no evidence."""
+    return min(findings, key=lambda finding: (finding.status.rank, finding.kind is Kind.PASS))

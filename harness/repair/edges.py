@@ -9,16 +9,18 @@ from msgspec.structs import replace
 
 from harness.engine.feeding import Feed
 from harness.engine.graph import GraphFile
+from harness.engine.oracle import Oracle
 from harness.facts import Outcome
-from harness.judge.tolerance import Given
+from harness.judge import wording
+from harness.judge.tolerance import UserTolerance
 from harness.repair.facts import EdgeCases, NodeGroup
 from harness.repair.jobs import RepairJobs
-from harness.repair.proof import Evidence, group_evidence
+from harness.repair.proof import group_oracle, proof
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 
 # Edge cases are ill-conditioned on purpose and look for gross errors. Precision is judged on the samples.
-COARSE_TOLERANCE = Given(rtol=1e-3, atol=1e-3)
+COARSE_TOLERANCE = UserTolerance(rtol=1e-3, atol=1e-3)
 
 
 class EdgeDifference(Struct, frozen=True):
@@ -57,16 +59,18 @@ class EdgeCheck:
     def _differences(self, graph: GraphFile, runtime: str, observed: EdgeCases) -> list[EdgeDifference]:
         if not observed.edges:
             return []
-        judge = functools.partial(self._evidence.findings, self._jobs.session, graph, runtime)
-        coarse = judge(COARSE_TOLERANCE)
-        if all(found.status is Status.PASS or found.stage is Stage.LOAD for found in coarse):
+        session, oracle = self._jobs.session, self._oracle
+        coarse = proof(session, graph, Oracle(oracle.feeds, oracle.answers, COARSE_TOLERANCE), runtime)
+        rough = [result.finding for result in coarse.results] or [coarse.finding]
+        if all(finding.status is Status.PASS or finding.stage is Stage.LOAD for finding in rough):
             return []
-        if len(coarse) != len(observed.edges):
-            return [EdgeDifference("gives no answer on edge values", coarse[0].detail)]
+        if not coarse.results:
+            return [EdgeDifference("gives no answer on edge values", wording.detail(coarse.finding))]
+        fine = [result.finding for result in proof(session, graph, oracle, runtime).results]
         return [
-            EdgeDifference(f"differs from torch on {edge.name}", fine.detail, edge.nan)
-            for edge, rough, fine in zip(observed.edges, coarse, judge(Given()), strict=True)
-            if rough.status is not Status.PASS and fine.status not in (Status.PASS, Status.INCONCLUSIVE)
+            EdgeDifference(f"differs from torch on {edge.name}", wording.detail(finding), edge.nan)
+            for edge, roughly, finding in zip(observed.edges, rough, fine, strict=True)
+            if roughly.status is not Status.PASS and finding.status not in (Status.PASS, Status.INCONCLUSIVE)
         ]
 
     @functools.cached_property
@@ -76,7 +80,7 @@ class EdgeCheck:
         return self._jobs.run("edges:observe", EdgeCases, key, call=call, sample=self._sample, free=free)
 
     @functools.cached_property
-    def _evidence(self) -> Evidence:
+    def _oracle(self) -> Oracle:
         assert self._observed.value is not None
         examples = [edge.example for edge in self._observed.value.edges]
-        return group_evidence(self._jobs, self._group, examples, self._observed.folder)
+        return group_oracle(self._jobs, self._group, examples, self._observed.folder)

@@ -52,4 +52,8 @@ def check_file(session: Session, path: Path, key: object) -> None:
 
 def raise_if_our_failure(outcome: Outcome[T]) -> None:
     if outcome.end in (End.FAULT, End.BROKEN):
-        raise HarnessError(f"the harness itself failed, which says nothing about the graph: {outcome.detail}")
+        raise our_failure(outcome.detail)
+
+
+def our_failure(detail: str) -> HarnessError:
+    return HarnessError(f"the harness itself failed, which says nothing about the graph: {detail}")

@@ -6,17 +6,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from harness.engine.feeding import Feed
 from harness.engine.graph import GraphFile, read_graph
 from harness.errors import HarnessError, UsageError
-from harness.facts import Noise, Outcome
+from harness.facts import Outcome, Spread
 from harness.files import file_digest
+from harness.judge import wording
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.errors import NoRepairError
 from harness.repair.facts import Assembly, GraphChange, Survey
 from harness.repair.jobs import RepairJobs, check_file
-from harness.repair.proof import Evidence
+from harness.repair.proof import answered_by, by_name, oracle_of, proof
 from harness.repair.translating import NoReplacement, Replacement, Translator
 from harness.results.vocabulary import Status
 
@@ -30,7 +32,7 @@ class RepairRequest(Struct, frozen=True, kw_only=True):
     path: Path
     runtimes: tuple[str, ...]
     inputs: tuple[Path, ...] = ()  # .npz files
-    given: Given = Given()
+    given: UserTolerance = AUTOMATIC
     sidecar: str = f"{REPAIRED}.data"  # the name for external weights, if the original has any
     identity: object = None  # of the file's content. With it, the store may answer
 
@@ -80,13 +82,15 @@ class _Repair:
         if survey.obstacles:
             raise NoRepairError(*survey.obstacles)
         self._survey, self._original = survey, self._read_original(survey)
-        self._evidence = Evidence(survey.examples, self._surveyed.folder, self._noise)
+        self._oracle = oracle_of(survey.examples, self._surveyed.folder, self._measure, request.given)
 
     def prove(self) -> Repaired:
         survey, session, runtimes = self._survey, self._jobs.session, self._request.runtimes
         oracle = f"torch {self._jobs.environment.torch} and ONNX's reference evaluator"
-        if is_standard(self._original.facts) and self._evidence.take_answers(session, self._original, FAITHFUL_RUNTIME):
-            oracle = "ONNX Runtime without optimizations"
+        if is_standard(self._original.facts) and (
+            faithful := answered_by(session, self._oracle, self._original, FAITHFUL_RUNTIME)
+        ):
+            self._oracle, oracle = faithful, "ONNX Runtime without optimizations"
         translators = [
             Translator(self._jobs, group, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
             for group in survey.groups
@@ -123,7 +127,10 @@ class _Repair:
                 attempt = min(attempt, self._attempt(by_rule), key=_failure_count)
         if not attempt.failures:
             return attempt
-        lines = [f"the result is {found.status} in {name}: {found.detail}" for name, found in attempt.failures.items()]
+        lines = [
+            f"the result is {found.status} in {name}: {wording.detail(found)}"
+            for name, found in attempt.failures.items()
+        ]
         pairs = zip(self._survey.groups, choices, strict=True)
         lines += [choice.reason for group, choice in pairs if isinstance(choice, NoReplacement) and not group.computed]
         if passed := ",".join(name for name in runtimes if name not in attempt.failures):
@@ -147,7 +154,7 @@ class _Repair:
             failures = {}
             for runtime in self._request.runtimes:
                 self._note(f"proving it in {runtime}")
-                finding = self._evidence.judge(self._jobs.session, graph, runtime, self._request.given)
+                finding = proof(self._jobs.session, graph, self._oracle, runtime).finding
                 if finding.status is not Status.PASS:
                     failures[runtime] = finding
             attempts.append(_Attempt(replacements, graph, changes, failures))
@@ -183,9 +190,9 @@ class _Repair:
             self._path, read.value, {name: file_digest(self._path.parent / name) for name in survey.sidecars}
         )
 
-    def _noise(self) -> Outcome[Noise]:
-        examples = self._evidence.feeds(self._original)
-        return self._jobs.run("survey:noise", Noise, self._request.identity, path=str(self._path), examples=examples)
+    def _measure(self, feeds: Sequence[Sequence[Feed]], runs: int) -> Outcome[list[Spread]]:
+        key, examples = self._request.identity and (self._request.identity, runs), by_name(self._original, feeds)
+        return self._jobs.run("leeway:of_graph", list[Spread], key, path=str(self._path), examples=examples, runs=runs)
 
 
 def _failure_count(attempt: _Attempt) -> int:

@@ -1,79 +1,82 @@
-"""Running a new graph in a runtime, against the answers of what it replaces."""
+"""The oracles of a repair: what the original graph gives, and what torch gives for one of its calls."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.engine.feeding import Feed
-from harness.engine.graph import GraphFile, run_graph
+from harness.engine.graph import GraphFile
+from harness.engine.oracle import FEW_RUNS, MANY_RUNS, Oracle, leeway_of
 from harness.engine.session import Session
-from harness.environments.matrix import matrix
-from harness.facts import Example, Noise, Outcome, Runs
-from harness.judge import status
-from harness.judge.arrays import Array, arrays
-from harness.judge.compare import compare
-from harness.judge.finding import Finding, worst
-from harness.judge.tolerance import Given
+from harness.engine.verify import Verification, answers_of, verify
+from harness.facts import Example, Outcome, Spread
+from harness.judge import wording
+from harness.judge.arrays import arrays
+from harness.judge.compare import Answer, Leeway
+from harness.judge.finding import Finding
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.facts import NodeGroup
-from harness.repair.jobs import RepairJobs, raise_if_our_failure
-from harness.results.vocabulary import Stage
+from harness.repair.jobs import RepairJobs, our_failure
+from harness.results.vocabulary import Status
+
+# Given the inputs of each example and a number of noisy runs, it measures each example's spread.
+Measure = Callable[[Sequence[Sequence[Feed]], int], Outcome[list[Spread]]]
 
 
-class Evidence:
-    """Inputs, and the answers that a graph must give to them."""
+def oracle_of(
+    examples: Sequence[Example], folder: Path, measure: Measure, tolerance: UserTolerance = AUTOMATIC
+) -> Oracle:
+    feeds = [[Feed.of(tensor, folder / tensor.digest) for tensor in example.inputs] for example in examples]
+    measured = functools.cache(lambda runs: measure(feeds, runs))
 
-    def __init__(self, examples: Sequence[Example], folder: Path, noise: Callable[[], Outcome[Noise]]) -> None:
-        """`noise` gives the answers in float64, and is only called where values are not plainly close."""
-        self.inputs = [[Feed.of(each, folder / each.digest) for each in example.inputs] for example in examples]
-        self._expected = [arrays(example.outputs, folder) for example in examples]
-        self._noise = functools.cache(noise)
+    def leeways(index: int) -> Iterator[Leeway]:
+        for outcome in map(measured, (FEW_RUNS, MANY_RUNS)):
+            if outcome.value is not None:
+                yield leeway_of(outcome.value[index], outcome.folder, len(examples[index].outputs))
 
-    def feeds(self, graph: GraphFile) -> list[dict[str, Feed]]:
-        return [dict(zip((each.name for each in graph.facts.inputs), feeds, strict=True)) for feeds in self.inputs]
-
-    def take_answers(self, session: Session, graph: GraphFile, runtime: str) -> bool:
-        """Expect from now on what this graph gives in that runtime. Return False if it does not run there."""
-        ran = self._run(session, graph, runtime)
-        runs = [run for run in (ran.value.runs if ran.value else ()) if run and not run.failure]
-        if len(runs) == len(self.inputs):
-            self._expected = [arrays(run.outputs, ran.folder) for run in runs]
-        return len(runs) == len(self.inputs)
-
-    def judge(self, session: Session, graph: GraphFile, runtime: str, given: Given = Given()) -> Finding:  # noqa: B008
-        return worst(self.findings(session, graph, runtime, given))
-
-    def findings(self, session: Session, graph: GraphFile, runtime: str, given: Given) -> list[Finding]:
-        """Return a finding for each input, or a single one if the graph did not load or the process died."""
-        ran, findings = self._run(session, graph, runtime), []
-        if ran.value is None:
-            return [status.of_unfinished(ran, Stage.LOAD)]
-        for at, run in enumerate(ran.value.runs):
-            assert run is not None
-            if run.failure:
-                findings.append(
-                    status.of_run_failure(matrix().runtime_named(runtime).title, run, at + 1, graph.facts, None)
-                )
-            else:
-                actual, witnesses = arrays(run.outputs, ran.folder), functools.partial(self._witnesses, at)
-                findings.append(compare(self._expected[at], actual, example=at + 1, given=given, witnesses=witnesses))
-        return [status.with_placement(each, ran.value.placement) for each in findings]
-
-    def _run(self, session: Session, graph: GraphFile, runtime: str) -> Outcome[Runs]:
-        ran = run_graph(session, graph, runtime, self.feeds(graph))
-        raise_if_our_failure(ran)
-        return ran
-
-    def _witnesses(self, index: int) -> list[list[Array]]:
-        noise = self._noise()
-        return [arrays(outputs, noise.folder) for outputs in noise.value.witnesses[index]] if noise.value else []
+    answers = [
+        Answer(outputs=arrays(example.outputs, folder), leeways=functools.partial(leeways, index))
+        for index, example in enumerate(examples)
+    ]
+    return Oracle(feeds, answers, tolerance)
 
 
-def group_evidence(jobs: RepairJobs, group: NodeGroup, examples: Sequence[Example], folder: Path) -> Evidence:
-    """Return torch's answers to one group's call, as evidence to judge its translations by."""
+def group_oracle(jobs: RepairJobs, group: NodeGroup, examples: Sequence[Example], folder: Path) -> Oracle:
+    """Return torch's answers to one group's call."""
 
-    def noise() -> Outcome[Noise]:
-        key = (group.call, [example.inputs for example in examples])
-        return jobs.run("translation:noise", Noise, key, call=group.call, samples=evidence.inputs)
+    def measure(samples: Sequence[Sequence[Feed]], runs: int) -> Outcome[list[Spread]]:
+        key = (group.call, [example.inputs for example in examples], runs)
+        return jobs.run("leeway:of_call", list[Spread], key, call=group.call, samples=samples, runs=runs)
 
-    evidence = Evidence(examples, folder, noise)
-    return evidence
+    return oracle_of(examples, folder, measure)
+
+
+def by_name(graph: GraphFile, examples: Sequence[Sequence[Feed]]) -> list[dict[str, Feed]]:
+    return [dict(zip((wanted.name for wanted in graph.facts.inputs), feeds, strict=True)) for feeds in examples]
+
+
+def answered_by(session: Session, oracle: Oracle, graph: GraphFile, runtime: str) -> Oracle | None:
+    """Return the oracle with this graph's answers in that runtime, if it runs there."""
+    answers = []
+    for answer, result in zip(
+        oracle.answers, answers_of(session, graph, runtime, by_name(graph, oracle.feeds)), strict=True
+    ):
+        _refuse_ours(result.finding)
+        if result.outputs is None:
+            return None
+        answers.append(replace(answer, outputs=result.outputs))
+    return Oracle(oracle.feeds, answers, oracle.tolerance)
+
+
+def proof(session: Session, graph: GraphFile, oracle: Oracle, runtime: str) -> Verification:
+    """Verify a graph. A failure of our own is raised, so that it never counts against a translation."""
+    verified = verify(session, graph, oracle, runtime)
+    _refuse_ours(verified.finding)
+    return verified
+
+
+def _refuse_ours(finding: Finding) -> None:
+    if finding.status is Status.HARNESS_ERROR:
+        raise our_failure(wording.detail(finding))

@@ -7,13 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine.graph import GraphFile
+from harness.judge import wording
 from harness.judge.messages import root
 from harness.judge.mode import is_standard
 from harness.judge.status import of_export_failure
 from harness.repair.edges import EdgeCheck, EdgeDifference
 from harness.repair.facts import GraphChange, Method, NodeGroup, Translation
 from harness.repair.jobs import RepairJobs
-from harness.repair.proof import group_evidence
+from harness.repair.proof import group_oracle, proof
 from harness.results.vocabulary import Status
 
 TRANSLATION = "translation.onnx"
@@ -50,8 +51,8 @@ class Translator:
         With `lenient`, a translation that differs from torch on edge cases is accepted, and the difference reported.
         """
         self.group, self._jobs, self._opset, self._targets, self._lenient = group, jobs, opset, targets, lenient
-        self._evidence = group_evidence(jobs, group, group.samples, folder)
-        self._edges = EdgeCheck(jobs, group, self._evidence.inputs)
+        self._oracle = group_oracle(jobs, group, group.samples, folder)
+        self._edges = EdgeCheck(jobs, group, self._oracle.feeds)
         self._translations: dict[Method, Replacement | NoReplacement] = {}
 
     def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Replacement | NoReplacement:
@@ -89,20 +90,20 @@ class Translator:
         found = self._translations[method]
         if isinstance(found, Replacement):
             for runtime in runtimes:
-                finding = self._evidence.judge(self._jobs.session, found.graph, runtime)
+                finding = proof(self._jobs.session, found.graph, self._oracle, runtime).finding
                 if finding.status is not Status.PASS:
-                    return NoReplacement(f"{finding.status} in {runtime}, {finding.detail}")
+                    return NoReplacement(f"{finding.status} in {runtime}, {wording.detail(finding)}")
         return found
 
     def _translate(self, method: Method) -> Replacement | NoReplacement:
-        shapes = [[(feed.dtype, feed.shape) for feed in feeds] for feeds in self._evidence.inputs]
+        shapes = [[(feed.dtype, feed.shape) for feed in feeds] for feeds in self._oracle.feeds]
         arguments = {"call": method.call, "exporter": method.exporter, "opset": self._opset}
         done = self._jobs.run(
             "translation:translate",
             Translation,
             (arguments, shapes),
             method.exporter == "dynamo",
-            samples=self._evidence.inputs,
+            samples=self._oracle.feeds,
             **arguments,
         )
         made = done.value
@@ -110,7 +111,7 @@ class Translator:
             return NoReplacement(done.detail)
         if made.failure:
             inapplicable = method.rule and root(made.failure).type == "NotImplementedError"
-            return NoReplacement(of_export_failure(made.failure).detail, inapplicable)
+            return NoReplacement(wording.detail(of_export_failure(made.failure)), inapplicable)
         assert made.graph is not None
         if made.frozen:
             return NoReplacement("the exporter froze a dynamic axis or a computed argument")

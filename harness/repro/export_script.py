@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from harness.engine import feeding
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.trial import Trial
 from harness.facts import GraphInput, Input
 from harness.judge.finding import Finding
@@ -28,7 +28,9 @@ def as_array(tensor):
 """
 
 
-def export_script(trial: Trial, setting: Setting, runtime: str, finding: Finding, source: str, function: str) -> Script:
+def export_script(
+    trial: Trial, setting: ExportOptions, runtime: str, finding: Finding, source: str, function: str
+) -> Script:
     """The script of one of a trial's cells. `source` defines its model function, named `function`."""
     exported = trial.exported(setting)
     export = f"def {EXPORT}(model, example):\n{textwrap.indent(exported.call, '    ')}\n"
@@ -36,11 +38,8 @@ def export_script(trial: Trial, setting: Setting, runtime: str, finding: Finding
     steps = ["model, examples = build()", f"{EXPORT}(model, examples[0])"]
     runs = finding.stage is not Stage.EXPORT
     if runs:
-        eager = trial.eager().value
-        assert eager is not None
-        dtypes = [each.dtype for each in eager.examples[0].outputs]
-        noise = finding.difference.tolerance if finding.difference else None
-        parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.given, noise)]
+        dtypes = [output.dtype for output in trial.oracle.eager.examples[0].outputs]
+        parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.tolerance, finding.difference)]
         steps += ["", *_checking(trial, setting, finding.example)]
     parts += ["def reproduce():\n" + textwrap.indent("\n".join(steps), "    ") + "\n", MAIN]
     driver = "\n\n".join(parts)
@@ -53,20 +52,18 @@ def export_script(trial: Trial, setting: Setting, runtime: str, finding: Finding
     )
 
 
-def _checking(trial: Trial, setting: Setting, index: int) -> list[str]:
+def _checking(trial: Trial, setting: ExportOptions, index: int) -> list[str]:
     """The lines that run one example in the runtime and in eager."""
-    eager, graph = trial.eager().value, trial.exported(setting).graph
-    assert eager is not None
-    assert eager.layout is not None
+    oracle, graph = trial.oracle, trial.exported(setting).graph
     assert graph is not None
-    layout, scaled = eager.layout, eager.examples[index].scaled
+    layout, scaled = oracle.layout, oracle.eager.examples[index].derived
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]
-    for each, feed in zip(layout.inputs, trial.saved_inputs()[1][index], strict=True):
+    for each, feed in zip(layout.inputs, oracle.feeds[index], strict=True):
         lines.append(
             f"{each.name} = {literals.of_torch([feed])[0] if scaled and each.kind == 'tensor' else each.access}"
         )
     # An input that the exporter dropped is offered too, since a fix may bring it back.
-    wanted = dict(zip(feeding.positions(graph.facts, layout.inputs), graph.facts.inputs, strict=True))
+    wanted = dict(zip(feeding.positions(graph.facts, layout.inputs) or (), graph.facts.inputs, strict=False))
     feeds = ", ".join(_feed(each, wanted.get(at)) for at, each in enumerate(layout.inputs))
     return [
         *lines,

@@ -21,10 +21,11 @@ from harness.environments.environment import Environment
 from harness.environments.matrix import distribution, matrix
 from harness.environments.specs import constant_spec, torch_spec
 from harness.errors import BrokenEnvironmentError
-from harness.facts import End, Failure, Outcome
+from harness.facts import End, Failure, Lack, Outcome
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.judge import status
-from harness.judge.messages import root_cause
+from harness.judge.finding import MISFITS, Finding
+from harness.judge.messages import root_cause, signature
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
 from harness.results.explanation import Repro
@@ -53,7 +54,7 @@ class Filed(Struct, frozen=True, kw_only=True):
 class _Ending(Struct, frozen=True):
     failure: Failure | None = None
     functions: tuple[str, ...] = ()
-    lacks: str | None = None
+    lacks: Lack | None = None
 
 
 class Filer:
@@ -159,21 +160,25 @@ def _header(python: str, pins: list[str], stem: str) -> str:
 def _as_it_should(script: Script, outcome: Outcome[_Ending]) -> bool:
     finding, ending = script.finding, outcome.value
     if finding.status is Status.CRASH:
-        return outcome.end is End.CRASH and outcome.detail in finding.detail
+        return outcome.end is End.CRASH and outcome.detail in finding.said
     if ending is None or ending.failure is None:
         return False
     kind = ending.failure.chain[0].type
     if finding.status is Status.MISMATCH:
         return COMPARE in ending.functions and kind == "AssertionError"
     if finding.stage is Stage.EXPORT:
-        return EXPORT in ending.functions and status.of_export_failure(ending.failure).cause == finding.cause
+        return EXPORT in ending.functions and _essence(status.of_export_failure(ending.failure)) == _essence(finding)
     if finding.status is Status.UNSUPPORTED:
         return RUN in ending.functions and bool(ending.lacks)
     # The runtime may be an older release here, which words its errors otherwise. It calls a misfit a wrong argument.
-    misfit = finding.cause.startswith("the exporter ") and kind == "InvalidArgument"
+    misfit = finding.kind in MISFITS and kind == "InvalidArgument"
     said = root_cause(ending.failure)
-    shared = difflib.SequenceMatcher(None, said, finding.detail, autojunk=False).find_longest_match().size
+    shared = difflib.SequenceMatcher(None, said, finding.said, autojunk=False).find_longest_match().size
     return RUN in ending.functions and (misfit or shared >= min(len(said), SAME_WORDING))
+
+
+def _essence(finding: Finding) -> object:
+    return finding.kind, finding.operators, signature(finding.said)
 
 
 def _said(outcome: Outcome[_Ending]) -> str:

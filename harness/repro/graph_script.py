@@ -5,7 +5,7 @@ from msgspec import Struct
 from harness.engine.feeding import Feed
 from harness.environments.matrix import matrix
 from harness.judge.finding import Finding
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import AUTOMATIC
 from harness.repro import literals
 from harness.repro.script import MAIN, Script, comparison, runner
 
@@ -36,7 +36,7 @@ def graph_script(repro: GraphRepro, runtime: str) -> Script:
 
 {runner(runtime)}
 
-{comparison([each.dtype for each in repro.expected], Given())}
+{comparison([each.dtype for each in repro.expected], AUTOMATIC)}
 
 def reproduce():
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())

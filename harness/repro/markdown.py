@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from harness.environments.matrix import matrix
+from harness.judge import wording
 from harness.repro.script import Script
 from harness.results.vocabulary import Party, Status
 
@@ -38,7 +39,7 @@ def issue_text(script: Script, filing: Filing, text: str, actual: str, versions:
         "Evidence, from the model that this was reduced from": filing.findings and _fenced("\n".join(filing.findings)),
         "Versions": _fenced("\n".join(versions)),
     }
-    what = script.finding.cause if script.finding.status is Status.MISMATCH else actual.splitlines()[0]
+    what = wording.cause(script.finding) if script.finding.status is Status.MISMATCH else actual.splitlines()[0]
     title = re.sub(r"[\\`*_\[\]<>#&]", r"\\\g<0>", f"{subject}: {f'{filing.about}: ' * bool(filing.about)}{what}"[:200])
     return f"# {title}\n" + "".join(f"\n## {heading}\n\n{body}\n" for heading, body in sections.items() if body)
 

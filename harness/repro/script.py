@@ -1,12 +1,15 @@
 """What all repro scripts share: how they run a graph, how they compare, and what must come of them."""
 
+import math
+
 from msgspec import Struct
 
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError
 from harness.judge.finding import Finding
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import UserTolerance
 from harness.repro.tolerance import relative_tolerance
+from harness.results.records import Difference
 
 # The functions of a script, in one of which it fails.
 EXPORT, RUN, COMPARE = "export_model", "run_graph", "compare"
@@ -58,7 +61,7 @@ def compare(expected, actual):
 _BY_SIZE = """\
             sizes = np.abs(right[np.isfinite(right) & (right != 0)])
             typical = float(np.median(sizes)) if sizes.size else 0.0
-            np.testing.assert_allclose(found, right, rtol={rtol:g}, atol={rtol:g} * typical{noise})"""
+            np.testing.assert_allclose(found, right, rtol={rtol:g}, atol={atol})"""
 MAIN = """\
 if __name__ == "__main__":
     start = os.getcwd()
@@ -88,12 +91,17 @@ def runner(runtime: str) -> str:
     return f"def {RUN}(feeds):\n{_RUNNERS[runtime]}"
 
 
-def comparison(dtypes: list[str], given: Given, noise: str | None = None) -> str:
-    """`noise` is an error that eager's own rounding was found to explain."""
+def comparison(dtypes: list[str], given: UserTolerance, difference: Difference | None = None) -> str:
     if given:
         close = (
             f"            np.testing.assert_allclose(found, right, rtol={given.rtol or 0!r}, atol={given.atol or 0!r})"
         )
         return _COMPARE.format(close=close)
     rtol = max(map(relative_tolerance, dtypes), default=0) or relative_tolerance("float32")
-    return _COMPARE.format(close=_BY_SIZE.format(rtol=rtol, noise=f" + {noise}" if noise else ""))
+    atol = f"{rtol:g} * typical"
+    if difference:
+        atol += f" + {difference.tolerance}"  # which eager's own rounding was found to explain
+        error = abs(float(difference.actual) - float(difference.expected)) if "float" in difference.dtype else math.inf
+        # The typical value may be a mask's, which would excuse any error.
+        atol = f"min({atol}, {error / 2:.2g})" if math.isfinite(error) else atol
+    return _COMPARE.format(close=_BY_SIZE.format(rtol=rtol, atol=atol))

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from harness.engine import plan
 from harness.engine.catalogue import Case, Source, relative
-from harness.engine.export_call import Setting, unavailable
+from harness.engine.export_call import ExportOptions, unavailable
 from harness.engine.releases import Release, release_in
 from harness.engine.session import Session
 from harness.engine.trial import Trial
@@ -28,7 +28,7 @@ from harness.results.records import Cell
 from harness.search.draws import IMPORTS, Draw
 
 FOLDER = "found"
-Target = tuple[Setting, str]  # and a runtime
+Target = tuple[ExportOptions, str]  # and a runtime
 # No argument makes torch raise these, so they are mistakes in the source that a strategy gave.
 _MISWRITTEN = ("SyntaxError", "IndentationError", "NameError", "ModuleNotFoundError", "WrongModelError")
 _ABSENT = re.compile(r"(?:module 'torch[\w.]*'|'Tensor' object|'_OpNamespace' .*) has no attribute '(\w+)'")
@@ -41,7 +41,7 @@ class Rejection(Struct, frozen=True):
 
 
 def target_of(cell: Cell) -> Target:
-    return Setting.of(cell), cell.runtime
+    return ExportOptions.of(cell), cell.runtime
 
 
 def plain_case(source: Source, function: str, text: str = "") -> Case:

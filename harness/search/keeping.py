@@ -11,7 +11,6 @@ from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.files import check_replaceable, check_writable, digest, is_ours, write_atomically
-from harness.judge.finding import Finding as Judgement
 from harness.repro import filing
 from harness.repro.export_script import export_script
 from harness.repro.filing import Filed, Filer
@@ -58,10 +57,11 @@ class Keeper:
         draw, (setting, runtime) = finding.draw, target_of(cell)
         if trial.release.host:
             return Filed(problem=f"none can be written for {cell.exporter}")
-        if trial.eager().value is None or (trial.exported(setting).graph is None) != (cell.stage is Stage.EXPORT):
-            return Filed(problem="the export does not end the same way twice")
+        again = trial.verified(setting, runtime).finding
+        if (again.status, again.stage) != (cell.status, cell.stage):
+            return Filed(problem="it does not end the same way twice")
         try:
-            script = export_script(trial, setting, runtime, Judgement.of(cell), IMPORTS + draw.source, draw.function)
+            script = export_script(trial, setting, runtime, again, IMPORTS + draw.source, draw.function)
         except HarnessError as error:
             return Filed(problem=str(error).removeprefix("no script is offered: "))
         party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN

@@ -2,19 +2,24 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
 from harness.engine.catalogue import BUILTIN, Case, Selection, Source, matches
 from harness.engine.worker import WORKERS
 from harness.errors import UsageError, unknown
-from harness.facts import ListedCase
+from harness.facts import Eager, ListedCase, Outcome
 from harness.files import digest
 from harness.flags import split_list
+from harness.judge.arrays import Array, arrays
+from harness.judge.compare import Reviewer
+from harness.judge.finding import Finding
 from harness.judge.messages import root_cause
 from harness.results.sample import SWEEP_FILE, Sample, SampleName
 from harness.sweep.database import Entry, ListedSample
 from harness.sweep.traits import takes_scaled_inputs
+from harness.sweep.unspecified import SampleRun, reviewed
 
 DTYPES = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
@@ -29,7 +34,6 @@ class SweptCase(Case, frozen=True, kw_only=True):
 
     named: SampleName
     given: ListedSample | None = None
-    lacking: str | None = None
 
     @property
     def sample(self) -> Sample | None:
@@ -38,6 +42,31 @@ class SweptCase(Case, frozen=True, kw_only=True):
         arguments = ", ".join([*self.given.args, *(f"{name}={text}" for name, text in self.given.kwargs.items())])
         shown = arguments if len(arguments) <= LONGEST_CALL else arguments[: LONGEST_CALL - 3] + "..."
         return Sample(_identity(self.given), f"{self.named.operator}({shown})")
+
+    def unusable(self, observed: Outcome[Eager]) -> str | None:
+        failure = observed.value and observed.value.failure
+        if observed.uncarried:
+            return f"{observed.uncarried}, which no runtime takes or returns"
+        if not observed.value or not failure:
+            return None
+        if observed.value.failed_example and "setStorage" in root_cause(failure):
+            return "the sample reads storage outside its own tensor, which no runtime is given"
+        if observed.value.failed_example:
+            return f"eager rejects the sample: {root_cause(failure)}"
+        if failure.chain[0].type == "NoOutputError":
+            return "the operator returns no tensor on this sample, so there is nothing to compare"
+        return None
+
+    def reviewer(self, eager: Eager, folder: Path) -> Reviewer:
+        def review(index: int, actual: Sequence[Array], findings: Sequence[Finding]) -> Sequence[Finding]:
+            assert self.given is not None
+            example = eager.examples[index]
+            inputs, expected = arrays(example.inputs, folder), arrays(example.outputs, folder)
+            return reviewed(
+                SampleRun(self.named.operator, self.given, example.drew, inputs, expected, actual), findings
+            )
+
+        return review
 
 
 class Wanted(Struct, frozen=True, kw_only=True):

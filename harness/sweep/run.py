@@ -17,7 +17,6 @@ from harness.progress import say, working
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
 from harness.sweep.database import entry_names, open_database, read_entries
-from harness.sweep.trial import SweptTrial
 
 
 def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
@@ -34,7 +33,7 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
             wanted.refuse_misspellings(names)
         say(f"torch {release.version}: {counted(len(cases), 'case')} from OpInfo's {len(names)} entries.")
         prepare_runtimes(session)
-        run_cases(session, release, cases, ledger, kind=SweptTrial)
+        run_cases(session, release, cases, ledger)
         session.pool.release(release.environment)
     ledger.shards = plan.shards(settings, wanted.selection, versions)
     if not ledger.problems:

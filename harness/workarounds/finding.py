@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from harness.engine.export_call import GRAPH, Setting
+from harness.engine.export_call import GRAPH, ExportOptions
 from harness.engine.graph import GraphFile
 from harness.engine.once import Once
 from harness.engine.trial import Trial
 from harness.environments.build import is_built
 from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
+from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.progress import say
 from harness.repair.errors import NoRepairError
@@ -42,10 +43,10 @@ class Finder:
     def __init__(self, trial: Trial, cells: Sequence[Cell] = ()) -> None:
         """`cells` are those of the trial that have already run."""
         self._trial, self._once = trial, Once()
-        self._tried = {(Setting.of(cell), cell.runtime): cell for cell in cells}
+        self._tried = {(ExportOptions.of(cell), cell.runtime): cell for cell in cells}
 
     def advise(self, cell: Cell) -> Cell:
-        if not needs_workaround(cell) or self._trial.release.host:
+        if not needs_workaround(cell) or self._trial.release.host or self._finding(cell).attributes:
             return cell
         setting = self._other_setting(cell)
         found: list[Workaround] = []
@@ -59,12 +60,15 @@ class Finder:
             found += filter(None, [next(self._repairs(cell), None)])
         return replace(cell, workarounds=tuple(found))
 
-    def _cell(self, setting: Setting, runtime: str) -> Cell:
+    def _finding(self, cell: Cell) -> Finding:
+        return self._trial.verified(ExportOptions.of(cell), cell.runtime).finding
+
+    def _cell(self, setting: ExportOptions, runtime: str) -> Cell:
         if (setting, runtime) not in self._tried:
             self._tried[setting, runtime] = self._trial.cell(setting, runtime)
         return self._tried[setting, runtime]
 
-    def _other_setting(self, cell: Cell) -> Setting | None:
+    def _other_setting(self, cell: Cell) -> ExportOptions | None:
         working = [
             setting
             for (setting, runtime), tried in self._tried.items()
@@ -78,22 +82,22 @@ class Finder:
 
     def _other_modules(self, cell: Cell) -> Iterator[Workaround]:
         for swap in self._once("swaps", self._swaps):
-            setting = Setting(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
+            setting = ExportOptions(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
             if (tried := self._cell(setting, cell.runtime)).works:
                 yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, setting), call=tried.call)
 
     def _swaps(self) -> list[Swap]:
-        return swaps(self._trial.job("torchscript", "workarounds.matching:find", list[str]).value or ())
+        return swaps(self._trial.job("workarounds.matching:find", list[str]).value or ())
 
     def _repairs(self, cell: Cell) -> Iterator[Workaround]:
-        own = Setting.of(cell)
+        own = ExportOptions.of(cell)
         handing_over = _HANDING_OVER.get(cell.status) if cell.exporter == "torchscript" else None
         for setting in dict.fromkeys([own, replace(own, export_type=handing_over or own.export_type)]):
             exported = self._trial.exported(setting)
             graph = exported.graph
-            if graph and setting.opset in (None, graph.facts.opset) and _is_repairable(graph, cell):
+            if graph and setting.opset in (None, graph.facts.opset) and _is_repairable(graph, self._finding(cell)):
                 repaired = self._repaired(graph, cell.runtime)
-                if repaired and self._trial.judge(repaired, cell.runtime)[0].status is Status.PASS:
+                if repaired and self._trial.verify(repaired, cell.runtime).finding.status is Status.PASS:
                     summary = _also("repair the file", cell, setting)
                     if repaired.facts.opset != graph.facts.opset:
                         summary += f", which takes it to opset {repaired.facts.opset}"
@@ -128,11 +132,11 @@ def _can_repair() -> bool:
     return ready
 
 
-def _is_repairable(graph: GraphFile, cell: Cell) -> bool:
-    lacked = cell.status is Status.UNSUPPORTED and any(each in cell.detail for each in _REWRITTEN)
+def _is_repairable(graph: GraphFile, finding: Finding) -> bool:
+    lacked = finding.status is Status.UNSUPPORTED and not set(_REWRITTEN).isdisjoint(finding.operators)
     return lacked or not is_standard(graph.facts) or bool(graph.facts.functions)
 
 
-def _also(summary: str, cell: Cell, setting: Setting) -> str:
+def _also(summary: str, cell: Cell, setting: ExportOptions) -> str:
     other = differences(cell, setting)
     return f"use {other}, and {summary}" if other else summary

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from packaging.version import Version
 
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import ExportType
 from harness.results.workaround import Remedy, Workaround
@@ -37,7 +37,7 @@ def _nearest(cell: Cell, others: list[Cell]) -> Workaround:
     best = min(
         in_order, key=lambda each: (each.exporter != cell.exporter, each.opset_requested != cell.opset_requested)
     )
-    also = differences(cell, Setting.of(best))
+    also = differences(cell, ExportOptions.of(best))
     return Workaround(
         kind=Remedy.RELEASE, summary=f"use torch {best.torch}" + (also and f" with {also}"), call=best.call
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.facts import Abilities
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
@@ -12,18 +12,18 @@ from harness.results.wording import listed
 OLDER_OPSETS = (17, 11)
 
 
-def alternatives(cell: Cell, abilities: Abilities, working: Sequence[Setting]) -> list[Setting]:
+def alternatives(cell: Cell, abilities: Abilities, working: Sequence[ExportOptions]) -> list[ExportOptions]:
     """With export type ONNX. `working` are those that the run itself found to pass, which cost nothing."""
     found = []
     for exporter in dict.fromkeys([cell.exporter, "dynamo", "torchscript"]):
         if exporter in abilities.opsets:
             free = [each.opset for each in working if each.exporter == exporter]
             opsets = [cell.opset_requested, *_other_opsets(cell, exporter, abilities, free)]
-            found += [Setting(exporter, ExportType.ONNX, opset) for opset in opsets]
-    return [each for each in dict.fromkeys(found) if each != Setting.of(cell)]
+            found += [ExportOptions(exporter, ExportType.ONNX, opset) for opset in opsets]
+    return [each for each in dict.fromkeys(found) if each != ExportOptions.of(cell)]
 
 
-def differences(cell: Cell, setting: Setting) -> str:
+def differences(cell: Cell, setting: ExportOptions) -> str:
     """How the setting differs from the cell's, as in "the torchscript exporter and opset 17"."""
     parts = [
         (setting.exporter != cell.exporter, f"the {setting.exporter} exporter"),

@@ -1,196 +1,154 @@
-"""The jobs that run a model in plain PyTorch: its answers, and how much rounding moves them."""
+"""The jobs that run a model in plain PyTorch: its answers, and what a single call would not show."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
-import random
 import time
-from typing import Any, Callable
+from typing import Any, Iterator
 
-import numpy as np
 import torch
 
-from harness.workers import Json, failures, functions, gradients, jobs, nests, processes, tensors
-from harness.workers.examples import Examples
+from harness.workers import Json, failures, functions, jobs, state, variations
+from harness.workers.subject import Subject
 
 MOST_REPEATS = 12  # a coin gives one face that often once in 4,000 tries
+MOST_CALLS = 16  # of a model that goes on changing, to see whether its answer ever does
 
 
-class _Subject:
-    """A model function, each run of which starts from an untouched model and untouched inputs."""
-
-    def __init__(self, case: Json) -> None:
-        self._case = case
-        self.model, examples = functions.build(case)
-        self.examples = Examples(self.model, examples)
-
-    def run(self, inputs: Callable[[], list[Any]], prepare: Any = None, seed: int = 0, seconds: int = 0) -> Json:
-        """How one run ended, as jobs.attempt tells it. `prepare(model, values)` may change both first."""
-
-        def work() -> Json:
-            model, values = self.model, inputs()
-            if not processes.CAN_FORK:
-                model = functions.build(self._case)[0]
-                values = [value.clone() if isinstance(value, torch.Tensor) else value for value in values]
-            dtype = torch.get_default_dtype()
-            try:
-                return self._forward(model, prepare(model, values) if prepare else values, seed)
-            finally:
-                torch.set_default_dtype(dtype)
-
-        return jobs.isolated(work, seconds) if processes.CAN_FORK else jobs.attempt(work)
-
-    def _forward(self, model: Any, values: list[Any], seed: int) -> Json:
-        training = self._case.get("gradients", False)
-        if training:
-            gradients.train_without_dropout(model)
-            leaves, values = gradients.tracked(values)
-        functions.seed(functions.SEED + seed)
-        before = _generator_states()
-        try:
-            # Not under no_grad, where attention layers take a fast path that answers otherwise for padding.
-            output = self.examples.call(model, values)
-            found = nests.output_leaves(output)
-            labels = [f"output {number}" for number in range(1, len(found) + 1)]
-            if training:
-                inputs = dict(zip(self.examples.inputs.values(), leaves))
-                named = gradients.of([value for _, value in found], model, inputs)
-                found, labels = [*found, *named.items()], [*labels, *named]
-        except Exception as error:
-            return {"failure": failures.observed(error)}
-        return {
-            "outputs": [tensors.write_torch(value, f"the output {access}") for access, value in found],
-            "accesses": [access for access, _ in found],
-            "labels": labels,
-            "plain": nests.is_plain(output),
-            "non_finite": [_non_finite(value) for _, value in found],
-            "drew": _generator_states() != before,
-        }
+class NoOutputError(functions.WrongModelError):
+    """The model returns nothing that a graph could."""
 
 
-def observe(case: Json) -> Json:
-    """Each example's inputs and outputs, and the outputs of repeats where they differ."""
+def observe(case: Json, gradient_mode: bool) -> Json:
+    """Record each example's inputs and outputs, and whatever else eager gave for them on other calls."""
     try:
-        subject = _Subject(case)
+        subject = Subject(case)
     except Exception as error:
         return {"failure": failures.observed(error)}
-    examples, notes, started = [], [], time.monotonic()
+    examples: list[Json] = []
+    started = time.monotonic()
     for index in range(len(subject.examples)):
         values = subject.examples.values(index)
-        inputs = _written(subject, values)
-        run = jobs.value_of(subject.run(values.copy))
+        inputs, run = subject.saved(values), _answer(subject, values)
         if "failure" in run:
             return dict(run, failed_example=index + 1)
         examples.append(dict(run, inputs=inputs, values=values))
-    if not examples[0]["outputs"]:
-        error_text = f"{case['function']}'s model returns no tensor, so there is nothing to compare"
-        return {"failure": failures.observed(functions.WrongModelError(error_text))}
-    if len(examples) == 1 and case.get("scales", True):
-        notes += _add_scaled(subject, examples, seconds=int(30 + 20 * (time.monotonic() - started)))
-    layout = dict(subject.examples.layout(), outputs=examples[0]["accesses"], plain_outputs=examples[0]["plain"])
-    layout["stock"] = type(subject.model).__module__.startswith("torch.")
+        subject.order = examples[0]["accesses"]
+    first = examples[0]
+    if not first["outputs"]:
+        text = f"{case['function']}'s model returns no tensor, so there is nothing to compare"
+        return {"failure": failures.observed(NoOutputError(text))}
+    lone = _add_derived(subject, examples, int(30 + 20 * (time.monotonic() - started))) if case["scales"] else None
+    layout = subject.examples.layout(subject.model, first)
     # A second build also shows weights that the seeds do not settle.
     del subject
     try:
-        subject = _Subject(case)
+        subject = Subject(dict(case, outputs=first["accesses"]))
     except Exception as error:
         return {"failure": failures.observed(error)}
     for example in examples:
-        example["repeat"] = _differing_repeat(subject, example.pop("values"), example)
-    return {"layout": layout, "examples": examples, "notes": notes}
-
-
-def noise(case: Json, examples: list[list[Json]]) -> Json:
-    """Each example's outputs in float64, and with the last bit of inputs and weights flipped."""
-    subject = _Subject(case)
-    witnesses = []
+        example.update(_repeats(subject, example))
+    found = {"layout": layout, "examples": examples, "lone": lone}
+    if not case["gradients"]:  # a step of training is meant to change the model
+        found.update(jobs.value_of(subject.untouched(lambda: _later_calls(subject, examples))))
+    if gradient_mode and not case["gradients"]:
+        found.update(subject.untouched(lambda: _without_gradients(subject, examples)).get("value", {}))
     for example in examples:
-        values = subject.examples.read(example)
-        runs = [_optional(subject.run(values.copy, prepare)) for prepare in (_widen, _nudge)]
-        witnesses.append([run["outputs"] for run in runs if run])
-    return {"witnesses": witnesses}
+        del example["values"]
+    return found
 
 
-def _optional(reply: Json) -> Json | None:
-    """The run of something that the user did not ask for, and that the model need not allow."""
-    return reply["value"] if reply["end"] == "done" and "failure" not in reply["value"] else None
+def influence(case: Json, example: list[Json], position: int) -> list[bool | None]:
+    """Say whether eager's answer depends on the values of one input. None if it takes no other values."""
+    subject = Subject(case)
+    values = subject.examples.read(example)
+    plain, accepted = subject.optional(values), False
+    for other in variations.other_values(values[position], values):
+        run = subject.optional([*values[:position], other, *values[position + 1 :]])
+        if plain and run and run["outputs"] != plain["outputs"]:
+            return [True]
+        accepted |= bool(plain and run)
+    return [False if accepted else None]
 
 
-def _written(subject: _Subject, values: list[Any]) -> list[Json]:
-    return [
-        tensors.write_torch(value, f"the input {name}") for name, value in zip(subject.examples.inputs.values(), values)
-    ]
+def _answer(subject: Subject, values: list[Any], seed: int = 0) -> Json:
+    answer: Json = jobs.value_of(subject.untouched(lambda: subject.observed(values, seed)))
+    return answer
 
 
-def _add_scaled(subject: _Subject, examples: list[Json], seconds: int) -> list[str]:
-    """A second example with other floats shows a value that was baked in at trace time."""
-    generator = np.random.RandomState(functions.SEED)
-
-    def scaled(value: Any) -> Any:
-        if not (_is_float(value) or (isinstance(value, torch.Tensor) and "complex" in str(value.dtype))):
-            return value
-        factors = torch.from_numpy(np.asarray(generator.uniform(0.5, 1.5, tuple(value.shape))))
-        wide = value.detach().double() if _is_float(value) else value.detach()
-        return (wide * factors.to(value.device)).to(value.dtype)
-
-    values = [scaled(value) for value in examples[0]["values"]]
-    inputs = _written(subject, values)
-    if inputs == examples[0]["inputs"]:
-        return []
-    run = _optional(subject.run(values.copy, seconds=seconds))
-    if run is None:
-        return ["only one example ran: eager rejects it with its floats scaled. Give a second one"]
-    if sum(run["non_finite"]) > sum(examples[0]["non_finite"]):
-        return ["only one example ran: with its floats scaled, eager gives NaN or infinity. Give a second one"]
-    examples.append(dict(run, inputs=inputs, values=values, scaled=True))
-    return []
+def _add_derived(subject: Subject, examples: list[Json], seconds: int) -> str | None:
+    """Add an example with other values where those given cannot show one that was baked in, or return why not."""
+    given = [example["values"] for example in examples]
+    if len(examples) > 1 and not any(all(map(variations.is_zero, column)) for column in zip(*given)):
+        return None
+    first, why = examples[0], "unvaried"
+    for values in variations.second_examples(given[0]):
+        inputs = subject.saved(values)
+        if inputs == first["inputs"]:
+            continue
+        run = subject.optional(values, seconds)
+        if run and run["non_finite"] <= first["non_finite"]:
+            examples.append(dict(run, inputs=inputs, values=values, derived=True))
+            return None
+        why = "not finite" if run else "rejected"
+    return why if len(examples) == 1 and first["inputs"] else None
 
 
-def _differing_repeat(subject: _Subject, values: list[Any], first: Json) -> list[Json] | None:
-    """The outputs, each from a repeat that changed it if one did. None if none did."""
-    outputs = list(first["outputs"])
-    for seed in range(1, 1 + (MOST_REPEATS if first["drew"] else 1)):
-        again: list[Json] = jobs.value_of(subject.run(values.copy, seed=seed)).get("outputs", [])
-        if len(again) != len(outputs):
-            return again
-        outputs = [new if old == kept else kept for old, kept, new in zip(first["outputs"], outputs, again)]
-        if all(old != kept for old, kept in zip(first["outputs"], outputs)):
+def _repeats(subject: Subject, example: Json) -> Json:
+    """Find the outputs that eager gives otherwise on a repeat, and those that it hardly ever gives twice."""
+    first, runs = example["outputs"], []
+    for seed in range(1, 1 + MOST_REPEATS):
+        again = _answer(subject, example["values"], seed).get("outputs", [])
+        if len(again) != len(first):
+            return {"repeat": again}
+        runs.append(again)
+        counts = [collections.Counter(run[at]["digest"] for run in runs) for at in range(len(first))]
+        if (again == first and not example["drew"]) or min(map(len, counts), default=4) >= 4:
             break
-    return None if outputs == first["outputs"] else outputs
+    repeat = [next((run[at] for run in runs if run[at] != old), old) for at, old in enumerate(first)]
+    varies = [at for at, count in enumerate(counts) if max(count.values()) * 3 <= len(runs) * 2]
+    return {"repeat": None if repeat == first else repeat, "varies": varies}
 
 
-def _widen(model: Any, values: list[Any]) -> list[Any]:
-    torch.set_default_dtype(torch.float64)
-    model.double()
-    return [value.double() if _is_float(value) else value for value in values]
+def _later_calls(subject: Subject, examples: list[Json]) -> Json:
+    """Call one model again and again, as a program does: on each example, and then on the first once more."""
+    snapshots, later = [state.snapshot(subject.model)], []
+    for number, index in zip(range(1, 1 + max(MOST_CALLS, len(examples) + 1)), itertools.cycle(range(len(examples)))):
+        run = subject.observed(examples[index]["values"])
+        snapshots.append(state.snapshot(subject.model))
+        if number > 1 and run.get("outputs") != examples[index]["outputs"]:
+            later.append({"example": index, "outputs": run.get("outputs", []), "failure": run.get("failure")})
+        if number > len(examples) and snapshots[-1] == snapshots[-2]:
+            break
+    # A table that is cached once is not to blame while a counter goes on changing.
+    changes = [state.changed(*pair) for pair in zip(snapshots, snapshots[1:])]
+    attributes = changes[-1] or list(dict.fromkeys(itertools.chain(*changes)))
+    return {"later": later, "attributes": attributes, "still_changing": bool(changes[-1])}
 
 
-def _nudge(model: Any, values: list[Any]) -> list[Any]:
-    for weight in itertools.chain(model.parameters(), model.buffers()):
-        with contextlib.suppress(RuntimeError, TypeError):  # not every tensor has a numpy view
-            weight.data = _nudged(weight.data)
-    return [_nudged(value) for value in values]
+def _without_gradients(subject: Subject, examples: list[Json]) -> Json:
+    """Run each example under no_grad, and note whether any Python code asked for the gradient mode."""
+    asked, is_grad_enabled = [], torch.is_grad_enabled
 
+    def asking() -> Any:
+        asked.append(True)
+        return is_grad_enabled()
 
-def _nudged(value: Any) -> Any:
-    """Equal values stay equal and round ones stay as they are, so no tie is broken and no step crossed."""
-    if not isinstance(value, torch.Tensor) or value.dtype not in (torch.float32, torch.float64):
-        return value
-    array = value.detach().cpu().numpy().copy()
-    bits = array.reshape(-1).view(f"u{array.itemsize}")
-    bits ^= (bits & 0xFF) != 0
-    return torch.from_numpy(array).to(value.device)
+    @contextlib.contextmanager
+    def watched() -> Iterator[None]:
+        with torch.no_grad():
+            torch.is_grad_enabled = asking
+            try:
+                yield
+            finally:
+                torch.is_grad_enabled = is_grad_enabled
 
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and bool(value.is_floating_point())
-
-
-def _non_finite(value: Any) -> int:
-    return value.numel() - int(torch.isfinite(value.double()).sum()) if _is_float(value) else 0
-
-
-def _generator_states() -> tuple[Any, ...]:
-    numpy_state: Any = np.random.get_state()
-    return torch.get_rng_state().numpy().tobytes(), numpy_state[1].tobytes(), numpy_state[2], random.getstate()
+    runs = [(index, subject.observed(example["values"], within=watched())) for index, example in enumerate(examples)]
+    differing = [
+        {"example": index, "outputs": run.get("outputs", []), "failure": run.get("failure")}
+        for index, run in runs
+        if run.get("outputs") != examples[index]["outputs"]
+    ]
+    return {"without_gradients": differing, "asks_gradient_mode": bool(asked)}

@@ -11,7 +11,7 @@ from typing import Any, Tuple
 
 import torch
 
-from harness.workers import Json, nests, tensors
+from harness.workers import Json, pytree, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
@@ -50,16 +50,16 @@ class Examples:
         """Run the model on these graph inputs, with the first example's other arguments."""
         given = dict(zip(self.inputs, values))
         arguments = {
-            name: nests.rebuilt(value, lambda keys, leaf: given.get(keys, leaf), (name,))
+            name: pytree.rebuilt(value, lambda keys, leaf: given.get(keys, leaf), (name,))
             for name, (_, value) in self._bound[0].items()
         }
         return model(**arguments) if self._by_keyword else model(*arguments.values())
 
-    def layout(self) -> Json:
-        """What the controller needs to write the export call."""
+    def layout(self, model: Any, run: Json) -> Json:
+        """Return what the controller needs to write the export call. `run` is that of the first example."""
         arguments = []
         for name, (access, value) in self._bound[0].items():
-            text = nests.written(value, access, self._write, (name,))
+            text = pytree.written(value, access, self._write, (name,))
             if self._by_keyword:
                 text = f"{name}={text}" if _is_name(name) else f"**{{{name!r}: {text}}}"
             arguments.append(text)
@@ -68,7 +68,18 @@ class Examples:
             {"name": name, "access": first[keys][0], "kind": _kind(first[keys][1])}
             for keys, name in self.inputs.items()
         ]
-        return {"inputs": inputs, "arguments": arguments, "direct": self._direct(arguments)}
+        scripted = isinstance(model, torch.jit.ScriptModule)
+        return {
+            "inputs": inputs,
+            "arguments": arguments,
+            "direct": self._direct(arguments),
+            "outputs": run["accesses"],
+            "output_names": _output_names(run["keys"], {*self.inputs.values(), *model.state_dict()}),
+            # A scripted list would become one output of the graph, which takes one name.
+            "plain_outputs": run["plain"] and not (scripted and run["lists"]),
+            "stock": type(model).__module__.startswith("torch."),
+            "scripted": scripted,
+        }
 
     def _direct(self, arguments: list[str]) -> bool:
         """Whether the model takes the graph inputs as they are. TorchScript makes inputs of defaults too."""
@@ -90,7 +101,7 @@ class Examples:
     def _check_alike(self) -> None:
         first = self._leaves[0]
         for keys, (access, value) in first.items():
-            if not (value is None or isinstance(value, (torch.Tensor, str, torch.dtype, *nests.NUMBERS))):
+            if not (value is None or isinstance(value, (torch.Tensor, str, torch.dtype, *pytree.NUMBERS))):
                 raise CannotCarryError(
                     f"the harness cannot carry the argument {keys[0]} ({access}), a {type(value).__name__}: "
                     "pass tensors, numbers, text and None, in tuples, lists, dicts or dataclasses"
@@ -123,22 +134,14 @@ def _parameters(model: Any) -> list[inspect.Parameter] | None:
     try:
         return list(inspect.signature(model.forward).parameters.values())
     except (TypeError, ValueError):  # a scripted module
-        return None
+        declared = getattr(getattr(model.forward, "schema", None), "arguments", None)
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return declared and [inspect.Parameter(each.name, kind) for each in declared if each.name != "self"]
 
 
 def _leaves(bound: dict[str, tuple[str, Any]]) -> dict[Keys, tuple[str, Any]]:
-    found = {}
-
-    def visit(keys: Keys, access: str, node: Any) -> None:
-        inner = nests.children(node)
-        if inner is None:
-            found[keys] = (access, node)
-        for child in inner or ():
-            visit((*keys, child.key), access + child.access, child.value)
-
-    for name, (access, value) in bound.items():
-        visit((name,), access, value)
-    return found
+    trees = (pytree.keyed_leaves(value, access, (name,)) for name, (access, value) in bound.items())
+    return {leaf.keys: (leaf.access, leaf.value) for tree in trees for leaf in tree}
 
 
 def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
@@ -153,16 +156,29 @@ def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
     return names
 
 
+def _output_names(outputs: list[list[Any]], taken: set[str]) -> list[str]:
+    """An output is named by its keys where it has any that are text, and otherwise by its number."""
+    names = []
+    for number, keys in enumerate(outputs):
+        plain = "output" if len(outputs) == 1 else f"output_{number}"
+        name = ".".join(map(str, keys)) if any(isinstance(key, str) and key for key in keys) else plain
+        while name in taken:
+            name += "_out"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
 def _is_name(name: str) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _kind(value: Any) -> str:
-    return next((kind.__name__ for kind in nests.NUMBERS if isinstance(value, kind)), "tensor")
+    return next((kind.__name__ for kind in pytree.NUMBERS if isinstance(value, kind)), "tensor")
 
 
 def _form(value: Any) -> str:
     """What must be the same in every example."""
     if isinstance(value, torch.Tensor):
         return f"a {value.dim()}-d {value.dtype} tensor"
-    return f"a Python {_kind(value)}" if isinstance(value, nests.NUMBERS) else repr(value)
+    return f"a Python {_kind(value)}" if isinstance(value, pytree.NUMBERS) else repr(value)

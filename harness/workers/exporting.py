@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib
 import importlib.util
 import inspect
 import logging
 import os
+import re
 import warnings
 from typing import Any, Iterator, Sequence
 
@@ -18,6 +20,8 @@ from harness.workers import Json, failures, functions, jobs, tensors
 GRAPH = "model.onnx"
 MOST_WARNINGS = 10
 _ABOUT_THE_LIBRARY = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning)
+
+_ABOUT_OUR_CALL = re.compile("torchvision is not installed|will not be used, since it shares the same shape")
 
 
 class _Canary(torch.nn.Module):
@@ -42,7 +46,7 @@ def warm(exporter: str, preloads: Sequence[str] = (), shortcut: bool = False) ->
 
 def _export_canary(exporter: str) -> None:
     model, example = _Canary().eval(), torch.ones(2, 2)
-    tensors.write_torch(model(example), "the canary's output")
+    tensors.write_torch(model(example))
     path = os.path.join(jobs.folder(), GRAPH)
     if exporter == "dynamo_export":
         with _inside(jobs.folder()):
@@ -68,11 +72,17 @@ def describe() -> Json:
         "opsets": opsets,
         "keywords": list(keywords),
         "export_types": [name for name in dir(torch.onnx.OperatorExportTypes) if name.startswith("ONNX")],
-        "auto_dims": hasattr(hints, "AUTO"),
+        "hints": [name for name in ("DYNAMIC", "AUTO") if hasattr(hints, name)],
+        "named_axes": _takes_named_axes(),
         "dynamic_ints": hasattr(getattr(getattr(torch, "export", None), "dynamic_shapes", None), "_IntWrapper"),
         "caffe2": importlib.util.find_spec("caffe2") is not None
         and bool(getattr(torch._C._onnx, "_CAFFE2_ATEN_FALLBACK", True)),
     }
+
+
+def _takes_named_axes() -> bool:
+    """The module that turns a name in `dynamic_shapes` into a dimension is only looked for, as it is slow to import."""
+    return os.path.exists(os.path.join(os.path.dirname(torch.onnx.__file__), "_internal/exporter/_dynamic_shapes.py"))
 
 
 def export(case: Json, call: str) -> Json:
@@ -94,12 +104,21 @@ def export(case: Json, call: str) -> Json:
 
 
 def execute(call: str, model: Any, example: Any) -> None:
-    source = call.replace(f'"{GRAPH}"', repr(os.path.join(jobs.folder(), GRAPH)))
-    code = compile(source, failures.EXPORT_CALL, "exec", dont_inherit=True)
+    """The source ends with a call whose last positional argument is the file, which goes to the job's folder."""
+    tree = ast.parse(call)
+    last = next(node for node in ast.walk(tree.body[-1]) if isinstance(node, ast.Call) and _names_the_file(node))
+    last.args[-1] = ast.copy_location(ast.Constant(os.path.join(jobs.folder(), GRAPH)), last.args[-1])
+    code = compile(tree, failures.EXPORT_CALL, "exec", dont_inherit=True)
     # dynamo_export, which is what dynamo=True calls in torch 2.4, drops a report of each failure into this folder.
-    early = "dynamo=True" in call and "dynamic_shapes" not in inspect.signature(torch.onnx.export).parameters
-    with _inside(jobs.folder() if early or "torch.onnx.dynamo_export(" in call else os.getcwd()):
+    keywords = inspect.signature(torch.onnx.export).parameters
+    early = hasattr(torch.onnx, "dynamo_export") and "dynamic_shapes" not in keywords
+    dynamo = any(each.arg == "dynamo" and ast.literal_eval(each.value) for each in last.keywords)
+    with _inside(jobs.folder() if (early and dynamo) or len(last.args) == 1 else os.getcwd()):
         exec(code, {"__name__": "__main__", "torch": torch, "model": model, "example": example})
+
+
+def _names_the_file(call: ast.Call) -> bool:
+    return getattr(call.func, "attr", None) in ("export", "save")
 
 
 @contextlib.contextmanager
@@ -125,24 +144,23 @@ def _opsets() -> tuple[int, int, int]:
 
 
 @contextlib.contextmanager
-def exporter_warnings() -> Iterator[list[str]]:
+def exporter_warnings() -> Iterator[list[Json]]:
     """What the exporter says about this model, as warnings or in its log."""
-    found: list[str] = []
+    found: list[Json] = []
 
-    def note(text: str) -> None:
-        text = " ".join(failures.clean(text).split())[:400]
-        if text not in found and len(found) < MOST_WARNINGS:
-            found.append(text)
+    def note(text: str, category: str = "", line: str | None = None) -> None:
+        warning = {"text": " ".join(failures.clean(text).split())[:400], "category": category, "line": line}
+        if warning not in found and len(found) < MOST_WARNINGS and not _ABOUT_OUR_CALL.search(text):
+            found.append(warning)
 
     def show(message: Any, category: type, filename: str, lineno: int, *_: Any) -> None:
         if not issubclass(category, _ABOUT_THE_LIBRARY):
-            place = f" ({os.path.basename(filename)}:{lineno})" if failures.is_users(filename) else ""
-            note(f"{category.__name__}{place}: {message}")
+            line = f"{os.path.basename(filename)}:{lineno}" if failures.is_users(filename) else None
+            note(str(message), category.__name__, line)
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if "torchvision is not installed" not in str(record.msg):
-                note(record.getMessage())
+            note(record.getMessage())
 
     for name in ("torch.onnx", "onnxscript"):
         logging.getLogger(name).addHandler(Handler(logging.WARNING))

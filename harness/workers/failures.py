@@ -129,3 +129,8 @@ class MachineError(BaseException):
 
 class CannotCarryError(RefusedError):
     """A value that cannot be taken from one process to another."""
+
+    def __init__(self, message: str, not_in_onnx: str = "") -> None:
+        """`not_in_onnx` describes a value that no runtime takes either, as "an input is a sparse_coo tensor"."""
+        super().__init__(message)
+        self.not_in_onnx = not_in_onnx

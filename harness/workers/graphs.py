@@ -35,11 +35,13 @@ def inspect(path: str) -> Json:
         prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
         operators[f"aten::{name}" if name else prefix + node.op_type] += 1
     weights = {tensor.name for tensor in model.graph.initializer}
+    read = {name for node in _reachable(model.graph.node, {}) for name in _read_by(node)}
+    read.update(value.name for value in model.graph.output)
     # A graph of nothing but calls may import the standard domain in its functions alone.
     imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
     return {
         "opset": next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
-        "inputs": [_input(value) for value in model.graph.input if value.name not in weights],
+        "inputs": [_input(value, value.name in read) for value in model.graph.input if value.name not in weights],
         "operators": dict(sorted(operators.items())),
         "aten_ops": sorted(aten),
         "foreign_ops": sorted(foreign),
@@ -79,13 +81,19 @@ def _reachable(nodes: Iterable[Any], uncalled: dict[tuple[str, str], Any]) -> It
             yield from _reachable(body.node, uncalled)
 
 
-def _input(value: Any) -> Json:
+def _read_by(node: Any) -> list[str]:
+    """A subgraph may hand on an outer value without any node."""
+    return [*node.input, *(value.name for graph in subgraphs(node) for value in graph.output)]
+
+
+def _input(value: Any, is_read: bool) -> Json:
     tensor = value.type.tensor_type
     sizes = [each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim]
     return {
         "name": value.name,
         "dtype": onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
         "shape": sizes if tensor.HasField("shape") else None,
+        "is_read": is_read,
     }
 
 

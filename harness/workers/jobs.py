@@ -64,7 +64,8 @@ def attempt(work: Callable[[], Any]) -> Json:
             return _noted(of_machine(cause))
         if failures.out_of_memory(error):
             return _noted({"end": "memory"})
-        return {"end": "fault", "detail": failures.summary(error), "refused": isinstance(error, failures.RefusedError)}
+        refused, uncarried = isinstance(error, failures.RefusedError), getattr(error, "not_in_onnx", "")
+        return {"end": "fault", "detail": failures.summary(error), "refused": refused, "uncarried": uncarried}
 
 
 def of_machine(cause: str) -> Json:

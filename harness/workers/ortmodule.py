@@ -14,7 +14,7 @@ os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure wou
 import torch
 from onnxruntime.training.ortmodule import DebugOptions, ORTModule
 
-from harness.workers import Json, exporting, failures, functions, gradients, jobs, nests, processes, tensors
+from harness.workers import Json, exporting, failures, functions, gradients, jobs, processes, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.runtimes._ort_errors import lacks
 
@@ -65,14 +65,14 @@ def run(case: Json, call: str, inputs: list[list[Json]]) -> Json:
         leaves, values = gradients.tracked(examples.read(example))
         try:
             jobs.enter_stage("run", "forward")
-            outputs = [value for _, value in nests.output_leaves(examples.call(wrapped, values))]
+            outputs = [leaf.value for leaf in pytree.output_leaves(examples.call(wrapped, values))]
             jobs.enter_stage("run", "backward")
             outputs += gradients.of(outputs, model, dict(zip(examples.inputs.values(), leaves))).values()
         except Exception as error:
             stage = "run" if _saved(folder, "execution_model") else "load"
             runs.append({"stage": stage, "failure": failures.observed_in_library(error), "lacks": lacks(str(error))})
         else:
-            runs.append({"outputs": [tensors.write_torch(value, "an output") for value in outputs]})
+            runs.append({"outputs": [tensors.write_torch(value) for value in outputs]})
     return {"runs": runs}
 
 

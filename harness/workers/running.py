@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
-from typing import Any, Iterator
+import time
+import zlib
+from typing import Any, Callable, Iterator
 
 import numpy as np
 import onnx
@@ -34,10 +37,11 @@ def warm(module: str, options: Json) -> None:
         jobs.value_of(jobs.isolated(add))
 
 
-def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | None]) -> Json:
-    """The outputs of each example, or how it failed. An example that does not fit the graph is None."""
+def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | None], repeats: Json | None) -> Json:
+    """Return the outputs of each example, or how it failed. An example that does not fit the graph is None."""
     runtime, loaded = _runtime(module), {}
     runs: list[Json | None] = []
+    options = dict(options, threads=True) if repeats and repeats["threads"] else options
     for example in examples:
         if example is None:
             runs.append(None)
@@ -51,7 +55,8 @@ def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | 
                 loaded[shapes] = runtime.load(path, feeds, **options)
             stage = "run"
             jobs.enter_stage(stage)
-            outputs = loaded[shapes](feeds)
+            outputs = list(_flat(loaded[shapes](feeds)))
+            repeated = repeats and _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats)
         except Exception as error:
             failure = failures.observed_in_library(error)
             text = "\n".join(f"{link['type']}: {link['message']}" for link in failure["chain"])
@@ -59,9 +64,40 @@ def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | 
             if not loaded:
                 break
         else:
-            runs.append({"outputs": [tensors.write(output) for output in _flat(outputs)]})
+            runs.append({"outputs": list(map(tensors.write, outputs)), "repeated": repeated})
     ran = any(each and "outputs" in each for each in runs)
     return {"runs": runs, "placement": _placement(next(iter(loaded.values()))) if ran else None}
+
+
+def _repeated(run_again: Callable[[], Any], first: list[Any], repeats: Json) -> Json:
+    """Keep the lowest and the highest that each element ever was, so that no rare answer hides among many."""
+    first = [output.copy() for output in first]
+    lowest, highest, deadline = first, first, time.monotonic() + repeats["seconds"]
+    seen: list[set[Any]] = [{_checksum(output)} for output in first]
+    answers, runs = {tuple(map(_checksum, first))}, 1
+    while runs < repeats["fewest"] or (runs < repeats["most"] and time.monotonic() < deadline):
+        outputs, runs = list(_flat(run_again())), runs + 1
+        checksums = tuple(map(_checksum, outputs))
+        if checksums in answers:
+            continue
+        answers.add(checksums)
+        for known, checksum in zip(seen, checksums):
+            known.add(checksum)
+        if [output.shape for output in outputs] != [output.shape for output in first]:
+            lowest = outputs
+        elif [output.shape for output in lowest] == [output.shape for output in first]:
+            lowest, highest = list(map(np.minimum, lowest, outputs)), list(map(np.maximum, highest, outputs))
+    return {
+        "runs": runs,
+        "answers": len(answers),
+        "varied": [at for at, known in enumerate(seen) if len(known) > 1],
+        "lowest": list(map(tensors.write, lowest)),
+        "highest": list(map(tensors.write, highest)),
+    }
+
+
+def _checksum(array: Any) -> Any:
+    return array.shape, zlib.crc32(array.tobytes())
 
 
 def _placement(runner: Any) -> Json | None:

@@ -38,8 +38,8 @@ def read(tensor: Json) -> Any:
     return np.fromfile(tensor["path"], dtype).reshape(tensor["shape"])
 
 
-def write_torch(value: Any, what: str) -> Json:
-    """Save a torch tensor or a Python number."""
+def write_torch(value: Any, side: str = "value", name: str = "in between") -> Json:
+    """Save a torch tensor or a Python number. An error names it as the `side` (input or output) `name`."""
     import torch
 
     if not isinstance(value, torch.Tensor):
@@ -53,9 +53,10 @@ def write_torch(value: Any, what: str) -> Json:
     except (TypeError, RuntimeError) as error:
         if "allocate" in str(error):
             raise
-        raise CannotCarryError(
-            f"the harness cannot carry {what}, a {value.layout} tensor of {dtype}: {error}"
-        ) from None
+        form = str(value.layout).rpartition(".")[2] if "sparse" in str(value.layout) else dtype
+        not_in_onnx = f"an {side} is a {form} tensor" if "sparse" in form or form == "complex32" else ""
+        message = f"the harness cannot carry the {side} {name}, a {value.layout} tensor of {dtype}: {error}"
+        raise CannotCarryError(message, not_in_onnx) from None
     return write(array, dtype)
 
 

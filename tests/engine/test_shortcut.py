@@ -15,6 +15,7 @@ from harness.engine.trial import Trial
 from harness.environments.build import ensure
 from harness.environments.matrix import matrix
 from harness.environments.specs import torch_spec
+from harness.judge import wording
 from harness.results.vocabulary import ExportType
 from harness.settings import Settings, bulk_defaults, check_defaults, read_settings
 
@@ -26,8 +27,8 @@ def exports(session, release, case):
     trial, found = Trial(session, release, case), {}
     for setting in plan.export_settings(session.settings, release, case):
         done = trial.exported(setting)
-        error = done.finding and (done.finding.status, ADDRESS.sub("", done.finding.detail))
-        warnings = [ADDRESS.sub("", each) for each in done.warnings]
+        error = done.finding and (done.finding.status, ADDRESS.sub("", wording.detail(done.finding)))
+        warnings = [ADDRESS.sub("", str(each)) for each in done.warnings]
         found[case.name, setting.opset] = (done.graph and done.graph.identity, error, warnings)
     trial.close()
     return found

@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from harness.engine.feeding import Feed
-from harness.judge.finding import Finding
+from harness.judge.finding import Finding, Kind
 from harness.repro import literals
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import Script
-from harness.results.vocabulary import Status
 
 DTYPES = st.sampled_from(["bool", "uint8", "int64", "float16", "float32", "float64", "complex64"])
 
@@ -40,7 +39,7 @@ def test_a_huge_tensor_is_refused(saved):
 
 
 def test_users_text_cannot_leave_its_block_or_style_the_title():
-    script = Script(body="", finding=Finding(Status.EXPORT_ERROR), exporter="dynamo", runtime=None, expected="a graph")
+    script = Script(body="", finding=Finding(Kind.EXPORTER_RAISES), exporter="dynamo", runtime=None, expected="a graph")
     issue = issue_text(script, Filing(stem="s"), "# ````\n", "<b>*bad*</b>\n```\n# not a heading", [])
     assert issue.splitlines()[0].endswith(r"\<b\>\*bad\*\</b\>")
     assert "`````python\n# ````\n`````" in issue

@@ -7,19 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.explain import blame
-from harness.explain.blame import Verdict, decide, revise
+from harness.explain.blame import Attribution, decide, revise
 from harness.explain.reduction import Reduction
-from harness.judge.finding import PASS, Finding
-from harness.results.vocabulary import Mode, Party, Stage, Status
+from harness.judge.finding import PASS, Finding, Kind
+from harness.results.vocabulary import Mode, Party, Stage
 
-WRONG = Finding(Status.MISMATCH, Stage.COMPARE, "example 1", "wrong values")
-RAISES = Finding(Status.RUNTIME_ERROR, Stage.RUN, "cannot reshape")
-LIMITED = Finding(Status.RUNTIME_ERROR, Stage.RUN, "this mode only supports 4-D inputs")
-LACKS = Finding(Status.UNSUPPORTED, Stage.LOAD, "lacks a converter")
-INVALID = Finding(Status.INVALID_GRAPH, Stage.LOAD)
-DIES = Finding(Status.CRASH, Stage.RUN)
-OURS = Finding(Status.HARNESS_ERROR, Stage.ENVIRONMENT)
-SLOW = Finding(Status.TIMEOUT, Stage.EXPORT)
+WRONG = Finding(Kind.VALUES, Stage.COMPARE)
+RAISES = Finding(Kind.CANNOT_RUN, Stage.RUN, "cannot reshape")
+LIMITED = Finding(Kind.CANNOT_RUN, Stage.RUN, "this mode only supports 4-D inputs")
+LACKS = Finding(Kind.LACKS_FEATURE, Stage.LOAD)
+INVALID = Finding(Kind.INVALID_GRAPH, Stage.LOAD)
+DIES = Finding(Kind.CRASH, Stage.RUN)
+OURS = Finding(Kind.OUR_FAILURE, Stage.ENVIRONMENT)
+SLOW = Finding(Kind.TIMEOUT, Stage.EXPORT)
+CONSTANT, RANDOM = Finding(Kind.NOT_RANDOM, Stage.COMPARE), Finding(Kind.RANDOM, Stage.COMPARE)
 
 
 @pytest.mark.parametrize(
@@ -51,13 +52,18 @@ SLOW = Finding(Status.TIMEOUT, Stage.EXPORT)
         ("ort", LACKS, (LACKS,) * 3, {"left": ("aten::x",), "mode": Mode.LEAKED}, "exporter"),
         ("ort", LACKS, (LACKS,) * 3, {"left": ("aten::x",), "mode": Mode.HONOURED}, "unknown"),
         ("ort", SLOW, (), {}, "unknown"),
-        ("ort", Finding(Status.CRASH, Stage.EAGER), (), {}, "unknown"),
+        ("ort", Finding(Kind.CRASH, Stage.EAGER), (), {}, "unknown"),
+        ("ort", Finding(Kind.KEEPS_STATE, Stage.COMPARE), (), {}, "unknown"),
+        ("ort", CONSTANT, (RANDOM, CONSTANT, RANDOM), {}, "optimizer"),
+        ("tvm", CONSTANT, (RANDOM, CONSTANT, RANDOM), {}, "runtime"),
+        ("ort", CONSTANT, (CONSTANT,) * 3, {}, "exporter"),
+        ("ort", CONSTANT, (CONSTANT, LACKS, RANDOM), {}, "unknown"),
     ],
 )
 def test_rules(runtime, finding, heard, rest, party):
     witness = "ort-noopt" if runtime.startswith("ort") else runtime
     said = dict(zip(blame.WITNESSES, heard, strict=False))
-    case = blame.Testimony(runtime=runtime, finding=finding, witness=witness, heard=said, **{"checker": "", **rest})
+    case = blame.CrossCheck(runtime=runtime, finding=finding, witness=witness, findings=said, **{"checker": "", **rest})
     assert decide(case).party == party
 
 
@@ -74,7 +80,7 @@ def test_rules(runtime, finding, heard, rest, party):
     ],
 )
 def test_failing_parts_settle_or_unsettle_a_verdict(whole, parts, party):
-    assert revise(Verdict(Party(whole), ""), [Verdict(Party(each), "") for each in parts]).party == party
+    assert revise(Attribution(Party(whole), ""), [Attribution(Party(each), "") for each in parts]).party == party
 
 
 def searched(length, faults, *, apart):

@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from msgspec.structs import replace
 
 from harness.facts import Tensor
+from harness.judge import wording
 from harness.judge.arrays import BLOCK, Array
-from harness.judge.compare import compare
-from harness.judge.tolerance import Given
+from harness.judge.compare import Answer, Leeway, OpenChoices, compare
+from harness.judge.finding import Kind, worst
+from harness.judge.tolerance import UserTolerance
 
 F32 = np.float32
 NAN, INF = float("nan"), float("inf")
@@ -28,14 +31,19 @@ def judge(tmp_path_factory):
             found.append(Array.of(Tensor(dtype or array.dtype.name, array.shape, digest), folder))
         return found
 
-    def judge(expected, actual, *, wide=None, repeat=None, dtype=None, **tolerance):
-        return compare(
-            saved(expected, dtype),
-            saved(actual, dtype),
-            given=Given(**tolerance),
+    def leeway(expected, others):
+        outputs = [np.asarray(each) for each in (expected if isinstance(expected, list) else [expected])]
+        return Leeway(saved([F32(np.abs(output - other)) for output, other in zip(outputs, others, strict=True)]))
+
+    def judge(expected, actual, *, noisy=None, repeat=None, dtype=None, step=0, ties=None, **tolerance):
+        """`noisy` is another eager run, and `ties` are the answers with ties lowest first and in another order."""
+        answer = Answer(
+            outputs=saved(expected, dtype),
             repeat=None if repeat is None else saved(repeat),
-            witnesses=lambda: [] if wide is None else [saved(wide)],
+            leeways=lambda: [] if noisy is None else [replace(leeway(expected, [noisy]), step=step)],
+            choices=lambda: ties and OpenChoices(Answer(outputs=saved(ties[0])), leeway(expected, ties[1:])),
         )
+        return worst(compare(answer, saved(actual, dtype), UserTolerance(**tolerance)))
 
     return judge
 
@@ -64,20 +72,21 @@ def normal(*shape):
         (F32([1e-20]), F32([0]), "wrong values"),
         (F32([0, 0]), F32([0, 1e-9]), "wrong values"),
         (F32([-1e9] * 99 + [0.5] * 20), F32([-1e9] * 99 + [0.51] * 20), "wrong values"),
+        (F32([2e-9, 0.5, 1]), F32([0, 0.5, 1]), "wrong values"),
+        (F32([0] + [-1e9] * 99), F32([1e-6] + [-1e9] * 99), "wrong values"),
         (F32([1e9, 1e-2]), F32([1e9, 2e-2]), "wrong values"),
         (np.float64([0.1]), np.float64(F32([0.1])), "wrong values"),
     ],
 )
 def test_wrong_answers_are_mismatches(judge, expected, actual, cause):
     finding = judge(expected, actual)
-    assert (finding.status, finding.stage, finding.cause) == ("mismatch", "compare", cause)
+    assert (finding.status, finding.stage, wording.cause(finding)) == ("mismatch", "compare", cause)
 
 
 @pytest.mark.parametrize(
     ("expected", "actual"),
     [
         (F32([NAN, INF, -INF, 0]), F32([-NAN, INF, -INF, -0.0])),
-        (F32([2e-9, 0.5, 1]), F32([0, 0.5, 1])),
         (F32([1e-8, 3e-8]), np.nextafter(F32([1e-8, 3e-8]), 1)),
         (np.float16([1, 100]), np.nextafter(np.float16([1, 100]), np.float16(200))),
         (np.complex64([1 + 2j]), F32([[1, 2]])),
@@ -96,26 +105,50 @@ def test_bfloat16_is_read_as_numbers(judge):
 
 def test_eagers_own_error_sizes_the_tolerance(judge):
     exact = normal(1000)
-    eager = F32(exact + 2e-5 * np.roll(exact, 1))
+    eager = F32(exact + 2e-5)
     assert judge(eager, F32(exact)).status == "mismatch"
-    assert judge(eager, F32(exact), wide=exact).status == "pass"
-    assert judge(eager, F32(exact + 2e-3), wide=exact).status == "mismatch"
+    assert judge(eager, F32(exact), noisy=exact).status == "pass"
+    assert judge(eager, F32(exact + 2e-3), noisy=exact).status == "mismatch"
 
 
 def test_the_noise_of_huge_elements_excuses_no_small_one(judge):
     exact = np.concatenate([normal(900) - 1e9, normal(100)])
     wrong = F32(exact + np.repeat([0, 1e-3], [900, 100]))
-    assert judge(F32(exact), wrong, wide=exact).difference.wrong == 100
+    assert judge(F32(exact), wrong, noisy=exact).difference.wrong == 100
 
 
 def test_an_ill_conditioned_answer_is_inconclusive_and_never_a_pass(judge):
-    assert judge(F32([1, 2]), F32([1.2, 2]), wide=np.float64([1.3, 2])).status == "inconclusive"
-    assert judge(F32([1, 2]), F32([NAN, 2]), wide=np.float64([1.3, 2])).status == "mismatch"
+    assert judge(F32([1, 2]), F32([1.2, 2]), noisy=np.float64([1.3, 2])).status == "inconclusive"
+    assert judge(F32([1, 2]), F32([NAN, 2]), noisy=np.float64([1.3, 2])).status == "mismatch"
 
 
 def test_integers_are_inconclusive_only_where_rounding_moves_them(judge):
-    assert judge(np.int64([3, 4]), np.int64([2, 4]), wide=np.int64([2, 4])).status == "inconclusive"
-    assert judge(np.int64([3, 4]), np.int64([2, 5]), wide=np.int64([2, 4])).difference.index == (1,)
+    assert judge(np.int64([3, 4]), np.int64([2, 4]), noisy=np.int64([2, 4])).status == "inconclusive"
+    assert judge(np.int64([3, 4]), np.int64([2, 5]), noisy=np.int64([2, 4])).difference.index == (1,)
+
+
+def test_a_spread_excuses_its_own_element_alone(judge):
+    eager, noisy = F32([1, 1e-4, 1e-4]), np.float64([1 + 1e-5, 1e-4, 1.01e-4])
+    assert judge(eager, F32([1, 1e-4, 1.01e-4]), noisy=noisy).status == "pass"
+    assert judge(eager, F32([1, 1.01e-4, 1e-4]), noisy=noisy).status == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("actual", "kind"),
+    [([0, 1, 2], Kind.OTHER_TIE_ORDER), ([0, 3, 1], Kind.LEFT_OPEN), ([4, 1, 2], Kind.VALUES)],
+)
+def test_only_a_known_right_order_of_ties_passes_and_only_ties_are_open(judge, actual, kind):
+    ties = [np.int64([0, 1, 2]), np.int64([0, 3, 2])]
+    assert judge(np.int64([0, 2, 1]), np.int64(actual), ties=ties).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("moved", "steps", "kind"), [(2, 1, Kind.ONE_STEP), (50, 1, Kind.ILL_CONDITIONED), (2, 2, Kind.VALUES)]
+)
+def test_a_few_quantised_values_may_be_one_step_off(judge, moved, steps, kind):
+    eager = F32(np.arange(100) / 4)
+    actual = eager + F32(np.arange(100) < moved) * steps / 4
+    assert judge(eager, actual, noisy=eager + 0.13, step=0.25).kind is kind
 
 
 def test_a_random_output_is_inconclusive_even_when_it_matches(judge):
@@ -123,7 +156,7 @@ def test_a_random_output_is_inconclusive_even_when_it_matches(judge):
 
 
 def test_a_random_output_hides_neither_its_structure_nor_its_neighbour(judge):
-    assert judge(F32([1]), F32([1, 1]), repeat=F32([2])).cause == "wrong shape"
+    assert judge(F32([1]), F32([1, 1]), repeat=F32([2])).kind is Kind.SHAPE
     assert judge([F32([1]), F32([5])], [F32([3]), F32([6])], repeat=[F32([2]), F32([5])]).status == "mismatch"
 
 
@@ -151,9 +184,15 @@ def test_one_step_of_rounding_always_passes(judge, expected):
 
 
 @seeded
-@given(st.integers(-25, 25), st.integers(0, 49))
-def test_one_percent_on_one_element_is_caught_at_any_scale(judge, exponent, at):
-    exact = (1 + np.abs(normal(50))) * 10.0**exponent
-    actual = F32(exact)
-    actual[at] *= 1.01
-    assert judge(F32(exact), actual, wide=exact).difference.index == (at,)
+@given(
+    st.lists(st.tuples(st.floats(-25, 25), st.floats(-9, 0)), min_size=1, max_size=200), st.floats(-25, 25), st.data()
+)
+def test_one_element_off_by_one_percent_never_passes_whatever_its_neighbours(judge, neighbours, exponent, data):
+    """The neighbours have any size and any noise. The element's own spread is under the documented 1/256 of it."""
+    at, own_noise = data.draw(st.integers(0, len(neighbours))), data.draw(st.floats(-9, -2.41))
+    sizes, noises = 10.0 ** np.array([*neighbours[:at], (exponent, own_noise), *neighbours[at:]]).T
+    eager = F32(sizes)
+    actual = eager.copy()
+    actual[at] *= data.draw(st.sampled_from([0.99, 1.01]))
+    finding = judge(eager, actual, noisy=eager * (1 + noises))
+    assert (finding.status, finding.difference.index) == ("mismatch", (at,))

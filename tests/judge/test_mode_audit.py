@@ -1,7 +1,7 @@
 import pytest
 
 from harness.facts import Failure, Graph, Link
-from harness.judge import messages, mode, status
+from harness.judge import messages, mode, status, wording
 from harness.judge.finding import PASS
 from harness.results.records import Placement
 from harness.results.vocabulary import ExportType
@@ -50,4 +50,4 @@ def test_the_detail_is_the_root_cause():
 def test_what_the_cpu_ran_is_not_a_providers_pass():
     assert status.with_placement(PASS, Placement("X", 0, 2, ("Add",))).status == "unsupported"
     partly = status.with_placement(PASS, Placement("X", 1, 2, ("Add",)))
-    assert (partly.status, partly.detail) == ("pass", "X took 1 of 2 nodes, and left Add to the CPU")
+    assert (partly.status, wording.detail(partly)) == ("pass", "X took 1 of 2 nodes, and left Add to the CPU")

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
 from harness.engine.releases import open_release
 from harness.engine.run import select_cases
 from harness.engine.session import Session
@@ -33,13 +33,13 @@ class Repairer:
 
     def repair_export(self, trial, export_type="ONNX_ATEN", opset=None, exporter="torchscript", **request):
         """Repairs from the file alone, and then holds the result against the model, which the repair never saw."""
-        exported = trial.exported(Setting(exporter, ExportType(export_type), opset))
+        exported = trial.exported(ExportOptions(exporter, ExportType(export_type), opset))
         assert exported.graph, exported.finding
         repaired = self.repair(exported.graph.path, **request)
         assert not repaired.graph.facts.aten_ops
         for runtime in request.get("runtimes", RUNTIMES):
-            finding, _ = trial.judge(repaired.graph, runtime)
-            assert finding.status is Status.PASS, f"{trial.case.name} in {runtime}: {finding.detail}"
+            finding = trial.verify(repaired.graph, runtime).finding
+            assert finding.status is Status.PASS, f"{trial.case.name} in {runtime}: {finding}"
         return exported.graph, repaired
 
 

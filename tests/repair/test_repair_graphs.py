@@ -8,7 +8,7 @@ from harness.engine.feeding import Feed
 from harness.engine.graph import run_graph
 from harness.environments.matrix import matrix
 from harness.errors import UsageError
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import UserTolerance
 from harness.repair import output
 from harness.repair.errors import NoRepairError
 from harness.repair.facts import EdgeCases, Survey
@@ -185,7 +185,7 @@ def test_the_weights_of_the_original_are_never_overwritten(repairer, model):
 
 def test_a_result_outside_the_tolerance_is_no_repair(repairer, model):
     with pytest.raises(NoRepairError, match="the result is mismatch in ort"):
-        repairer.repair(model("old_fallback"), ("ort",), given=Given(atol=1e-12))
+        repairer.repair(model("old_fallback"), ("ort",), given=UserTolerance(atol=1e-12))
 
 
 @pytest.mark.parametrize(

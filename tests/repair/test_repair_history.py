@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 
 from harness.engine.catalogue import Selection, catalogue_sources, select_targets
-from harness.engine.export_call import Setting
+from harness.engine.export_call import ExportOptions
+from harness.engine.feeding import bind
+from harness.engine.verify import verify
 from harness.environments.matrix import matrix
-from harness.facts import Noise
-from harness.judge.arrays import Array
+from harness.facts import Spread
+from harness.judge.arrays import arrays
 from harness.judge.compare import compare
-from harness.judge.tolerance import Given
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.errors import NoRepairError
 from harness.repair.facts import Survey
-from harness.repair.proof import Evidence
+from harness.repair.proof import oracle_of
 from harness.results.vocabulary import ExportType, Mode, Status
 
 pytestmark = pytest.mark.history
@@ -44,15 +46,15 @@ def result_of(repairer, trial, original, runtimes, folder):
     except NoRepairError as error:
         return RepairResult.REFUSED, error.args
     assert not repaired.graph.facts.aten_ops
-    findings = {runtime: trial.judge(repaired.graph, runtime)[0] for runtime in runtimes}
-    failed = [f"{runtime}: {each.detail}" for runtime, each in findings.items() if each.status is not Status.PASS]
+    findings = {runtime: trial.verify(repaired.graph, runtime).finding for runtime in runtimes}
+    failed = [f"{runtime}: {each}" for runtime, each in findings.items() if each.status is not Status.PASS]
     if not failed:
         return RepairResult.REPAIRED, [
             f"{each.what} -> {each.into}" for each in repaired.changes if ", but " in each.into
         ]
     answers = answers_if_exported_wrongly(repairer, trial, original, folder)
     if answers and all(
-        answers.judge(repairer.session, repaired.graph, each).status is Status.PASS for each in runtimes
+        verify(repairer.session, repaired.graph, answers, each).finding.status is Status.PASS for each in runtimes
     ):
         return RepairResult.FAITHFUL, failed[:1]
     return RepairResult.WRONG, failed
@@ -61,29 +63,24 @@ def result_of(repairer, trial, original, runtimes, folder):
 def answers_if_exported_wrongly(repairer, trial, original, folder):
     """What torch computes from the original file on the case's examples, if that already differs from eager."""
     # Our reading of the file could be what differs, so the plain export must fail too, which we have no part in.
-    if trial.cell(Setting("torchscript"), "ort").status is not Status.MISMATCH:
+    if trial.cell(ExportOptions("torchscript"), "ort").status is not Status.MISMATCH:
         return None
-    examples, misfits = trial.feeds(original)
-    assert not misfits
+    examples = bind(original.facts, trial.oracle.inputs, trial.oracle.feeds, folder).examples
     inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
-    path, eager = str(original.path), trial.eager()
+    path = str(original.path)
     surveyed = repairer.jobs.run("survey:survey", Survey, None, path=path, inputs=inputs)
     answers = surveyed.value.examples[: len(inputs)]
-    findings = [
-        compare(
-            [Array.of(each, eager.folder) for each in wanted.outputs],
-            [Array.of(each, surveyed.folder) for each in answer.outputs],
-            witnesses=lambda at=at: trial.witnesses(at),
-        )
-        for at, (wanted, answer) in enumerate(zip(eager.value.examples, answers, strict=True))
-    ]
+    pairs = zip(trial.oracle.answers, answers, strict=True)
+    findings = [each for right, found in pairs for each in compare(right, arrays(found.outputs, surveyed.folder))]
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
-    return Evidence(
-        answers, surveyed.folder, lambda: repairer.jobs.run("survey:noise", Noise, None, path=path, examples=examples)
-    )
+
+    def measure(_, runs):
+        return repairer.jobs.run("leeway:of_graph", list[Spread], None, path=path, examples=examples, runs=runs)
+
+    return oracle_of(answers, surveyed.folder, measure)
 
 
 @pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])
@@ -92,8 +89,8 @@ def test_the_founding_models_repair_from_onnx_aten(repairer, torch):
     assert len(trials) == 9
     for trial in trials:
         is_bag = "embedding_bag" in trial.case.name
-        assert trial.given == (Given(atol=5e-7) if is_bag else Given())
-        original, _ = repairer.repair_export(trial, opset=10 if is_bag else None, given=trial.given)
+        assert trial.tolerance == (UserTolerance(atol=5e-7) if is_bag else AUTOMATIC)
+        original, _ = repairer.repair_export(trial, opset=10 if is_bag else None, given=trial.tolerance)
         assert original.facts.aten_ops
 
 
@@ -109,12 +106,12 @@ def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(repa
 def test_the_c_api_runs_a_repaired_graph_and_refuses_the_original(repairer):
     (trial,) = repairer.trials("1.11.0", catalogue("group_norm_64_channels"))
     original, _ = repairer.repair_export(trial, "ONNX_ATEN_FALLBACK", runtimes=("ort-c",))
-    assert "ATen is not a registered function/op" in trial.judge(original, "ort-c")[0].detail
+    assert "ATen is not a registered function/op" in trial.verify(original, "ort-c").finding.said
 
 
 def test_what_torch_1_2_leaks_into_plain_onnx_repairs(repairer):
     (trial,) = repairer.trials("1.2.0", catalogue("group_norm_64_channels"))
-    assert trial.exported(Setting("torchscript")).mode is Mode.LEAKED
+    assert trial.mode(ExportOptions("torchscript")) is Mode.LEAKED
     assert repairer.repair_export(trial, "ONNX")[0].facts.aten_ops == ("group_norm",)
 
 
@@ -123,8 +120,8 @@ def test_what_tvm_refuses_of_dynamo_repairs(repairer, torch, exporter):
     # The older Loop skips the last row of the table as if it were padding, so its bags are not equal.
     refused, bags = 0, ["embedding_bag_2d"] if torch == NEWEST else []
     for trial in repairer.trials(torch, catalogue("maxpool_net", "group_norm_64_channels", *bags)):
-        cell = trial.cell(Setting(exporter), "tvm")
-        if not cell.works and trial.cell(Setting(exporter), "ort").works:
+        cell = trial.cell(ExportOptions(exporter), "tvm")
+        if not cell.works and trial.cell(ExportOptions(exporter), "ort").works:
             refused += 1
             repairer.repair_export(trial, "ONNX", exporter=exporter)
     assert refused
@@ -133,7 +130,7 @@ def test_what_tvm_refuses_of_dynamo_repairs(repairer, torch, exporter):
 def test_nine_in_ten_of_the_catalogue_repair_and_none_wrongly(repairer, tmp_path):
     results = {("ort", "tvm"): {}, ("ort",): {}}
     for trial in repairer.trials(NEWEST):
-        if original := trial.exported(Setting("torchscript", ExportType.ONNX_ATEN)).graph:
+        if original := trial.exported(ExportOptions("torchscript", ExportType.ONNX_ATEN)).graph:
             for runtimes, found in results.items():
                 found[trial.case.name] = result_of(repairer, trial, original, runtimes, tmp_path)
         trial.close()

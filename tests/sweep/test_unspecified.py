@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from harness.judge.arrays import Array
 from harness.sweep.cases import Wanted, spread
 from harness.sweep.database import Entry, ListedSample
-from harness.sweep.unspecified import Answer, drowned_outputs, never_passes, open_outputs
+from harness.sweep.unspecified import SampleRun, never_passes, open_outputs
 
 TIED = [[5.0, 1.0, 5.0], [2.0, 3.0, 4.0]]
-TOP = [[5.0, 5.0], [4.0, 3.0]]
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def answer(tmp_path):
         return Array(values.dtype.name, values.shape, path)
 
     def make(operator, source, expected, actual, *, drew=False, others=(), **kwargs):
-        return Answer(
+        return SampleRun(
             operator=operator,
             sample=ListedSample(("x",), kwargs, ""),
             drew=drew,
@@ -35,42 +34,6 @@ def answer(tmp_path):
         )
 
     return make
-
-
-@pytest.mark.parametrize(
-    ("indices", "excused"),
-    [
-        ([[2, 0], [2, 1]], [1]),
-        ([[2, 1], [2, 1]], []),  # another value
-        ([[0, 0], [2, 1]], []),  # one element twice
-        ([[2, 0], [2, 7]], []),
-        ([[-1, 0], [2, 1]], []),
-        ([[2, 0]], []),
-    ],
-)
-def test_indices_may_differ_only_among_ties(answer, indices, excused):
-    assert list(open_outputs(answer("topk", TIED, [TOP, [[0, 2], [2, 1]]], [TOP, indices]))) == excused
-
-
-def test_a_promised_order_of_ties_is_held_to(answer):
-    orders = [[1, 0, 2]], [[1, 2, 0]]
-    assert list(open_outputs(answer("argsort", TIED[0], *orders))) == [0]
-    assert not open_outputs(answer("argsort", TIED[0], *orders, stable="True"))
-    assert not open_outputs(answer("max.reduction_with_dim", TIED, [[5.0, 4.0], [0, 2]], [[5.0, 4.0], [2, 2]]))
-    assert list(open_outputs(answer("mode", TIED, [[5.0, 2.0], [2, 0]], [[5.0, 2.0], [0, 0]]))) == [1]
-
-
-@pytest.mark.parametrize(("index", "excused"), [(2, [1]), (5, []), (8, [])])
-def test_pooling_indices_count_within_a_channel(answer, index, excused):
-    source, largest = [TIED, TIED], [[[5.0]], [[5.0]]]
-    given = answer("nn.functional.max_pool2d", source, [largest, [[[0]], [[0]]]], [largest, [[[0]], [[index]]]])
-    assert list(open_outputs(given)) == excused
-
-
-def test_an_unsorted_result_may_come_in_any_order_but_holds_the_same_values(answer):
-    assert list(open_outputs(answer("unique", [1, 2], [[2, 1]], [[1, 2]], sorted="False"))) == [0]
-    assert not open_outputs(answer("unique", [1, 2], [[2, 1]], [[1, 3]], sorted="False"))
-    assert not open_outputs(answer("unique", [1, 2], [[1, 2]], [[2, 1]], sorted="True"))
 
 
 def test_eigenvectors_are_open_and_their_values_are_not(answer):
@@ -90,21 +53,9 @@ def test_a_masked_reduction_is_open_only_where_nothing_is_left(answer, actual, e
     assert list(open_outputs(given)) == excused
 
 
-@pytest.mark.parametrize(("source", "error", "excused"), [(-8.5, 3e-8, [0]), (-8.5, 3e-6, []), (1e-3, 3e-8, [])])
-def test_a_small_output_is_open_only_to_rounding_at_the_size_of_the_inputs(answer, source, error, excused):
-    given = answer("sigmoid", np.float32(source), [np.float32(2e-4)], [np.float32(2e-4 + error)])
-    assert list(drowned_outputs(given)) == excused
-
-
 def test_a_mask_covers_both_parts_of_a_complex_number(answer):
     given = answer("masked.sum", np.ones((3, 2)), [[0.0, 0.0]], [[1.0, 1.0]], others=[[False] * 3], mask="bool[3]")
     assert list(open_outputs(replace(given, sample=replace(given.sample, args=("complex64[3]",))))) == [0]
-
-
-def test_a_cast_is_open_only_out_of_range(answer):
-    expected = [np.uint8([253, 3])]
-    assert list(open_outputs(answer("byte", [-3.5, 3.5], expected, [np.uint8([0, 3])]))) == [0]
-    assert not open_outputs(answer("byte", [-3.5, 3.5], expected, [np.uint8([0, 4])]))
 
 
 def test_a_random_operator_never_passes_but_can_be_wrong_where_it_draws_nothing(answer):

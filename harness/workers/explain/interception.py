@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, Iterable, Iterator, Tuple
 
 import torch
 
-from harness.workers import nests
+from harness.workers import pytree
 
 # Given a function and its arguments, it makes the call and returns the result.
 Observer = Callable[[Any, Tuple[Any, ...], Dict[str, Any]], Any]
@@ -54,7 +54,7 @@ def _by_subclass(observer: Observer, tensors: Iterable[Any]) -> Iterator[None]:
             return observed(function, *arguments, **(keywords or {}))
 
     def adopted(result: Any) -> Any:
-        for _, leaf in nests.leaves(result, ""):
+        for _, leaf in pytree.leaves(result, ""):
             if type(leaf) in (torch.Tensor, torch.nn.Parameter):
                 leaf.__class__ = Observed
         return result

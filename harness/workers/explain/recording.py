@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 
 import torch
 
-from harness.workers import Json, functions, nests, tensors
+from harness.workers import Json, functions, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.explain import interception
 from harness.workers.explain.call_source import CallWriter, NoSourceError, constant
@@ -107,7 +107,7 @@ class _Recorder:
     def _read(self, name: str, tensor: Any) -> Json:
         key, memory = (name, _version(tensor)), self._memory(tensor)
         if key not in self._saved:
-            self._saved[key] = tensors.write_torch(tensor, "an intermediate value")
+            self._saved[key] = tensors.write_torch(tensor)
         return {"name": name, "memory": memory, "tensor": self._saved[key], "from_inputs": memory in self._from_inputs}
 
     def _memory(self, tensor: Any) -> str:
@@ -116,11 +116,11 @@ class _Recorder:
 
 
 def _tensors(nest: Any) -> list[tuple[str, Any]]:
-    return [(access, leaf) for access, leaf in nests.leaves(nest, "") if isinstance(leaf, torch.Tensor)]
+    return [(access, leaf) for access, leaf in pytree.leaves(nest, "") if isinstance(leaf, torch.Tensor)]
 
 
 def _numbers(result: Any) -> dict[str, str]:
-    found = [(access, leaf) for access, leaf in nests.leaves(result, "") if isinstance(leaf, nests.NUMBERS)]
+    found = [(access, leaf) for access, leaf in pytree.leaves(result, "") if isinstance(leaf, pytree.NUMBERS)]
     return {access: constant(leaf) for access, leaf in found[:MOST_NUMBERS]}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
 from typing import Any, Callable, Dict, List, MutableMapping, NamedTuple, Sequence
 
@@ -37,9 +38,12 @@ class InputsRejectedError(Exception):
 class Evaluator:
     """Runs a graph node by node, and keeps every value. `bound` holds the call that each ATen node stands for."""
 
-    def __init__(self, model: Any, change: Callable[[Any], Any] = lambda value: value) -> None:
-        """`change` is applied to every value that the graph holds or computes, constants apart."""
-        self.graph, self._change = model.graph, change
+    def __init__(self, model: Any, change: Callable[[Any], Any] = lambda value: value, around: Any = None) -> None:
+        """`change` is applied to every value that the graph holds or computes, constants apart.
+
+        `around(operator, feeds, compute)` runs each standard node, where plain `compute(feeds)` would.
+        """
+        self.graph, self._change, self._around = model.graph, change, around
         self._opsets = [onnx.helper.make_opsetid(*opset) for opset in model.opset_imports.items()]
         self.bound: dict[Any, BoundCall] = {}
         self._references: dict[Any, Any] = {}
@@ -139,7 +143,8 @@ class Evaluator:
             outputs = [onnx.ValueInfoProto(name=value.name) for value in node.outputs if value.name]
             graph = onnx.helper.make_graph([ir.serde.serialize_node(node)], "node", inputs, outputs)
             self._references[node] = ReferenceEvaluator(onnx.helper.make_model(graph, opset_imports=self._opsets))
-        results = iter(self._references[node].run(None, feeds))
+        compute = functools.partial(self._references[node].run, None)
+        results = iter(self._around(node.op_type, feeds, compute) if self._around else compute(feeds))
         return [next(results) if value.name else None for value in node.outputs]
 
 

@@ -13,9 +13,9 @@ import onnx_ir as ir
 from onnx.reference import ReferenceEvaluator
 
 from harness.workers import Json, exporting, jobs, surgery, tensors
-from harness.workers.repair import PLACEHOLDERS, BadFileError, ObstacleError, calls, nodes, operators, reading
+from harness.workers.repair import PLACEHOLDERS, BadFileError, ObstacleError, nodes, operators, reading
 from harness.workers.repair.dependence import Dependence, DependsOn
-from harness.workers.repair.evaluation import Evaluator, InputsRejectedError, OriginalRun, Scopes
+from harness.workers.repair.evaluation import Evaluator, OriginalRun, Scopes
 from harness.workers.repair.groups import NodeGroups
 from harness.workers.repair.inputs import InputSearch
 
@@ -25,7 +25,7 @@ LOWEST_OPSET = 18  # the lowest that both exporters write
 
 def warm() -> None:
     exporting.warm("torchscript")
-    for module in ("assembly", "edges", "translation"):
+    for module in ("assembly", "edges", "leeway", "translation"):
         importlib.import_module(f"{__package__}.{module}")
     ReferenceEvaluator(onnx.helper.make_node("Abs", ["x"], ["y"]))  # which imports every operator
 
@@ -43,19 +43,6 @@ def survey(path: str, inputs: list[str]) -> Json:
         return {"unreadable": str(error)}
     except ObstacleError as error:
         return {"obstacles": [str(error)]}
-
-
-def noise(path: str, examples: list[dict[str, Json]]) -> Json:
-    """Return each example's outputs in float64, where the graph runs in that precision."""
-    model = reading.load(path)
-    evaluator, witnesses = Evaluator(model, calls.widened), []
-    for example in examples:
-        try:
-            run = evaluator.run({name: tensors.read(tensor) for name, tensor in example.items()})
-            witnesses.append([list(map(tensors.write, run.outputs))])
-        except (InputsRejectedError, ObstacleError, BadFileError):
-            witnesses.append([])
-    return {"witnesses": witnesses}
 
 
 def _changes_on_loading(model: Any) -> list[Json]:

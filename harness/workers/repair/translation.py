@@ -1,8 +1,7 @@
-"""The jobs on one call: exporting it as a graph of its own, and running it in float64."""
+"""The job that exports one call as a graph of its own."""
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from typing import Any
@@ -57,18 +56,6 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
     ir.save(model, path)
     made = dict.fromkeys(node.op_type for node in model.graph if node.op_type not in _UNREPORTED)
     return {"operators": list(made) or ["Identity"], "frozen": frozen, "graph": graphs.inspect(path)}
-
-
-def noise(call: str, samples: list[list[Json]]) -> Json:
-    """Return the call's answers to each sample in float64, where the operator runs in that precision."""
-    described, witnesses = json.loads(call), []
-    for sample in samples:
-        found = []
-        with contextlib.suppress(RuntimeError):  # not every operator takes float64
-            results = calls.run(described, [calls.to_torch(calls.widened(tensors.read(tensor))) for tensor in sample])
-            found.append([tensors.write_torch(result, "a result") for result in results])
-        witnesses.append(found)
-    return {"witnesses": witnesses}
 
 
 def _is_frozen(inputs: list[Any], call: Json) -> bool:

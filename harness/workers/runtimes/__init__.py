@@ -2,26 +2,36 @@
 
 COMPILES_FOR_SHAPES           whether `load` must be called again for other input shapes
 load(path, feeds, **options)  returns a function from feeds (name: array) to the list of outputs
-lacks(error_text)             what the runtime lacks, if that is what the error says; else None
+lacks(error_text)             what the runtime lacks, as `lacking` gives it, if the error says so; else None
 
 Two more are optional. WARMS_UP = True runs the canary in the worker itself, for a runtime that is slow
 to start and leaves no thread behind. A function that `load` returns may have `placement()`, which says
-how many nodes the chosen provider took.
+how many nodes the chosen provider took. Where the matrix says `threads`, `load` also takes `threads=True`,
+which asks for the runtime's default threads in place of one.
 """
 
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Dict, List, Sequence
+from typing import Any, Callable, Dict, List, Sequence, Tuple
 
+from harness.workers import Json
+
+Wordings = Sequence[Tuple[str, str]]
 Feeds = Dict[str, Any]
 Runner = Callable[[Feeds], List[Any]]
 
 
-def first_match(text: str, wordings: Sequence[tuple[str, str]]) -> str | None:
-    """The template of the first (pattern, template) pair whose pattern is in the text, filled in."""
-    for pattern, template in wordings:
-        match = re.search(pattern, text)
-        if match:
-            return match.expand(template)
+def lacking(what: str, is_operator: bool = False) -> Json:
+    """`is_operator` says that the runtime does not know an operator at all, whatever its inputs and attributes."""
+    return {"what": what, "is_operator": is_operator}
+
+
+def first_match(text: str, operators: Wordings, features: Wordings) -> Json | None:
+    """Fill in the template of the first (pattern, template) pair whose pattern is in the text."""
+    for wordings in (operators, features):
+        for pattern, template in wordings:
+            match = re.search(pattern, text)
+            if match:
+                return lacking(match.expand(template), wordings is operators)
     return None

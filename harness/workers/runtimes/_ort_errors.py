@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from harness.workers.runtimes import first_match
+from harness.workers import Json
+from harness.workers.runtimes import first_match, lacking
 
-_LACKS = (
+_OPERATORS = (
     (r"(?:org\.pytorch\.aten|aten):(\w+)\(-?\d+\) is not a registered function/op", r"the ATen operator \1"),
     (r"(\S*?):?(\w+)\(-?\d+\) is not a registered function/op", r"the operator \2 of the domain '\1'"),
     (r"No Op registered for (\w+) with domain_version", r"the operator \1"),
+)
+_FEATURES = (
     (r"Could not find an implementation for (\w+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
     (r"Failed to find kernel for ([\w.]+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
     (r"The gradient builder has not been registered: (\w+)", r"a gradient for \1"),
@@ -18,7 +21,7 @@ _LACKS = (
 )
 
 
-def lacks(error_text: str) -> str | None:
+def lacks(error_text: str) -> Json | None:
     if "ATen(-1) is not a registered" in error_text or "No Op registered for ATen " in error_text:
-        return "ATen nodes (ATen is not a registered function/op)"
-    return first_match(error_text, _LACKS)
+        return lacking("ATen nodes (ATen is not a registered function/op)", is_operator=True)
+    return first_match(error_text, _OPERATORS, _FEATURES)

@@ -7,13 +7,16 @@ from typing import Any
 import onnx
 from caffe2.python.onnx import backend
 
+from harness.workers import Json
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = False
-_LACKS = (
+_OPERATORS = (
     (r"Attempting to run unknown ATen operator configuration: (\w+)", r"the ATen operator \1 in this form"),
     (r"Don't know how to translate op (\w+)", r"the operator \1"),
     (r"Cannot create operator of type '(\w+)'", r"the operator \1"),
+)
+_FEATURES = (
     (r"Don't know how to map unexpected argument (\w+) \(from operator (\w+)\)", r"\2's attribute \1"),
     (r"(Caffe2 only supports [^\n]{1,150})", r"this: \1"),
     (r"Your model ir_version (?:\d+ )?is higher than the checker's", "this IR version"),
@@ -37,5 +40,5 @@ def load(path: str, feeds: Feeds) -> Runner:
     return run
 
 
-def lacks(error_text: str) -> str | None:
-    return first_match(error_text, _LACKS)
+def lacks(error_text: str) -> Json | None:
+    return first_match(error_text, _OPERATORS, _FEATURES)

@@ -20,9 +20,10 @@ __all__ = ["COMPILES_FOR_SHAPES", "lacks", "load"]
 COMPILES_FOR_SHAPES = False
 
 
-def load(path: str, feeds: Feeds, optimize: bool = True, provider: str | None = None) -> Runner:
+def load(path: str, feeds: Feeds, optimize: bool = True, provider: str | None = None, threads: bool = False) -> Runner:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if not threads:
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     chosen = _ort_providers.named(provider or "cpu")

@@ -5,14 +5,15 @@ from __future__ import annotations
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from harness.workers import Json
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = False
-_LACKS = (
+_OPERATORS = (
     (r"Node type '(\w+)' from domain '([^']*)' is unknown", r"the operator \1 of the domain '\2'"),
     (r"No (?:registered )?implementation for operator '(\w+)'", r"the operator \1"),
-    (r"(?:NotImplementedError|RuntimeImplementationError): ([^\n]{1,200})", r"this: \1"),
 )
+_FEATURES = ((r"(?:NotImplementedError|RuntimeImplementationError): ([^\n]{1,200})", r"this: \1"),)
 
 
 def load(path: str, feeds: Feeds) -> Runner:
@@ -20,5 +21,5 @@ def load(path: str, feeds: Feeds) -> Runner:
     return lambda feeds: evaluator.run(None, feeds)
 
 
-def lacks(error_text: str) -> str | None:
-    return first_match(error_text, _LACKS)
+def lacks(error_text: str) -> Json | None:
+    return first_match(error_text, _OPERATORS, _FEATURES)

@@ -11,11 +11,12 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from harness.workers.runtimes import Feeds, Runner, first_match
+from harness.workers import Json
+from harness.workers.runtimes import Feeds, Runner, first_match, lacking
 
 COMPILES_FOR_SHAPES = True
 WARMS_UP = True
-_LACKS = (
+_FEATURES = (
     (r"(?:OpNotImplemented|NotImplementedError|OpAttributeUnImplemented): ([^\n]{1,200})", r"this: \1"),
     (r"ValueError: no value in Constant", "Constant in any form but `value`"),
     (r"Missing outputs during conversion\. Expected (\d+) but Got (\d+) in (\w+)", r"\3 with \1 outputs"),
@@ -36,11 +37,11 @@ def load(path: str, feeds: Feeds) -> Runner:
     return lambda feeds: [_from_tvm(machine["main"](*map(tvm.runtime.tensor, feeds.values())))]
 
 
-def lacks(error_text: str) -> str | None:
+def lacks(error_text: str) -> Json | None:
     missing = re.search(r"operators are not supported for frontend ONNX: ([^\n]+)", error_text)
     if missing:  # TVM lists them in the order of a set
-        return "a converter for " + ", ".join(sorted(missing.group(1).strip().split(", ")))
-    return first_match(error_text, _LACKS)
+        return lacking("a converter for " + ", ".join(sorted(missing.group(1).strip().split(", "))), is_operator=True)
+    return first_match(error_text, (), _FEATURES)
 
 
 def _from_tvm(value: Any) -> Any:

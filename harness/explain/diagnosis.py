@@ -8,25 +8,27 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.engine.export_call import Setting
-from harness.engine.trial import Trial, UnjudgedError
+from harness.engine.export_call import ExportOptions
+from harness.engine.oracle import UnjudgedError
+from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.explain.blame import REFERENCE, STRICT, Testimony, Verdict, decide, revise
-from harness.explain.calls import CallSearch, finding_of, trial_of
+from harness.explain.blame import REFERENCE, STRICT, Attribution, CrossCheck, decide, revise
+from harness.explain.calls import CallSearch, trial_of
+from harness.explain.cross_check import cross_check, evidence
 from harness.explain.facts import Site, needed
 from harness.explain.nodes import NodeSearch
 from harness.explain.program import FUNCTION
 from harness.explain.reduction import Piece, Reduction, fails_alike
-from harness.explain.witnesses import evidence, hear
-from harness.facts import Export
-from harness.judge.finding import Finding
+from harness.facts import ExporterWarning
+from harness.judge import wording
+from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
 from harness.repro.export_script import export_script
 from harness.repro.graph_script import graph_script
 from harness.repro.literals import TooLargeError
 from harness.repro.script import Script
 from harness.repro.user_source import user_source
 from harness.results.explanation import Place
-from harness.results.vocabulary import Party, Stage, Status
+from harness.results.vocabulary import Party, Stage
 
 T = TypeVar("T")
 CROPS = (4, 16, None)  # the longest axis to try a repro with, before its real size
@@ -47,22 +49,22 @@ def attempted(work: Callable[[], T], notes: list[str]) -> T | None:
     try:
         return work()
     except (HarnessError, UnjudgedError) as error:
-        notes.append(error.finding.detail if isinstance(error, UnjudgedError) else str(error))
+        notes.append(str(error))
         return None
 
 
-class Inquiry:
+class Diagnosis:
     """Into the cells of one graph, or of one failed export."""
 
-    def __init__(self, trial: Trial, setting: Setting) -> None:
+    def __init__(self, trial: Trial, setting: ExportOptions) -> None:
         self._trial, self._setting = trial, setting
         self._sites = functools.cache(self._trace_nodes)
-        self._on_parts = functools.cache(self._hear_parts)
+        self._on_parts = functools.cache(self._check_parts)
         self._in_calls = functools.cache(self._search_calls)
 
-    def judge(self, runtime: str, finding: Finding) -> tuple[Verdict, tuple[str, ...], Located | None]:
-        case = hear(self._trial, self._setting, runtime, finding)
-        verdict, said = decide(case), evidence(self._trial, case)
+    def judge(self, runtime: str) -> tuple[Attribution, tuple[str, ...], Located | None]:
+        case = cross_check(self._trial, self._setting, runtime)
+        finding, verdict, said = case.finding, decide(case), evidence(case)
         if not verdict.searchable:
             return verdict, said, None
         if verdict.party in (Party.RUNTIME, Party.OPTIMIZER):
@@ -70,28 +72,28 @@ class Inquiry:
         if finding.stage is Stage.EXPORT:
             return verdict, said, self._in_calls(STRICT, finding)
         # Where plain ONNX Runtime shows the same fault, one search serves the cells of all runtimes.
-        strict, exporters = case.heard.get(STRICT), verdict.party is Party.EXPORTER
+        strict, exporters = case.findings.get(STRICT), verdict.party is Party.EXPORTER
         shared = STRICT in case.alike and (exporters or case.witness in case.alike)
         if strict and strict.status.failed and (shared or (exporters and not case.alike)):
             runtime, finding = STRICT, strict
         # A witness that could not run the whole model, or was too slow to be asked, may run the parts that fail.
-        if not exporters or (case.alike and REFERENCE not in case.heard):
+        if not exporters or (case.alike and REFERENCE not in case.findings):
             verdicts, lines = self._on_parts(runtime, finding)
             revised = revise(verdict, verdicts)
             verdict, said = revised, (*said, *lines) if exporters or revised != verdict else said
         return verdict, said, self._in_calls(runtime, finding)
 
-    def _hear_parts(self, runtime: str, target: Finding) -> tuple[list[Verdict], list[str]]:
+    def _check_parts(self, runtime: str, target: Finding) -> tuple[list[Attribution], list[str]]:
         verdicts, said = [], []
         for source in self._in_calls(runtime, target).sources:
             with trial_of(self._trial, source) as trial:
-                if fails_alike(target, finding := finding_of(trial, self._setting, runtime)):
-                    case = hear(trial, self._setting, runtime, finding)
+                if fails_alike(target, trial.verified(self._setting, runtime).finding):
+                    case = cross_check(trial, self._setting, runtime)
                     verdicts.append(decide(case))
-                    said += [f"on a failing part alone, {line}" for line in evidence(trial, case)]
+                    said += [f"on a failing part alone, {line}" for line in evidence(case)]
         return verdicts, list(dict.fromkeys(said))
 
-    def _in_graph(self, case: Testimony, party: Party) -> Located:
+    def _in_graph(self, case: CrossCheck, party: Party) -> Located:
         graph, notes = self._trial.exported(self._setting).graph, list[str]()
         assert graph is not None
         search = attempted(lambda: NodeSearch(self._trial, graph, case), notes)
@@ -105,7 +107,10 @@ class Inquiry:
             # A fusion starts at its first node. Any other node fails on what those before it hand over.
             suspects = nodes if party is Party.OPTIMIZER else nodes[::-1]
             known = [site for node in suspects for name in node.outputs if (site := sites.get(name)) and site.source]
-            place = _place([node.op_type for node in nodes], next(iter(known), Site()), finding)
+            # These were held against a witness, on inputs that are none of the examples.
+            is_wrong = finding.kind in WRONG_OUTPUTS
+            detail = wording.differing(finding, "the right answer is") if is_wrong else wording.detail(finding)
+            place = _place([node.op_type for node in nodes], next(iter(known), Site()), detail)
             places.append(replace(place, node=suspects[0].op_type, node_name=suspects[0].name))
         if not places[0].source:  # an exporter's own rewrite makes nodes that carry no note of their origin
             calls = self._in_calls(case.runtime, case.finding).places
@@ -123,8 +128,9 @@ class Inquiry:
 
     def _trace_nodes(self) -> dict[str, Site]:
         exporter, call = self._setting.exporter, self._trial.exported(self._setting).call
-        arguments = {"dynamo": exporter != "torchscript", "call": call}
-        outcome = self._trial.job(exporter, "explain.sites:of_nodes", dict[str, Site], **arguments)
+        outcome = self._trial.job(
+            "explain.sites:of_nodes", dict[str, Site], exporter, dynamo=exporter != "torchscript", call=call
+        )
         return needed(outcome, "trace nodes to their source")
 
     def _search_calls(self, runtime: str, target: Finding) -> Located:
@@ -142,10 +148,11 @@ class Inquiry:
         if by_call and by_call[1].found:
             return self._located(*by_call, runtime, target, whole)
         if by_call and target.example and (frozen := by_call[0].program.frozen()):
-            taken = Finding(target.status, detail="Python takes a value here that differs between the examples")
+            taken = "Python takes a value here that differs between the examples"
             steps = [by_call[0].program.steps[at] for at in frozen]
             return Located([_place([step.title], step.site, taken) for step in steps], whole, notes)
-        if target.example and (warned := _warned(self._trial.exported(self._setting).warnings)):
+        may_be_frozen = target.example or target.kind is Kind.INPUT_DROPPED
+        if may_be_frozen and (warned := _warned(self._trial.exported(self._setting).warnings)):
             return Located(warned, whole, notes)
         by_module = attempted(lambda: search(True), notes)
         if by_module and by_module[1].found:
@@ -156,7 +163,8 @@ class Inquiry:
                 if len(sites) == 1:  # only one line of its forward does anything
                     located.places[at] = _moved(place, sites.pop())
             return located
-        raised = self._raised_at() if target.status is Status.EXPORT_ERROR else None
+        failure = self._trial.exported(self._setting).failure
+        raised = failure.line if failure else None
         places = [Place(operations=(), source=raised, detail="the exporter raised here")] if raised else []
         return Located(places, whole, [*notes, "no call or submodule fails like this on its own"])
 
@@ -172,13 +180,13 @@ class Inquiry:
 
         def place(piece: Piece) -> Place:
             titles = [program.steps[at].title for at in program.members(piece)]
-            return _place(titles, program.culprit(piece).site, reduction.found[piece])
+            return _place(titles, program.culprit(piece).site, wording.detail(reduction.found[piece]))
 
         def scripts() -> Iterator[Script]:
             sources = (_small(search.standalone_source, pieces[0], longest) for longest in CROPS)
             for source in dict.fromkeys(filter(None, sources)):
                 with trial_of(self._trial, source) as trial:
-                    finding = finding_of(trial, self._setting, runtime)
+                    finding = trial.verified(self._setting, runtime).finding
                     if fails_alike(target, finding):
                         yield export_script(trial, self._setting, runtime, finding, source, FUNCTION)
             yield from whole()
@@ -186,21 +194,20 @@ class Inquiry:
         sources = tuple(search.probe_source([piece]) for piece in pieces[:MOST_RETRIED])
         return Located([place(piece) for piece in pieces], scripts, _shortfall(reduction), sources)
 
-    def _raised_at(self) -> str | None:
-        call = self._trial.exported(self._setting).call
-        done = self._trial.job(self._setting.exporter, "exporting:export", Export, call=call).value
-        return done.failure.line if done and done.failure else None
 
-
-def _place(operations: list[str], site: Site, finding: Finding) -> Place:
+def _place(operations: list[str], site: Site, detail: str) -> Place:
     names = tuple(f"Tensor{name}" if name.startswith(".") else name or "an unnamed call" for name in operations)
-    return Place(operations=names, source=site.source, code=site.code, module=site.module, detail=finding.detail)
+    return Place(operations=names, source=site.source, code=site.code, module=site.module, detail=detail)
 
 
-def _warned(warnings: Sequence[str]) -> list[Place]:
-    """Where the tracer says that it froze a value. An eager run does not show that for a size."""
-    found = (re.match(r"TracerWarning \((.+?:\d+)\): (Converting a tensor to [^.]*)", each) for each in warnings)
-    return [Place(operations=(), source=each[1], detail=f"the tracer warns: {each[2]}") for each in found if each]
+def _warned(warnings: Sequence[ExporterWarning]) -> list[Place]:
+    """Find where the tracer says that it froze a value. An eager run does not show that for a size."""
+    found = ((warning.line, re.match(r"Converting a tensor to [^.]*", warning.text)) for warning in warnings)
+    return [
+        Place(operations=(), source=line, detail=f"the tracer warns: {said[0]}")
+        for line, said in found
+        if line and said
+    ]
 
 
 def _moved(place: Place, to: Site | Place) -> Place:

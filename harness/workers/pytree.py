@@ -20,6 +20,12 @@ class Child(NamedTuple):
     value: Any
 
 
+class Leaf(NamedTuple):
+    keys: tuple[Any, ...]  # from the root down
+    access: str  # the Python that reaches it
+    value: Any
+
+
 def children(node: Any) -> list[Child] | None:
     """None for a leaf."""
     if isinstance(node, Mapping):
@@ -35,16 +41,20 @@ def children(node: Any) -> list[Child] | None:
     return None
 
 
-def leaves(node: Any, access: str) -> Iterator[tuple[str, Any]]:
+def keyed_leaves(node: Any, access: str, keys: tuple[Any, ...] = ()) -> Iterator[Leaf]:
     inner = children(node)
     if inner is None:
-        yield access, node
+        yield Leaf(keys, access, node)
     for child in inner or ():
-        yield from leaves(child.value, access + child.access)
+        yield from keyed_leaves(child.value, access + child.access, (*keys, child.key))
+
+
+def leaves(node: Any, access: str) -> Iterator[tuple[str, Any]]:
+    return ((leaf.access, leaf.value) for leaf in keyed_leaves(node, access))
 
 
 def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tuple[Any, ...] = ()) -> Any:
-    """A copy of the nest with `change(keys, leaf)` for each leaf."""
+    """Return a copy of the tree with `change(keys, leaf)` for each leaf."""
     inner = children(node)
     if inner is None:
         return change(keys, node)
@@ -63,7 +73,7 @@ def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tupl
 
 
 def written(node: Any, access: str, write: Callable[[tuple[Any, ...], Any], str], keys: tuple[Any, ...]) -> str:
-    """Python that builds the nest, with `write(keys, leaf)` for each leaf. `access` reaches the original."""
+    """Return Python that builds the tree, with `write(keys, leaf)` for each leaf. `access` reaches the original."""
     inner = children(node)
     if inner is None:
         return write(keys, node)
@@ -77,23 +87,28 @@ def written(node: Any, access: str, write: Callable[[tuple[Any, ...], Any], str]
     return f"[{items}]" if isinstance(node, list) else f"({items}{',' * (len(texts) == 1)})"
 
 
-def output_leaves(output: Any) -> list[tuple[str, Any]]:
-    """A model's outputs in the exporters' order: None is dropped, and numbers become tensors."""
+def output_leaves(output: Any) -> list[Leaf]:
+    """Return a model's outputs in the exporters' order: None is dropped, and numbers become tensors."""
     found = []
-    for access, value in leaves(output, "out"):
-        if isinstance(value, torch.Tensor):
-            found.append((access, value))
-        elif isinstance(value, NUMBERS):
+    for leaf in keyed_leaves(output, "out"):
+        if isinstance(leaf.value, torch.Tensor):
+            found.append(leaf)
+        elif isinstance(leaf.value, NUMBERS):
             # torch.as_tensor would freeze a size that the exporter is following.
-            dtype = next(name for kind, name in zip(NUMBERS, ("bool", "int64", "float32")) if isinstance(value, kind))
-            tensor = torch.tensor(value, dtype=getattr(torch, dtype))
-            found.append((f"torch.zeros((), dtype=torch.{dtype}) + {access}", tensor))
-        elif value is not None:
+            dtypes = zip(NUMBERS, ("bool", "int64", "float32"))
+            dtype = next(name for kind, name in dtypes if isinstance(leaf.value, kind))
+            tensor = torch.tensor(leaf.value, dtype=getattr(torch, dtype))
+            found.append(Leaf(leaf.keys, f"torch.zeros((), dtype=torch.{dtype}) + {leaf.access}", tensor))
+        elif leaf.value is not None:
             raise CannotCarryError(
-                f"the harness cannot carry the output {access}, a {type(value).__name__}: "
+                f"the harness cannot carry the output {leaf.access}, a {type(leaf.value).__name__}: "
                 "return only tensors, numbers and None, in tuples, lists, dicts or dataclasses"
             )
     return found
+
+
+def holds_list(node: Any) -> bool:
+    return isinstance(node, list) or any(holds_list(child.value) for child in children(node) or ())
 
 
 def is_plain(output: Any) -> bool:

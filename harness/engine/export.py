@@ -1,0 +1,52 @@
+"""The usual source of graphs: our own export call on a case's model."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from harness.engine.export_call import GRAPH, ExportOptions, export_call, small_axis_warnings
+from harness.engine.graph import GraphFile, read_graph
+from harness.engine.oracle import EagerOracle
+from harness.engine.subject import Subject
+from harness.facts import Export, ExporterWarning, Failure
+from harness.judge import status
+from harness.judge.finding import Finding, Kind
+from harness.results.vocabulary import Stage
+
+
+class Exported(Struct, frozen=True, kw_only=True):
+    """What came of one way to export: a graph, or else the finding that all its cells share."""
+
+    graph: GraphFile | None = None
+    finding: Finding | None = None
+    failure: Failure | None = None  # of the exporter
+    call: str = ""
+    notes: tuple[str, ...] = ()  # ours
+    warnings: tuple[ExporterWarning, ...] = ()
+    cached: bool = False
+
+
+def export(subject: Subject, oracle: EagerOracle, options: ExportOptions) -> Exported:
+    host, examples = subject.release.host, oracle.eager.examples
+    if host:
+        call = host.call_of(options.exporter)
+    else:
+        call = export_call(options, subject.release.abilities, oracle.layout, examples, subject.case.listed.auto_axes)
+    done = subject.job(f"{host.module if host else 'exporting'}:export", Export, options.exporter, call=call)
+    notes = small_axis_warnings(oracle.layout, examples) if "dynamo" in options.exporter else []
+    warnings = done.value.warnings if done.value else ()
+
+    def result(**fields: Any) -> Exported:
+        return Exported(call=call, notes=tuple(notes), warnings=warnings, cached=done.cached, **fields)
+
+    if done.value is None:
+        return result(finding=status.of_unfinished(done, Stage.EXPORT))
+    if failure := done.value.failure:
+        return result(finding=status.of_export_failure(failure), failure=failure)
+    if GRAPH not in done.files:
+        return result(finding=Finding(Kind.NO_FILE, Stage.EXPORT))
+    read = read_graph(subject.session, done.folder / GRAPH, done.files[GRAPH])
+    if read.value is None:
+        return result(finding=status.of_ours(read, Stage.EXPORT))
+    sidecars = {name: digest for name, digest in done.files.items() if name != GRAPH}
+    return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars))

@@ -1,0 +1,165 @@
+"""Running a graph in a runtime and judging it against an oracle. Every command's verdicts come from here."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.engine import feeding
+from harness.engine.feeding import Feed
+from harness.engine.graph import GraphFile, Repeats, check_graph, run_graph
+from harness.engine.oracle import Oracle, UnjudgedError
+from harness.engine.session import Session
+from harness.environments.matrix import matrix
+from harness.facts import Outcome, Run, Runs
+from harness.judge import status
+from harness.judge.arrays import Array, arrays
+from harness.judge.compare import Reviewer, compare
+from harness.judge.finding import PASS, Finding, Kind, worst
+from harness.results.vocabulary import Stage, Status
+from harness.results.wording import counted, listed
+
+Feeds = Mapping[str, Feed]
+FOR_RANDOMNESS = Repeats(fewest=32, most=32)  # an answer that comes two times in three is all of these once in 400,000
+ON_THREADS = Repeats(fewest=3, most=50, seconds=0.25, threads=True)
+# Threads that add into one place are where runtimes race, and a busy machine makes the race rare.
+WHERE_THREADS_COLLIDE = Repeats(fewest=10, most=400, seconds=4, threads=True)
+
+
+class InputResult(Struct, frozen=True):
+    """What a runtime made of one input."""
+
+    finding: Finding
+    outputs: Sequence[Array] | None = None  # None if it gave none
+    by_output: Sequence[Finding] = ()
+
+
+class Policy(Struct, frozen=True):
+    """What a command asks of `verify` beyond the usual."""
+
+    threads: bool = False  # also run the graph as its users do: on the runtime's default threads, and several times
+    review: Reviewer | None = None
+
+
+class Verification(Struct, frozen=True):
+    finding: Finding  # on the graph as a whole
+    results: Sequence[InputResult] = ()  # for each of the oracle's inputs. Empty if the job gave no answer
+    notes: Sequence[str] = ()  # what the user should know of a pass
+    cached: bool = False
+
+
+def verify(
+    session: Session,
+    graph: GraphFile,
+    oracle: Oracle,
+    runtime: str,
+    policy: Policy = Policy(),  # noqa: B008
+    hosted: Outcome[Runs] | None = None,
+) -> Verification:
+    """`hosted` holds the runs of a host, which runs the model that it wrapped and takes no file."""
+    bound = feeding.bind(graph.facts, oracle.inputs, oracle.feeds, session.store.scratch) if not hosted else None
+    if isinstance(bound, Finding):
+        return Verification(bound)
+    fed = [None if isinstance(feeds, Finding) else feeds for feeds in bound.examples] if bound else []
+    is_random = any(map(oracle.varies, range(len(oracle.answers))))
+    ran = hosted or run_graph(session, graph, runtime, fed, FOR_RANDOMNESS if is_random else None)
+    if ran.value is None:
+        return Verification(status.of_unfinished(ran, Stage.LOAD), cached=ran.cached)
+    try:
+        results = _read(session, graph, runtime, ran, bound.examples if bound else oracle.feeds)
+        runs = dict(enumerate(ran.value.runs))
+        results = [_judged(oracle, policy, runtime, at, result, runs.get(at)) for at, result in enumerate(results)]
+        finding, notes = oracle.review(worst(result.finding for result in results), bound.unread if bound else ())
+        if bound and bound.absent and finding.status is Status.PASS:
+            unused = f"{listed(bound.absent)}, which the model's answer was not seen to depend on"
+            notes.append(
+                f"the graph has no input {unused}. Leave it out when you feed the graph, or the runtime raises"
+            )
+        if policy.threads and matrix().runtime_named(runtime).threads and not finding.status.failed:
+            on_threads, more = _on_threads(session, graph, oracle, runtime, fed)
+            finding, notes = worst([finding, on_threads]), [*notes, *more]
+    except UnjudgedError as error:
+        return Verification(error.finding)
+    return Verification(status.with_placement(finding, ran.value.placement), results, notes, ran.cached)
+
+
+def answers_of(session: Session, graph: GraphFile, runtime: str, examples: Sequence[Feeds]) -> list[InputResult]:
+    """Run a graph whose own answers are to be the right ones, so that there is nothing to judge them by."""
+    ran = run_graph(session, graph, runtime, examples)
+    if ran.value is None:
+        return [InputResult(status.of_unfinished(ran, Stage.LOAD))] * len(examples)
+    return _read(session, graph, runtime, ran, examples)
+
+
+def _read(
+    session: Session, graph: GraphFile, runtime: str, ran: Outcome[Runs], examples: Sequence[object]
+) -> list[InputResult]:
+    """Give each example its outputs or its failure. One that does not fit the graph is its own finding."""
+    assert ran.value is not None
+    runs, title = ran.value.runs, matrix().runtime_named(runtime).title
+
+    @functools.cache
+    def failure(run: Run) -> Finding:
+        checked = check_graph(session, graph) if status.needs_checker(run) else None
+        if checked and checked.value is None:
+            return status.of_ours(checked, Stage.COMPARE)
+        return status.of_run_failure(
+            title, run, graph.facts, checked.value.failure if checked and checked.value else None
+        )
+
+    results = []
+    for at, example in enumerate(examples):
+        run = runs[min(at, len(runs) - 1)]  # they end with the one for which the graph did not load
+        if isinstance(example, Finding) or run is None or run.failure:
+            found = example if isinstance(example, Finding) or run is None else failure(run)
+            assert isinstance(found, Finding)
+            results.append(InputResult(replace(found, example=at)))
+        else:
+            results.append(InputResult(PASS, arrays(run.outputs, ran.folder)))
+    return results
+
+
+def _judged(oracle: Oracle, policy: Policy, runtime: str, at: int, result: InputResult, run: Run | None) -> InputResult:
+    if result.outputs is None:
+        return result
+    findings: Sequence[Finding] = compare(oracle.answers[at], result.outputs, oracle.tolerance)
+    if run and run.repeated and len(findings) == len(result.outputs):
+        constant = set(oracle.varies(at)) - set(run.repeated.varied)
+        title, count = matrix().runtime_named(runtime).title, str(run.repeated.runs)
+        findings = [
+            replace(finding, kind=Kind.NOT_RANDOM, runtime=title, got=count)
+            if output in constant and finding.kind is Kind.RANDOM
+            else finding
+            for output, finding in enumerate(findings)
+        ]
+    findings = policy.review(at, result.outputs, findings) if policy.review else findings
+    findings = [_about(finding, at) for finding in findings]
+    return InputResult(worst([*findings, PASS]), result.outputs, findings)
+
+
+def _on_threads(
+    session: Session, graph: GraphFile, oracle: Oracle, runtime: str, fed: Sequence[Feeds | None]
+) -> tuple[Finding, list[str]]:
+    collide = any(operator.startswith("Scatter") for operator in graph.facts.operators)
+    ran = run_graph(session, graph, runtime, fed, WHERE_THREADS_COLLIDE if collide else ON_THREADS)
+    if ran.value is None:
+        return status.of_unfinished(ran, Stage.LOAD), []
+    title, notes = matrix().runtime_named(runtime).title, []
+    for at, (run, result) in enumerate(zip(ran.value.runs, _read(session, graph, runtime, ran, fed), strict=False)):
+        if run is None or run.repeated is None:
+            return result.finding, []
+        repeated, answer = run.repeated, oracle.answers[at]
+        for extreme in dict.fromkeys((repeated.lowest, repeated.highest)):
+            found = worst([PASS, *compare(answer, arrays(extreme, ran.folder), oracle.tolerance)])
+            if found.status is Status.MISMATCH:
+                said = f"{repeated.runs} runs gave {counted(repeated.answers, 'answer')}"
+                return _about(replace(found, kind=Kind.WRONG_ON_THREADS, runtime=title, said=said), at), []
+        if repeated.answers > 1 and answer.repeat is None:
+            notes = [f"on its default threads, {title} does not repeat its answer bit for bit, though none was wrong"]
+    return PASS, notes
+
+
+def _about(finding: Finding, example: int) -> Finding:
+    difference = finding.difference and replace(finding.difference, example=example + 1)
+    return finding if finding == PASS else replace(finding, example=example, difference=difference)

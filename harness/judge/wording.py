@@ -1,0 +1,137 @@
+"""The sentences of a finding: its `detail`, which may be reworded, and its `cause`, which expectations match."""
+
+import math
+import re
+
+from harness.judge.finding import Finding, Kind
+from harness.judge.messages import signature
+from harness.results.wording import counted, listed
+
+MOST_ATTRIBUTES = 3
+_UNJUDGED = "so the values cannot be judged"
+# For each kind, the detail and the cause. In a cause, what stands between <> loses its numbers and node names.
+_SENTENCES = {
+    Kind.PASS: ("", ""),
+    Kind.OTHER_TIE_ORDER: ("tied values come in another order than in PyTorch, which leaves that order open", ""),
+    Kind.ONE_STEP: ("{place}: {share} are one quantization step ({step:.3g}) off, which is rounding", ""),
+    Kind.NOT_APPLICABLE: ("{said}", ""),
+    Kind.OUR_FAILURE: ("{said}", "<{said}>"),
+    Kind.EAGER_RAISES: ("{said}", "the model does not run in eager"),
+    Kind.INPUTS_UNMATCHED: (
+        "the harness cannot match the graph's inputs {got} to the model's {wanted}",
+        "inputs not matched",
+    ),
+    Kind.CRASH: ("at stage {stage}, {said}", "<{said}>"),
+    Kind.OUT_OF_MEMORY: ("at stage {stage}, {said}", "<{said}>"),
+    Kind.TIMEOUT: ("at stage {stage}, {said}", "<{said}>"),
+    Kind.NO_TRANSLATION: ("the exporter has no translation for {operators}",) * 2,
+    Kind.EXPORTER_RAISES: ("{said}", "<{said}>"),
+    Kind.NO_FILE: ("the exporter wrote no file", "no file"),
+    Kind.LACKS_OPERATOR: ("{runtime} lacks {said}", "<{runtime} lacks {said}>"),
+    Kind.LACKS_ATEN: ("{runtime} lacks {said}; the graph holds {got}", "{runtime} lacks ATen nodes"),
+    Kind.LACKS_FUNCTIONS: ("{runtime} lacks {said}, which the graph defines", "{runtime} lacks local functions"),
+    Kind.LACKS_FEATURE: ("{runtime} lacks {said}", "<{runtime} lacks {said}>"),
+    Kind.NO_NODE_TAKEN: ("", "{said} took no node"),
+    Kind.INVALID_GRAPH: ("{runtime} refuses the graph: {said}. So does ONNX's checker: {checker}", "<{checker}>"),
+    Kind.CANNOT_LOAD: ("{runtime} could not load the graph: {said}", "<{runtime}: {said}>"),
+    Kind.CANNOT_RUN: ("{runtime} could not run {example}: {said}", "<{runtime}: {said}>"),
+    Kind.INPUT_TYPE: ("the graph takes {inputs} as {got}, not {wanted}", "the exporter changed an input's type"),
+    Kind.FROZEN_AXIS: (
+        "the exporter froze axis {axis} of {inputs} at {got}, and {example} has {wanted}",
+        "the exporter froze a dynamic axis",
+    ),
+    Kind.OUTPUT_COUNT: ("{example}: got {got} outputs, PyTorch gives {wanted}", "wrong number of outputs"),
+    Kind.OUTPUT_KEYS: ("{example}: the graph returns {got}, PyTorch returns {wanted}", "wrong keys"),
+    Kind.SHAPE: ("{place}: got shape {got}, PyTorch gives {wanted}", "wrong shape"),
+    Kind.DTYPE: ("{place}: got dtype {got}, PyTorch gives {wanted}", "wrong dtype"),
+    Kind.VALUES: ("{place}: {differing}", "wrong values"),
+    Kind.KEEPS_STATE: (
+        "`forward` changes {attributes}, so a later call on {example} {said}, while a graph keeps no state",
+        "the model keeps state between calls",
+    ),
+    Kind.INPUT_DROPPED: (
+        "PyTorch's answer depends on {inputs}, but the graph holds the first example's values in place of that input",
+        "the graph lacks an input",
+    ),
+    Kind.WRONG_ON_THREADS: (
+        "{runtime} disagrees with itself: it is right on one thread, but on its default threads {said}. "
+        "{place}: {differing}",
+        "the runtime disagrees with itself",
+    ),
+    Kind.NOT_RANDOM: (
+        "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {got} runs",
+        "constant where eager is random",
+    ),
+    Kind.ILL_CONDITIONED: (
+        "{place}: {differing}, but rounding alone moves PyTorch's own answer as far{quantised}",
+        "eager is ill-conditioned",
+    ),
+    Kind.LEFT_OPEN: (
+        "{place}: {differing}, but only where the answer rests on what torch leaves open, such as the order of tied "
+        "values. Give examples without ties",
+        "torch leaves the answer open",
+    ),
+    Kind.RANDOM: (f"{{place}}: eager gives another answer each time, {_UNJUDGED}", "eager is random"),
+    Kind.NOTHING_COMPARED: (
+        "every output is {said}, so no value was compared. Add an example for which the model returns numbers",
+        "nothing was compared",
+    ),
+    Kind.INPUT_UNTESTED: (
+        "the graph does not read {inputs}, and nothing shows that the model does not either. "
+        "Add an example with other values in it",
+        "the exporter froze an input",
+    ),
+    Kind.UNSPECIFIED: (f"{{said}}, {_UNJUDGED}", "{said}"),
+}
+
+
+def detail(finding: Finding) -> str:
+    """Say in one line what is wrong, with everything that is particular to the cell."""
+    sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding))]
+    if finding.attributes and finding.kind is not Kind.KEEPS_STATE:
+        sentences.append(f"`forward` also changes {_attributes(finding)}, so that its next call answers differently")
+    if (placement := finding.placement) and (placement.left or not placement.taken):
+        share = f"{placement.provider} took {placement.taken} of {placement.nodes} nodes"
+        sentences.append(f"{share}, and left {', '.join(placement.left) or 'nothing'} to the CPU")
+    return ". ".join(filter(None, sentences))
+
+
+def cause(finding: Finding) -> str:
+    """Say the same without what is particular to the cell, so that equal faults group."""
+    template = _SENTENCES[finding.kind][1]
+    signed = re.fullmatch("<(.*)>", template)
+    return signature(signed[1].format_map(_words(finding))) if signed else template.format_map(_words(finding))
+
+
+def differing(finding: Finding, right: str = "PyTorch gives") -> str:
+    """Say how one output differs, without naming it. `right` introduces the right answer."""
+    difference = finding.difference
+    if difference is None:
+        return f"got {finding.got}, {right} {finding.wanted}"
+    worst = f"got {difference.actual} at {list(difference.index)}, {right} {difference.expected}"
+    return f"{_share(finding)} differ: {worst}"
+
+
+def _words(finding: Finding) -> dict[str, object]:
+    example = f"example {finding.example + 1}"
+    return {
+        **{name: getattr(finding, name) for name in finding.__struct_fields__},
+        "example": example,
+        "place": ", ".join(filter(None, (example, finding.output))),
+        "operators": ", ".join(finding.operators),
+        "inputs": listed(finding.inputs),
+        "attributes": _attributes(finding),
+        "share": _share(finding),
+        "differing": differing(finding),
+        "quantised": f", in quantization steps of {finding.step:.3g}" if finding.step else "",
+    }
+
+
+def _share(finding: Finding) -> str:
+    difference = finding.difference
+    return f"{difference.wrong} of {math.prod(difference.shape)} values" if difference else ""
+
+
+def _attributes(finding: Finding) -> str:
+    names, rest = list(finding.attributes[:MOST_ATTRIBUTES]), len(finding.attributes) - MOST_ATTRIBUTES
+    return listed([*names, counted(rest, "other attribute")] if rest > 0 else names) or "something outside the model"

@@ -1,0 +1,273 @@
+"""Eager with last-bit noise in every operator that rounds: Monte Carlo arithmetic.
+
+A runtime may round any operator otherwise than eager does. Running the model a few times with such noise shows how
+far that can move each element of each output, whatever its neighbours do. The noise follows the kind of operator:
+
+- One that gave the exact answer (a view, a selection, a sum of small integers) gets none. Running it in float64
+  as well tells, so no list of them is needed.
+- A basic one (+, -, *, /) is rounded correctly everywhere, and only fusion changes it. Its result gets noise.
+- Any other gets noise in its operands too, which shows the cancellation inside it.
+- One that adds up n terms, in an order of the runtime's choice, gets sqrt(n)/4 times as much.
+- One that runtimes compute by way of a number near 1, as `sigmoid`, also gets noise of that absolute size.
+- An integer kernel of a quantised model moves a few of its results by one step.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, Callable
+
+import numpy as np
+import torch
+
+from harness.workers import failures
+from harness.workers.jitter import AMPLITUDES, Jitter, is_round, moved
+from harness.workers.operators import Call
+
+_BASIC = ("add", "sub", "rsub", "mul", "div", "truediv", "true_divide", "sqrt", "reciprocal", "to_copy", "copy")
+# Running these twice would change what they draw, or only cost time.
+_UNTOUCHED = re.compile(
+    r".*(rand|bernoulli|dropout|multinomial|empty|rrelu|view|_like).*|(log_)?normal|uniform|exponential|poisson|cauchy"
+    r"|geometric|t|transpose|permute|expand|reshape|(un)?squeeze|slice|select|split.*|unbind|detach|alias|as_strided"
+    r"|clone|cat|relu|embedding|max_pool.*|lift.*|set|resize.*|local_scalar_dense"
+)
+_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "matmul": 0, "linear": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
+_CONVOLUTION = re.compile(r"(mkldnn_)?convolution|conv(_transpose)?\dd")
+_ADDS_UP = re.compile(
+    r"(nan|cum)?(sum|prod)|(nan)?mean|(var|std)(_mean)?|trace|.*(norm|avg_pool|embedding_bag|loss|dist|linalg|fft"
+    r"|attention|transformer|rnn|lstm|gru|_backward|einsum|trilinear|_aa$|col2im).*|addbmm|(index|scatter)_(add|reduce)"
+)
+_NORMALISES = re.compile(r".*(softmax|sumexp)")
+_GRIDS = re.compile(r"linspace|arange|affine_grid.*|.*_window")
+# The size that an operator's absolute error goes with, from its first operand and its result.
+_ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
+    (re.compile(r"sigmoid|tanh|erfc?|softplus|log_s(igmoid.*|oftmax)|log.*exp2?|.*(rnn|lstm|gru).*"), lambda x, y: 0.5),
+    (re.compile(r"gelu|silu|mish"), lambda x, y: np.abs(x) / 2),
+    (re.compile(r"[cs]?elu"), lambda x, y: (x < 0) / 2),
+    # These exist to be exact near 0, so the way round by 1 is only rounding while it keeps three digits.
+    (re.compile(r"log1p|expm1|a?sinh|atanh"), lambda x, y: np.minimum(np.abs(y) * 2**11, 1)),
+)
+_MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
+_FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
+
+
+class Rounding:
+    """An interceptor for one run."""
+
+    def __init__(self, seed: int) -> None:
+        self._jitter = Jitter(seed)
+        self._ran_integer_kernel = False
+        self.step = 0.0  # of the last quantisation, if there was one
+
+    def __call__(self, call: Call) -> Any:
+        try:
+            return self._with_noise(call)
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            # Noise can make an operand illegal, as a probability above 1. The other operators still get theirs.
+            failures.observed(error)  # which raises a failure of the machine
+            return call.make()
+
+    def _with_noise(self, call: Call) -> Any:
+        operands = [each for each in call.arguments if isinstance(each, torch.Tensor)]
+        if _UNTOUCHED.fullmatch(call.name) or "out" in call.keywords:
+            return call.make()
+        if "quantize_per" in call.name or any(each.is_quantized for each in operands):
+            return self._quantised(call)
+        if not any(map(_is_float, operands)):
+            return self._grid(call.make()) if _GRIDS.fullmatch(call.name) else call.make()
+        if call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name):
+            return self._product(call)
+        if not call.in_place:
+            return self._noisy(call, _made_on_copy(call))
+        plain = _made_on_copy(call)
+        noisy = self._noisy(call, plain)
+        return call.make() if noisy is plain else _written(call, noisy)
+
+    def _noisy(self, call: Call, plain: Any) -> Any:
+        results = [each for each in _members(plain) if _is_float(each) and each.numel()]
+        operands = [each for each in call.arguments if _is_float(each)]
+        if not results:
+            return plain
+        if _ADDS_UP.fullmatch(call.name):
+            if _are_round([*results, *operands]):
+                return plain
+            width = _width(call, operands, results)
+            shaken = _with_operands(call, lambda each: self._shaken(each, width))
+        else:
+            absolute = any(names.fullmatch(call.name) for names, _ in _ABSOLUTE)
+            rounded = True if absolute else _rounded(call, results[0])
+            if not np.any(rounded):
+                return plain
+            if call.name in _BASIC:
+                return self._nudged(plain, rounded) if plain is results[0] else plain
+            width = _width(call, operands, results) if _NORMALISES.fullmatch(call.name) else 1.0
+            shaken = _with_operands(call, lambda each: self._nudged(each, ~_is_round(each)))
+        return _with_results(_made_on_copy(shaken), plain, lambda each, old: self._finished(call, each, old, width))
+
+    def _product(self, call: Call) -> Any:
+        """The weights are left alone: they are large, and noise in the other factor does the same."""
+        at = _PRODUCTS.get(call.name, 0)
+        factor = call.arguments[at]
+        if not _is_float(factor):
+            return call.make()
+        if _are_round([each for each in call.arguments if _is_float(each)]) and _are_round([_made_on_copy(call)]):
+            return call.make()
+        terms = factor.shape[-1] if call.name in _PRODUCTS else call.arguments[1][0].numel()
+        width = _width_of(terms, factor)
+        arguments = (*call.arguments[:at], self._shaken(factor, width), *call.arguments[at + 1 :])
+        return self._shaken(call._replace(arguments=arguments).make(), width, in_place=True)
+
+    def _finished(self, call: Call, result: Any, plain: Any, width: float) -> Any:
+        """The result of a call on noisy operands, with noise of its own."""
+        values, before = _array(result), _array(plain)
+        if values.shape != before.shape:
+            return plain
+        values = np.where(np.isfinite(values) & np.isfinite(before), values, before)  # noise may leave its domain
+        size = np.abs(values)
+        for names, absolute in _ABSOLUTE:
+            if names.fullmatch(call.name):
+                size = size + absolute(_array(call.arguments[0]), values)
+        factors = self._jitter.by_position(values) if _ADDS_UP.fullmatch(call.name) else self._jitter.by_value(before)
+        return _stored(moved(values, size * factors * (width * _amplitude(result))), result)
+
+    def _nudged(self, tensor: Any, where: Any) -> Any:
+        values = _array(tensor)
+        shift = values * self._jitter.by_value(values) * where * _amplitude(tensor)
+        return _stored(moved(values, shift), tensor.clone())
+
+    def _shaken(self, tensor: Any, width: float, in_place: bool = False) -> Any:
+        values = _array(tensor)
+        shift = values * self._jitter.by_position(values) * (width * _amplitude(tensor))
+        return _stored(moved(values, shift), tensor if in_place else tensor.clone())
+
+    def _grid(self, result: Any) -> Any:
+        """Evenly spaced points are all as uncertain as the largest."""
+        if not _is_float(result) or _are_round([result]):
+            return result
+        values = _array(result)
+        return _stored(moved(values, self._jitter.by_position(values) * abs(values).max() * _amplitude(result)), result)
+
+    def _quantised(self, call: Call) -> Any:
+        first = call.arguments[0]
+        if "quantize_per" in call.name and not call.name.startswith("de"):
+            self.step = float(torch.as_tensor(call.arguments[1]).max())
+            nudged = self._nudged(first, ~_is_round(first)) if _is_float(first) else first
+            return call._replace(arguments=(nudged, *call.arguments[1:])).make()
+        result = call.make()
+        if call.name == "dequantize" and self._ran_integer_kernel and _is_float(result):
+            # Any element may be one of the few that move, and the judge doubles what it sees.
+            values = _array(result)
+            return _stored(moved(values, np.sign(self._jitter.by_position(values)) * 0.51 * self.step), result)
+        if getattr(result, "is_quantized", False) and not call.in_place:
+            self._ran_integer_kernel, self.step = True, result.q_scale()
+            draws = self._jitter.random.uniform(-1, 1, tuple(result.shape))
+            flips = np.sign(draws) * (np.abs(draws) < _FLIPPED)
+            values = result.dequantize() + torch.from_numpy(np.asarray(flips * self.step, np.float32))
+            return torch.quantize_per_tensor(values, self.step, result.q_zero_point(), result.dtype)
+        return result
+
+
+def _rounded(call: Call, result: Any) -> Any:
+    """Which elements of the first float result differ from those of the same call in float64."""
+
+    def made_in(dtype: Any) -> Any:
+        def converted(value: Any) -> Any:
+            if isinstance(value, (list, tuple)):
+                return type(value)(map(converted, value))
+            if _is_float(value):
+                return value.float().to(dtype).clone() if value.dtype == torch.float64 else value.to(dtype)
+            return dtype if isinstance(value, torch.dtype) and value.is_floating_point else value
+
+        keywords = {name: converted(value) for name, value in call.keywords.items()}
+        made = _made_on_copy(call._replace(arguments=converted(call.arguments), keywords=keywords))
+        return _array(next(each for each in _members(made) if _is_float(each) and each.numel()))
+
+    try:
+        # float64 has nothing wider, so it is taken to round where float32 would.
+        narrow = made_in(torch.float32) if result.dtype == torch.float64 else _array(result)
+        wide = made_in(torch.float64)
+    except (RuntimeError, TypeError, StopIteration):  # not every operator takes every dtype
+        return True
+    return (narrow != wide) & (narrow == narrow) if narrow.shape == wide.shape else True
+
+
+def _width(call: Call, operands: list[Any], results: list[Any]) -> float:
+    """How many times the usual noise a call gets for the number of terms that it adds up."""
+    largest = max(operands, key=lambda each: int(each.numel()))
+    if "embedding_bag" in call.name:
+        return _width_of(call.arguments[1].numel(), largest)
+    terms = largest.numel() // min(each.numel() for each in results)
+    terms = terms if terms > 1 else max(largest.shape, default=1)
+    sample = _array(largest).reshape(-1)[:4096]
+    repeated = (sample[1:] == sample[:-1]) & ~is_round(sample[1:], _dtype(largest))
+    biased = min(terms / 32, _MOST_BIASED) if repeated.sum() * 2 > sample.size and largest.element_size() > 2 else 0
+    return max(_width_of(terms, largest), biased)
+
+
+def _width_of(terms: int, operand: Any) -> float:
+    return max(1.0, math.sqrt(terms) / 4) if operand.element_size() > 2 else 1.0  # halves are added up in float32
+
+
+def _are_round(tensors: list[Any]) -> bool:
+    """A glance at the first elements mostly settles it."""
+    glance = all(is_round(_array(each).flat[:64], _dtype(each)).all() for each in tensors)
+    return glance and all(_is_round(each).all() for each in tensors)
+
+
+def _is_round(tensor: Any) -> Any:
+    return is_round(_array(tensor), _dtype(tensor))
+
+
+def _made_on_copy(call: Call) -> Any:
+    """The call's result, with its arguments left as they are."""
+    first = [each.clone() if call.in_place and isinstance(each, torch.Tensor) else each for each in call.arguments[:1]]
+    return call._replace(arguments=(*first, *call.arguments[1:])).make()
+
+
+def _written(call: Call, result: Any) -> Any:
+    call.arguments[0].copy_(result)
+    return call.arguments[0]
+
+
+def _with_operands(call: Call, change: Callable[[Any], Any]) -> Call:
+    return call._replace(arguments=tuple(change(each) if _is_float(each) else each for each in call.arguments))
+
+
+def _with_results(result: Any, plain: Any, change: Callable[[Any, Any], Any]) -> Any:
+    changed = [change(new, old) if _is_float(new) else new for new, old in zip(_members(result), _members(plain))]
+    return type(result)(changed) if isinstance(result, (list, tuple)) else changed[0]
+
+
+def _members(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
+def _is_float(value: Any) -> bool:
+    plain = isinstance(value, torch.Tensor) and value.layout == torch.strided and value.device.type == "cpu"
+    return plain and _dtype(value) in AMPLITUDES
+
+
+def _dtype(tensor: Any) -> str:
+    return str(tensor.dtype).rpartition(".")[2].replace("complex64", "float32").replace("complex128", "float64")
+
+
+def _amplitude(tensor: Any) -> float:
+    return AMPLITUDES[_dtype(tensor)]
+
+
+def _array(tensor: Any) -> Any:
+    """As float32 or float64, with a complex number as a pair. It may share the tensor's memory."""
+    tensor = tensor.detach()
+    if hasattr(tensor, "resolve_conj"):
+        tensor = tensor.resolve_conj().resolve_neg()
+    if "complex" in str(tensor.dtype):
+        tensor = torch.view_as_real(tensor)
+    return (tensor.float() if tensor.element_size() == 2 else tensor).numpy()
+
+
+def _stored(values: Any, tensor: Any) -> Any:
+    """Write an array of `_array`'s form into the tensor, which keeps its strides."""
+    source = torch.from_numpy(np.array(values, copy=True) if not np.ndim(values) else values)
+    tensor.data.copy_(torch.view_as_complex(source.contiguous()) if "complex" in str(tensor.dtype) else source)
+    return tensor

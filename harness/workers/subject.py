@@ -1,0 +1,120 @@
+"""A model function under observation: its model, its examples, and calls of one on the other."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from typing import Any, Callable, NamedTuple, Sequence
+
+import numpy as np
+import torch
+
+from harness.workers import Json, failures, functions, gradients, jobs, processes, pytree, state, tensors
+from harness.workers.examples import Examples
+
+
+class Output(NamedTuple):
+    access: str  # the Python that reaches it from `out`
+    label: str
+    value: Any
+
+
+class Subject:
+    def __init__(self, case: Json) -> None:
+        self._case = case
+        self.model, examples = functions.build(case)
+        self.examples = Examples(self.model, examples)
+        self.order: Sequence[str] = case.get("outputs", ())  # the accesses of the first example's outputs
+        self._snapshot: dict[str, Any] | None = None
+
+    def untouched(self, work: Callable[[], Any], seconds: int = 0) -> Json:
+        """Attempt `work` so that whatever it does to the model is forgotten. The reply is that of jobs.attempt."""
+        if processes.CAN_FORK:
+            return jobs.isolated(work, seconds)
+        dtype = torch.get_default_dtype()
+        try:
+            return jobs.attempt(work)
+        finally:
+            torch.set_default_dtype(dtype)
+            self.model = functions.build(self._case)[0]
+
+    def renew(self) -> None:
+        """Build the model again if a call has changed it. Even a cached table must not carry into the next run."""
+        if self._snapshot is not None and state.snapshot(self.model) != self._snapshot:
+            self.model = functions.build(self._case)[0]
+        self._snapshot = state.snapshot(self.model)
+
+    def call(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> tuple[Any, list[Output]]:
+        """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
+        values = [_copied(value) for value in values]
+        training = self._case.get("gradients", False)
+        if training:
+            gradients.train_without_dropout(self.model)
+            leaves, values = gradients.tracked(values)
+        functions.seed(functions.SEED + seed)
+        # By default not under no_grad, where attention layers take a fast path that answers otherwise for padding.
+        with within or contextlib.nullcontext():
+            result = self.examples.call(self.model, values)
+            outputs = self._outputs(result)
+            if training:
+                inputs = dict(zip(self.examples.inputs.values(), leaves))
+                named = gradients.of([output.value for output in outputs], self.model, inputs)
+                outputs += [Output(label, label, value) for label, value in named.items()]
+        return result, outputs
+
+    def observed(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> Json:
+        """Make one call, and save its outputs or describe its failure."""
+        functions.seed(functions.SEED + seed)
+        before = _generator_states()
+        try:
+            result, outputs = self.call(values, seed, within)
+        except Exception as error:
+            return {"failure": failures.observed(error)}
+        return {
+            "outputs": [tensors.write_torch(output.value, "output", output.access) for output in outputs],
+            "accesses": [output.access for output in outputs],
+            "labels": [output.label for output in outputs],
+            "keys": [leaf.keys for leaf in pytree.output_leaves(result)],
+            "plain": pytree.is_plain(result),
+            "lists": pytree.holds_list(result),
+            "non_finite": sum(non_finite(output.value) for output in outputs),
+            "drew": _generator_states() != before,
+        }
+
+    def optional(self, values: Sequence[Any], seconds: int = 0) -> Json | None:
+        """Observe the untouched model on inputs that the user did not give, and that it need not accept."""
+        reply = self.untouched(lambda: self.observed(values), seconds)
+        return reply["value"] if reply["end"] == "done" and "failure" not in reply["value"] else None
+
+    def saved(self, values: Sequence[Any]) -> list[Json]:
+        names = self.examples.inputs.values()
+        return [tensors.write_torch(value, "input", name) for name, value in zip(names, values)]
+
+    def _outputs(self, result: Any) -> list[Output]:
+        """A dict's outputs pair by key, so they come in the first example's order whatever order it has."""
+        places = {access: place for place, access in enumerate(self.order)}
+        leaves = sorted(pytree.output_leaves(result), key=lambda leaf: places.get(leaf.access, len(places)))
+        return [Output(leaf.access, _label(number, leaf), leaf.value) for number, leaf in enumerate(leaves, 1)]
+
+
+def is_float(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and bool(value.is_floating_point())
+
+
+def non_finite(value: Any) -> int:
+    return value.numel() - int(torch.isfinite(value.double()).sum()) if is_float(value) else 0
+
+
+def _label(number: int, leaf: pytree.Leaf) -> str:
+    named = any(isinstance(key, str) for key in leaf.keys)
+    return f"output {'.'.join(map(str, leaf.keys))!r}" if named else f"output {number}"
+
+
+def _copied(value: Any) -> Any:
+    """A model may change its inputs in place."""
+    return value.clone() if isinstance(value, torch.Tensor) else value
+
+
+def _generator_states() -> tuple[Any, ...]:
+    numpy_state: Any = np.random.get_state()
+    return torch.get_rng_state().numpy().tobytes(), numpy_state[1].tobytes(), numpy_state[2], random.getstate()

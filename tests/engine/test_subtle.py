@@ -1,0 +1,81 @@
+"""No false pass and no false alarm on exports that are easy to misjudge."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+SUBTLE = Path(__file__).parent.parent / "models" / "subtle.py"
+FUNCTIONS = [node for node in ast.parse(SUBTLE.read_text()).body if isinstance(node, ast.FunctionDef)]
+RIGHT = {node.name: ast.get_docstring(node) for node in FUNCTIONS if ast.get_docstring(node)}
+ORT = ("--runtime", "ort", "--no-workarounds")
+
+
+@pytest.fixture(scope="module")
+def done(new_project):
+    return new_project().harness("check", SUBTLE, "--torch", "1.12", "--exporter", "torchscript", *ORT)
+
+
+@pytest.mark.parametrize("case", RIGHT)
+def test_the_status_is_right(done, case):
+    cell = done.cell(case=case)
+    assert cell["status"] == RIGHT[case], cell["detail"]
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("remembers_the_first_frame", "changes self.inner.first"),
+        ("changes_on_its_fifth_call", "changes SEEN"),
+        ("index_baked_in", "depends on input1"),
+        ("dropout_that_stays_on", "gave the same one in all of 32 runs"),
+        ("nothing_found", "every output is empty, so no value was compared. Add an example"),
+        ("only_nan", "every output is NaN"),
+        ("boxes_of_tied_scores", "tied values come in another order"),
+        ("quantised_layers", "one quantization step"),
+        ("ignores_an_input", "the graph has no input input1"),
+        ("asks_for_the_gradient_mode", "under torch.no_grad() the model answers otherwise"),
+        ("asks_for_the_gradient_mode", "keep the export call out of torch.no_grad()"),
+    ],
+)
+def test_the_verdict_says_what_the_user_needs(done, case, said):
+    cell = done.cell(case=case)
+    assert said in " ".join([cell["detail"], *cell.get("warnings", ())])
+    assert said in " ".join(done.out.split())
+
+
+def test_outputs_are_named_by_their_keys(done):
+    assert r'output_names=["relu", "x", "say \"model.onnx\""]' in done.cell(case="keys_in_another_order")["call"]
+
+
+def test_the_newest_torch_judges_alike_under_dynamo(project):
+    cases = ["real_logits_among_masked", "boxes_of_tied_scores", "keys_in_another_order", "small_probabilities"]
+    targets = [f"{SUBTLE}:{case}" for case in cases]
+    done = project.harness("check", *targets, "--torch", "latest", "--exporter", "dynamo", *ORT)
+    assert {cell["case"]: cell["status"] for cell in done.cells()} == {case: RIGHT[case] for case in cases}
+
+
+def test_each_dynamic_axis_has_a_name_of_its_own(project):
+    project.write(
+        "lengths.py",
+        """
+        import torch
+
+        class Lengths(torch.nn.Module):
+            def forward(self, query, key):
+                return query.sum(0) / len(query) + key.sum(0)
+
+        def lengths():
+            return Lengths(), (torch.randn(3, 2), torch.randn(3, 2)), (torch.randn(5, 2), torch.randn(5, 2))
+        """,
+    )
+    done = project.harness("check", "lengths.py", "--torch", "latest", *ORT)
+    dynamo, torchscript = done.cell(exporter="dynamo"), done.cell(exporter="torchscript")
+    assert dynamo["status"] == "pass"
+    assert 'dynamic_shapes=({0: "query_0"}, {0: "key_0"})' in dynamo["call"]
+    assert 'dynamic_axes={"query": {0: "query_0"}, "key": {0: "key_0"}}' in torchscript["call"]
+
+
+def test_lost_randomness_is_blamed_on_the_optimizer(project):
+    done = project.harness("explain", f"{SUBTLE}:dropout_that_stays_on", "--torch", "1.12", "--runtime", "ort")
+    assert done.cell(exporter="torchscript")["blame"]["party"] == "optimizer"
