@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.releases import Release
 from harness.engine.session import Session
-from harness.engine.worker import Call
 from harness.errors import UsageError, unknown
-from harness.facts import Eager, ListedCase, Listing, Outcome
+from harness.facts import CaseFunction, Eager, ListedCase, ModelFile
 from harness.files import file_digest
 from harness.judge.compare import Reviewer
+from harness.judge.outcome import Outcome
 from harness.judge.status import users_mistake
 from harness.results.sample import Sample
 
@@ -31,14 +32,11 @@ class Source(Struct, frozen=True, kw_only=True):
     name: str | None = None  # of one function or one case
 
     @property
-    def for_worker(self) -> dict[str, object]:
+    def for_worker(self) -> ModelFile:
+        """The store itself watches any other file that a job reads."""
         extra = [] if self.catalogue == BUILTIN else [*os.environ.get("PYTHONPATH", "").split(os.pathsep), "."]
         search_path = [os.path.abspath(entry) for entry in extra if entry]
-        return {"path": str(self.path), "search_path": search_path, "stored": self.stored}
-
-    def key(self, *rest: object) -> object:
-        """The store's key for a job on this file. The store itself watches the files that the job reads."""
-        return (self.for_worker, file_digest(self.path), rest) if self.stored else None
+        return ModelFile(str(self.path), search_path, file_digest(self.path) if self.stored else None)
 
 
 class Case(Struct, frozen=True):
@@ -59,9 +57,9 @@ class Case(Struct, frozen=True):
         return f"{self.source.file}:{self.name}"
 
     @property
-    def for_worker(self) -> dict[str, object]:
-        which = {"function": self.listed.function, "variant": self.listed.variant, "arguments": self.arguments}
-        return {**self.source.for_worker, **which, "scales": self.scales}
+    def for_worker(self) -> CaseFunction:
+        listed = self.listed
+        return CaseFunction(self.source.for_worker, listed.function, listed.variant, self.arguments, self.scales)
 
     @property
     def sample(self) -> Sample | None:
@@ -156,8 +154,7 @@ def select_targets(targets: Iterable[str]) -> Selection:
 
 def list_cases(session: Session, release: Release, source: Source) -> list[Case]:
     function = source.name.partition("[")[0] if source.name else None
-    call = Call("functions:list_cases", {**source.for_worker, "function": function})
-    outcome = session.job(release.role(), call, Listing, key=source.key(function))
+    outcome = session.job(release.role(), call(workers.functions.list_cases, source.for_worker, function))
     listing = outcome.value
     if listing is None or listing.failure:
         why = users_mistake(listing.failure) if listing and listing.failure else outcome.detail

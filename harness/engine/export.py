@@ -1,14 +1,16 @@
 """The usual source of graphs: our own export call on a case's model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from harness.engine.calls import call, workers
 from harness.engine.export_call import GRAPH, ExportOptions, export_call, small_axis_warnings
 from harness.engine.graph import GraphFile, read_graph
 from harness.engine.oracle import EagerOracle
 from harness.engine.subject import Subject
-from harness.facts import Export, ExporterWarning, Failure
+from harness.facts import ExporterWarning, Failure
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.results.vocabulary import Stage
@@ -22,22 +24,24 @@ class Exported(Struct, frozen=True, kw_only=True):
     failure: Failure | None = None  # of the exporter
     call: str = ""
     notes: tuple[str, ...] = ()  # ours
-    warnings: tuple[ExporterWarning, ...] = ()
+    warnings: Sequence[ExporterWarning] = ()
     cached: bool = False
 
 
 def export(subject: Subject, oracle: EagerOracle, options: ExportOptions) -> Exported:
     host, examples = subject.release.host, oracle.eager.examples
     if host:
-        call = host.call_of(options.exporter)
+        source = host.call_of(options.exporter)
     else:
-        call = export_call(options, subject.release.abilities, oracle.layout, examples, subject.case.listed.auto_axes)
-    done = subject.job(f"{host.module if host else 'exporting'}:export", Export, options.exporter, call=call)
+        source = export_call(options, subject.release.abilities, oracle.layout, examples, subject.case.listed.auto_axes)
+    done = subject.job(
+        call(workers.ortmodule.export if host else workers.exporting.export, subject.function, source), options.exporter
+    )
     notes = small_axis_warnings(oracle.layout, examples) if "dynamo" in options.exporter else []
     warnings = done.value.warnings if done.value else ()
 
     def result(**fields: Any) -> Exported:
-        return Exported(call=call, notes=tuple(notes), warnings=warnings, cached=done.cached, **fields)
+        return Exported(call=source, notes=tuple(notes), warnings=warnings, cached=done.cached, **fields)
 
     if done.value is None:
         return result(finding=status.of_unfinished(done, Stage.EXPORT))

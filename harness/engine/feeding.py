@@ -8,32 +8,11 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from harness.facts import Graph, GraphInput, Input, Tensor
+from harness.facts import Feed, Graph, GraphInput, Input
 from harness.files import write_atomically
 from harness.judge.arrays import Array
 from harness.judge.finding import Finding, Kind
 from harness.results.vocabulary import Stage
-
-
-class Feed(Struct, frozen=True):
-    """A tensor as workers.tensors.read takes it."""
-
-    dtype: str
-    shape: tuple[int, ...]
-    path: str
-
-    @classmethod
-    def of(cls, tensor: Tensor | Array, path: Path) -> "Feed":
-        return cls(tensor.dtype, tensor.shape, str(path))
-
-    @property
-    def array(self) -> Array:
-        return Array.of(Tensor(*self.identity), Path(self.path).parent)
-
-    @property
-    def identity(self) -> tuple[str, tuple[int, ...], str]:
-        """What it holds, wherever it lies."""
-        return self.dtype, self.shape, Path(self.path).name
 
 
 class Binding(Struct, frozen=True):
@@ -83,7 +62,7 @@ def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path) -> F
         path = scratch / hashlib.sha256(content).hexdigest()
         write_atomically(path, content)
         return Feed(str(wanted.dtype), (), str(path))
-    return feed if wanted.dtype == feed.dtype else Feed.of(feed.array, Path(feed.path))
+    return feed if wanted.dtype == feed.dtype else Array.fed(feed).feed
 
 
 def _misfit(wanted: GraphInput, given: Feed) -> Finding | None:

@@ -28,7 +28,7 @@ class Ledger:
             source=case.listed.source,
             line=case.listed.line,
             catalogue=case.source.catalogue,
-            tags=case.listed.tags,
+            tags=tuple(case.listed.tags),
             link=case.listed.link,
             rtol=trial.tolerance.rtol,
             atol=trial.tolerance.atol,

@@ -1,26 +1,31 @@
 """Oracles: the inputs that a graph is run on, and the answers that it must give."""
 
 import functools
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
-from harness.engine.feeding import Feed
+from harness.engine.calls import call, workers
 from harness.engine.once import Once
 from harness.engine.subject import Subject
-from harness.facts import Choices, Eager, Input, Layout, OtherCall, Outcome, Spread
+from harness.facts import Eager, Example, Feed, Influence, Input, Layout, Noise, OtherCall, Spread
 from harness.judge import status, wording
 from harness.judge.arrays import Array, arrays
 from harness.judge.compare import Answer, Leeway, OpenChoices, compare
 from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.judge.messages import root_cause
+from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 
+T = TypeVar("T")
+# Given the inputs of some examples and the runs to make, it measures the spread of each.
+Measure = Callable[[Sequence[Sequence[Feed]], Noise], Outcome[Sequence[Spread]]]
 FEW_RUNS, MANY_RUNS = 4, 16  # of eager with noise. The few are among the many, and mostly suffice
 _WHY_LONE = {
     "rejected": "eager rejects it with other floats",
@@ -38,50 +43,87 @@ class UnjudgedError(Exception):
 
 
 class Oracle:
-    """Inputs and their right answers, from anywhere."""
+    """Inputs and their right answers, from anywhere. It is safe to use from several threads."""
 
     def __init__(
-        self,
-        feeds: Sequence[Sequence[Feed]],
-        answers: Sequence[Answer],
-        tolerance: UserTolerance = AUTOMATIC,
-        inputs: Sequence[Input] | None = None,
+        self, measure: Measure, tolerance: UserTolerance = AUTOMATIC, inputs: Sequence[Input] | None = None
     ) -> None:
         """Without `inputs`, each example's feeds are in the order of the graph's own inputs."""
-        self.feeds, self.answers, self.tolerance, self.inputs = feeds, answers, tolerance, inputs
+        self.tolerance, self.inputs = tolerance, inputs
+        self.examples: list[Example] = []
+        self.feeds: list[Sequence[Feed]] = []
+        self.answers: list[Answer] = []
+        self._measure, self._once, self._lock = measure, Once(), threading.Lock()
+        self._decided: set[int] = set()  # the examples on which nothing is left open
 
-    def varies(self, example: int) -> Sequence[int]:
-        """Return the outputs whose right answer is another one on nearly every call."""
-        return ()
+    def add(self, examples: Sequence[Example], folder: Path) -> range:
+        """Take in what one job observed, and return the numbers that its examples get."""
+        with self._lock:
+            batch = range(len(self.examples), len(self.examples) + len(examples))
+            for index, example in zip(batch, examples, strict=True):
+                self.examples.append(example)
+                self.feeds.append([Feed.of(tensor, folder) for tensor in example.inputs])
+                answer = Answer(
+                    outputs=arrays(example.outputs, folder),
+                    labels=example.labels,
+                    repeat=None if example.repeat is None else arrays(example.repeat, folder),
+                    leeways=functools.partial(self._leeways, index, batch),
+                    choices=functools.partial(self._choices, index, batch),
+                )
+                self.answers.append(answer)
+        return batch
 
     def review(self, finding: Finding, unread: Sequence[int]) -> tuple[Finding, list[str]]:
         """Add what single runs cannot show, and any notes. `unread` are the inputs that the graph does without."""
         return finding, []
 
+    def _leeways(self, index: int, batch: range, lowest_first: bool = False) -> Iterator[Leeway]:
+        """The few runs are made for a whole batch at once, since building the model can cost more than they do."""
+        few, many = Noise(FEW_RUNS, False, lowest_first), Noise(MANY_RUNS, True, lowest_first)
+        for noise, examples in ((few, batch), (many, range(index, index + 1))):
+            spread, folder = self._spread(index, examples, noise)
+            if not spread.leaves_choices:
+                self._decided.add(index)
+            yield self._leeway(index, spread, folder)
+
+    def _choices(self, index: int, batch: range) -> OpenChoices | None:
+        if index in self._decided:
+            return None
+        spread, folder = self._spread(index, range(index, index + 1), Noise(other_choices=True))
+        if not spread.lowest_first:
+            return None
+        other = replace(
+            self.answers[index],
+            outputs=arrays(spread.lowest_first, folder),
+            leeways=functools.partial(self._leeways, index, batch, lowest_first=True),
+            choices=lambda: None,
+        )
+        return OpenChoices(other, self._leeway(index, spread, folder))
+
+    def _spread(self, index: int, examples: range, noise: Noise) -> tuple[Spread, Path]:
+        outcome = self._once((examples, noise), lambda: self._measure([self.feeds[at] for at in examples], noise))
+        return needed(outcome)[examples.index(index)], outcome.folder
+
+    def _leeway(self, index: int, spread: Spread, folder: Path) -> Leeway:
+        outputs = len(self.answers[index].outputs)
+        if len(spread.spreads) != outputs:
+            return Leeway([None] * outputs)
+        return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step)
+
 
 class EagerOracle(Oracle):
-    """A model in plain PyTorch. It is safe to use from several threads, and its methods may raise UnjudgedError."""
+    """A model in plain PyTorch. Its methods may raise UnjudgedError."""
 
     def __init__(self, subject: Subject, eager: Eager, folder: Path) -> None:
         assert eager.layout is not None
-        self.eager, self.folder, self._subject, self._once = eager, folder, subject, Once()
+        self.eager, self.folder, self._subject = eager, folder, subject
         self.layout: Layout = eager.layout
-        feeds = [[Feed.of(tensor, folder / tensor.digest) for tensor in example.inputs] for example in eager.examples]
-        answers = [
-            Answer(
-                outputs=arrays(example.outputs, folder),
-                labels=example.labels,
-                repeat=None if example.repeat is None else arrays(example.repeat, folder),
-                leeways=functools.partial(self._leeways, index),
-                choices=functools.partial(self._choices, index),
-            )
-            for index, example in enumerate(eager.examples)
-        ]
-        super().__init__(feeds, answers, subject.tolerance, eager.layout.inputs)
-        self._decided: set[int] = set()  # the examples on which eager is known to leave nothing open
+        super().__init__(self._measure_model, subject.tolerance, eager.layout.inputs)
+        self.given = self.add(eager.examples, folder)
 
-    def varies(self, example: int) -> Sequence[int]:
-        return self.eager.examples[example].varies
+    def _measure_model(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+        subject = self._subject
+        return subject.job(call(workers.leeway.measure, subject.function, self.layout.outputs, examples, noise))
 
     def review(self, finding: Finding, unread: Sequence[int]) -> tuple[Finding, list[str]]:
         if finding.status not in (Status.PASS, Status.INCONCLUSIVE, Status.MISMATCH):
@@ -90,16 +132,17 @@ class EagerOracle(Oracle):
         if finding.status is Status.MISMATCH:
             return replace(finding, attributes=state.attributes), []
         found, notes = worst([finding, state, self._keys(), self._emptiness()]), self._unseen_outputs()
-        if found.status is Status.PASS and self.eager.still_changing:
-            notes.append(f"`forward` changes {listed(self.eager.attributes[:3])} on every call, which no graph does")
+        if found.status is Status.PASS and self.eager.reuse.still_changing:
+            notes.append(
+                f"`forward` changes {listed(self.eager.reuse.attributes[:3])} on every call, which no graph does"
+            )
         if found.status is not Status.PASS or not unread:
             return found, notes if found.status is Status.PASS else []
-        names: dict[bool | None, list[str]] = {True: [], False: [], None: []}
-        for position in unread:
-            names[self._depends_on(position)].append(self.layout.inputs[position].name)
-        for kind, inputs in ((Kind.INPUT_DROPPED, names[True]), (Kind.INPUT_UNTESTED, names[None])):
-            if inputs:
-                return Finding(kind, Stage.COMPARE, inputs=tuple(inputs)), []
+        influences = {self.layout.inputs[position].name: self._influence(position) for position in unread}
+        if dropped := tuple(name for name, influence in influences.items() if influence.matters):
+            return Finding(Kind.INPUT_DROPPED, Stage.COMPARE, inputs=dropped), []
+        if untested := tuple(name for name, influence in influences.items() if not influence.tested):
+            return Finding(Kind.INPUT_UNTESTED, Stage.COMPARE, inputs=untested), []
         return found, notes
 
     def notes(self) -> list[str]:
@@ -108,21 +151,23 @@ class EagerOracle(Oracle):
 
     def change_without_gradients(self) -> str | None:
         """Say how eager answers otherwise under torch.no_grad(), if it does."""
-        for call in self.eager.without_gradients:
-            if call.failure:
-                return f"raises {root_cause(call.failure)}"
-            if (found := self._departure(call)).status is Status.MISMATCH:
-                return f"answers otherwise (example {call.example + 1}, {wording.differing(found, 'with gradients')})"
+        for other in self.eager.without_gradients.calls:
+            if other.failure:
+                return f"raises {root_cause(other.failure)}"
+            if (found := self._departure(other)).status is Status.MISMATCH:
+                return f"answers otherwise (example {other.example + 1}, {wording.differing(found, 'with gradients')})"
         return None
 
-    def _departure(self, call: OtherCall) -> Finding:
-        return worst([PASS, *compare(self.answers[call.example], arrays(call.outputs, self.folder), self.tolerance)])
+    def _departure(self, other: OtherCall) -> Finding:
+        return worst([PASS, *compare(self.answers[other.example], arrays(other.outputs, self.folder), self.tolerance)])
 
     def _state(self) -> Finding:
-        for call in self.eager.later:
-            if call.failure or self._departure(call).status is Status.MISMATCH:
-                said = f"raises {root_cause(call.failure)}" if call.failure else "gives another answer"
-                return Finding(Kind.KEEPS_STATE, Stage.COMPARE, said, call.example, attributes=self.eager.attributes)
+        for other in self.eager.reuse.later:
+            if other.failure or self._departure(other).status is Status.MISMATCH:
+                said = f"raises {root_cause(other.failure)}" if other.failure else "gives another answer"
+                return Finding(
+                    Kind.KEEPS_STATE, Stage.COMPARE, said, other.example, attributes=tuple(self.eager.reuse.attributes)
+                )
         return PASS
 
     def _keys(self) -> Finding:
@@ -136,74 +181,29 @@ class EagerOracle(Oracle):
         return PASS
 
     def _emptiness(self) -> Finding:
-        outputs = [output for answer in self.answers for output in answer.outputs]
+        outputs = [output for answer in self.answers[: len(self.given)] for output in answer.outputs]
         if any(map(_holds_a_number, outputs)):
             return PASS
         said = sorted({"NaN" if output.size else "empty" for output in outputs}, key=str.lower)
         return Finding(Kind.NOTHING_COMPARED, Stage.COMPARE, " or ".join(said))
 
     def _unseen_outputs(self) -> list[str]:
-        columns = zip(*(answer.outputs for answer in self.answers), strict=False)
+        columns = zip(*(self.answers[index].outputs for index in self.given), strict=False)
         unseen = [
             self.answers[0].label(at) for at, column in enumerate(columns) if not any(map(_holds_a_number, column))
         ]
         advice = "is empty or NaN in every example, so none of its values was compared. Add an example that fills it"
         return [f"{label} {advice}" for label in unseen]
 
-    def _depends_on(self, position: int) -> bool | None:
-        def ask() -> bool | None:
-            answers: list[bool | None] = []
-            for feeds in self.feeds:
-                outcome = self._subject.job("eager:influence", tuple[bool | None], example=feeds, position=position)
-                if outcome.value is None:
-                    raise UnjudgedError(outcome)
-                answers += outcome.value
-                if True in answers:
-                    return True
-            return False if False in answers else None
-
-        return self._once(("influence", position), ask)
-
-    def _leeways(self, index: int, lowest_first: bool = False) -> Iterator[Leeway]:
-        """The few runs are made for all examples at once, since building the model can cost more than they do."""
-        for runs, examples in ((FEW_RUNS, range(len(self.feeds))), (MANY_RUNS, range(index, index + 1))):
-            outcome = self._subject.job(
-                "leeway:rounding",
-                list[Spread],
-                outputs=self.layout.outputs,
-                examples=[self.feeds[at] for at in examples],
-                runs=runs,
-                wide=runs == MANY_RUNS,
-                lowest_first=lowest_first,
-            )
-            if outcome.value is None:
-                raise UnjudgedError(outcome)
-            spread = outcome.value[examples.index(index)]
-            if not spread.leaves_choices:
-                self._decided.add(index)
-            yield leeway_of(spread, outcome.folder, len(self.answers[index].outputs))
-
-    def _choices(self, index: int) -> OpenChoices | None:
-        if index in self._decided:
-            return None
-        outcome = self._subject.job("leeway:choices", Choices, outputs=self.layout.outputs, example=self.feeds[index])
-        if outcome.value is None:
-            raise UnjudgedError(outcome)
-        if outcome.value.spread is None:
-            return None
-        other = replace(
-            self.answers[index],
-            outputs=arrays(outcome.value.lowest_first, outcome.folder),
-            leeways=functools.partial(self._leeways, index, lowest_first=True),
-            choices=lambda: None,
-        )
-        return OpenChoices(other, leeway_of(outcome.value.spread, outcome.folder, len(self.answers[index].outputs)))
+    def _influence(self, position: int) -> Influence:
+        examples = [self.feeds[index] for index in self.given]
+        return needed(self._subject.job(call(workers.eager.influence, self._subject.function, examples, position)))
 
 
-def leeway_of(spread: Spread, folder: Path, outputs: int) -> Leeway:
-    if len(spread.spreads) != outputs:
-        return Leeway([None] * outputs)
-    return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step)
+def needed(outcome: Outcome[T]) -> T:
+    if outcome.value is None:
+        raise UnjudgedError(outcome)
+    return outcome.value
 
 
 def _holds_a_number(array: Array) -> bool:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from harness.engine.calls import Call
 from harness.engine.forks import can_fork
 from harness.engine.once import Turns
-from harness.engine.worker import Call, Origin, Reply, Worker
+from harness.engine.worker import Origin, Reply, Worker
 from harness.environments.environment import Environment
-from harness.facts import End
 from harness.files import digest
+from harness.judge.outcome import End
 
 
 class StoppedError(BaseException):
@@ -24,12 +25,12 @@ class Role(Struct, frozen=True):
     """A kind of worker. Jobs of one role all start from the same state."""
 
     environment: Environment
-    warm_up: Call
+    warm_up: Call[None]
     salt: str = ""  # of anything else that its jobs depend on
 
     @property
     def key(self) -> str:
-        return digest(self.environment.fingerprint, self.warm_up, self.salt)
+        return digest(self.environment.fingerprint, self.warm_up.key, self.salt)
 
 
 class Pool:
@@ -56,7 +57,7 @@ class Pool:
                 self._early[role.key] = threading.Thread(target=warm, daemon=True)
                 self._early[role.key].start()
 
-    def perform(self, role: Role, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
+    def perform(self, role: Role, call: Call[object], folder: Path, timeout: float, memory: int) -> Reply:
         worker = self._take(role)
         if isinstance(worker, str):
             return Reply(End.BROKEN, detail=worker)

@@ -2,16 +2,16 @@
 
 import importlib.util
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.engine.calls import call, workers
 from harness.engine.forks import can_fork
 from harness.engine.pool import Role
 from harness.engine.session import Session
-from harness.engine.worker import Call
 from harness.environments.build import ensure
 from harness.environments.environment import Environment, own_environment
 from harness.environments.matrix import Host, matrix
@@ -42,7 +42,7 @@ class Release(Struct, frozen=True):
     def role(self, exporter: str = "torchscript") -> Role:
         """Eager runs share TorchScript's workers, whose warm-up is the lightest."""
         if self.host and exporter in self.abilities.opsets:
-            return Role(self.environment, Call(f"{self.host.module}:warm", {"call": self.host.call}))
+            return Role(self.environment, call(workers.ortmodule.warm, self.host.call))
         return torch_role(self.environment, exporter, self.preloads, shortcut=self.takes_shortcut(exporter))
 
     def takes_shortcut(self, exporter: str) -> bool:
@@ -56,7 +56,7 @@ class Release(Struct, frozen=True):
 def torch_role(
     environment: Environment, exporter: str = "torchscript", preloads: tuple[str, ...] = (), *, shortcut: bool = False
 ) -> Role:
-    return Role(environment, Call("exporting:warm", {"exporter": exporter, "preloads": preloads, "shortcut": shortcut}))
+    return Role(environment, call(workers.exporting.warm, exporter, preloads, shortcut))
 
 
 def wanted_releases(settings: Settings) -> list[str | Path]:
@@ -105,7 +105,7 @@ def foreseen_roles(settings: Settings, environment: Environment) -> list[Role]:
 
 def release_in(session: Session, wanted: str | Path, environment: Environment) -> Release:
     host = matrix().host.get(wanted) if isinstance(wanted, str) else None
-    described = session.job(torch_role(environment), Call("exporting:describe"), Abilities, key=())
+    described = session.job(torch_role(environment), call(workers.exporting.describe))
     if described.value is None:
         session.pool.release(environment)
         raise BrokenEnvironmentError(described.detail)

@@ -12,17 +12,19 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from harness import wire
+from harness.engine.calls import Call
 from harness.engine.once import Once, Turns
 from harness.engine.pool import Pool, Role
 from harness.engine.store import Store
-from harness.engine.worker import WORKERS, Call, Reply
+from harness.engine.worker import WORKERS, Reply
 from harness.environments.build import ensure
 from harness.environments.environment import Environment
 from harness.environments.specs import constant_spec
 from harness.errors import BrokenEnvironmentError
-from harness.facts import End, Outcome
 from harness.files import digest, file_digest
 from harness.home import home
+from harness.judge.outcome import End, Outcome
 from harness.settings import Settings, size_text
 
 T = TypeVar("T")
@@ -65,27 +67,26 @@ class Session:
 
         return self.once(("constant", name), build)
 
-    def job(
-        self, role: Role, call: Call, shape: type[T], *, key: Any = None, scratch: Path | None = None
-    ) -> Outcome[T]:
-        """Have a worker make the call, and decode its value as `shape`.
+    def job(self, role: Role | BrokenEnvironmentError, call: Call[T], scratch: Path | None = None) -> Outcome[T]:
+        """Have a worker make the call, or the store answer for it.
 
-        `key` is everything besides the role and the handler that the outcome depends on. With one, the
-        store may answer. Without one, the job's files last as long as `scratch`, or else the session.
+        The files of a job that cannot be stored last as long as `scratch`, or else as long as the session.
         """
-        if key is None:
-            return self._outcome(*self._perform(role, call, scratch), shape)
-        address = digest(self._salt, _worker_code(call.handler), role.key, call.handler, key)
+        if not isinstance(role, Role):
+            return Outcome(end=End.BROKEN, detail=str(role))
+        if (key := call.key) is None:
+            return self._outcome(*self._perform(role, call, scratch))
+        address = digest(self._salt, _worker_code(call.handler), role.key, key)
         with self._turns.at(address):
             if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
-                return self._outcome(*found, shape, cached=self.settings.cache)
+                return self._outcome(*found, cached=self.settings.cache)
             reply, folder = self._perform(role, replace(call, store=str(self.store.root)), scratch)
             if reply.end in (End.DONE, End.CRASH) and reply.repeatable:
                 folder = self.store.put(address, reply, folder)
                 self._written.add(address)
-        return self._outcome(reply, folder, shape)
+        return self._outcome(reply, folder)
 
-    def _perform(self, role: Role, call: Call, scratch: Path | None) -> tuple[Reply, Path]:
+    def _perform(self, role: Role, call: Call[object], scratch: Path | None) -> tuple[Reply, Path]:
         folder = Path(tempfile.mkdtemp(dir=scratch or self.store.scratch))
         reply = self.pool.perform(role, call, folder, self.settings.timeout, self.settings.memory)
         # Under either condition a library fails in ways that look like its own fault.
@@ -95,7 +96,7 @@ class Session:
             reply = Reply(End.BROKEN, detail=f"the environment {role.environment.name} was removed during the run")
         return reply, folder
 
-    def _outcome(self, reply: Reply, folder: Path, shape: type[T], *, cached: bool = False) -> Outcome[T]:
+    def _outcome(self, reply: Reply, folder: Path, *, cached: bool = False) -> Outcome[Any]:
         assert reply.end is not None
         detail = {
             End.TIMEOUT: f"the process passed its deadline of {self.settings.timeout:g} s (--timeout)",
@@ -103,9 +104,10 @@ class Session:
         }.get(reply.end, reply.detail)
         return Outcome(
             end=reply.end,
-            value=msgspec.json.decode(reply.value, type=shape) if reply.end is End.DONE else None,
+            value=wire.unpacked(msgspec.json.decode(reply.value)) if reply.end is End.DONE else None,
             detail=detail,
             stage=reply.stage,
+            part=reply.part,
             folder=folder,
             files=reply.files,
             cached=cached,
@@ -116,7 +118,8 @@ class Session:
 @functools.cache
 def _worker_code(handler: str) -> str:
     """Of the code that a job can run. The handlers of the engine's own jobs import no subpackage but `runtimes`."""
-    patterns = ["**/*.py"] if "." in handler else ["*.py", "runtimes/*.py"]
-    shared = [WORKERS.parent / name for name in ("marks.py", "contents.py")]
+    patterns = ["**/*.py"] if handler.count(".") > 3 else ["*.py", "runtimes/*.py"]
+    shared = [WORKERS.parent / name for name in ("marks.py", "contents.py", "wire.py")]
+    shared += sorted((WORKERS.parent / "facts").glob("*.py"))
     files = [*sorted(path for pattern in patterns for path in WORKERS.glob(pattern)), *shared]
     return digest([(path.name, file_digest(path)) for path in files])

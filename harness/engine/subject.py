@@ -2,20 +2,19 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import msgspec
-
+from harness import wire
+from harness.engine.calls import Call
 from harness.engine.catalogue import Case
-from harness.engine.feeding import Feed
 from harness.engine.once import Once
 from harness.engine.releases import Release
 from harness.engine.session import Session
-from harness.engine.worker import Call
-from harness.facts import Outcome
+from harness.facts import CaseFunction
 from harness.files import digest
+from harness.judge.outcome import Outcome
 from harness.judge.tolerance import UserTolerance
 
 T = TypeVar("T")
@@ -35,24 +34,13 @@ class Subject:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.once = Once()
 
-    def job(
-        self, handler: str, shape: type[T], exporter: str = "torchscript", outputs: Sequence[str] = (), **arguments: Any
-    ) -> Outcome[T]:
-        """Do a job on this case, once."""
+    @property
+    def function(self) -> CaseFunction:
+        """What a job needs to build the model."""
         gradients = bool(self.release.host and self.release.host.gradients)
-        case = {**self.case.for_worker, "gradients": gradients, "outputs": outputs}
-        identity = _identity(arguments)
-        key = self.case.source.key(case, identity)
-        call, role = Call(handler, {"case": case, **arguments}), self.release.role(exporter)
-        return self.once(
-            digest(handler, exporter, identity),
-            lambda: self.session.job(role, call, shape, key=key, scratch=self.scratch),
-        )
+        return self.once("function", lambda: replace(self.case.for_worker, gradients=gradients))
 
-
-def _identity(value: Any) -> Any:
-    if isinstance(value, Feed):
-        return value.identity
-    if isinstance(value, dict):
-        return {name: _identity(member) for name, member in value.items()}
-    return [_identity(member) for member in value] if isinstance(value, (list, tuple)) else msgspec.to_builtins(value)
+    def job(self, call: Call[T], exporter: str = "torchscript") -> Outcome[T]:
+        """Make a call once, in a worker that has warmed this exporter."""
+        key = digest(exporter, call.handler, wire.packed((call.positional, call.keywords)))
+        return self.once(key, lambda: self.session.job(self.release.role(exporter), call, self.scratch))

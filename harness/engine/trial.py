@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.engine.calls import call, workers
 from harness.engine.catalogue import Case
 from harness.engine.export import Exported, export
 from harness.engine.export_call import ExportOptions, unavailable
@@ -14,9 +15,10 @@ from harness.engine.subject import Subject
 from harness.engine.verify import Policy, Verification, verify
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
-from harness.facts import Eager, Outcome, Runs
+from harness.facts import Eager, Runs
 from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind
+from harness.judge.outcome import Outcome
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
@@ -54,7 +56,7 @@ class Trial(Subject):
             stage=finding.stage,
             detail=wording.detail(finding) or swapped,
             mode=self.mode(options),
-            aten_ops=graph.facts.aten_ops if graph else (),
+            aten_ops=tuple(graph.facts.aten_ops) if graph else (),
             cached=verified.cached and finding.status is not Status.HARNESS_ERROR,
             cause=wording.cause(finding),
             environments=tuple(dict.fromkeys(place.id for place in used if isinstance(place, Environment))),
@@ -68,7 +70,7 @@ class Trial(Subject):
         )
 
     def eager(self) -> Outcome[Eager]:
-        return self.job("eager:observe", Eager, gradient_mode=self._as_deployed)
+        return self.job(call(workers.eager.observe, self.function, gradient_mode=self._as_deployed))
 
     @property
     def oracle(self) -> EagerOracle:
@@ -124,8 +126,9 @@ class Trial(Subject):
             assert exported.finding is not None
             return Verification(exported.finding, cached=cached)
         if self.release.host:
-            handler = f"{matrix().runtime_named(runtime).module}:run"
-            hosted = self.job(handler, Runs, options.exporter, call=exported.call, inputs=self.oracle.feeds)
+            hosted = self.job(
+                call(workers.ortmodule.run, self.function, exported.call, self.oracle.feeds), options.exporter
+            )
         verified = self.verify(exported.graph, runtime, hosted)
         return replace(verified, cached=cached and verified.cached)
 
@@ -138,7 +141,7 @@ class Trial(Subject):
     def _gradient_notes(self, options: ExportOptions, runtime: str) -> list[str]:
         """The export is only repeated under torch.no_grad() where eager gave a sign of taking another path there."""
         eager, notes = self.oracle.eager, []
-        if not (eager.without_gradients or eager.asks_gradient_mode):
+        if not (eager.without_gradients.calls or eager.without_gradients.asked):
             return []
         try:
             if change := self.oracle.change_without_gradients():

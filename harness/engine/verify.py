@@ -1,5 +1,6 @@
 """Running a graph in a runtime and judging it against an oracle. Every command's verdicts come from here."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
@@ -7,16 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine import feeding
-from harness.engine.feeding import Feed
-from harness.engine.graph import GraphFile, Repeats, check_graph, run_graph
+from harness.engine.graph import GraphFile, check_graph, run_graph
 from harness.engine.oracle import Oracle, UnjudgedError
 from harness.engine.session import Session
 from harness.environments.matrix import matrix
-from harness.facts import Outcome, Run, Runs
+from harness.facts import Feed, Repeats, Run, Runs
 from harness.judge import status
 from harness.judge.arrays import Array, arrays
 from harness.judge.compare import Reviewer, compare
 from harness.judge.finding import PASS, Finding, Kind, worst
+from harness.judge.outcome import Outcome
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import counted, listed
 
@@ -62,7 +63,7 @@ def verify(
     if isinstance(bound, Finding):
         return Verification(bound)
     fed = [None if isinstance(feeds, Finding) else feeds for feeds in bound.examples] if bound else []
-    is_random = any(map(oracle.varies, range(len(oracle.answers))))
+    is_random = any(example.varies for example in oracle.examples)
     ran = hosted or run_graph(session, graph, runtime, fed, FOR_RANDOMNESS if is_random else None)
     if ran.value is None:
         return Verification(status.of_unfinished(ran, Stage.LOAD), cached=ran.cached)
@@ -125,7 +126,7 @@ def _judged(oracle: Oracle, policy: Policy, runtime: str, at: int, result: Input
         return result
     findings: Sequence[Finding] = compare(oracle.answers[at], result.outputs, oracle.tolerance)
     if run and run.repeated and len(findings) == len(result.outputs):
-        constant = set(oracle.varies(at)) - set(run.repeated.varied)
+        constant = set(oracle.examples[at].varies) - set(run.repeated.varied)
         title, count = matrix().runtime_named(runtime).title, str(run.repeated.runs)
         findings = [
             replace(finding, kind=Kind.NOT_RANDOM, runtime=title, got=count)
@@ -142,7 +143,9 @@ def _on_threads(
     session: Session, graph: GraphFile, oracle: Oracle, runtime: str, fed: Sequence[Feeds | None]
 ) -> tuple[Finding, list[str]]:
     collide = any(operator.startswith("Scatter") for operator in graph.facts.operators)
-    ran = run_graph(session, graph, runtime, fed, WHERE_THREADS_COLLIDE if collide else ON_THREADS)
+    # A race that one command did not meet says nothing about the next.
+    repeats = dataclasses.replace(WHERE_THREADS_COLLIDE if collide else ON_THREADS, occasion=session.store.scratch.name)
+    ran = run_graph(session, graph, runtime, fed, repeats)
     if ran.value is None:
         return status.of_unfinished(ran, Stage.LOAD), []
     title, notes = matrix().runtime_named(runtime).title, []

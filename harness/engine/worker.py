@@ -14,9 +14,11 @@ from typing import Any
 
 import msgspec
 
+from harness import wire
+from harness.engine.calls import Call
 from harness.engine.forks import UNKNOWN_EXIT, Fork, can_fork
 from harness.environments.environment import Environment, worker_environ
-from harness.facts import End
+from harness.judge.outcome import End
 from harness.results.vocabulary import Stage
 
 WORKERS = Path(__file__).parent.parent / "workers"
@@ -25,20 +27,13 @@ WARM_UP_SECONDS = 600
 GRACE_SECONDS = 60  # a worker ends its own jobs, so this is only for one that is itself stuck
 
 
-class Call(msgspec.Struct, frozen=True):
-    """A function of harness.workers, as "module:function", and its keyword arguments."""
-
-    handler: str
-    arguments: dict[str, Any] = {}
-    store: str | None = None  # the store's folder, if the reply may be stored. The job then notes what it reads
-
-
 class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     end: End | None = None
     started: int | None = None  # the job's process id, in the message that comes before its end
     value: msgspec.Raw = msgspec.Raw(b"null")
     detail: str = ""
     stage: Stage | None = None
+    part: str = ""
     repeatable: bool = True  # false if the machine had a part in it, or the job read what cannot be checked again
     refused: bool = False  # for a fault: what was asked for cannot be done, and nothing is broken
     uncarried: str = ""
@@ -56,7 +51,7 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def perform(self, call: Call, folder: Path, timeout: float, memory: int) -> Reply:
+    def perform(self, call: Call[Any], folder: Path, timeout: float, memory: int) -> Reply:
         return self._ask(_request(call, folder, timeout=timeout, memory=memory), timeout + GRACE_SECONDS)
 
     def hang_up(self) -> None:
@@ -134,7 +129,7 @@ class Origin(Worker):
             )
         super().__init__(self._leader)
 
-    def warm_up(self, call: Call) -> Reply | None:
+    def warm_up(self, call: Call[Any]) -> Reply | None:
         """How the canary failed, if it did."""
         reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), WARM_UP_SECONDS)
         self._warm = reply.end is End.DONE
@@ -188,5 +183,13 @@ def _bytecode_options(environment: Environment) -> list[str]:
     return [*(["-B"] if at_risk else []), "-X", f"pycache_prefix={environment.bytecode}"]
 
 
-def _request(call: Call, folder: Path, **more: Any) -> dict[str, Any]:
-    return {**msgspec.structs.asdict(call), "folder": str(folder), "cwd": os.getcwd(), **more}
+def _request(call: Call[Any], folder: Path, **more: Any) -> dict[str, Any]:
+    arguments = wire.packed((call.positional, call.keywords))
+    return {
+        "handler": call.handler,
+        "arguments": arguments,
+        "store": call.store,
+        "folder": str(folder),
+        "cwd": os.getcwd(),
+        **more,
+    }

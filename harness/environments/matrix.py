@@ -53,7 +53,6 @@ class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     title: str
     environment: str
     runtime: str
-    module: str
     opset: int
     gradients: bool
     call: str
@@ -99,7 +98,7 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     def runtime_named(self, name: str) -> Runtime:
         for host in self.host.values():
             if host.runtime == name:
-                return Runtime(title=host.title, environment=host.environment, module=host.module, hosted=True)
+                return Runtime(title=host.title, environment=host.environment, module="", hosted=True)
         base, _, provider = name.partition(":")
         runtime = self.runtime[base]
         return (

@@ -1,21 +1,20 @@
 """An exporter's fault: the torch calls, or else the submodules, whose export differs from eager."""
 
 import contextlib
+import dataclasses
 import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-from msgspec.structs import replace
-
+from harness.engine.calls import call, workers
 from harness.engine.catalogue import Case, Source
 from harness.engine.export_call import ExportOptions
-from harness.engine.feeding import Feed
 from harness.engine.trial import Trial
-from harness.explain.facts import Recording, needed
+from harness.explain.errors import needed
 from harness.explain.program import FUNCTION, Program, model_function
 from harness.explain.reduction import Piece, Reduction
+from harness.facts import Feed
 from harness.judge.finding import PASS, WRONG_OUTPUTS, Finding, worst
 from harness.repro import literals
 from harness.repro.user_source import whole_model_source
@@ -24,6 +23,7 @@ from harness.results.vocabulary import Stage, Status
 _PROBE = """\
 import torch
 
+from harness.facts import CaseFunction, Feed, ModelFile
 from harness.workers.functions import build
 from harness.workers.tensors import read_torch
 
@@ -40,7 +40,7 @@ def trial_of(parent: Trial, source: str) -> Iterator[Trial]:
     """A trial of generated source, with the release and tolerance of `parent`."""
     path = Path(tempfile.mkdtemp(dir=parent.scratch)) / f"{FUNCTION}.py"
     path.write_text(source, encoding="utf-8")
-    listed = replace(parent.case.listed, name=FUNCTION, function=FUNCTION, variant=0)
+    listed = dataclasses.replace(parent.case.listed, name=FUNCTION, function=FUNCTION, variant=0)
     trial = Trial(parent.session, parent.release, Case(Source(path=path, file=path.name), listed), as_deployed=False)
     with contextlib.closing(trial):
         yield trial
@@ -56,7 +56,7 @@ class CallSearch:
         second = target.example or next((at for at, each in enumerate(shapes) if each != shapes[0]), 0)
         recordings = []
         for at in sorted({0, second}):
-            outcome = trial.job("explain.recording:record", Recording, example=feeds[at], modules=modules)
+            outcome = trial.job(call(workers.explain.recording.record, trial.function, feeds[at], modules))
             recordings.append((needed(outcome, "record the model's calls"), outcome.folder))
         self.program = Program(recordings)
 
@@ -114,4 +114,4 @@ class CallSearch:
 
 
 def _read_in_place(feed: Feed) -> str:
-    return f"read_torch({msgspec.to_builtins(feed)!r})"
+    return f"read_torch({feed!r})"

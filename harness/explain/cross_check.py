@@ -12,6 +12,7 @@ from harness.environments.matrix import matrix
 from harness.explain.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
 from harness.explain.closeness import same_wrong_answer
 from harness.judge import wording
+from harness.judge.arrays import Array
 from harness.judge.compare import compare
 from harness.judge.finding import WRONG_OUTPUTS, Finding
 from harness.judge.messages import root_cause
@@ -92,4 +93,4 @@ def _is_rounding(trial: Trial, verified: Verification) -> bool:
 
 def _size(trial: Trial, graph: GraphFile) -> int:
     files = [graph.path, *(graph.path.with_name(name) for name in graph.sidecars)]
-    return sum(path.stat().st_size for path in files) + 4 * sum(feed.array.size for feed in trial.oracle.feeds[0])
+    return sum(path.stat().st_size for path in files) + 4 * sum(Array.fed(feed).size for feed in trial.oracle.feeds[0])

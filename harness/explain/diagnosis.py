@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.export_call import ExportOptions
 from harness.engine.oracle import UnjudgedError
 from harness.engine.trial import Trial
@@ -15,11 +16,12 @@ from harness.errors import HarnessError
 from harness.explain.blame import REFERENCE, STRICT, Attribution, CrossCheck, decide, revise
 from harness.explain.calls import CallSearch, trial_of
 from harness.explain.cross_check import cross_check, evidence
-from harness.explain.facts import Site, needed
+from harness.explain.errors import needed
 from harness.explain.nodes import NodeSearch
 from harness.explain.program import FUNCTION
 from harness.explain.reduction import Piece, Reduction, fails_alike
 from harness.facts import ExporterWarning
+from harness.facts.explain import Site
 from harness.judge import wording
 from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
 from harness.repro.export_script import export_script
@@ -114,8 +116,8 @@ class Diagnosis:
             places.append(replace(place, node=suspects[0].op_type, node_name=suspects[0].name))
         if not places[0].source:  # an exporter's own rewrite makes nodes that carry no note of their origin
             calls = self._in_calls(case.runtime, case.finding).places
-            for at, call in enumerate(calls if len(calls) == len(places) else calls[:1]):
-                places[at] = _moved(places[at], call)
+            for at, place in enumerate(calls if len(calls) == len(places) else calls[:1]):
+                places[at] = _moved(places[at], place)
 
         def scripts() -> Iterator[Script]:
             for longest in CROPS:
@@ -127,10 +129,9 @@ class Diagnosis:
         return Located(places, scripts, notes + _shortfall(reduction))
 
     def _trace_nodes(self) -> dict[str, Site]:
-        exporter, call = self._setting.exporter, self._trial.exported(self._setting).call
-        outcome = self._trial.job(
-            "explain.sites:of_nodes", dict[str, Site], exporter, dynamo=exporter != "torchscript", call=call
-        )
+        exporter, source = self._setting.exporter, self._trial.exported(self._setting).call
+        tracing = call(workers.explain.sites.of_nodes, self._trial.function, exporter != "torchscript", source)
+        outcome = self._trial.job(tracing, exporter)
         return needed(outcome, "trace nodes to their source")
 
     def _search_calls(self, runtime: str, target: Finding) -> Located:

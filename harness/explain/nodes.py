@@ -6,20 +6,22 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from harness.engine.calls import Call, call, workers
 from harness.engine.export_call import GRAPH
-from harness.engine.feeding import Feed, bind
+from harness.engine.feeding import bind
 from harness.engine.graph import GraphFile, read_graph, reader_role
 from harness.engine.pool import Role
 from harness.engine.trial import Trial
 from harness.engine.verify import answers_of
-from harness.engine.worker import Call
 from harness.explain.blame import WITNESSES, CrossCheck
 from harness.explain.closeness import against
-from harness.explain.facts import Cut, Outline, UnobservedError, needed
+from harness.explain.errors import needed
 from harness.explain.reduction import Piece, Reduction, fails_alike
-from harness.facts import Outcome
+from harness.facts import Feed, File
+from harness.facts.explain import Cut
 from harness.judge.arrays import Array
 from harness.judge.finding import PASS, Finding, Kind, worst
+from harness.judge.outcome import Outcome
 from harness.repro.graph_script import GraphRepro
 from harness.results.vocabulary import Stage, Status
 
@@ -30,7 +32,8 @@ _WHATEVER_THE_INPUTS = (Kind.LACKS_OPERATOR, Kind.LACKS_ATEN, Kind.LACKS_FUNCTIO
 class NodeSearch:
     def __init__(self, trial: Trial, graph: GraphFile, case: CrossCheck) -> None:
         self._trial, self._graph, self._case = trial, graph, case
-        self.nodes = needed(self._job("outline", Outline), "read the graph").nodes
+        self._file = File(str(graph.path))  # without an identity, so that its many cuts stay out of the store
+        self.nodes = needed(self._job(call(workers.explain.cuts.outline, self._file)), "read the graph")
         self._values: dict[str, Feed] = {}
         ran = [name for name in WITNESSES if case.said(name) is Status.MISMATCH]
         self._witness = next((name for name in (*case.right, *ran) if name != case.runtime), None)
@@ -62,8 +65,8 @@ class NodeSearch:
         finding = actual if isinstance(actual, Finding) else _compared(right, actual, len(piece))
         if not fails_alike(self._case.finding, finding):
             return None
-        weights = {name: Feed.of(each, graph.path.with_name(each.digest)) for name, each in made.weights.items()}
-        expected = [Feed.of(each, each.path) for each in right]
+        weights = {name: Feed.of(each, graph.path.parent) for name, each in made.weights.items()}
+        expected = [each.feed for each in right]
         return GraphRepro(made.source, weights, feeds, expected, self._witness, finding)
 
     def _right_values(self) -> dict[str, Feed]:
@@ -73,12 +76,12 @@ class NodeSearch:
         feeds = bound if isinstance(bound, Finding) else bound.examples[self._case.finding.example]
         if self._witness is None or isinstance(feeds, Finding):
             return {}
-        exposed = self._job("expose", list[str])
+        exposed = self._job(call(workers.explain.cuts.expose, self._file))
         names = needed(exposed, "expose the graph's values")
         outputs = self._run(self._written(exposed), self._witness, feeds)
         if isinstance(outputs, Finding) or len(outputs) != len(names):
             return {}
-        return {**feeds, **{name: Feed.of(each, each.path) for name, each in zip(names, outputs, strict=True)}}
+        return {**feeds, **{name: each.feed for name, each in zip(names, outputs, strict=True)}}
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
         made, graph, feeds = self._cut(pieces, None, spelt=False)
@@ -93,16 +96,16 @@ class NodeSearch:
             )
         rest = iter(actual)
         return [
-            _compared([self._values[n].array for n in names], list(itertools.islice(rest, len(names))), len(piece))
+            _compared([Array.fed(self._values[n]) for n in names], list(itertools.islice(rest, len(names))), len(piece))
             for piece, names in zip(pieces, made.outputs, strict=True)
         ]
 
     def _cut(
         self, pieces: Sequence[Piece], longest: int | None, *, spelt: bool
     ) -> tuple[Cut, GraphFile, dict[str, Feed]]:
-        outcome = self._job("cut", Cut, pieces=pieces, values=self._values, longest=longest, spelt=spelt)
+        outcome = self._job(call(workers.explain.cuts.cut, self._file, pieces, self._values, longest, spelt))
         made = needed(outcome, "cut the graph")
-        feeds = {name: Feed.of(each, outcome.folder / each.digest) for name, each in made.feeds.items()}
+        feeds = {name: Feed.of(each, outcome.folder) for name, each in made.feeds.items()}
         return made, self._written(outcome), feeds
 
     def _run(self, graph: GraphFile, runtime: str, feeds: dict[str, Feed]) -> list[Array] | Finding:
@@ -116,13 +119,10 @@ class NodeSearch:
             path, facts, {name: digest for name, digest in outcome.files.items() if name == f"{GRAPH}.data"}
         )
 
-    def _job(self, name: str, shape: type[T], **arguments: object) -> Outcome[T]:
+    def _job(self, wanted: Call[T]) -> Outcome[T]:
         role = reader_role(self._trial.session)
-        if not isinstance(role, Role):
-            raise UnobservedError(str(role))
-        call = Call(f"explain.cuts:{name}", {"path": str(self._graph.path), **arguments})
-        role = replace(role, warm_up=Call("explain.cuts:warm"))
-        return self._trial.session.job(role, call, shape, scratch=self._trial.scratch)
+        role = replace(role, warm_up=call(workers.explain.cuts.warm)) if isinstance(role, Role) else role
+        return self._trial.session.job(role, wanted, self._trial.scratch)
 
 
 def _compared(right: Sequence[Array], actual: Sequence[Array], nodes: int) -> Finding:

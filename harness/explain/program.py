@@ -3,13 +3,12 @@
 import collections
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from harness.engine.feeding import Feed
-from harness.explain.facts import Recording, Step, Value
 from harness.explain.reduction import Piece
+from harness.facts import Feed
+from harness.facts.explain import Recording, Step, Value
 
 FUNCTION = "reduced"  # the model function of the source that is written
 # These hand Python a value, which a tracer then takes for a constant.
@@ -95,7 +94,7 @@ class Program:
 
     def _feeds(self, at: int, index: int) -> list[Feed]:
         tensors = [step.reads[index].tensor for step in self._runs[at]]
-        return [Feed.of(t, folder / t.digest) for t, folder in zip(tensors, self._folders, strict=True) if t]
+        return [Feed.of(t, folder) for t, folder in zip(tensors, self._folders, strict=True) if t]
 
     def _linked(self, at: int) -> Step:
         """The step, with each number that differs between the examples taken from the step that gave it."""

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.facts import Tensor
+from harness.facts import Feed, Tensor
 
 BLOCK = 1 << 18
 _PAIRS = {"complex64": "float32", "complex128": "float64"}
@@ -25,6 +25,14 @@ class Array(Struct, frozen=True):
     def of(cls, tensor: Tensor, folder: Path) -> "Array":
         shape = (*tensor.shape, 2) if tensor.dtype in _PAIRS else tensor.shape
         return cls(_PAIRS.get(tensor.dtype, tensor.dtype), shape, folder / tensor.digest)
+
+    @classmethod
+    def fed(cls, feed: Feed) -> "Array":
+        return cls.of(feed.identity, Path(feed.path).parent)
+
+    @property
+    def feed(self) -> Feed:
+        return Feed(self.dtype, self.shape, str(self.path))
 
     @property
     def size(self) -> int:

@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.facts import Eager, End, Failure, Graph, Outcome, Run
+from harness import facts
+from harness.facts import Eager, Failure, Graph, Run
 from harness.judge.finding import Finding, Kind
 from harness.judge.messages import missing_operators, root, root_cause
+from harness.judge.outcome import End, Outcome
 from harness.results.records import Placement
 from harness.results.vocabulary import Stage
 
@@ -49,15 +51,16 @@ def of_export_failure(failure: Failure) -> Finding:
     return Finding(Kind.EXPORTER_RAISES, Stage.EXPORT, root_cause(failure))
 
 
-def with_placement(finding: Finding, placement: Placement | None) -> Finding:
+def with_placement(finding: Finding, observed: facts.Placement | None) -> Finding:
     """What the CPU computed is no evidence about the provider that was asked for."""
+    placement = Placement(observed.provider, observed.taken, observed.nodes, tuple(observed.left)) if observed else None
     if placement and not placement.taken:
         return Finding(Kind.NO_NODE_TAKEN, Stage.LOAD, placement.provider, placement=placement)
     return replace(finding, placement=placement)
 
 
 def needs_checker(run: Run) -> bool:
-    return run.stage is Stage.LOAD and not run.lacks
+    return not run.loaded and not run.lacks
 
 
 def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None) -> Finding:
@@ -66,7 +69,13 @@ def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None
     said = run.lacks.what if run.lacks else root_cause(run.failure)
     words = dict.fromkeys(re.findall(r"\w+", said))
     held = {*graph.operators, *graph.functions, *(["ATen"] if graph.aten_ops else [])}
-    found = Finding(Kind.CANNOT_RUN, run.stage, said, runtime=title, operators=tuple(filter(held.__contains__, words)))
+    found = Finding(
+        Kind.CANNOT_RUN,
+        Stage.RUN if run.loaded else Stage.LOAD,
+        said,
+        runtime=title,
+        operators=tuple(filter(held.__contains__, words)),
+    )
     if run.lacks and not words.keys().isdisjoint(graph.functions):
         return replace(found, kind=Kind.LACKS_FUNCTIONS)
     if run.lacks and not words.keys().isdisjoint(("ATen", *graph.aten_ops)):
@@ -75,4 +84,4 @@ def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None
         return replace(found, kind=Kind.LACKS_OPERATOR if run.lacks.is_operator else Kind.LACKS_FEATURE)
     if objection:
         return replace(found, kind=Kind.INVALID_GRAPH, checker=root_cause(objection))
-    return replace(found, kind=Kind.CANNOT_LOAD) if run.stage is Stage.LOAD else found
+    return found if run.loaded else replace(found, kind=Kind.CANNOT_LOAD)

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.engine.feeding import Feed
+from harness.engine.calls import call, workers
 from harness.engine.graph import GraphFile
 from harness.engine.oracle import Oracle
-from harness.facts import Outcome
+from harness.facts import Feed
+from harness.facts.repair import EdgeCase, NodeGroup
 from harness.judge import wording
-from harness.judge.tolerance import UserTolerance
-from harness.repair.facts import EdgeCases, NodeGroup
+from harness.judge.outcome import Outcome
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.jobs import RepairJobs
 from harness.repair.proof import group_oracle, proof
 from harness.results.vocabulary import Stage, Status
@@ -56,11 +57,11 @@ class EdgeCheck:
         places = dict.fromkeys(runtime for difference, runtime in differences if difference.summary == worst.summary)
         return replace(worst, summary=f"{worst.summary} in {listed(list(places))}")
 
-    def _differences(self, graph: GraphFile, runtime: str, observed: EdgeCases) -> list[EdgeDifference]:
-        if not observed.edges:
+    def _differences(self, graph: GraphFile, runtime: str, observed: Sequence[EdgeCase]) -> list[EdgeDifference]:
+        if not observed:
             return []
-        session, oracle = self._jobs.session, self._oracle
-        coarse = proof(session, graph, Oracle(oracle.feeds, oracle.answers, COARSE_TOLERANCE), runtime)
+        session, oracle = self._jobs.session, self._oracle(AUTOMATIC)
+        coarse = proof(session, graph, self._oracle(COARSE_TOLERANCE), runtime)
         rough = [result.finding for result in coarse.results] or [coarse.finding]
         if all(finding.status is Status.PASS or finding.stage is Stage.LOAD for finding in rough):
             return []
@@ -69,18 +70,15 @@ class EdgeCheck:
         fine = [result.finding for result in proof(session, graph, oracle, runtime).results]
         return [
             EdgeDifference(f"differs from torch on {edge.name}", wording.detail(finding), edge.nan)
-            for edge, roughly, finding in zip(observed.edges, rough, fine, strict=True)
+            for edge, roughly, finding in zip(observed, rough, fine, strict=True)
             if roughly.status is not Status.PASS and finding.status not in (Status.PASS, Status.INCONCLUSIVE)
         ]
 
     @functools.cached_property
-    def _observed(self) -> Outcome[EdgeCases]:
-        call, free = self._group.call, self._group.free
-        key = (call, free, [feed.identity for feed in self._sample])
-        return self._jobs.run("edges:observe", EdgeCases, key, call=call, sample=self._sample, free=free)
+    def _observed(self) -> Outcome[Sequence[EdgeCase]]:
+        return self._jobs.run(call(workers.repair.edges.observe, self._group.call, self._sample, self._group.free))
 
-    @functools.cached_property
-    def _oracle(self) -> Oracle:
+    def _oracle(self, tolerance: UserTolerance) -> Oracle:
         assert self._observed.value is not None
-        examples = [edge.example for edge in self._observed.value.edges]
-        return group_oracle(self._jobs, self._group, examples, self._observed.folder)
+        examples = [edge.example for edge in self._observed.value]
+        return group_oracle(self._jobs, self._group, examples, self._observed.folder, tolerance)

@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import TypeVar
 
+from harness.engine.calls import Call, call, workers
 from harness.engine.graph import reader_role
 from harness.engine.pool import Role
 from harness.engine.releases import torch_role
 from harness.engine.session import Session
-from harness.engine.worker import Call
 from harness.environments.build import ensure
 from harness.environments.environment import Environment
 from harness.environments.specs import newest_torch
 from harness.errors import HarnessError, UsageError
-from harness.facts import End, Outcome
+from harness.facts import File
+from harness.judge.outcome import End, Outcome
 from harness.repair.errors import NoRepairError
 
 T = TypeVar("T")
@@ -28,21 +29,20 @@ class RepairJobs:
     def environment(self) -> Environment:
         return self.session.once("repair", lambda: ensure(newest_torch()))
 
-    def run(self, handler: str, shape: type[T], key: object, dynamo: bool = False, **arguments: object) -> Outcome[T]:
+    def run(self, wanted: Call[T], dynamo: bool = False) -> Outcome[T]:
         """Run one job. Its outcome has no value if it crashed or met a limit. A failure of the harness is raised."""
-        role = torch_role(self.environment, "dynamo") if dynamo else Role(self.environment, Call("repair.survey:warm"))
-        outcome = self.session.job(role, Call(f"repair.{handler}", arguments), shape, key=key)
+        plain = Role(self.environment, call(workers.repair.survey.warm))
+        outcome = self.session.job(torch_role(self.environment, "dynamo") if dynamo else plain, wanted)
         raise_if_our_failure(outcome)
         return outcome
 
 
-def check_file(session: Session, path: Path, key: object) -> None:
+def check_file(session: Session, path: Path, identity: str | None) -> None:
     """Raise UsageError if the file is not ONNX or is past a limit. Torch is neither installed nor started for this."""
     role = reader_role(session)
     if not isinstance(role, Role):
         raise role
-    call = Call("repair.limits:reasons_to_refuse", {"path": str(path.absolute())})
-    outcome = session.job(role, call, list[str], key=key)
+    outcome = session.job(role, call(workers.repair.limits.reasons_to_refuse, File(str(path.absolute()), identity)))
     raise_if_our_failure(outcome)
     if outcome.value is None:
         raise NoRepairError(f"the file cannot be read: {outcome.detail}")

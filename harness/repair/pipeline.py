@@ -6,19 +6,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from harness.engine.feeding import Feed
+from harness.engine.calls import call, workers
 from harness.engine.graph import GraphFile, read_graph
 from harness.errors import HarnessError, UsageError
-from harness.facts import Outcome, Spread
+from harness.facts import Feed, File, Noise, Spread
+from harness.facts.repair import GraphChange, Survey
 from harness.files import file_digest
 from harness.judge import wording
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
+from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.errors import NoRepairError
-from harness.repair.facts import Assembly, GraphChange, Survey
 from harness.repair.jobs import RepairJobs, check_file
-from harness.repair.proof import answered_by, by_name, oracle_of, proof
+from harness.repair.proof import by_name, oracle_of, proof, take_answers
 from harness.repair.translating import NoReplacement, Replacement, Translator
 from harness.results.vocabulary import Status
 
@@ -34,7 +35,7 @@ class RepairRequest(Struct, frozen=True, kw_only=True):
     inputs: tuple[Path, ...] = ()  # .npz files
     given: UserTolerance = AUTOMATIC
     sidecar: str = f"{REPAIRED}.data"  # the name for external weights, if the original has any
-    identity: object = None  # of the file's content. With it, the store may answer
+    identity: str | None = None  # of the file's content. With it, the store may answer
 
 
 class Repaired(Struct, frozen=True, kw_only=True):
@@ -72,8 +73,9 @@ class _Repair:
         self._jobs, self._request, self._note = jobs, request, note
         self._path = request.path.absolute()
         note("running the original")
-        inputs = [str(file.absolute()) for file in request.inputs]
-        self._surveyed = jobs.run("survey:survey", Survey, request.identity, path=str(self._path), inputs=inputs)
+        self._file = File(str(self._path), request.identity)
+        inputs = [File(str(file.absolute())) for file in request.inputs]
+        self._surveyed = jobs.run(call(workers.repair.survey.survey, self._file, inputs))
         survey = self._surveyed.value
         if survey is None:
             raise NoRepairError(f"the original cannot be evaluated: {self._surveyed.detail}")
@@ -87,10 +89,8 @@ class _Repair:
     def prove(self) -> Repaired:
         survey, session, runtimes = self._survey, self._jobs.session, self._request.runtimes
         oracle = f"torch {self._jobs.environment.torch} and ONNX's reference evaluator"
-        if is_standard(self._original.facts) and (
-            faithful := answered_by(session, self._oracle, self._original, FAITHFUL_RUNTIME)
-        ):
-            self._oracle, oracle = faithful, "ONNX Runtime without optimizations"
+        if is_standard(self._original.facts) and take_answers(session, self._oracle, self._original, FAITHFUL_RUNTIME):
+            oracle = "ONNX Runtime without optimizations"
         translators = [
             Translator(self._jobs, group, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
             for group in survey.groups
@@ -100,7 +100,7 @@ class _Repair:
             [*(replacement.change for replacement in attempt.replacements), *survey.changes, *attempt.changes]
         )
         sources = (self._path, *(self._path.parent / name for name in survey.sidecars))
-        return Repaired(graph=attempt.graph, changes=changes, sizes=survey.sizes, oracle=oracle, sources=sources)
+        return Repaired(graph=attempt.graph, changes=changes, sizes=tuple(survey.sizes), oracle=oracle, sources=sources)
 
     def _best_attempt(self, translators: Sequence[Translator]) -> _Attempt:
         """Return a whole graph that passes in every runtime, or raise NoRepairError.
@@ -163,24 +163,16 @@ class _Repair:
         return min(reversed(attempts), key=_failure_count)
 
     def _assemble(self, replacements: Sequence[Replacement], fold: bool) -> tuple[GraphFile, tuple[GraphChange, ...]]:
-        identity, groups = self._request.identity, self._survey.groups
-        settings = {"opset": self._survey.opset, "sidecar": self._request.sidecar, "fold": fold}
-        done = self._jobs.run(
-            "assembly:assemble",
-            Assembly,
-            identity and (identity, settings, [replacement.graph.identity for replacement in replacements]),
-            False,
-            draft=str(self._surveyed.folder / DRAFT),
-            folder=str(self._path.parent),
-            translations={
-                group.name: str(replacement.graph.path) for group, replacement in zip(groups, replacements, strict=True)
-            },
-            **settings,
-        )
+        survey, sidecar = self._survey, self._request.sidecar
+        draft = File(str(self._surveyed.folder / DRAFT), self._surveyed.files[DRAFT])
+        pairs = zip(survey.groups, replacements, strict=True)
+        translations = {group.name: replacement.graph.file for group, replacement in pairs}
+        assemble = workers.repair.assembly.assemble
+        done = self._jobs.run(call(assemble, draft, self._file, translations, survey.opset, sidecar, fold))
         if done.value is None or done.value.graph is None:
             raise NoRepairError(done.value.obstacle if done.value else f"it cannot be rewritten: {done.detail}")
         sidecars = {name: digest for name, digest in done.files.items() if name != REPAIRED}
-        return GraphFile(done.folder / REPAIRED, done.value.graph, sidecars), done.value.changes
+        return GraphFile(done.folder / REPAIRED, done.value.graph, sidecars), tuple(done.value.changes)
 
     def _read_original(self, survey: Survey) -> GraphFile:
         read = read_graph(self._jobs.session, self._path, file_digest(self._path))
@@ -190,9 +182,8 @@ class _Repair:
             self._path, read.value, {name: file_digest(self._path.parent / name) for name in survey.sidecars}
         )
 
-    def _measure(self, feeds: Sequence[Sequence[Feed]], runs: int) -> Outcome[list[Spread]]:
-        key, examples = self._request.identity and (self._request.identity, runs), by_name(self._original, feeds)
-        return self._jobs.run("leeway:of_graph", list[Spread], key, path=str(self._path), examples=examples, runs=runs)
+    def _measure(self, feeds: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+        return self._jobs.run(call(workers.repair.leeway.of_graph, self._file, by_name(self._original, feeds), noise))
 
 
 def _failure_count(attempt: _Attempt) -> int:

@@ -1,73 +1,57 @@
 """The oracles of a repair: what the original graph gives, and what torch gives for one of its calls."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.engine.feeding import Feed
+from harness.engine.calls import call, workers
 from harness.engine.graph import GraphFile
-from harness.engine.oracle import FEW_RUNS, MANY_RUNS, Oracle, leeway_of
+from harness.engine.oracle import Measure, Oracle
 from harness.engine.session import Session
 from harness.engine.verify import Verification, answers_of, verify
-from harness.facts import Example, Outcome, Spread
+from harness.facts import Example, Feed, Noise, Spread
+from harness.facts.repair import NodeGroup
 from harness.judge import wording
-from harness.judge.arrays import arrays
-from harness.judge.compare import Answer, Leeway
-from harness.judge.finding import Finding
+from harness.judge.finding import Finding, worst
+from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
-from harness.repair.facts import NodeGroup
 from harness.repair.jobs import RepairJobs, our_failure
 from harness.results.vocabulary import Status
-
-# Given the inputs of each example and a number of noisy runs, it measures each example's spread.
-Measure = Callable[[Sequence[Sequence[Feed]], int], Outcome[list[Spread]]]
 
 
 def oracle_of(
     examples: Sequence[Example], folder: Path, measure: Measure, tolerance: UserTolerance = AUTOMATIC
 ) -> Oracle:
-    feeds = [[Feed.of(tensor, folder / tensor.digest) for tensor in example.inputs] for example in examples]
-    measured = functools.cache(lambda runs: measure(feeds, runs))
-
-    def leeways(index: int) -> Iterator[Leeway]:
-        for outcome in map(measured, (FEW_RUNS, MANY_RUNS)):
-            if outcome.value is not None:
-                yield leeway_of(outcome.value[index], outcome.folder, len(examples[index].outputs))
-
-    answers = [
-        Answer(outputs=arrays(example.outputs, folder), leeways=functools.partial(leeways, index))
-        for index, example in enumerate(examples)
-    ]
-    return Oracle(feeds, answers, tolerance)
+    oracle = Oracle(measure, tolerance)
+    oracle.add(examples, folder)
+    return oracle
 
 
-def group_oracle(jobs: RepairJobs, group: NodeGroup, examples: Sequence[Example], folder: Path) -> Oracle:
+def group_oracle(
+    jobs: RepairJobs, group: NodeGroup, examples: Sequence[Example], folder: Path, tolerance: UserTolerance = AUTOMATIC
+) -> Oracle:
     """Return torch's answers to one group's call."""
 
-    def measure(samples: Sequence[Sequence[Feed]], runs: int) -> Outcome[list[Spread]]:
-        key = (group.call, [example.inputs for example in examples], runs)
-        return jobs.run("leeway:of_call", list[Spread], key, call=group.call, samples=samples, runs=runs)
+    def measure(samples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+        return jobs.run(call(workers.repair.leeway.of_call, group.call, samples, noise))
 
-    return oracle_of(examples, folder, measure)
+    return oracle_of(examples, folder, measure, tolerance)
 
 
 def by_name(graph: GraphFile, examples: Sequence[Sequence[Feed]]) -> list[dict[str, Feed]]:
     return [dict(zip((wanted.name for wanted in graph.facts.inputs), feeds, strict=True)) for feeds in examples]
 
 
-def answered_by(session: Session, oracle: Oracle, graph: GraphFile, runtime: str) -> Oracle | None:
-    """Return the oracle with this graph's answers in that runtime, if it runs there."""
-    answers = []
-    for answer, result in zip(
-        oracle.answers, answers_of(session, graph, runtime, by_name(graph, oracle.feeds)), strict=True
-    ):
-        _refuse_ours(result.finding)
-        if result.outputs is None:
-            return None
-        answers.append(replace(answer, outputs=result.outputs))
-    return Oracle(oracle.feeds, answers, oracle.tolerance)
+def take_answers(session: Session, oracle: Oracle, graph: GraphFile, runtime: str) -> bool:
+    """Have the oracle expect what this graph gives in that runtime. Return False if it does not run there."""
+    results = answers_of(session, graph, runtime, by_name(graph, oracle.feeds))
+    _refuse_ours(worst(result.finding for result in results))
+    if any(result.outputs is None for result in results):
+        return False
+    pairs = zip(oracle.answers, results, strict=True)
+    oracle.answers = [replace(answer, outputs=result.outputs) for answer, result in pairs]
+    return True
 
 
 def proof(session: Session, graph: GraphFile, oracle: Oracle, runtime: str) -> Verification:

@@ -1,18 +1,20 @@
 """Choosing the translation of a group of nodes: the first that gives torch's own answers when it runs alone."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.graph import GraphFile
+from harness.facts.repair import GraphChange, Method, NodeGroup
 from harness.judge import wording
 from harness.judge.messages import root
 from harness.judge.mode import is_standard
 from harness.judge.status import of_export_failure
 from harness.repair.edges import EdgeCheck, EdgeDifference
-from harness.repair.facts import GraphChange, Method, NodeGroup, Translation
 from harness.repair.jobs import RepairJobs
 from harness.repair.proof import group_oracle, proof
 from harness.results.vocabulary import Status
@@ -79,7 +81,9 @@ class Translator:
         if differing:
             difference, best = min(differing, key=lambda pair: not pair[0].only_nan)
             if difference.only_nan or self._lenient:
-                return replace(best, change=replace(best.change, into=f"{best.change.into}, but {difference.summary}"))
+                return replace(
+                    best, change=dataclasses.replace(best.change, into=f"{best.change.into}, but {difference.summary}")
+                )
             lines.append("If no such values reach it, give inputs of your own with --inputs FILE.npz")
         return NoReplacement("\n  ".join([f"{self.group.place} has no translation that passes.", *lines]))
 
@@ -96,16 +100,9 @@ class Translator:
         return found
 
     def _translate(self, method: Method) -> Replacement | NoReplacement:
-        shapes = [[(feed.dtype, feed.shape) for feed in feeds] for feeds in self._oracle.feeds]
-        arguments = {"call": method.call, "exporter": method.exporter, "opset": self._opset}
-        done = self._jobs.run(
-            "translation:translate",
-            Translation,
-            (arguments, shapes),
-            method.exporter == "dynamo",
-            samples=self._oracle.feeds,
-            **arguments,
-        )
+        translate = workers.repair.translation.translate
+        translating = call(translate, method.call, method.exporter, self._opset, self._oracle.feeds)
+        done = self._jobs.run(translating, dynamo=method.exporter == "dynamo")
         made = done.value
         if made is None:
             return NoReplacement(done.detail)

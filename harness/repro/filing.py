@@ -11,21 +11,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.engine.calls import call, workers
 from harness.engine.graph import runtime_role
 from harness.engine.pool import Role
 from harness.engine.releases import torch_role
 from harness.engine.trial import Trial
-from harness.engine.worker import Call
 from harness.environments.build import ensure
 from harness.environments.environment import Environment
 from harness.environments.matrix import distribution, matrix
 from harness.environments.specs import constant_spec, torch_spec
 from harness.errors import BrokenEnvironmentError
-from harness.facts import End, Failure, Lack, Outcome
+from harness.facts import File, ScriptEnding
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.judge import status
 from harness.judge.finding import MISFITS, Finding
 from harness.judge.messages import root_cause, signature
+from harness.judge.outcome import End, Outcome
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
 from harness.results.explanation import Repro
@@ -51,12 +52,6 @@ class Filed(Struct, frozen=True, kw_only=True):
         return Repro(path=self.path, text=self.text if len(self.text) <= LONGEST_SHOWN else "") if self.path else None
 
 
-class _Ending(Struct, frozen=True):
-    failure: Failure | None = None
-    functions: tuple[str, ...] = ()
-    lacks: Lack | None = None
-
-
 class Filer:
     """Safe to use from several threads, for one torch release after another."""
 
@@ -73,9 +68,7 @@ class Filer:
         draft = Path(tempfile.mkdtemp(dir=trial.scratch)) / "repro.py"
         draft.write_text(text, encoding="utf-8")
         module = script.runtime and matrix().runtime_named(script.runtime).module
-        outcome = trial.session.job(
-            role, Call("scripts:run", {"path": str(draft), "runtime": module}), _Ending, scratch=trial.scratch
-        )
+        outcome = trial.session.job(role, call(workers.scripts.run, File(str(draft)), module), trial.scratch)
         said = _said(outcome)
         if not _as_it_should(script, outcome):
             return Filed(problem=f"run on its own, it does not fail as the cell does ({said.splitlines()[0]})")
@@ -157,7 +150,7 @@ def _header(python: str, pins: list[str], stem: str) -> str:
     )
 
 
-def _as_it_should(script: Script, outcome: Outcome[_Ending]) -> bool:
+def _as_it_should(script: Script, outcome: Outcome[ScriptEnding]) -> bool:
     finding, ending = script.finding, outcome.value
     if finding.status is Status.CRASH:
         return outcome.end is End.CRASH and outcome.detail in finding.said
@@ -181,7 +174,7 @@ def _essence(finding: Finding) -> object:
     return finding.kind, finding.operators, signature(finding.said)
 
 
-def _said(outcome: Outcome[_Ending]) -> str:
+def _said(outcome: Outcome[ScriptEnding]) -> str:
     failure = outcome.value and outcome.value.failure
     if not failure:
         return outcome.detail or "it finds no bug"

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from harness.engine.feeding import Feed
 from harness.environments.matrix import matrix
+from harness.facts import Feed
 from harness.judge.finding import Finding
 from harness.judge.tolerance import AUTOMATIC
 from harness.repro import literals

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.engine.feeding import Feed
+from harness.facts import Feed
 
 MOST_SPELT = 512  # elements; more are packed
 MOST_BYTES = 8 << 20

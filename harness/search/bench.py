@@ -21,8 +21,9 @@ from harness.environments.build import ensure, is_built
 from harness.environments.matrix import matrix
 from harness.environments.specs import newest_torch
 from harness.errors import BrokenEnvironmentError
-from harness.facts import End, Failure, ListedCase
+from harness.facts import Failure, ListedCase
 from harness.judge.messages import root_cause
+from harness.judge.outcome import End
 from harness.progress import say
 from harness.results.records import Cell
 from harness.search.draws import IMPORTS, Draw

@@ -9,15 +9,16 @@ from msgspec import Struct
 from harness.engine.catalogue import BUILTIN, Case, Selection, Source, matches
 from harness.engine.worker import WORKERS
 from harness.errors import UsageError, unknown
-from harness.facts import Eager, ListedCase, Outcome
+from harness.facts import Eager, ListedCase
+from harness.facts.sweep import Entry, ListedSample
 from harness.files import digest
 from harness.flags import split_list
 from harness.judge.arrays import Array, arrays
 from harness.judge.compare import Reviewer
 from harness.judge.finding import Finding
 from harness.judge.messages import root_cause
+from harness.judge.outcome import Outcome
 from harness.results.sample import SWEEP_FILE, Sample, SampleName
-from harness.sweep.database import Entry, ListedSample
 from harness.sweep.traits import takes_scaled_inputs
 from harness.sweep.unspecified import SampleRun, reviewed
 

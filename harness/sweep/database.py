@@ -4,38 +4,22 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.releases import Release, release_in
 from harness.engine.session import Session
-from harness.engine.worker import Call
 from harness.environments.build import ensure
 from harness.environments.environment import own_environment
 from harness.environments.specs import for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
-from harness.facts import End, Failure, Link, Outcome
+from harness.facts import Failure, Link
+from harness.facts.sweep import Entry
+from harness.judge.outcome import End
 from harness.progress import say
 
 MODULE = "torch.testing._internal.common_methods_invocations"
 NEEDS = ("expecttest", "pyyaml")  # MODULE imports the first in every release, and the second in old ones
-
-
-class ListedSample(Struct, frozen=True):
-    """Arguments are Python, with each tensor as its dtype and shape."""
-
-    args: tuple[str, ...]
-    kwargs: dict[str, str]
-    content: str  # the digest of the tensors' values
-
-
-class Entry(Struct, frozen=True):
-    """One operator, or one variant of it, at one dtype."""
-
-    name: str
-    dtypes: tuple[str, ...] = ()  # all that OpInfo lists for the CPU
-    samples: tuple[ListedSample, ...] = ()
-    failure: Failure | None = None  # of the code that makes the samples
 
 
 def open_database(session: Session, wanted: str | Path) -> Release:
@@ -57,8 +41,8 @@ def open_database(session: Session, wanted: str | Path) -> Release:
     return replace(release_in(session, wanted, environment), preloads=(*first, MODULE))
 
 
-def entry_names(session: Session, release: Release) -> list[str]:
-    outcome = session.job(release.role(), Call("sweep.listing:names"), list[str], key=())
+def entry_names(session: Session, release: Release) -> Sequence[str]:
+    outcome = session.job(release.role(), call(workers.sweep.listing.names))
     if outcome.value is None:
         missing = re.search(r"No module named '(\w+)", outcome.detail)
         if (missing and missing[1] == "torch") or "cannot import name 'op_db'" in outcome.detail:
@@ -68,10 +52,9 @@ def entry_names(session: Session, release: Release) -> list[str]:
     return outcome.value
 
 
-def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> list[Entry]:
+def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> Sequence[Entry]:
     """Making samples runs operators. If that kills the job, halving finds the entry, and it costs no other."""
-    call = Call("sweep.listing:describe", {"names": names, "dtype": dtype})
-    outcome: Outcome[list[Entry]] = session.job(release.role(), call, list[Entry], key=call.arguments)
+    outcome = session.job(release.role(), call(workers.sweep.listing.describe, names, dtype))
     if outcome.value is not None:
         return outcome.value
     if outcome.end is not End.CRASH:

@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from harness.facts.sweep import ListedSample
 from harness.judge.arrays import Array
 from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
 from harness.judge.tolerance import PRECISIONS
 from harness.results.vocabulary import Stage
 from harness.sweep import traits
-from harness.sweep.database import ListedSample
 
 Values = NDArray[Any]
 

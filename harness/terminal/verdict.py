@@ -30,6 +30,9 @@ def print_verdict(out: Console, results: Results) -> None:
         line(out, key, "bold")
         _table(out, cells)
         _grouped(out, "Why:", cells, _causes)
+        _grouped(
+            out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else []
+        )
         _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
         if changed := changes(cells):
             line(out, "\nChanged between releases:", "bold")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.export_call import GRAPH, ExportOptions
 from harness.engine.graph import GraphFile
 from harness.engine.once import Once
@@ -54,8 +55,8 @@ class Finder:
         if setting is None or setting.exporter != cell.exporter:
             found += filter(None, [next(self._other_modules(cell), None)])
         if setting:
-            call = self._cell(setting, cell.runtime).call
-            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, setting)}", call=call))
+            source = self._cell(setting, cell.runtime).call
+            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, setting)}", call=source))
         if not found:
             found += filter(None, [next(self._repairs(cell), None)])
         return replace(cell, workarounds=tuple(found))
@@ -87,7 +88,7 @@ class Finder:
                 yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, setting), call=tried.call)
 
     def _swaps(self) -> list[Swap]:
-        return swaps(self._trial.job("workarounds.matching:find", list[str]).value or ())
+        return swaps(self._trial.job(call(workers.workarounds.matching.find, self._trial.function)).value or ())
 
     def _repairs(self, cell: Cell) -> Iterator[Workaround]:
         own = ExportOptions.of(cell)
@@ -118,7 +119,7 @@ class Finder:
                 return None
 
         return (
-            session.once(("repaired", str(graph.identity), runtime), attempt)
+            session.once(("repaired", graph.identity, runtime), attempt)
             if session.once("can repair", _can_repair)
             else None
         )

@@ -7,11 +7,12 @@ import keyword
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, Tuple
+from typing import Any, Sequence, Tuple
 
 import torch
 
-from harness.workers import Json, pytree, tensors
+from harness.facts import Example, Feed, Input, Layout
+from harness.workers import pytree, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
@@ -41,7 +42,7 @@ class Examples:
         """The graph inputs of one example."""
         return [self._leaves[index][keys][1] for keys in self.inputs]
 
-    def read(self, saved: list[Json]) -> list[Any]:
+    def read(self, saved: Sequence[Feed]) -> list[Any]:
         """Graph inputs that another job saved."""
         pairs = zip(self.values(0), map(tensors.read_torch, saved))
         return [value if isinstance(first, torch.Tensor) else value.item() for first, value in pairs]
@@ -55,8 +56,8 @@ class Examples:
         }
         return model(**arguments) if self._by_keyword else model(*arguments.values())
 
-    def layout(self, model: Any, run: Json) -> Json:
-        """Return what the controller needs to write the export call. `run` is that of the first example."""
+    def layout(self, model: Any, first_call: Example) -> Layout:
+        """Return what the controller needs to write the export call."""
         arguments = []
         for name, (access, value) in self._bound[0].items():
             text = pytree.written(value, access, self._write, (name,))
@@ -64,22 +65,19 @@ class Examples:
                 text = f"{name}={text}" if _is_name(name) else f"**{{{name!r}: {text}}}"
             arguments.append(text)
         first = self._leaves[0]
-        inputs = [
-            {"name": name, "access": first[keys][0], "kind": _kind(first[keys][1])}
-            for keys, name in self.inputs.items()
-        ]
+        inputs = [Input(name, first[keys][0], _kind(first[keys][1])) for keys, name in self.inputs.items()]
         scripted = isinstance(model, torch.jit.ScriptModule)
-        return {
-            "inputs": inputs,
-            "arguments": arguments,
-            "direct": self._direct(arguments),
-            "outputs": run["accesses"],
-            "output_names": _output_names(run["keys"], {*self.inputs.values(), *model.state_dict()}),
+        return Layout(
+            inputs=inputs,
+            arguments=arguments,
+            direct=self._direct(arguments),
+            outputs=first_call.accesses,
+            output_names=_output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()}),
             # A scripted list would become one output of the graph, which takes one name.
-            "plain_outputs": run["plain"] and not (scripted and run["lists"]),
-            "stock": type(model).__module__.startswith("torch."),
-            "scripted": scripted,
-        }
+            plain_outputs=first_call.plain and not (scripted and first_call.holds_list),
+            stock=type(model).__module__.startswith("torch."),
+            scripted=scripted,
+        )
 
     def _direct(self, arguments: list[str]) -> bool:
         """Whether the model takes the graph inputs as they are. TorchScript makes inputs of defaults too."""
@@ -156,7 +154,7 @@ def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
     return names
 
 
-def _output_names(outputs: list[list[Any]], taken: set[str]) -> list[str]:
+def _output_names(outputs: Sequence[Sequence[Any]], taken: set[str]) -> list[str]:
     """An output is named by its keys where it has any that are text, and otherwise by its number."""
     names = []
     for number, keys in enumerate(outputs):

@@ -15,7 +15,8 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.workers import Json, failures, functions, jobs, tensors
+from harness.facts import Abilities, CaseFunction, Export, ExporterWarning
+from harness.workers import failures, functions, jobs, tensors
 
 GRAPH = "model.onnx"
 MOST_WARNINGS = 10
@@ -58,26 +59,26 @@ def _export_canary(exporter: str) -> None:
         raise RuntimeError("the exporter wrote an empty file")
 
 
-def describe() -> Json:
+def describe() -> Abilities:
     """What this release offers, found by feature."""
     keywords = inspect.signature(torch.onnx.export).parameters
     lowest, highest, newest = _opsets()
-    opsets = {"torchscript": [lowest, highest]}
+    opsets = {"torchscript": (lowest, highest)}
     if "dynamo" in keywords:
-        opsets["dynamo"] = [18, newest]
+        opsets["dynamo"] = (18, newest)
     if hasattr(torch.onnx, "dynamo_export"):
-        opsets["dynamo_export"] = [18, 18]
+        opsets["dynamo_export"] = (18, 18)
     hints = getattr(getattr(torch, "export", None), "Dim", None)
-    return {
-        "opsets": opsets,
-        "keywords": list(keywords),
-        "export_types": [name for name in dir(torch.onnx.OperatorExportTypes) if name.startswith("ONNX")],
-        "hints": [name for name in ("DYNAMIC", "AUTO") if hasattr(hints, name)],
-        "named_axes": _takes_named_axes(),
-        "dynamic_ints": hasattr(getattr(getattr(torch, "export", None), "dynamic_shapes", None), "_IntWrapper"),
-        "caffe2": importlib.util.find_spec("caffe2") is not None
+    return Abilities(
+        opsets=opsets,
+        keywords=list(keywords),
+        export_types=[name for name in dir(torch.onnx.OperatorExportTypes) if name.startswith("ONNX")],
+        hints=[name for name in ("DYNAMIC", "AUTO") if hasattr(hints, name)],
+        named_axes=_takes_named_axes(),
+        dynamic_ints=hasattr(getattr(getattr(torch, "export", None), "dynamic_shapes", None), "_IntWrapper"),
+        caffe2=importlib.util.find_spec("caffe2") is not None
         and bool(getattr(torch._C._onnx, "_CAFFE2_ATEN_FALLBACK", True)),
-    }
+    )
 
 
 def _takes_named_axes() -> bool:
@@ -85,7 +86,7 @@ def _takes_named_axes() -> bool:
     return os.path.exists(os.path.join(os.path.dirname(torch.onnx.__file__), "_internal/exporter/_dynamic_shapes.py"))
 
 
-def export(case: Json, call: str) -> Json:
+def export(case: CaseFunction, call: str) -> Export:
     """Execute the very source that the results show."""
     jobs.enter_stage("eager")
     model, examples = functions.build(case)
@@ -100,7 +101,7 @@ def export(case: Json, call: str) -> Json:
         for entry in os.scandir(jobs.folder()):
             if entry.is_file():
                 os.remove(entry.path)
-    return {"failure": failure, "warnings": warned}
+    return Export(failure, warned)
 
 
 def execute(call: str, model: Any, example: Any) -> None:
@@ -144,12 +145,12 @@ def _opsets() -> tuple[int, int, int]:
 
 
 @contextlib.contextmanager
-def exporter_warnings() -> Iterator[list[Json]]:
+def exporter_warnings() -> Iterator[list[ExporterWarning]]:
     """What the exporter says about this model, as warnings or in its log."""
-    found: list[Json] = []
+    found: list[ExporterWarning] = []
 
     def note(text: str, category: str = "", line: str | None = None) -> None:
-        warning = {"text": " ".join(failures.clean(text).split())[:400], "category": category, "line": line}
+        warning = ExporterWarning(" ".join(failures.clean(text).split())[:400], category, line)
         if warning not in found and len(found) < MOST_WARNINGS and not _ABOUT_OUR_CALL.search(text):
             found.append(warning)
 

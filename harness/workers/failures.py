@@ -6,14 +6,15 @@ import os
 import re
 import traceback
 
-from harness.workers import Json, machine
+from harness.facts import Failure, Link
+from harness.workers import machine
 
 OUT_OF_MEMORY = re.compile(
     r"can't allocate memory|Cannot allocate memory|not enough memory|bfc_arena|std::bad_alloc|Unable to allocate"
 )
 EXPORT_CALL = "<export call>"  # the file name of the source that we generate
 _WORKERS = os.path.dirname(os.path.abspath(__file__))
-_SHARED = [os.path.join(os.path.dirname(_WORKERS), name) for name in ("marks.py", "contents.py")]
+_SHARED = [os.path.join(os.path.dirname(_WORKERS), name) for name in ("marks.py", "contents.py", "wire.py")]
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -61,23 +62,18 @@ def of_machine(error: BaseException) -> str | None:
     return next(filter(None, map(machine.failure_of, chain(error))), None) or machine.lack_of_descriptors()
 
 
-def observed(error: Exception) -> Json:
+def observed(error: Exception) -> Failure:
     """A failure of the user's code or of a library. One of this machine is raised again."""
     links, cause = chain(error), of_machine(error)
     if cause:
         raise MachineError(cause) from None
     if out_of_memory(error):
         raise error
-    return {
-        "chain": [
-            {"type": type(link).__name__, "message": clean(str(link)), "stated": link.__cause__ is not None}
-            for link in links
-        ],
-        "line": user_line(error),
-    }
+    found = tuple(Link(type(link).__name__, clean(str(link)), link.__cause__ is not None) for link in links)
+    return Failure(found, user_line(error))
 
 
-def observed_in_library(error: Exception) -> Json:
+def observed_in_library(error: Exception) -> Failure:
     """As `observed`, but a slip in our own code or a missing package is never the library's failure."""
     root = error
     while isinstance(root.__cause__, Exception):
@@ -87,6 +83,10 @@ def observed_in_library(error: Exception) -> Json:
     if isinstance(root, ModuleNotFoundError) or (ours and isinstance(root, _SLIPS)):
         raise root
     return observed(error)
+
+
+def text_of(failure: Failure) -> str:
+    return "\n".join(f"{link.type}: {link.message}" for link in failure.chain)
 
 
 def user_line(error: BaseException) -> str | None:

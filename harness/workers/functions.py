@@ -15,6 +15,7 @@ import numpy as np
 import numpy.random  # numpy imports it on first use, which would be in every job
 import torch
 
+from harness.facts import CaseFunction, ListedCase, Listing, ModelFile
 from harness.marks import ATTRIBUTE, MOST_CASES, Marks
 from harness.workers import Json, failures, loading
 
@@ -25,42 +26,42 @@ class WrongModelError(Exception):
     """A model function does not keep to the contract."""
 
 
-def list_cases(path: str, search_path: list[str], stored: bool, function: str | None) -> Json:
+def list_cases(file: ModelFile, function: str | None) -> Listing:
     """The job that lists a file's cases, or those of one function."""
     try:
-        with open(path, "rb") as stream:
-            tree = ast.parse(stream.read(), path)
+        with open(file.path, "rb") as stream:
+            tree = ast.parse(stream.read(), file.path)
         definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
         if (
-            stored
+            file.digest
             and function is None
             and not any(node.decorator_list or _looks_like_model_function(node) for node in definitions)
         ):
-            return {}  # a script that happens to lie in a catalogue's folder must not be run
-        module = _loaded(path, search_path)
+            return Listing()  # a script that happens to lie in a catalogue's folder must not be run
+        module = _loaded(file)
         names = _model_functions(module, definitions)
         if function is not None and not callable(getattr(module, function, None)):
-            return {"functions": names}
+            return Listing(functions=names)
         wanted, sources = [function] if function else names, _Sources(module, tree)
         count = sum(len(getattr(getattr(module, name), ATTRIBUTE, Marks()).variants) for name in wanted)
         if count > MOST_CASES:
             raise WrongModelError(f"it has {count:,} cases, and the limit for one file is {MOST_CASES:,}")
         cases = [case for name in wanted for case in _cases(module, name, sources)]
     except Exception as error:
-        return {"failure": failures.observed(error)}
-    return {"functions": names, "cases": cases}
+        return Listing(failures.observed(error))
+    return Listing(functions=names, cases=cases)
 
 
-def build(case: Json) -> tuple[Any, list[Any]]:
+def build(case: CaseFunction) -> tuple[Any, list[Any]]:
     """A new model in eval mode, and its examples."""
-    function = getattr(_loaded(case["path"], case["search_path"]), case["function"])
-    arguments = case.get("arguments") or getattr(function, ATTRIBUTE, Marks()).variants[case["variant"]]
+    function = getattr(_loaded(case.file), case.function)
+    arguments = case.arguments or getattr(function, ATTRIBUTE, Marks()).variants[case.variant]
     seed(SEED)
     returned = function(**arguments)
     torch.set_num_threads(1)  # whatever the file asked for: a forked copy would hang in a thread pool
     problem = _breach(returned)
     if problem:
-        raise WrongModelError(f"{_place(function)}: {case['function']}() must return `model, example`, but {problem}")
+        raise WrongModelError(f"{_place(function)}: {case.function}() must return `model, example`, but {problem}")
     returned[0].eval()
     return returned[0], list(returned[1:])
 
@@ -71,9 +72,9 @@ def seed(value: int) -> None:
     torch.default_generator.manual_seed(value)
 
 
-def _loaded(path: str, search_path: list[str]) -> ModuleType:
+def _loaded(file: ModelFile) -> ModuleType:
     seed(SEED)
-    return loading.load(path, search_path)
+    return loading.load(file.path, list(file.search_path))
 
 
 def _breach(returned: Any) -> str | None:
@@ -125,15 +126,15 @@ def _returned(node: ast.AST) -> Iterator[ast.expr | None]:
             yield from _returned(child)
 
 
-def _cases(module: ModuleType, name: str, sources: _Sources) -> list[Json]:
+def _cases(module: ModuleType, name: str, sources: _Sources) -> list[ListedCase]:
     function = getattr(module, name)
     marks: Marks = getattr(function, ATTRIBUTE, Marks())
     labels = [",".join(f"{key}={_label(value)}" for key, value in variant.items()) for variant in marks.variants]
     if len(set(labels)) < len(labels):
         raise WrongModelError(f"{_place(function)}: two of {name}'s parameter sets have the same name")
-    shared = dict(marks._asdict(), function=name, **sources.of(function))
+    shared: Json = dict(marks._asdict(), function=name, **sources.of(function))
     del shared["variants"]
-    return [dict(shared, name=f"{name}[{label}]" if label else name, variant=at) for at, label in enumerate(labels)]
+    return [ListedCase(f"{name}[{label}]" if label else name, variant=at, **shared) for at, label in enumerate(labels)]
 
 
 def _label(value: Any) -> str:

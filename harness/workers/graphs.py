@@ -8,7 +8,8 @@ from typing import Any, Iterable, Iterator
 
 import onnx
 
-from harness.workers import Json, failures
+from harness.facts import Checked, File, Graph, GraphInput
+from harness.workers import failures
 
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
 ATEN_DOMAINS = ("org.pytorch.aten", "aten")
@@ -19,8 +20,8 @@ def warm() -> None:
     onnx.defs.get_schema("Relu")
 
 
-def inspect(path: str) -> Json:
-    model = onnx.load(path, load_external_data=False)
+def inspect(file: File) -> Graph:
+    model = onnx.load(file.path, load_external_data=False)
     functions = {(function.domain, function.name): function for function in model.functions}
     operators: collections.Counter[str] = collections.Counter()
     aten, foreign = set(), set()
@@ -39,23 +40,23 @@ def inspect(path: str) -> Json:
     read.update(value.name for value in model.graph.output)
     # A graph of nothing but calls may import the standard domain in its functions alone.
     imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
-    return {
-        "opset": next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
-        "inputs": [_input(value, value.name in read) for value in model.graph.input if value.name not in weights],
-        "operators": dict(sorted(operators.items())),
-        "aten_ops": sorted(aten),
-        "foreign_ops": sorted(foreign),
-        "functions": sorted({function.name for function in model.functions}),
-        "digest": _digest(model),
-    }
+    return Graph(
+        opset=next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
+        inputs=[_input(value, value.name in read) for value in model.graph.input if value.name not in weights],
+        operators=dict(sorted(operators.items())),
+        aten_ops=sorted(aten),
+        foreign_ops=sorted(foreign),
+        functions=sorted({function.name for function in model.functions}),
+        digest=_digest(model),
+    )
 
 
-def check(path: str) -> Json:
+def check(file: File) -> Checked:
     try:
-        onnx.checker.check_model(path, full_check=True)
+        onnx.checker.check_model(file.path, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return {"failure": failures.observed(error)}
-    return {"failure": None}
+        return Checked(failures.observed(error))
+    return Checked(None)
 
 
 def aten_name(node: Any) -> str | None:
@@ -86,15 +87,15 @@ def _read_by(node: Any) -> list[str]:
     return [*node.input, *(value.name for graph in subgraphs(node) for value in graph.output)]
 
 
-def _input(value: Any, is_read: bool) -> Json:
+def _input(value: Any, is_read: bool) -> GraphInput:
     tensor = value.type.tensor_type
     sizes = [each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim]
-    return {
-        "name": value.name,
-        "dtype": onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
-        "shape": sizes if tensor.HasField("shape") else None,
-        "is_read": is_read,
-    }
+    return GraphInput(
+        name=value.name,
+        dtype=onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
+        shape=tuple(sizes) if tensor.HasField("shape") else None,
+        is_read=is_read,
+    )
 
 
 def _digest(model: Any) -> str:

@@ -11,11 +11,13 @@ import json
 import os
 import signal
 import tempfile
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Generic, Iterator, TypeVar, cast
 
+from harness import wire
 from harness.contents import file_digest
 from harness.workers import Json, failures, machine, processes, reads
 
+T = TypeVar("T")
 _REPLY, _STAGE = ".reply", ".stage"
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGALRM")
 _UNDELIVERED = 199  # the exit status of a process that could not write its reply
@@ -29,6 +31,14 @@ class EndedError(BaseException):
 
     def __init__(self, reply: Json) -> None:
         self.reply = reply
+
+
+class Ending(Generic[T]):
+    """How a part of a job ended."""
+
+    def __init__(self, reply: Json) -> None:
+        self.reply, self.end = reply, reply["end"]
+        self.value: T | None = wire.unpacked(reply.get("value"))
 
 
 def folder() -> str:
@@ -47,13 +57,14 @@ def call(request: Json) -> Any:
     _folder = request["folder"]
     os.chdir(request["cwd"])  # the controller's, which may have changed since this worker started
     reads.prepare(_folder, request.get("store"))
-    module, function = request["handler"].split(":")
-    return getattr(importlib.import_module("harness.workers." + module), function)(**request["arguments"])
+    module, _, function = request["handler"].rpartition(".")
+    positional, keywords = wire.unpacked(request["arguments"])
+    return getattr(importlib.import_module(module), function)(*positional, **keywords)
 
 
 def attempt(work: Callable[[], Any]) -> Json:
     try:
-        return {"end": "done", "value": work()}
+        return {"end": "done", "value": wire.packed(work())}
     except EndedError as ended:
         return ended.reply
     except SystemExit as error:
@@ -101,10 +112,10 @@ def collect(job: Json, code: int | None, log: str) -> Json:
     # A library may meet a failure of the machine, say so, and go on in another way.
     if states is None or cause or machine.failure_in(text):
         reply["repeatable"] = False
-    return dict(reply, stage=stage or None, reads=states or {})
+    return dict(reply, stage=stage or None, part=part, reads=states or {})
 
 
-def isolated(work: Callable[[], Any], seconds: int = 0) -> Json:
+def isolated(work: Callable[[], T], seconds: int = 0) -> Ending[T]:
     """Attempt `work` in a copy of this process, so that whatever it changes is forgotten."""
     descriptor, path = tempfile.mkstemp(prefix=".", dir=_folder)
     os.close(descriptor)
@@ -119,14 +130,14 @@ def isolated(work: Callable[[], Any], seconds: int = 0) -> Json:
             os._exit(0)
     code = processes.exit_code(os.waitpid(pid, 0)[1])
     text = _take(path)
-    return _noted(json.loads(text) if text else _death(code, ""))
+    return Ending(_noted(json.loads(text) if text else _death(code, "")))
 
 
-def value_of(reply: Json) -> Any:
-    """The value of a part of the job, without which the job ends as that part did."""
-    if reply["end"] != "done":
-        raise EndedError(reply)
-    return reply["value"]
+def value_of(ending: Ending[T]) -> T:
+    """Return the value of a part of the job, without which the job ends as that part did."""
+    if ending.end != "done":
+        raise EndedError(ending.reply)
+    return cast(T, ending.value)
 
 
 def _noted(reply: Json) -> Json:

@@ -1,103 +1,101 @@
-"""The jobs that measure how far each element of eager's answer may move without being wrong."""
+"""The job that measures how far each element of eager's answer may move without being wrong."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Optional, Sequence
 
 import numpy as np
 import torch
 
-from harness.workers import Json, failures, jobs, operators, tensors
+from harness.facts import CaseFunction, Feed, Noise, Spread
+from harness.workers import failures, jobs, operators, tensors
 from harness.workers.jitter import Envelope
+from harness.workers.operators import Interceptor
 from harness.workers.rounding import Rounding
 from harness.workers.subject import Subject, is_float
 from harness.workers.unspecified import HIGHEST_FIRST, LOWEST_FIRST, Choices
 
 RANDOM_ORDERS = 8
-Arrays = Sequence[Any]
+# It runs one example, in float64 if its second argument says so, and returns the output tensors.
+Run = Callable[[Optional[Interceptor], bool], Sequence[Any]]
 
 
-def rounding(case: Json, examples: list[list[Json]], runs: int, wide: bool, lowest_first: bool) -> list[Json]:
-    """Measure each example's spread over noisy runs and, if `wide`, over one in float64."""
-    subject = Subject(case)
-    order = LOWEST_FIRST if lowest_first else None
+def measure(
+    case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequence[Feed]], noise: Noise
+) -> Sequence[Spread]:
+    subject = Subject(case, outputs)
 
-    def measure(values: list[Any]) -> Json:
-        noises = [Rounding(seed) for seed in range(runs)]
-        choosers = [Choices(order, noise) for noise in noises]
-        attempts: list[Callable[[], Arrays]] = [
-            functools.partial(_arrays, subject, values, chooser) for chooser in choosers
-        ]
-        attempts += [lambda: _in_float64(subject, values, Choices(order))] if wide else []
-        found = envelope(_arrays(subject, values, Choices(order) if lowest_first else None), attempts)
-        step = max(noise.step for noise in noises)
-        return dict(found, step=step, leaves_choices=any(chooser.met for chooser in choosers))
-
-    # Noise may lead an operator to an index that it dies of, which says nothing about the graph.
-    replies = [subject.untouched(functools.partial(measure, subject.examples.read(each))) for each in examples]
-    return [{} if reply["end"] == "crash" else jobs.value_of(reply) for reply in replies]
-
-
-def choices(case: Json, example: list[Json]) -> Json:
-    """Give the answer with ties in ONNX's order, and the spread over other orders, if anything is left open."""
-    subject = Subject(case)
-    values, watching = subject.examples.read(example), Choices(None)
-
-    def measure() -> Json:
-        plain = _arrays(subject, values, watching)
-        if not watching.met:
-            return {}
-        orders = range(LOWEST_FIRST, HIGHEST_FIRST + 1 + RANDOM_ORDERS)
-        found = envelope(plain, [functools.partial(_arrays, subject, values, Choices(each)) for each in orders])
+    def run(example: Sequence[Feed], interceptor: Interceptor | None, wide: bool) -> list[Any]:
         subject.renew()
-        run = subject.observed(values, within=operators.intercepted(Choices(LOWEST_FIRST)))
-        return {"spread": found, "lowest_first": run["outputs"]} if "outputs" in run else {}
+        values = subject.examples.read(example)
+        if wide:
+            torch.set_default_dtype(torch.float64)
+            subject.model.double()
+            values = [value.double() if is_float(value) else value for value in values]
+        try:
+            found = subject.call(values, within=operators.intercepted(interceptor) if interceptor else None)[1]
+        except Exception as error:
+            failures.observed(error)  # which raises a failure of the machine
+            subject.renew()
+            found = subject.call(values, within=operators.by_replacing_functions(interceptor or operators.Call.make))[1]
+        return [output.value for output in found]
 
-    found: Json = subject.untouched(measure).get("value", {})
-    return found
+    def spreads(some: Sequence[Sequence[Feed]]) -> list[Spread]:
+        """Noise may lead an operator to an index that it dies of, which says nothing about the graph."""
+        if len(some) == 1 or not noise.wide:  # a run in float64 changes the model
+            ending = subject.untouched(lambda: [spread_of(functools.partial(run, each), noise) for each in some])
+            if ending.end != "crash":
+                return list(jobs.value_of(ending))
+        return [Spread()] if len(some) == 1 else [spread for each in some for spread in spreads([each])]
+
+    return spreads(examples)
 
 
-def envelope(plain: Arrays, attempts: Iterable[Callable[[], Arrays]]) -> Json:
-    """Save how far some other runs are from the plain one. A run that raises is left out."""
-    envelopes = [Envelope(array) for array in plain]
+def spread_of(run: Run, noise: Noise) -> Spread:
+    """Measure one example's spread: under other choices where torch leaves them open, or else under noise."""
+    if noise.other_choices:
+        watching = Choices(None)
+        plain = run(watching, False)
+        if not watching.met:
+            return Spread(leaves_choices=False)
+        orders = range(LOWEST_FIRST, HIGHEST_FIRST + 1 + RANDOM_ORDERS)
+        envelopes = _envelopes(plain, [functools.partial(run, Choices(order), False) for order in orders])
+        lowest_first = [tensors.write_torch(output) for output in run(Choices(LOWEST_FIRST), False)]
+        return _saved(envelopes, lowest_first=lowest_first)
+    order = LOWEST_FIRST if noise.lowest_first else None
+    roundings = [Rounding(seed) for seed in range(noise.runs)]
+    choosers = [Choices(order, rounding) for rounding in roundings]
+    attempts = [functools.partial(run, chooser, False) for chooser in choosers]
+    # This shows an error of eager's own that is more than last bits.
+    attempts += [functools.partial(run, Choices(order), True)] if noise.wide else []
+    envelopes = _envelopes(run(Choices(order) if noise.lowest_first else None, False), attempts)
+    step, met = max(rounding.step for rounding in roundings), any(chooser.met for chooser in choosers)
+    return _saved(envelopes, step=step, leaves_choices=met)
+
+
+def _envelopes(plain: Sequence[Any], attempts: Iterable[Callable[[], Sequence[Any]]]) -> list[Envelope]:
+    """A run that raises is left out."""
+    envelopes = [Envelope(_as_array(output)) for output in plain]
     for attempt in attempts:
         try:
-            arrays = attempt()
+            outputs = attempt()
         except Exception as error:
             failures.observed(error)  # which raises a failure of the machine
             continue
-        for one, array in zip(envelopes, arrays if len(arrays) == len(plain) else ()):
-            one.add(array)
-    return {
-        "spreads": [tensors.write(one.spread) for one in envelopes],
-        "reshaped": [one.reshaped for one in envelopes],
-    }
+        for envelope, output in zip(envelopes, outputs if len(outputs) == len(plain) else ()):
+            envelope.add(_as_array(output))
+    return envelopes
 
 
-def as_array(tensor: Any) -> Any:
+def _saved(envelopes: Sequence[Envelope], **more: Any) -> Spread:
+    spreads = [tensors.write(envelope.spread) for envelope in envelopes]
+    return Spread(spreads, [envelope.reshaped for envelope in envelopes], **more)
+
+
+def _as_array(tensor: Any) -> Any:
     """Return a copy in which 16-bit floats are float32, and a complex number is a pair."""
     tensor = tensor.detach().cpu()
     tensor = tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
     tensor = torch.view_as_real(tensor) if "complex" in str(tensor.dtype) else tensor
     return np.array((tensor.float() if is_float(tensor) and tensor.element_size() == 2 else tensor).numpy())
-
-
-def _arrays(subject: Subject, values: list[Any], interceptor: Any) -> Arrays:
-    subject.renew()
-    try:
-        outputs = subject.call(values, within=interceptor and operators.intercepted(interceptor))[1]
-    except Exception as error:
-        failures.observed(error)  # which raises a failure of the machine
-        subject.renew()
-        outputs = subject.call(values, within=interceptor and operators.by_replacing_functions(interceptor))[1]
-    return [as_array(output.value) for output in outputs]
-
-
-def _in_float64(subject: Subject, values: list[Any], interceptor: Any) -> Arrays:
-    """This shows an error of eager's own that is more than last bits. It changes the model, so it comes last."""
-    subject.renew()
-    torch.set_default_dtype(torch.float64)
-    subject.model.double()
-    wide = [value.double() if is_float(value) else value for value in values]
-    return [as_array(output.value) for output in subject.call(wide, within=operators.intercepted(interceptor))[1]]

@@ -6,7 +6,7 @@ import copy
 import glob
 import os
 import tempfile
-from typing import Any
+from typing import Any, Sequence
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure would quietly run eager, and pass
@@ -14,7 +14,8 @@ os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure wou
 import torch
 from onnxruntime.training.ortmodule import DebugOptions, ORTModule
 
-from harness.workers import Json, exporting, failures, functions, gradients, jobs, processes, pytree, tensors
+from harness.facts import CaseFunction, Export, Feed, Run, Runs
+from harness.workers import exporting, failures, functions, gradients, jobs, processes, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.runtimes._ort_errors import lacks
 
@@ -35,7 +36,7 @@ def warm(call: str) -> None:
         train()
 
 
-def export(case: Json, call: str) -> Json:
+def export(case: CaseFunction, call: str) -> Export:
     """Leave the graph that the session really runs, gradients and optimisations included, or else torch's."""
     model, examples = _build(case)
     jobs.enter_stage("export")
@@ -50,15 +51,15 @@ def export(case: Json, call: str) -> Json:
     if path:
         os.replace(path, os.path.join(jobs.folder(), exporting.GRAPH))
         failure = None  # any came after torch's export, so it is the runtime's, and the run will meet it
-    return {"failure": failure, "warnings": warned}
+    return Export(failure, warned)
 
 
-def run(case: Json, call: str, inputs: list[list[Json]]) -> Json:
+def run(case: CaseFunction, call: str, inputs: Sequence[Sequence[Feed]]) -> Runs:
     """As running.run. The outputs of an example are followed by its gradients."""
     model, examples = _build(case)
     jobs.enter_stage("load")
     untouched = copy.deepcopy(model.state_dict())
-    runs: list[Json] = []
+    runs: list[Run] = []
     wrapped, folder = _wrap(call, model)
     for example in inputs:
         model.load_state_dict(untouched)
@@ -69,14 +70,14 @@ def run(case: Json, call: str, inputs: list[list[Json]]) -> Json:
             jobs.enter_stage("run", "backward")
             outputs += gradients.of(outputs, model, dict(zip(examples.inputs.values(), leaves))).values()
         except Exception as error:
-            stage = "run" if _saved(folder, "execution_model") else "load"
-            runs.append({"stage": stage, "failure": failures.observed_in_library(error), "lacks": lacks(str(error))})
+            loaded = bool(_saved(folder, "execution_model"))
+            runs.append(Run(failure=failures.observed_in_library(error), loaded=loaded, lacks=lacks(str(error))))
         else:
-            runs.append({"outputs": [tensors.write_torch(value) for value in outputs]})
-    return {"runs": runs}
+            runs.append(Run([tensors.write_torch(value) for value in outputs]))
+    return Runs(runs)
 
 
-def _build(case: Json) -> tuple[Any, Examples]:
+def _build(case: CaseFunction) -> tuple[Any, Examples]:
     jobs.enter_stage("eager")
     model, examples = functions.build(case)
     gradients.train_without_dropout(model)

@@ -7,15 +7,16 @@ import importlib
 import os
 import time
 import zlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import onnx
 
-from harness.workers import Json, failures, jobs, processes, tensors
+from harness.facts import Feed, File, Placement, Repeated, Repeats, Run, Runs, RuntimeModule
+from harness.workers import failures, jobs, processes, tensors
 
 
-def warm(module: str, options: Json) -> None:
+def warm(module: RuntimeModule) -> None:
     """The canary: a graph that any working runtime gets right."""
     x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
     graph = onnx.helper.make_graph([onnx.helper.make_node("Add", ["x", "x"], ["y"])], "canary", [x], [y])
@@ -25,7 +26,7 @@ def warm(module: str, options: Json) -> None:
     runtime, feeds = _runtime(module), {"x": np.array([1, -2], np.float32)}
 
     def add() -> None:
-        runner = runtime.load(path, feeds, **options)
+        runner = runtime.load(path, feeds, **module.options)
         answer = [each.tolist() for each in _flat(runner(feeds))]
         if answer != [[2, -4]]:
             raise RuntimeError(f"[1, -2] added to itself gave {answer}")
@@ -37,11 +38,13 @@ def warm(module: str, options: Json) -> None:
         jobs.value_of(jobs.isolated(add))
 
 
-def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | None], repeats: Json | None) -> Json:
+def run(
+    module: RuntimeModule, graph: File, examples: Sequence[Mapping[str, Feed] | None], repeats: Repeats | None
+) -> Runs:
     """Return the outputs of each example, or how it failed. An example that does not fit the graph is None."""
     runtime, loaded = _runtime(module), {}
-    runs: list[Json | None] = []
-    options = dict(options, threads=True) if repeats and repeats["threads"] else options
+    runs: list[Run | None] = []
+    options = dict(module.options, threads=True) if repeats and repeats.threads else module.options
     for example in examples:
         if example is None:
             runs.append(None)
@@ -52,30 +55,29 @@ def run(module: str, options: Json, path: str, examples: list[dict[str, Json] | 
             stage = "load"
             if shapes not in loaded:
                 jobs.enter_stage(stage)
-                loaded[shapes] = runtime.load(path, feeds, **options)
+                loaded[shapes] = runtime.load(graph.path, feeds, **options)
             stage = "run"
             jobs.enter_stage(stage)
             outputs = list(_flat(loaded[shapes](feeds)))
-            repeated = repeats and _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats)
+            repeated = _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats) if repeats else None
         except Exception as error:
             failure = failures.observed_in_library(error)
-            text = "\n".join(f"{link['type']}: {link['message']}" for link in failure["chain"])
-            runs.append({"stage": stage, "failure": failure, "lacks": runtime.lacks(text)})
+            runs.append(Run(failure=failure, loaded=stage == "run", lacks=runtime.lacks(failures.text_of(failure))))
             if not loaded:
                 break
         else:
-            runs.append({"outputs": list(map(tensors.write, outputs)), "repeated": repeated})
-    ran = any(each and "outputs" in each for each in runs)
-    return {"runs": runs, "placement": _placement(next(iter(loaded.values()))) if ran else None}
+            runs.append(Run(list(map(tensors.write, outputs)), repeated=repeated))
+    ran = any(run and not run.failure for run in runs)
+    return Runs(runs, _placement(next(iter(loaded.values()))) if ran else None)
 
 
-def _repeated(run_again: Callable[[], Any], first: list[Any], repeats: Json) -> Json:
+def _repeated(run_again: Callable[[], Any], first: list[Any], repeats: Repeats) -> Repeated:
     """Keep the lowest and the highest that each element ever was, so that no rare answer hides among many."""
     first = [output.copy() for output in first]
-    lowest, highest, deadline = first, first, time.monotonic() + repeats["seconds"]
+    lowest, highest, deadline = first, first, time.monotonic() + repeats.seconds
     seen: list[set[Any]] = [{_checksum(output)} for output in first]
     answers, runs = {tuple(map(_checksum, first))}, 1
-    while runs < repeats["fewest"] or (runs < repeats["most"] and time.monotonic() < deadline):
+    while runs < repeats.fewest or (runs < repeats.most and time.monotonic() < deadline):
         outputs, runs = list(_flat(run_again())), runs + 1
         checksums = tuple(map(_checksum, outputs))
         if checksums in answers:
@@ -87,25 +89,25 @@ def _repeated(run_again: Callable[[], Any], first: list[Any], repeats: Json) -> 
             lowest = outputs
         elif [output.shape for output in lowest] == [output.shape for output in first]:
             lowest, highest = list(map(np.minimum, lowest, outputs)), list(map(np.maximum, highest, outputs))
-    return {
-        "runs": runs,
-        "answers": len(answers),
-        "varied": [at for at, known in enumerate(seen) if len(known) > 1],
-        "lowest": list(map(tensors.write, lowest)),
-        "highest": list(map(tensors.write, highest)),
-    }
+    return Repeated(
+        runs=runs,
+        answers=len(answers),
+        varied=[at for at, known in enumerate(seen) if len(known) > 1],
+        lowest=list(map(tensors.write, lowest)),
+        highest=list(map(tensors.write, highest)),
+    )
 
 
 def _checksum(array: Any) -> Any:
     return array.shape, zlib.crc32(array.tobytes())
 
 
-def _placement(runner: Any) -> Json | None:
+def _placement(runner: Any) -> Placement | None:
     return runner.placement() if hasattr(runner, "placement") else None
 
 
-def _runtime(module: str) -> Any:
-    return importlib.import_module("harness.workers.runtimes." + module)
+def _runtime(module: RuntimeModule) -> Any:
+    return importlib.import_module("harness.workers.runtimes." + module.name)
 
 
 def _flat(outputs: Any) -> Iterator[Any]:

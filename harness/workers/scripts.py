@@ -9,11 +9,12 @@ import sys
 import tempfile
 import traceback
 
-from harness.workers import Json, failures, jobs
+from harness.facts import File, ScriptEnding
+from harness.workers import failures, jobs
 
 
-def run(path: str, runtime: str | None) -> Json:
-    """How it failed, in which of its own functions, and whether for something that `runtime` lacks."""
+def run(script: File, runtime: str | None) -> ScriptEnding:
+    path = script.path
     lacks = importlib.import_module(f"harness.workers.runtimes.{runtime}").lacks if runtime else None
     tempfile.tempdir = jobs.folder()
     os.chdir(jobs.folder())
@@ -26,6 +27,5 @@ def run(path: str, runtime: str | None) -> Json:
     except Exception as error:
         frames = [frame.name for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         failure = failures.observed(error)
-        text = "\n".join(f"{link['type']}: {link['message']}" for link in failure["chain"])
-        return {"failure": failure, "functions": frames, "lacks": lacks and lacks(text)}
-    return {}
+        return ScriptEnding(failure, frames, lacks(failures.text_of(failure)) if lacks else None)
+    return ScriptEnding()

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import random
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 import torch
 
-from harness.workers import Json, failures, functions, gradients, jobs, processes, pytree, state, tensors
+from harness.facts import CaseFunction, Example, Tensor
+from harness.workers import failures, functions, gradients, jobs, processes, pytree, state, tensors
 from harness.workers.examples import Examples
+
+T = TypeVar("T")
 
 
 class Output(NamedTuple):
@@ -20,20 +23,21 @@ class Output(NamedTuple):
 
 
 class Subject:
-    def __init__(self, case: Json) -> None:
+    def __init__(self, case: CaseFunction, order: Sequence[str] = ()) -> None:
+        """`order` holds the accesses of the first example's outputs, once those are known."""
         self._case = case
         self.model, examples = functions.build(case)
         self.examples = Examples(self.model, examples)
-        self.order: Sequence[str] = case.get("outputs", ())  # the accesses of the first example's outputs
+        self.order = order
         self._snapshot: dict[str, Any] | None = None
 
-    def untouched(self, work: Callable[[], Any], seconds: int = 0) -> Json:
-        """Attempt `work` so that whatever it does to the model is forgotten. The reply is that of jobs.attempt."""
+    def untouched(self, work: Callable[[], T], seconds: int = 0) -> jobs.Ending[T]:
+        """Attempt `work` so that whatever it does to the model is forgotten."""
         if processes.CAN_FORK:
             return jobs.isolated(work, seconds)
         dtype = torch.get_default_dtype()
         try:
-            return jobs.attempt(work)
+            return jobs.Ending(jobs.attempt(work))
         finally:
             torch.set_default_dtype(dtype)
             self.model = functions.build(self._case)[0]
@@ -47,7 +51,7 @@ class Subject:
     def call(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> tuple[Any, list[Output]]:
         """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
         values = [_copied(value) for value in values]
-        training = self._case.get("gradients", False)
+        training = self._case.gradients
         if training:
             gradients.train_without_dropout(self.model)
             leaves, values = gradients.tracked(values)
@@ -62,33 +66,34 @@ class Subject:
                 outputs += [Output(label, label, value) for label, value in named.items()]
         return result, outputs
 
-    def observed(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> Json:
+    def observed(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> Example:
         """Make one call, and save its outputs or describe its failure."""
         functions.seed(functions.SEED + seed)
         before = _generator_states()
         try:
             result, outputs = self.call(values, seed, within)
         except Exception as error:
-            return {"failure": failures.observed(error)}
-        return {
-            "outputs": [tensors.write_torch(output.value, "output", output.access) for output in outputs],
-            "accesses": [output.access for output in outputs],
-            "labels": [output.label for output in outputs],
-            "keys": [leaf.keys for leaf in pytree.output_leaves(result)],
-            "plain": pytree.is_plain(result),
-            "lists": pytree.holds_list(result),
-            "non_finite": sum(non_finite(output.value) for output in outputs),
-            "drew": _generator_states() != before,
-        }
+            return Example(failure=failures.observed(error))
+        return Example(
+            inputs=self.saved(values),
+            outputs=tuple(tensors.write_torch(output.value, "output", output.access) for output in outputs),
+            accesses=[output.access for output in outputs],
+            labels=[output.label for output in outputs],
+            keys=[leaf.keys for leaf in pytree.output_leaves(result)],
+            plain=pytree.is_plain(result),
+            holds_list=pytree.holds_list(result),
+            non_finite=sum(non_finite(output.value) for output in outputs),
+            drew=_generator_states() != before,
+        )
 
-    def optional(self, values: Sequence[Any], seconds: int = 0) -> Json | None:
+    def optional(self, values: Sequence[Any], seconds: int = 0) -> Example | None:
         """Observe the untouched model on inputs that the user did not give, and that it need not accept."""
-        reply = self.untouched(lambda: self.observed(values), seconds)
-        return reply["value"] if reply["end"] == "done" and "failure" not in reply["value"] else None
+        example = self.untouched(lambda: self.observed(values), seconds).value
+        return example if example and not example.failure else None
 
-    def saved(self, values: Sequence[Any]) -> list[Json]:
+    def saved(self, values: Sequence[Any]) -> tuple[Tensor, ...]:
         names = self.examples.inputs.values()
-        return [tensors.write_torch(value, "input", name) for name, value in zip(names, values)]
+        return tuple(tensors.write_torch(value, "input", name) for name, value in zip(names, values))
 
     def _outputs(self, result: Any) -> list[Output]:
         """A dict's outputs pair by key, so they come in the first example's order whatever order it has."""

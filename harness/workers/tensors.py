@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from harness.workers import Json, jobs
+from harness.facts import Feed, Tensor
+from harness.workers import jobs
 from harness.workers.failures import CannotCarryError
 
 
-def write(array: Any, dtype: str | None = None) -> Json:
+def write(array: Any, dtype: str | None = None) -> Tensor:
     """Save an array in the job's folder. `dtype` names a type that numpy lacks and holds as integers."""
     array = np.asarray(array)
     dtype = dtype or array.dtype.name
@@ -25,20 +27,19 @@ def write(array: Any, dtype: str | None = None) -> Json:
         with open(path + "~", "wb") as stream:
             stream.write(content)
         os.replace(path + "~", path)
-    return {"dtype": dtype, "shape": list(array.shape), "digest": digest}
+    return Tensor(dtype, array.shape, digest)
 
 
-def read(tensor: Json) -> Any:
-    """`tensor` has a `path` as well as what `write` returned."""
-    dtype = tensor["dtype"]
+def read(feed: Feed) -> Any:
+    dtype: Any = feed.dtype
     if dtype == "bfloat16":
         import ml_dtypes
 
         dtype = ml_dtypes.bfloat16
-    return np.fromfile(tensor["path"], dtype).reshape(tensor["shape"])
+    return np.fromfile(feed.path, dtype).reshape(feed.shape)
 
 
-def write_torch(value: Any, side: str = "value", name: str = "in between") -> Json:
+def write_torch(value: Any, side: str = "value", name: str = "in between") -> Tensor:
     """Save a torch tensor or a Python number. An error names it as the `side` (input or output) `name`."""
     import torch
 
@@ -60,9 +61,9 @@ def write_torch(value: Any, side: str = "value", name: str = "in between") -> Js
     return write(array, dtype)
 
 
-def read_torch(tensor: Json) -> Any:
+def read_torch(feed: Feed) -> Any:
     import torch
 
-    if tensor["dtype"] == "bfloat16":
-        return torch.from_numpy(read(dict(tensor, dtype="int16"))).view(torch.bfloat16)
-    return torch.from_numpy(read(tensor))
+    if feed.dtype == "bfloat16":
+        return torch.from_numpy(read(replace(feed, dtype="int16"))).view(torch.bfloat16)
+    return torch.from_numpy(read(feed))

@@ -4,8 +4,8 @@ import pytest
 
 from harness.engine.store import Store
 from harness.engine.worker import Reply
-from harness.facts import End
 from harness.files import file_digest
+from harness.judge.outcome import End
 from tests.deadlines import timed_out
 
 FLAGS = ("--torch", "1.12", "--export-type", "ONNX", "--exporter", "torchscript", "--runtime", "ort")

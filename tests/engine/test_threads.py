@@ -1,10 +1,11 @@
 """A runtime that disagrees with itself. A real race comes and goes, so these plant one in the real ORT's answers."""
 
 import hashlib
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from harness.engine import verify
 from harness.facts import Tensor
@@ -33,7 +34,9 @@ def check_with_a_race(project, monkeypatch):
             digest = hashlib.sha256(values.tobytes()).hexdigest()
             values.tofile(ran.folder / digest)
             repeated = replace(first.repeated, answers=2, highest=(Tensor("float32", (4,), digest),))
-            return replace(ran, value=replace(ran.value, runs=(replace(first, repeated=repeated), *ran.value.runs[1:])))
+            return msgspec.structs.replace(
+                ran, value=replace(ran.value, runs=(replace(first, repeated=repeated), *ran.value.runs[1:]))
+            )
 
         monkeypatch.setattr(verify, "run_graph", racing)
         project.write("tiny.py", MODEL)

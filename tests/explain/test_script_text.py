@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from harness.engine.feeding import Feed
+from harness.facts import Feed
 from harness.judge.finding import Finding, Kind
 from harness.repro import literals
 from harness.repro.markdown import Filing, issue_text

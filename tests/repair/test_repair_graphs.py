@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
+from harness.engine.calls import call, workers
 from harness.engine.catalogue import Selection, catalogue_sources, select_targets
-from harness.engine.feeding import Feed
 from harness.engine.graph import run_graph
 from harness.environments.matrix import matrix
 from harness.errors import UsageError
+from harness.facts import Feed, File
 from harness.judge.tolerance import UserTolerance
 from harness.repair import output
 from harness.repair.errors import NoRepairError
-from harness.repair.facts import EdgeCases, Survey
 
 NEWEST = matrix().versions[-1]
 
@@ -118,12 +118,10 @@ def test_nan_is_tried_in_every_runtime_and_its_loss_is_mended_or_said(repairer, 
 
 
 def test_nan_in_some_results_does_not_excuse_the_others(repairer, model):
-    surveyed = repairer.jobs.run("survey:survey", Survey, None, path=str(model("power")), inputs=[])
+    surveyed = repairer.jobs.run(call(workers.repair.survey.survey, File(str(model("power"))), []))
     (group,) = surveyed.value.groups
-    sample = [Feed.of(each, surveyed.folder / each.digest) for each in group.samples[0].inputs]
-    edges = repairer.jobs.run(
-        "edges:observe", EdgeCases, None, call=group.call, sample=sample, free=group.free
-    ).value.edges
+    sample = [Feed.of(each, surveyed.folder) for each in group.samples[0].inputs]
+    edges = repairer.jobs.run(call(workers.repair.edges.observe, group.call, sample, group.free)).value
     assert {("NaN", True), ("ties and negative values", False)} <= {(edge.name, edge.nan) for edge in edges}
 
 

@@ -6,18 +6,18 @@ import enum
 import numpy as np
 import pytest
 
+from harness.engine.calls import call, workers
 from harness.engine.catalogue import Selection, catalogue_sources, select_targets
 from harness.engine.export_call import ExportOptions
 from harness.engine.feeding import bind
 from harness.engine.verify import verify
 from harness.environments.matrix import matrix
-from harness.facts import Spread
+from harness.facts import File
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.repair.errors import NoRepairError
-from harness.repair.facts import Survey
-from harness.repair.proof import oracle_of
+from harness.repair.proof import by_name, oracle_of
 from harness.results.vocabulary import ExportType, Mode, Status
 
 pytestmark = pytest.mark.history
@@ -69,16 +69,15 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
     inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
-    path = str(original.path)
-    surveyed = repairer.jobs.run("survey:survey", Survey, None, path=path, inputs=inputs)
+    surveyed = repairer.jobs.run(call(workers.repair.survey.survey, original.file, list(map(File, inputs))))
     answers = surveyed.value.examples[: len(inputs)]
     pairs = zip(trial.oracle.answers, answers, strict=True)
     findings = [each for right, found in pairs for each in compare(right, arrays(found.outputs, surveyed.folder))]
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
 
-    def measure(_, runs):
-        return repairer.jobs.run("leeway:of_graph", list[Spread], None, path=path, examples=examples, runs=runs)
+    def measure(feeds, noise):
+        return repairer.jobs.run(call(workers.repair.leeway.of_graph, original.file, by_name(original, feeds), noise))
 
     return oracle_of(answers, surveyed.folder, measure)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from harness.facts.sweep import Entry, ListedSample
 from harness.judge.arrays import Array
 from harness.sweep.cases import Wanted, spread
-from harness.sweep.database import Entry, ListedSample
 from harness.sweep.unspecified import SampleRun, never_passes, open_outputs
 
 TIED = [[5.0, 1.0, 5.0], [2.0, 3.0, 4.0]]

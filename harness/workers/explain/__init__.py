@@ -1,1 +1,1 @@
-"""The jobs behind `harness explain`. harness.explain.facts gives types to what they return."""
+"""The jobs behind `harness explain`. harness.facts.explain gives types to what they return."""

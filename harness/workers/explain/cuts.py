@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, Sequence
 
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
-from harness.workers import Json, graphs, jobs, surgery, tensors
+from harness.facts import Feed, File
+from harness.facts.explain import Cut, Node
+from harness.workers import graphs, jobs, surgery, tensors
 from harness.workers.explain import graph_source
 
 GRAPH = "model.onnx"
@@ -20,20 +22,20 @@ def warm() -> None:
     graphs.warm()
 
 
-def outline(path: str) -> Json:
+def outline(graph: File) -> Sequence[Node]:
     """List the nodes of the main graph, in order."""
 
-    def describe(node: Any) -> Json:
+    def describe(node: Any) -> Node:
         names = {name for inner in surgery.with_inner_nodes(node) for name in (inner.op_type, surgery.aten_name(inner))}
         outputs = [value.name for value in node.outputs]
-        return {"op_type": node.op_type, "name": node.name, "outputs": outputs, "holds": sorted(filter(None, names))}
+        return Node(node.op_type, node.name, outputs, sorted(filter(None, names)))
 
-    return {"nodes": list(map(describe, surgery.load(path).graph))}
+    return list(map(describe, surgery.load(graph.path).graph))
 
 
-def expose(path: str) -> list[str]:
+def expose(graph: File) -> Sequence[str]:
     """Write the graph with every tensor that it computes and uses as an output, and return their names in order."""
-    model = surgery.load(path)
+    model = surgery.load(graph.path)
     typed = passes.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model.clone()).model
     not_tensors = {value.name for value in _results(typed.graph) if type(value.type) not in (ir.TensorType, type(None))}
     used = [value for value in _results(model.graph) if value.uses() or value.is_graph_output()]
@@ -43,14 +45,14 @@ def expose(path: str) -> list[str]:
     return [value.name for value in model.graph.outputs]
 
 
-def cut(path: str, pieces: list[list[int]], values: dict[str, Json], longest: int | None, spelt: bool) -> Json:
+def cut(graph: File, pieces: Sequence[Sequence[int]], values: dict[str, Feed], longest: int | None, spelt: bool) -> Cut:
     """Write one graph of unconnected pieces, each fed with the `values` that it met in the whole graph.
 
     A piece is a list of node numbers. Its outputs are only the values that the rest of the graph uses, so that a
     runtime can still fuse its nodes. The axes of its inputs are cropped to `longest`. With `spelt`, the result also
     holds the graph as Python source, and its weights.
     """
-    whole = surgery.load(path)
+    whole = surgery.load(graph.path)
     cutter = _Cutter(whole.graph, values, longest)
     outputs = [cutter.add(piece) for piece in pieces]
     # Before IR version 4, every weight had to be an input too.
@@ -60,14 +62,14 @@ def cut(path: str, pieces: list[list[int]], values: dict[str, Json], longest: in
     _anonymize(model)
     saved = _save(model)
     feeds = {value.name: tensors.write(array) for value, array in zip(model.graph.inputs, cutter.feeds.values())}
-    source = graph_source.describe(saved) if spelt else {"weights": {}, "source": ""}
-    return {"feeds": feeds, "outputs": outputs, **source}
+    source, weights = graph_source.describe(saved) if spelt else ("", {})
+    return Cut(feeds, outputs, weights, source)
 
 
 class _Cutter:
     """Copies pieces of a graph into a new one."""
 
-    def __init__(self, whole: Any, values: dict[str, Json], longest: int | None) -> None:
+    def __init__(self, whole: Any, values: dict[str, Feed], longest: int | None) -> None:
         self._nodes, self._values, self._longest = list(whole), values, longest
         self._numbers = {node: number for number, node in enumerate(whole)}
         self._copies: list[Any] = []
@@ -79,7 +81,7 @@ class _Cutter:
             if node.op_type not in ("Shape", "Size") and self._varying.intersection(_reads(node)):
                 self._varying.update(node.outputs)
 
-    def add(self, piece: list[int]) -> list[str]:
+    def add(self, piece: Sequence[int]) -> list[str]:
         """Copy a piece, and return the names that its outputs have in the whole graph."""
         chosen = [self._nodes[number] for number in piece]
         nodes = self._with_producers(chosen)

@@ -8,19 +8,20 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from harness.workers import Json, tensors
+from harness.facts import Tensor
+from harness.workers import tensors
 
 _READABLE_TYPES = ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS")
 
 
-def describe(path: str) -> Json:
+def describe(path: str) -> tuple[str, dict[str, Tensor]]:
     """Return the source that sets `model` to the graph without its weights, and the weights themselves."""
     model = ir.from_proto(onnx.load(path))
     weights = {name: tensors.write(value.const_value.numpy()) for name, value in model.graph.initializers.items()}
     model.graph.initializers.clear()
     attributes = [attribute for node in model.graph for attribute in node.attributes.values()]
     readable = not model.functions and all(map(_is_readable, attributes))
-    return {"weights": weights, "source": _as_helper_calls(model) if readable else _as_bytes(model)}
+    return _as_helper_calls(model) if readable else _as_bytes(model), weights
 
 
 def _is_readable(attribute: Any) -> bool:

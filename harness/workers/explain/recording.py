@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
-from harness.workers import Json, functions, pytree, tensors
+from harness.facts import CaseFunction, Feed, Tensor
+from harness.facts.explain import Recording, Site, Step, Value
+from harness.workers import functions, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.explain import interception
 from harness.workers.explain.call_source import CallWriter, NoSourceError, constant
@@ -18,7 +20,7 @@ from harness.workers.failures import CannotCarryError
 MOST_NUMBERS = 16  # of one step's result, that later steps may be found to use
 
 
-def record(case: Json, example: list[Json], modules: bool) -> Json:
+def record(case: CaseFunction, example: Sequence[Feed], modules: bool) -> Recording:
     """Run the model on one example, and return its steps and the names of its outputs.
 
     A step is an outermost torch call. With `modules`, it is the call of a submodule at any depth.
@@ -32,17 +34,17 @@ def record(case: Json, example: list[Json], modules: bool) -> Json:
     functions.seed(functions.SEED)
     with recorder.of_modules() if modules else interception.intercepted(recorder.call, inputs + weights):
         output = examples.call(sites.model, values)
-    return {"steps": recorder.steps, "outputs": [recorder.name(tensor) for _, tensor in _tensors(output)]}
+    return Recording(recorder.steps, [recorder.name(tensor) for _, tensor in _tensors(output)])
 
 
 class _Recorder:
     """Collects the steps of one run, and names each tensor that they touch."""
 
     def __init__(self, sites: SiteFinder, inputs: list[Any]) -> None:
-        self.steps: list[Json] = []
+        self.steps: list[Step] = []
         self._sites, self._writer = sites, CallWriter(self.name)
         self._names: dict[int, tuple[str, Any]] = {}  # holding each tensor keeps its id its own
-        self._saved: dict[tuple[str, int], Json] = {}
+        self._saved: dict[tuple[str, int], Tensor] = {}
         self._from_inputs = set(map(self._memory, inputs))
 
     def name(self, tensor: Any) -> str:
@@ -73,7 +75,7 @@ class _Recorder:
         self,
         title: str,
         write_source: Callable[[], list[str]],
-        site: Json,
+        site: Site,
         function: Any,
         arguments: Any,
         keywords: Any,
@@ -83,7 +85,7 @@ class _Recorder:
         try:
             parts, reads = write_source(), [self._read(name, tensor) for name, tensor in given.items()]
         except (NoSourceError, CannotCarryError):
-            parts, reads = [], [{"name": name, "memory": self._memory(tensor)} for name, tensor in given.items()]
+            parts, reads = [], [Value(name, self._memory(tensor)) for name, tensor in given.items()]
         result = function(*arguments, **keywords)
         changed = [tensor for name, tensor in given.items() if _version(tensor) != versions[name]]
         made = [(access, tensor) for access, tensor in _tensors(result) if self.name(tensor) not in given]
@@ -92,23 +94,23 @@ class _Recorder:
         numbers = {} if made or changed else _numbers(result)
         if made or changed or numbers or title == ".numpy":
             self.steps.append(
-                {
-                    "title": title,
-                    "parts": parts,
-                    "site": site,
-                    "reads": reads,
-                    "makes": [{"name": self.name(t), "memory": self._memory(t), "access": at} for at, t in made],
-                    "changes": [{"name": self.name(tensor), "memory": self._memory(tensor)} for tensor in changed],
-                    "numbers": numbers,
-                }
+                Step(
+                    title=title,
+                    parts=parts,
+                    site=site,
+                    reads=reads,
+                    makes=[Value(self.name(t), self._memory(t), access=at) for at, t in made],
+                    changes=[Value(self.name(tensor), self._memory(tensor)) for tensor in changed],
+                    numbers=numbers,
+                )
             )
         return result
 
-    def _read(self, name: str, tensor: Any) -> Json:
+    def _read(self, name: str, tensor: Any) -> Value:
         key, memory = (name, _version(tensor)), self._memory(tensor)
         if key not in self._saved:
             self._saved[key] = tensors.write_torch(tensor)
-        return {"name": name, "memory": memory, "tensor": self._saved[key], "from_inputs": memory in self._from_inputs}
+        return Value(name, memory, tensor=self._saved[key], from_inputs=memory in self._from_inputs)
 
     def _memory(self, tensor: Any) -> str:
         """Return a name for the tensor's memory, which it shares with its views."""

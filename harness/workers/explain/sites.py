@@ -15,7 +15,9 @@ from typing import Any, Callable, Iterable, Iterator, List, Tuple, Union
 
 import torch
 
-from harness.workers import Json, exporting, failures, functions, jobs
+from harness.facts import CaseFunction
+from harness.facts.explain import Site
+from harness.workers import exporting, failures, functions, jobs
 
 Line = Tuple[str, int]
 Stack = List[Union[Line, str]]  # frames and the names of modules, innermost first
@@ -26,7 +28,7 @@ _MARK = "<module>"  # the file name of a frame whose line number stands for a mo
 class SiteFinder:
     """Builds a model while noting the line that made each of its modules, and then finds sites in it."""
 
-    def __init__(self, case: Json) -> None:
+    def __init__(self, case: CaseFunction) -> None:
         stock = torch.nn.Module.__init__
 
         def noting(module: Any, *arguments: Any, **keywords: Any) -> None:
@@ -42,7 +44,7 @@ class SiteFinder:
         self.modules = dict(self.model.named_modules())
         self._names = {id(module): name for name, module in self.modules.items()}
 
-    def here(self) -> Json:
+    def here(self) -> Site:
         """Return the site of the call that is under way."""
 
         def stack() -> Iterator[Line | str]:
@@ -53,13 +55,13 @@ class SiteFinder:
 
         return self.of(stack())
 
-    def entering(self, name: str) -> Json:
+    def entering(self, name: str) -> Site:
         """Return the site of a module that is being called."""
         code = getattr(inspect.unwrap(type(self.modules[name]).forward), "__code__", None)
         own = [(code.co_filename, code.co_firstlineno)] if code else []
         return self.of([*own, name, *map(_line, _stack())])
 
-    def of(self, stack: Iterable[Line | str]) -> Json:
+    def of(self, stack: Iterable[Line | str]) -> Site:
         """Return the site that a stack stands for: its innermost line of the user's, and its innermost module."""
         line, module, in_library = None, None, False
         for entry in stack:
@@ -71,14 +73,12 @@ class SiteFinder:
         # A line that runs a whole Sequential, or a loop over layers, does not tell which of them it was.
         if module is not None and in_library and not (line and _mentions(line, module.rpartition(".")[2])):
             line = vars(self.modules[module]).get(_BUILT) or line
-        return {
-            "source": line and f"{os.path.basename(line[0])}:{line[1]}",
-            "code": linecache.getline(*line).strip() if line else "",
-            "module": module or "",
-        }
+        if line is None:
+            return Site(module=module or "")
+        return Site(f"{os.path.basename(line[0])}:{line[1]}", linecache.getline(*line).strip(), module or "")
 
 
-def of_nodes(case: Json, dynamo: bool, call: str) -> Json:
+def of_nodes(case: CaseFunction, dynamo: bool, call: str) -> dict[str, Site]:
     """Export again with full stack traces, and give each node's site by the names of its outputs."""
     import onnx
 

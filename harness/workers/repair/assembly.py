@@ -10,19 +10,23 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 from onnxscript import optimizer, version_converter
 
-from harness.workers import Json, failures, graphs, jobs
+from harness.facts import File
+from harness.facts.repair import Assembly, GraphChange
+from harness.workers import failures, graphs, jobs
 from harness.workers.repair import PLACEHOLDERS, nodes, reading
 
 REPAIRED = "repaired.onnx"
 
 
-def assemble(draft: str, folder: str, translations: dict[str, str], opset: int, sidecar: str, fold: bool) -> Json:
+def assemble(
+    draft: File, original: File, translations: dict[str, File], opset: int, sidecar: str, fold: bool
+) -> Assembly:
     """Write the repaired file, with each placeholder of the draft replaced by its translation.
 
-    `folder` holds the original's external weights, and `sidecar` is the file name for the result's. With `fold`,
+    The original's external weights lie beside it, and `sidecar` is the file name for the result's. With `fold`,
     arithmetic on constants is replaced by its results.
     """
-    model = ir.load(draft)
+    model, folder = ir.load(draft.path), os.path.dirname(original.path)
     ir.external_data.set_base_dir(model.graph, folder)
     external, interface = bool(reading.sidecars(model)), _interface(model)
     changes = _plain_constants(model)
@@ -31,14 +35,14 @@ def assemble(draft: str, folder: str, translations: dict[str, str], opset: int, 
         _convert(model, opset)
         ir.external_data.set_base_dir(model.graph, folder)  # the converter's new constants have lost it
         if model.opset_imports[""] != opset:
-            return {"obstacle": f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}"}
-        changes.append({"what": f"opset {before}", "into": f"opset {opset}", "count": 1})
-    for name, path in translations.items():
-        function = _as_function(name, path)
+            return Assembly(f"ONNX's converter cannot take its standard nodes from opset {before} to {opset}")
+        changes.append(GraphChange(f"opset {before}", f"opset {opset}", 1))
+    for name, translation in translations.items():
+        function = _as_function(name, translation.path)
         model.functions[function.identifier()] = function
     passes.InlinePass()(model)
     if fold and optimizer.fold_constants(model, onnx_shape_inference=True).modified:
-        changes.append({"what": "arithmetic on constants and fixed sizes", "into": "its results", "count": 1})
+        changes.append(GraphChange("arithmetic on constants and fixed sizes", "its results", 1))
     nodes.drop_dead(model.graph)
     _plain_constants(model)
     changes += _unused_indices(model)
@@ -52,8 +56,8 @@ def assemble(draft: str, folder: str, translations: dict[str, str], opset: int, 
     try:
         onnx.checker.check_model(path)
     except onnx.checker.ValidationError as error:
-        return {"obstacle": f"ONNX's checker refuses the result: {failures.clean(str(error)).splitlines()[0]}"}
-    return {"changes": changes, "graph": graphs.inspect(path)}
+        return Assembly(f"ONNX's checker refuses the result: {failures.clean(str(error)).splitlines()[0]}")
+    return Assembly(graph=graphs.inspect(File(path)), changes=changes)
 
 
 def _interface(model: Any) -> list[tuple[str, Any, Any]]:
@@ -103,7 +107,7 @@ def _as_function(name: str, path: str) -> Any:
     return ir.Function(PLACEHOLDERS, name, graph=graph, attributes=())
 
 
-def _plain_constants(model: Any) -> list[Json]:
+def _plain_constants(model: Any) -> list[GraphChange]:
     """Give each Constant a `value` attribute, which is the only form that TVM reads."""
     constants = filter(nodes.is_constant, model.graph.all_nodes())
     found = [node for node in constants if set(node.attributes) & set(nodes.PLAIN_FORMS)]
@@ -111,16 +115,16 @@ def _plain_constants(model: Any) -> list[Json]:
         array = nodes.constant_of(node)
         node.attributes.clear()
         node.attributes.add(ir.AttrTensor("value", ir.tensor(array)))
-    return [{"what": "a Constant in another form", "into": "one with `value`", "count": len(found)}] if found else []
+    return [GraphChange("a Constant in another form", "one with `value`", len(found))] if found else []
 
 
-def _unused_indices(model: Any) -> list[Json]:
+def _unused_indices(model: Any) -> list[GraphChange]:
     """Remove MaxPool's second output where nothing uses it, since TVM refuses it."""
     pools = [node for node in model.graph.all_nodes() if (node.domain, node.op_type) == ("", "MaxPool")]
     found = [node for node in pools if len(node.outputs) == 2 and not nodes.is_used(node.outputs[1])]
     for node in found:
         node.resize_outputs(1)
-    return [{"what": "MaxPool with unused indices", "into": "MaxPool without", "count": len(found)}] if found else []
+    return [GraphChange("MaxPool with unused indices", "MaxPool without", len(found))] if found else []
 
 
 def _smallest_external(model: Any) -> int:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import collections
 import json
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from harness.facts import Example, Feed
+from harness.facts.repair import EdgeCase
 from harness.workers import Json, failures, tensors
 from harness.workers.repair import calls
 from harness.workers.repair.rules import elementwise
@@ -21,7 +23,7 @@ _OPEN_TIES = ("topk", "kthvalue", "median", "nanmedian", "mode")
 _ORDERED = ("offsets", "boundaries", "sorted_sequence", "sorter", "batch_sizes")
 
 
-def observe(call: str, sample: list[Json], free: list[int]) -> Json:
+def observe(call: str, sample: Sequence[Feed], free: Sequence[int]) -> Sequence[EdgeCase]:
     """Return the variants of the sample that torch accepts, each with torch's answer.
 
     Only the slots in `free` are changed. Their content comes from the graph's inputs.
@@ -46,11 +48,11 @@ def observe(call: str, sample: list[Json], free: list[int]) -> Json:
                 raise
             continue
         nan = any(np.any(array != array) for array in (*slots, *results))
-        example = {"inputs": inputs, "outputs": list(map(tensors.write, results))}
-        edges.append({"name": _NAN if nan else name, "nan": nan, "example": example})
+        example = Example(inputs, list(map(tensors.write, results)))
+        edges.append(EdgeCase(_NAN if nan else name, nan, example))
         if nan and name != _NAN:
             waiting.append((name, _where_defined({at: slots[at] for at in free}, results[0] != results[0])))
-    return {"edges": edges}
+    return edges
 
 
 def _where_defined(slots: dict[int, Any], undefined: Any) -> dict[int, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import itertools
 import json
 from typing import Any, Sequence
@@ -10,6 +11,8 @@ from typing import Any, Sequence
 import numpy as np
 import onnx_ir as ir
 
+from harness.facts import Example
+from harness.facts.repair import Method, NodeGroup
 from harness.workers import Json, surgery, tensors
 from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
 from harness.workers.repair.binding import BoundCall
@@ -25,11 +28,11 @@ class NodeGroups:
 
     def __init__(self, bound: dict[Any, BoundCall], scopes: Scopes, dependence: Dependence) -> None:
         self._bound, self._scopes, self._dependence = bound, scopes, dependence
-        self._found: dict[str, Json] = {}
+        self._found: dict[tuple[str, tuple[Method, ...]], NodeGroup] = {}
         self.folded: collections.Counter[str] = collections.Counter()
 
     @property
-    def found(self) -> list[Json]:
+    def found(self) -> list[NodeGroup]:
         return list(self._found.values())
 
     def replace(self, graph: Any) -> None:
@@ -75,28 +78,27 @@ class NodeGroups:
             raise ObstacleError(f"{nodes.place(node)} takes a tensor whose number of axes changes with the input")
         bound = self._without_constants(bound, scopes[0])
         general, fixed = (self._call(bound, scopes, settled) for settled in (DependsOn.NOTHING, DependsOn.SIZES))
-        methods = _methods(general, fixed)
-        group = self._found.setdefault(
-            json.dumps([nodes.title(node), methods]),
-            {
-                "name": f"group{len(self._found)}",
-                "title": nodes.title(node),
-                "place": nodes.place(node),
-                "methods": methods,
-            },
-        )
-        group["computed"] = bool(calls.number_slots(general))
-        group["call"] = json.dumps(general)
-        free = {at for at, value in enumerate(bound.sources) if self._dependence.content[value] is DependsOn.DATA}
-        group["free"] = sorted({*group.get("free", ()), *(free - calls.number_slots(general))})
-        group["count"] = group.get("count", 0) + 1
-        if "samples" not in group:
-            group["samples"] = [
-                {name: [tensors.write(scope[value]) for value in values] for name, values in sides}
+        key = (nodes.title(node), tuple(_methods(general, fixed)))
+        group = self._found.get(key) or NodeGroup(
+            name=f"group{len(self._found)}",
+            title=nodes.title(node),
+            place=nodes.place(node),
+            count=0,
+            computed=bool(calls.number_slots(general)),
+            methods=key[1],
+            samples=[
+                Example(
+                    inputs=[tensors.write(scope[value]) for value in bound.sources],
+                    outputs=[tensors.write(scope[value]) for value in olds],
+                )
                 for scope in _varied(scopes, bound.sources)
-                for sides in [(("inputs", bound.sources), ("outputs", olds))]
-            ]
-        made = ir.Node(PLACEHOLDERS, group["name"], bound.sources, num_outputs=len(olds), name=node.name)
+            ],
+            call=json.dumps(general),
+        )
+        free = {at for at, value in enumerate(bound.sources) if self._dependence.content[value] is DependsOn.DATA}
+        free = {*group.free, *(free - calls.number_slots(general))}
+        self._found[key] = dataclasses.replace(group, count=group.count + 1, free=sorted(free))
+        made = ir.Node(PLACEHOLDERS, group.name, bound.sources, num_outputs=len(olds), name=node.name)
         made.metadata_props.update(node.metadata_props)
         return olds, list(made.outputs)
 
@@ -134,7 +136,7 @@ class NodeGroups:
         return dict(bound.call, arguments=arguments, slots=slots)
 
 
-def _methods(general: Json, fixed: Json) -> list[Json]:
+def _methods(general: Json, fixed: Json) -> list[Method]:
     """Return the methods of translation to try, in order. TorchScript takes milliseconds, and dynamo seconds."""
     name = general["operator"]
     steps: list[tuple[str, Json]] = [("torchscript", {})]
@@ -146,7 +148,7 @@ def _methods(general: Json, fixed: Json) -> list[Json]:
     if name in rules.BEFORE_EXPORTERS or general.get("rule"):
         steps = [("torchscript", {"rule": True}), ("dynamo", {"rule": True})]
     return [
-        {"exporter": exporter, **how, "assumes": call != general, "call": json.dumps({**call, **how})}
+        Method(exporter, assumes=call != general, call=json.dumps({**call, **how}), **how)
         for exporter, how in steps
         for call in ([general] if fixed == general else [general, fixed])
     ]

@@ -6,16 +6,17 @@ import functools
 import json
 import math
 import re
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
+from harness.facts import Feed, File, Noise, Spread
 from harness.workers import Json, operators, tensors
 from harness.workers.jitter import AMPLITUDES, Jitter, is_round, moved
-from harness.workers.leeway import as_array, envelope
+from harness.workers.leeway import spread_of
+from harness.workers.operators import Interceptor
 from harness.workers.repair import calls, reading
 from harness.workers.repair.evaluation import Evaluator
-from harness.workers.rounding import Rounding
 
 _EXACT = re.compile(
     r"Abs|Neg|Sign|Floor|Ceil|Round|Relu|Clip|Where|Identity|Cast(Like)?|(Reduce|Global)?(Max|Min)(Pool)?|TopK|Trilu"
@@ -27,35 +28,30 @@ _ADDS_UP = re.compile(
 _BY_WAY_OF_ONE = re.compile(r"Sigmoid|Tanh|Erf|Gelu|Mish|Softplus|LogSoftmax|[CS]?[Ee]lu|LSTM|GRU|RNN")
 
 
-def of_call(call: str, samples: list[list[Json]], runs: int) -> list[Json]:
+def of_call(call: str, samples: Sequence[Sequence[Feed]], noise: Noise) -> Sequence[Spread]:
     """Measure the spread of one torch call on each sample."""
-    described = json.loads(call)
 
-    def run(sample: list[Json], seed: int | None, change: Callable[[Any], Any] = lambda value: value) -> list[Any]:
-        slots = [calls.to_torch(change(tensors.read(tensor))) for tensor in sample]
-        with operators.intercepted(operators.Call.make if seed is None else Rounding(seed)):
-            results = calls.run(described, slots)
-        return list(map(as_array, results))
+    def run(sample: Sequence[Feed], interceptor: Interceptor | None, wide: bool) -> list[Any]:
+        arrays = map(tensors.read, sample)
+        slots = [calls.to_torch(calls.widened(array) if wide else array) for array in arrays]
+        with operators.intercepted(interceptor or operators.Call.make):
+            return calls.run(json.loads(call), slots)
 
-    return [_spread(functools.partial(run, sample), runs) for sample in samples]
+    return [spread_of(functools.partial(run, sample), noise) for sample in samples]
 
 
-def of_graph(path: str, examples: list[dict[str, Json]], runs: int) -> list[Json]:
+def of_graph(original: File, examples: Sequence[Mapping[str, Feed]], noise: Noise) -> Sequence[Spread]:
     """Measure the spread of a whole graph on each example."""
-    model = reading.load(path)
+    model, noisy_node = reading.load(original.path), functools.partial(_noisy_node, Jitter(0))
 
-    def run(example: Json, seed: int | None, change: Callable[[Any], Any] = lambda value: value) -> list[Any]:
-        evaluator = Evaluator(model, change, None if seed is None else functools.partial(_noisy_node, Jitter(seed)))
-        with operators.intercepted(operators.Call.make if seed is None else Rounding(seed)):
-            outputs = evaluator.run({name: tensors.read(tensor) for name, tensor in example.items()}).outputs
-        return [as_array(calls.to_torch(output)) for output in outputs]
+    def run(example: Mapping[str, Feed], interceptor: Interceptor | None, wide: bool) -> list[Any]:
+        around = noisy_node if interceptor and noise.runs and not wide else None
+        evaluator = Evaluator(model, calls.widened) if wide else Evaluator(model, around=around)
+        with operators.intercepted(interceptor or operators.Call.make):
+            outputs = evaluator.run({name: tensors.read(feed) for name, feed in example.items()}).outputs
+        return list(map(calls.to_torch, outputs))
 
-    return [_spread(functools.partial(run, example), runs) for example in examples]
-
-
-def _spread(run: Callable[..., list[Any]], runs: int) -> Json:
-    attempts = [functools.partial(run, seed) for seed in range(runs)]
-    return envelope(run(None), [*attempts, lambda: run(None, calls.widened)])
+    return [spread_of(functools.partial(run, example), noise) for example in examples]
 
 
 def _noisy_node(jitter: Jitter, operator: str, feeds: Json, compute: Callable[[Json], Sequence[Any]]) -> Sequence[Any]:

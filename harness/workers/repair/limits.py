@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Iterable
+from typing import Any, Iterable, Sequence
 
 import onnx
 
+from harness.facts import File
 from harness.workers import graphs
 from harness.workers.repair import BadFileError
 
@@ -24,10 +25,10 @@ DEEPEST_SUBGRAPH = 24  # protobuf cannot read much more than 30 levels
 MOST_LOOP_TURNS = 100_000  # in one run of the graph. Only running it can tell, so the evaluator counts these
 
 
-def reasons_to_refuse(path: str) -> list[str]:
+def reasons_to_refuse(file: File) -> Sequence[str]:
     """Return the first sign that the file is not ONNX or is past a limit, or an empty list."""
     try:
-        model = _parse(path)
+        model = _parse(file.path)
         if len(model.functions) > MOST_FUNCTIONS:
             raise past_limit(f"it has more than {MOST_FUNCTIONS:,} functions")
         _Measurer(model).measure(model.graph, callers=())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import importlib
 import os
+from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
@@ -12,7 +13,9 @@ import onnx
 import onnx_ir as ir
 from onnx.reference import ReferenceEvaluator
 
-from harness.workers import Json, exporting, jobs, surgery, tensors
+from harness.facts import Example, File
+from harness.facts.repair import GraphChange, Survey
+from harness.workers import exporting, jobs, surgery, tensors
 from harness.workers.repair import PLACEHOLDERS, BadFileError, ObstacleError, nodes, operators, reading
 from harness.workers.repair.dependence import Dependence, DependsOn
 from harness.workers.repair.evaluation import Evaluator, OriginalRun, Scopes
@@ -30,27 +33,27 @@ def warm() -> None:
     ReferenceEvaluator(onnx.helper.make_node("Abs", ["x"], ["y"]))  # which imports every operator
 
 
-def survey(path: str, inputs: list[str]) -> Json:
+def survey(original: File, inputs: Sequence[File]) -> Survey:
     """Run the original and write the draft. Return its answers and the nodes to replace, or what prevents that."""
     try:
-        model = reading.load(path)
-        given = [reading.load_inputs(file, model.graph) for file in inputs]
+        model = reading.load(original.path)
+        given = [reading.load_inputs(file.path, model.graph) for file in inputs]
         changes = _changes_on_loading(model)
         sidecars = reading.sidecars(model)
         obstacles = _forbidden_operators(model)
-        return {"obstacles": obstacles} if obstacles else dict(_survey(model, given, changes), sidecars=sidecars)
+        return Survey(obstacles=obstacles) if obstacles else replace(_survey(model, given, changes), sidecars=sidecars)
     except BadFileError as error:
-        return {"unreadable": str(error)}
+        return Survey(unreadable=str(error))
     except ObstacleError as error:
-        return {"obstacles": [str(error)]}
+        return Survey(obstacles=[str(error)])
 
 
-def _changes_on_loading(model: Any) -> list[Json]:
-    changes: list[Json] = [
-        {"what": "a call of a local function", "into": "its body", "count": model.meta[reading.CALL_COUNT]},
-        {"what": "a sparse tensor", "into": "a dense one", "count": model.meta[surgery.SPARSE_COUNT]},
+def _changes_on_loading(model: Any) -> list[GraphChange]:
+    changes: list[GraphChange] = [
+        GraphChange("a call of a local function", "its body", model.meta[reading.CALL_COUNT]),
+        GraphChange("a sparse tensor", "a dense one", model.meta[surgery.SPARSE_COUNT]),
     ]
-    return [change for change in changes if change["count"]]
+    return [change for change in changes if change.count]
 
 
 def _forbidden_operators(model: Any) -> list[str]:
@@ -67,7 +70,7 @@ def _forbidden_operators(model: Any) -> list[str]:
     return list(filter(None, found.values()))
 
 
-def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Json:
+def _survey(model: Any, given: list[dict[str, Any]], changes: list[GraphChange]) -> Survey:
     nodes.drop_dead(model.graph)
     evaluator = Evaluator(model)
     search = InputSearch(evaluator, given)
@@ -81,27 +84,27 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[Json]) -> Jso
     groups = NodeGroups(evaluator.bound, scopes, dependence)
     groups.replace(model.graph)
     nodes.drop_dead(model.graph)
-    changes += [{"what": what, "into": "a Constant", "count": count} for what, count in groups.folded.items()]
+    changes += [GraphChange(what, "a Constant", count) for what, count in groups.folded.items()]
     opset = model.opset_imports.get("", LOWEST_OPSET)
     model.opset_imports.update({"": opset, PLACEHOLDERS: 1})
     ir.save(model, os.path.join(jobs.folder(), DRAFT))
-    return {
-        "examples": [_written(run) for run in runs],
-        "sizes": [search.sizes(run) for run in runs],
-        "groups": groups.found,
-        "changes": changes,
-        "opset": max(opset, LOWEST_OPSET) if groups.found else opset,
-    }
+    return Survey(
+        examples=[_written(run) for run in runs],
+        sizes=[search.sizes(run) for run in runs],
+        groups=groups.found,
+        changes=changes,
+        opset=max(opset, LOWEST_OPSET) if groups.found else opset,
+    )
 
 
-def _written(run: OriginalRun) -> Json:
-    return {
-        "inputs": list(map(tensors.write, run.feeds.values())),
-        "outputs": list(map(tensors.write, run.outputs)),
-    }
+def _written(run: OriginalRun) -> Example:
+    return Example(
+        inputs=list(map(tensors.write, run.feeds.values())),
+        outputs=list(map(tensors.write, run.outputs)),
+    )
 
 
-def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[Json]:
+def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[GraphChange]:
     """Give values the types that they were seen to have. ATen graphs hold few, and some of those are stale."""
     changes = []
     for node in model.graph.all_nodes():
@@ -124,7 +127,7 @@ def _annotate(model: Any, scopes: Scopes, dependence: Dependence) -> list[Json]:
             value.shape = _consistent_shape(value, declared, seen)
             if declared not in (None, reading.declared_sizes(value)):
                 what = f"the shape {declared} of the output {value.name}, which its nodes contradict"
-                changes.append({"what": what, "into": str(value.shape), "count": 1})
+                changes.append(GraphChange(what, str(value.shape), 1))
     return changes
 
 

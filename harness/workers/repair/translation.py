@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 import onnx_ir as ir
 import torch
 
+from harness.facts import Feed, File
+from harness.facts.repair import Translation
 from harness.workers import Json, failures, graphs, jobs, surgery, tensors
 from harness.workers.repair import calls
 
@@ -28,11 +30,11 @@ class _OneCall(torch.nn.Module):
         return tuple(calls.run(self.call, slots))
 
 
-def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -> Json:
+def translate(call: str, exporter: str, opset: int, samples: Sequence[Sequence[Feed]]) -> Translation:
     """Write a graph whose inputs are the call's slots, in their order."""
     described, path = json.loads(call), os.path.join(jobs.folder(), TRANSLATION)
     # dynamo takes a size of 1 for a constant, so the largest sample is the one to show it.
-    sample = max(samples, key=lambda slots: sum(sum(tensor["shape"]) for tensor in slots))
+    sample = max(samples, key=lambda slots: sum(sum(tensor.shape) for tensor in slots))
     slots = tuple(map(tensors.read_torch, sample))
     names = [f"slot{at}" for at in range(len(slots))]
     axes = [[at for at, size in enumerate(slot["shape"]) if size is None] for slot in described["slots"]]
@@ -46,7 +48,7 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
         module, dynamo = _OneCall(described).eval(), exporter == "dynamo"
         torch.onnx.export(module, slots, path, input_names=names, opset_version=opset, dynamo=dynamo, **options)
     except Exception as error:
-        return {"failure": failures.observed(error)}
+        return Translation(failures.observed(error))
     model = surgery.load(path)
     # Exporters drop unused inputs, and a placeholder passes them all.
     kept = {value.name: value for value in model.graph.inputs}
@@ -55,7 +57,7 @@ def translate(call: str, exporter: str, opset: int, samples: list[list[Json]]) -
     _declare_interface(model.graph, inputs, described["slots"])
     ir.save(model, path)
     made = dict.fromkeys(node.op_type for node in model.graph if node.op_type not in _UNREPORTED)
-    return {"operators": list(made) or ["Identity"], "frozen": frozen, "graph": graphs.inspect(path)}
+    return Translation(graph=graphs.inspect(File(path)), operators=list(made) or ["Identity"], frozen=frozen)
 
 
 def _is_frozen(inputs: list[Any], call: Json) -> bool:

@@ -2,7 +2,7 @@
 
 COMPILES_FOR_SHAPES           whether `load` must be called again for other input shapes
 load(path, feeds, **options)  returns a function from feeds (name: array) to the list of outputs
-lacks(error_text)             what the runtime lacks, as `lacking` gives it, if the error says so; else None
+lacks(error_text)             what the runtime lacks, as a Lack, if the error says so; else None
 
 Two more are optional. WARMS_UP = True runs the canary in the worker itself, for a runtime that is slow
 to start and leaves no thread behind. A function that `load` returns may have `placement()`, which says
@@ -15,23 +15,18 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Dict, List, Sequence, Tuple
 
-from harness.workers import Json
+from harness.facts import Lack
 
 Wordings = Sequence[Tuple[str, str]]
 Feeds = Dict[str, Any]
 Runner = Callable[[Feeds], List[Any]]
 
 
-def lacking(what: str, is_operator: bool = False) -> Json:
-    """`is_operator` says that the runtime does not know an operator at all, whatever its inputs and attributes."""
-    return {"what": what, "is_operator": is_operator}
-
-
-def first_match(text: str, operators: Wordings, features: Wordings) -> Json | None:
+def first_match(text: str, operators: Wordings, features: Wordings) -> Lack | None:
     """Fill in the template of the first (pattern, template) pair whose pattern is in the text."""
     for wordings in (operators, features):
         for pattern, template in wordings:
             match = re.search(pattern, text)
             if match:
-                return lacking(match.expand(template), wordings is operators)
+                return Lack(match.expand(template), wordings is operators)
     return None

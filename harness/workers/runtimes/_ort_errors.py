@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from harness.workers import Json
-from harness.workers.runtimes import first_match, lacking
+from harness.facts import Lack
+from harness.workers.runtimes import first_match
 
 _OPERATORS = (
     (r"(?:org\.pytorch\.aten|aten):(\w+)\(-?\d+\) is not a registered function/op", r"the ATen operator \1"),
@@ -21,7 +21,7 @@ _FEATURES = (
 )
 
 
-def lacks(error_text: str) -> Json | None:
+def lacks(error_text: str) -> Lack | None:
     if "ATen(-1) is not a registered" in error_text or "No Op registered for ATen " in error_text:
-        return lacking("ATen nodes (ATen is not a registered function/op)", is_operator=True)
+        return Lack("ATen nodes (ATen is not a registered function/op)", is_operator=True)
     return first_match(error_text, _OPERATORS, _FEATURES)

@@ -8,7 +8,8 @@ from typing import Any
 
 import onnxruntime
 
-from harness.workers import Json, jobs
+from harness.facts import Placement
+from harness.workers import jobs
 from harness.workers.failures import RefusedError
 
 _OTHER_NAMES = {"onednn": "dnnl", "directml": "dml"}
@@ -34,7 +35,7 @@ def watch(options: Any) -> None:
         options.profile_file_prefix = os.path.join(jobs.folder(), ".profile")
 
 
-def placement(session: Any, provider: str) -> Json:
+def placement(session: Any, provider: str) -> Placement:
     """Once the session has run."""
     if provider not in session.get_providers():
         raise RefusedError(f"{provider} is in this build but did not start: are its libraries and its device there?")
@@ -46,7 +47,7 @@ def placement(session: Any, provider: str) -> Json:
             events = {event["name"]: event.get("args", {}) for event in json.load(stream)}
         nodes = [(each["provider"], each["op_name"]) for each in events.values() if "provider" in each]
     left = [operator for where, operator in nodes if where != provider]
-    return {"provider": provider, "taken": len(nodes) - len(left), "nodes": len(nodes), "left": sorted(set(left))}
+    return Placement(provider, len(nodes) - len(left), len(nodes), sorted(set(left)))
 
 
 def _short(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from caffe2.python.onnx import backend
 
-from harness.workers import Json
+from harness.facts import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = False
@@ -40,5 +40,5 @@ def load(path: str, feeds: Feeds) -> Runner:
     return run
 
 
-def lacks(error_text: str) -> Json | None:
+def lacks(error_text: str) -> Lack | None:
     return first_match(error_text, _OPERATORS, _FEATURES)

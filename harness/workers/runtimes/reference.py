@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from harness.workers import Json
+from harness.facts import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = False
@@ -21,5 +21,5 @@ def load(path: str, feeds: Feeds) -> Runner:
     return lambda feeds: evaluator.run(None, feeds)
 
 
-def lacks(error_text: str) -> Json | None:
+def lacks(error_text: str) -> Lack | None:
     return first_match(error_text, _OPERATORS, _FEATURES)

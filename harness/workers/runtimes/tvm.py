@@ -11,8 +11,8 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from harness.workers import Json
-from harness.workers.runtimes import Feeds, Runner, first_match, lacking
+from harness.facts import Lack
+from harness.workers.runtimes import Feeds, Runner, first_match
 
 COMPILES_FOR_SHAPES = True
 WARMS_UP = True
@@ -37,10 +37,10 @@ def load(path: str, feeds: Feeds) -> Runner:
     return lambda feeds: [_from_tvm(machine["main"](*map(tvm.runtime.tensor, feeds.values())))]
 
 
-def lacks(error_text: str) -> Json | None:
+def lacks(error_text: str) -> Lack | None:
     missing = re.search(r"operators are not supported for frontend ONNX: ([^\n]+)", error_text)
     if missing:  # TVM lists them in the order of a set
-        return lacking("a converter for " + ", ".join(sorted(missing.group(1).strip().split(", "))), is_operator=True)
+        return Lack("a converter for " + ", ".join(sorted(missing.group(1).strip().split(", "))), is_operator=True)
     return first_match(error_text, (), _FEATURES)
 
 

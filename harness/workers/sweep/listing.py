@@ -4,34 +4,35 @@ from __future__ import annotations
 
 import hashlib
 import re
-from typing import Any
+from typing import Any, Sequence
 
 import torch
 
-from harness.workers import Json, failures
+from harness.facts.sweep import Entry, ListedSample
+from harness.workers import failures
 from harness.workers.sweep import operators
 
 
-def names() -> list[str]:
+def names() -> Sequence[str]:
     return list(operators.entries())
 
 
-def describe(names: list[str], dtype: str) -> list[Json]:
+def describe(names: Sequence[str], dtype: str) -> Sequence[Entry]:
     """Describe the samples that each of these entries has in this dtype."""
     entries = operators.entries()
-    return [dict(_entry(entries[name], dtype), name=name) for name in names]
+    return [_entry(name, entries[name], dtype) for name in names]
 
 
-def _entry(entry: Any, dtype: str) -> Json:
+def _entry(name: str, entry: Any, dtype: str) -> Entry:
     dtypes = sorted(map(_name, entry.supported_dtypes("cpu")))
     try:
         samples = [_sample(given) for given in operators.samples(entry, dtype)] if dtype in dtypes else []
     except Exception as error:
-        return {"dtypes": dtypes, "failure": failures.observed(error)}
-    return {"dtypes": dtypes, "samples": samples}
+        return Entry(name, dtypes, failure=failures.observed(error))
+    return Entry(name, dtypes, samples)
 
 
-def _sample(sample: Any) -> Json:
+def _sample(sample: Any) -> ListedSample:
     content = hashlib.sha256()
 
     def write(value: Any) -> str:
@@ -41,7 +42,7 @@ def _sample(sample: Any) -> Json:
         return f"{_name(value.dtype)}{list(value.shape)}"
 
     args, kwargs = operators.written(sample, write)
-    return {"args": args, "kwargs": kwargs, "content": content.hexdigest()}
+    return ListedSample(args, kwargs, content.hexdigest())
 
 
 def _bytes(tensor: Any) -> bytes:

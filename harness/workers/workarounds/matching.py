@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from typing import Sequence
 
-from harness.workers import Json, functions, workarounds
+from harness.facts import CaseFunction
+from harness.workers import functions, workarounds
 
 
-def find(case: Json) -> list[str]:
+def find(case: CaseFunction) -> Sequence[str]:
     """Return the names of the files in this folder whose class can replace a module of this model."""
     modules, found = list(functions.build(case)[0].modules()), []
     for file in pkgutil.iter_modules(workarounds.__path__):

@@ -1,11 +1,15 @@
 """What the jobs of harness.workers.repair observe."""
 
-from msgspec import Struct
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
 
 from harness.facts import Example, Failure, Graph
 
 
-class GraphChange(Struct, frozen=True):
+@dataclass(frozen=True)
+class GraphChange:
     """One line of the list of changes: `count` times, `what` was turned into `into`."""
 
     what: str
@@ -13,7 +17,8 @@ class GraphChange(Struct, frozen=True):
     count: int
 
 
-class Method(Struct, frozen=True):
+@dataclass(frozen=True)
+class Method:
     """One way to translate a group of nodes."""
 
     exporter: str
@@ -23,7 +28,8 @@ class Method(Struct, frozen=True):
     in_float32: bool = False  # and not in the 16-bit floats that it is given
 
 
-class NodeGroup(Struct, frozen=True):
+@dataclass(frozen=True)
+class NodeGroup:
     """The nodes that make the same torch call on the same shapes. They share one translation."""
 
     name: str  # of its placeholder in the draft
@@ -31,13 +37,14 @@ class NodeGroup(Struct, frozen=True):
     place: str  # of its first node
     count: int
     computed: bool  # the graph computes some of its numbers, such as the sizes of a view
-    methods: tuple[Method, ...]  # in the order to try
-    samples: tuple[Example, ...]
+    methods: Sequence[Method]  # in the order to try
+    samples: Sequence[Example]
     call: str = ""  # as torch itself makes it
-    free: tuple[int, ...] = ()  # the call's tensors whose content comes from the graph's inputs
+    free: Sequence[int] = ()  # the call's tensors whose content comes from the graph's inputs
 
 
-class EdgeCase(Struct, frozen=True):
+@dataclass(frozen=True)
+class EdgeCase:
     """A group's call on unusual values, such as zeros or NaN, with torch's answer."""
 
     name: str
@@ -45,37 +52,34 @@ class EdgeCase(Struct, frozen=True):
     example: Example
 
 
-class EdgeCases(Struct, frozen=True):
-    """All the edge cases of one call that torch accepts."""
-
-    edges: tuple[EdgeCase, ...]
-
-
-class Survey(Struct, frozen=True):
+@dataclass(frozen=True)
+class Survey:
     """What running the original showed: its answers, and the groups of nodes to replace."""
 
     unreadable: str | None = None
-    obstacles: tuple[str, ...] = ()
-    examples: tuple[Example, ...] = ()
-    sizes: tuple[dict[str, int], ...] = ()  # of the dynamic axes in each example
-    groups: tuple[NodeGroup, ...] = ()
-    changes: tuple[GraphChange, ...] = ()
-    sidecars: tuple[str, ...] = ()
+    obstacles: Sequence[str] = ()
+    examples: Sequence[Example] = ()
+    sizes: Sequence[dict[str, int]] = ()  # of the dynamic axes in each example
+    groups: Sequence[NodeGroup] = ()
+    changes: Sequence[GraphChange] = ()
+    sidecars: Sequence[str] = ()
     opset: int = 0  # of the repaired graph
 
 
-class Translation(Struct, frozen=True):
+@dataclass(frozen=True)
+class Translation:
     """The result of exporting one group's call as a graph of its own."""
 
     failure: Failure | None = None
     graph: Graph | None = None
-    operators: tuple[str, ...] = ()
+    operators: Sequence[str] = ()
     frozen: bool = False  # the exporter took a dynamic axis or a computed number for a constant
 
 
-class Assembly(Struct, frozen=True):
+@dataclass(frozen=True)
+class Assembly:
     """The result of splicing the translations into the draft."""
 
     obstacle: str | None = None
     graph: Graph | None = None
-    changes: tuple[GraphChange, ...] = ()
+    changes: Sequence[GraphChange] = ()

@@ -1,0 +1,335 @@
+"""The records that the controller and its workers exchange: what a job is given, and what it observed.
+
+Both ends import them, so they keep to Python 3.7 and the standard library. A record with an `identity` is known to the
+store by that, and a job is not stored if an argument's identity is None.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any, Mapping, Sequence
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    identity: str | None = None  # a digest of what it holds
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A tensor that a job is given. Its file is named by its content."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    path: str
+
+    @classmethod
+    def of(cls, tensor: Tensor, folder: os.PathLike[str]) -> Feed:
+        return cls(tensor.dtype, tensor.shape, os.path.join(folder, tensor.digest))
+
+    @property
+    def identity(self) -> Tensor:
+        return Tensor(self.dtype, self.shape, os.path.basename(self.path))
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: str
+    search_path: Sequence[str]  # where its imports are looked for
+    digest: str | None  # None for a user's model, whose jobs are never stored
+
+    @property
+    def identity(self) -> object:
+        return self.digest and (self.path, self.search_path, self.digest)
+
+
+@dataclass(frozen=True)
+class CaseFunction:
+    """A model function, and what it is called with."""
+
+    file: ModelFile
+    function: str
+    variant: int = 0  # which of its parameter sets
+    arguments: Mapping[str, Any] | None = None  # in place of those
+    gets_second_example: bool = True
+    gradients: bool = False  # the outputs are followed by those of a backward pass
+
+
+@dataclass(frozen=True)
+class RuntimeModule:
+    name: str  # of a file in workers/runtimes/
+    options: Mapping[str, Any]  # for its `load`
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """How often to run each input. Between the fewest and the most, the runs go on for some seconds."""
+
+    fewest: int
+    most: int
+    seconds: float = 0
+    threads: bool = False  # the runtime's default, and not one
+    occasion: str = ""  # which keeps the store from answering with the runs of another
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Which other eager runs to make."""
+
+    runs: int = 0  # with last-bit noise
+    wide: bool = False  # and one in float64
+    lowest_first: bool = False  # all with ties in the order that ONNX asks for
+    other_choices: bool = False  # in place of those: runs that choose otherwise where torch leaves it open
+
+
+@dataclass(frozen=True)
+class Link:
+    type: str
+    message: str
+    stated: bool  # the next link was given as this one's cause, and was not merely being handled
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception, then what caused it."""
+
+    chain: Sequence[Link]
+    line: str | None = None  # the user's, as "file.py:LINE"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Its bytes are in the file named `digest`, in the folder of the job that made it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    digest: str
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a torch release offers."""
+
+    opsets: dict[str, tuple[int, int]]  # for each exporter that it has, the lowest and highest
+    keywords: Sequence[str]  # of torch.onnx.export
+    export_types: Sequence[str]
+    hints: Sequence[str]  # those of torch.export.Dim, the one to prefer first
+    named_axes: bool  # `dynamic_shapes` takes a name for an axis
+    dynamic_ints: bool
+    caffe2: bool
+
+    def export_types_of(self, exporter: str) -> Sequence[str]:
+        return ("ONNX",) if exporter == "dynamo_export" else self.export_types
+
+
+@dataclass(frozen=True)
+class ListedCase:
+    name: str
+    function: str
+    variant: int  # which of the function's parameter sets
+    source: str
+    line: int
+    opsets: Sequence[int] = ()
+    rtol: float | None = None
+    atol: float | None = None
+    tags: Sequence[str] = ()
+    since: str | None = None
+    link: str | None = None
+    auto_axes: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    failure: Failure | None = None
+    functions: Sequence[str] = ()  # all of the file's model functions
+    cases: Sequence[ListedCase] = ()
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    access: str  # the Python that reaches it from `example`
+    kind: str  # "tensor", "int", "float" or "bool"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a flat list of graph inputs and outputs maps onto a model's call."""
+
+    inputs: Sequence[Input]
+    arguments: Sequence[str]  # of the model's call, as Python over the inputs' names
+    direct: bool  # the model takes the inputs as they are
+    outputs: Sequence[str]  # as Python over `out`
+    output_names: Sequence[str]
+    plain_outputs: bool  # every exporter takes the model's result as it is
+    stock: bool = False  # the model's class is one of torch's own
+    scripted: bool = False
+
+
+@dataclass(frozen=True)
+class Example:
+    """One call of a model: its graph inputs and its outputs, or else how it failed."""
+
+    inputs: Sequence[Tensor] = ()
+    outputs: Sequence[Tensor] = ()
+    failure: Failure | None = None
+    accesses: Sequence[str] = ()  # the Python that reaches each output from `out`
+    keys: Sequence[Sequence[Any]] = ()  # of each output, from the root of the result down
+    plain: bool = True  # the result is tensors and None, in tuples and lists
+    holds_list: bool = False
+    non_finite: int = 0  # how many of the outputs' elements are NaN or infinite
+    labels: Sequence[str] = ()  # of the outputs, after which come the gradients where those are wanted
+    repeat: Sequence[Tensor] | None = None  # what eager gave another time, if that differed
+    varies: Sequence[int] = ()  # the outputs that are others on nearly every call
+    drew: bool = False  # eager took random numbers
+    derived: bool = False  # made from the first, and not given by the user
+
+
+@dataclass(frozen=True)
+class OtherCall:
+    """A call on one of the examples that did not give that example's outputs, bit for bit."""
+
+    example: int  # from 0
+    outputs: Sequence[Tensor]
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """What came of calling one model again and again."""
+
+    later: Sequence[OtherCall] = ()
+    attributes: Sequence[str] = ()  # that the calls changed
+    still_changing: bool = False  # on the last of them
+
+
+@dataclass(frozen=True)
+class WithoutGradients:
+    calls: Sequence[OtherCall] = ()
+    asked: bool = False  # Python code asked for the gradient mode
+
+
+@dataclass(frozen=True)
+class Eager:
+    failure: Failure | None = None
+    failed_example: int | None = None  # from 1; None where the model function itself failed
+    layout: Layout | None = None
+    examples: Sequence[Example] = ()
+    lone: str | None = None  # why a lone example got no second: "rejected", "not finite" or "unvaried"
+    reuse: Reuse = Reuse()
+    without_gradients: WithoutGradients = WithoutGradients()
+
+
+@dataclass(frozen=True)
+class Influence:
+    """What other values in one input did to eager's answer."""
+
+    tested: bool  # eager accepted some
+    matters: bool
+
+
+@dataclass(frozen=True)
+class Spread:
+    """For each output of one example, how far other eager runs moved each element. It is empty if they crashed."""
+
+    spreads: Sequence[Tensor] = ()
+    reshaped: Sequence[bool] = ()
+    step: float = 0.0  # of the model's last quantisation
+    leaves_choices: bool = True  # the runs met an operator whose result torch leaves partly open
+    lowest_first: Sequence[Tensor] = ()  # under other choices: the outputs with ties in the order that ONNX asks for
+
+
+@dataclass(frozen=True)
+class ExporterWarning:
+    text: str
+    category: str = ""  # empty for a line of the exporter's log
+    line: str | None = None  # the user's, as "file.py:LINE"
+
+    def __str__(self) -> str:
+        place = f" ({self.line})" if self.line else ""
+        return f"{self.category}{place}: {self.text}" if self.category else self.text
+
+
+@dataclass(frozen=True)
+class Export:
+    failure: Failure | None
+    warnings: Sequence[ExporterWarning]
+
+
+@dataclass(frozen=True)
+class GraphInput:
+    name: str
+    dtype: str | None
+    shape: tuple[int | None, ...] | None  # None for a dynamic axis, or an unknown rank
+    is_read: bool = True
+
+
+@dataclass(frozen=True)
+class Graph:
+    opset: int | None
+    inputs: Sequence[GraphInput]  # without weights
+    operators: dict[str, int]
+    aten_ops: Sequence[str]
+    foreign_ops: Sequence[str]  # other nodes outside the standard domains that it does not define
+    functions: Sequence[str]
+    digest: str  # without notes, and without external weights
+
+
+@dataclass(frozen=True)
+class Checked:
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Lack:
+    what: str
+    is_operator: bool  # the runtime does not know it at all, whatever its inputs and attributes
+
+
+@dataclass(frozen=True)
+class Repeated:
+    """Several runs of one input."""
+
+    runs: int
+    answers: int  # distinct ones
+    varied: Sequence[int]  # the outputs that were not always the same
+    lowest: Sequence[Tensor]  # that each element ever was
+    highest: Sequence[Tensor]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One example in one runtime."""
+
+    outputs: Sequence[Tensor] = ()
+    failure: Failure | None = None
+    loaded: bool = True  # false if it failed before the graph was loaded
+    lacks: Lack | None = None
+    repeated: Repeated | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How many of a graph's nodes an execution provider took. The CPU ran the rest."""
+
+    provider: str
+    taken: int
+    nodes: int
+    left: Sequence[str]  # the operators of the rest
+
+
+@dataclass(frozen=True)
+class Runs:
+    runs: Sequence[Run | None]  # None for an example that was not fed. It ends where the graph did not load
+    placement: Placement | None = None
+
+
+@dataclass(frozen=True)
+class ScriptEnding:
+    """How a standalone script failed, in which of its own functions, and whether for something that a runtime lacks."""
+
+    failure: Failure | None = None
+    functions: Sequence[str] = ()
+    lacks: Lack | None = None

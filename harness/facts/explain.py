@@ -1,0 +1,59 @@
+"""What the jobs of harness.workers.explain observe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
+
+from harness.facts import Tensor
+
+
+@dataclass(frozen=True)
+class Site:
+    source: str | None = None  # "file.py:LINE"
+    code: str = ""
+    module: str = ""
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor of an eager run, as one step meets it."""
+
+    name: str  # "$7"
+    memory: str  # shared with its views
+    access: str = ""  # the Python that reaches it from the step's result
+    tensor: Tensor | None = None  # what it held just before the step
+    from_inputs: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str  # "torch.add", ".view" or a module's class
+    parts: Sequence[str]  # its source, with each name and number apart. Empty if it cannot be written
+    site: Site
+    reads: Sequence[Value]
+    makes: Sequence[Value]
+    changes: Sequence[Value]
+    numbers: dict[str, str]  # the Python numbers that it returned, by access
+
+
+@dataclass(frozen=True)
+class Recording:
+    steps: Sequence[Step]
+    outputs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    op_type: str
+    name: str
+    outputs: Sequence[str]
+    holds: Sequence[str]  # its operator and those of its subgraphs
+
+
+@dataclass(frozen=True)
+class Cut:
+    feeds: dict[str, Tensor]
+    outputs: Sequence[Sequence[str]]  # of each piece, by their names in the whole graph
+    weights: dict[str, Tensor]  # these two only on request
+    source: str
