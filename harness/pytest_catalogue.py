@@ -18,12 +18,12 @@ from harness.engine import plan
 from harness.engine.catalogue import Case, Selection, Source, builtin_folder, catalogue_sources
 from harness.engine.export_call import ExportOptions
 from harness.engine.ledger import Ledger
-from harness.engine.releases import Release, open_release, wanted_releases
-from harness.engine.run import nothing_applicable, prepare_runtimes, select_cases
+from harness.engine.releases import Release, open_release
+from harness.engine.run import each_release, nothing_applicable, select_cases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.expectations.book import Book
+from harness.expectations.review import Expectations
 from harness.expectations.update import update_expectations
 from harness.flags import split_list
 from harness.report.output import STOPPED_EARLY, check_out, write_out
@@ -80,7 +80,7 @@ class Catalogue:
         self.settings = read_settings(flags, bulk_defaults())
         tags = tuple(split_list("--tag", config.getoption("tag")))
         self.selection = Selection(catalogue_sources(), tags=tags)
-        self.book = Book(self.selection.sources)
+        self.expectations = Expectations(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")
         self.advising: bool = config.getoption("workarounds")
         if not config.getoption("collectonly"):
@@ -94,23 +94,19 @@ class Catalogue:
 
     @functools.cached_property
     def cases(self) -> list[tuple[Release, Case]]:
-        releases = [open_release(self.session, wanted) for wanted in wanted_releases(self.settings)]
-        for release in releases:
-            prepare_runtimes(self.session, plan.runtimes(self.settings, release))
-        self.ledger.shards = plan.shards(self.settings, self.selection, [release.version for release in releases])
-        return [
-            (release, case)
-            for release in releases
-            for case in select_cases(self.session, release, self.selection, self.ledger.problems)
-            if plan.in_shard(self.settings, case)
-        ]
+        def listed(wanted: str | Path) -> tuple[Release, list[Case]]:
+            release = open_release(self.session, wanted)
+            return release, select_cases(self.session, release, self.selection, self.ledger.problems)
+
+        releases = each_release(self.session, self.selection, self.ledger, listed, stay_warm=self._is_worker)
+        return [(release, case) for release, cases in releases for case in cases if plan.in_shard(self.settings, case)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         """Environments are built before xdist's workers start, and where the progress can be seen."""
         with _as_exit():
-            for release, _ in self.cases if not self._is_worker else ():
-                self.session.pool.release(release.environment)
+            if not self._is_worker and not self.cases and self.ledger.problems:
+                raise HarnessError("\n".join(self.ledger.problems))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
@@ -195,11 +191,11 @@ class CaseGroup(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         settings = self.catalogue.settings
         for release, case in self._cases:
-            for setting in plan.export_settings(settings, release, case):
-                opset = f"opset{setting.opset}" if setting.opset else "default"
+            for options in plan.export_settings(settings, release, case):
+                opset = f"opset{options.opset}" if options.opset else "default"
                 for runtime in plan.runtimes(settings, release):
-                    name = f"{release.version}-{setting.exporter}-{setting.export_type}-{opset}-{runtime}"
-                    yield CellTest.from_parent(self, name=name, cell=(release.environment.id, setting, runtime))
+                    name = f"{release.version}-{options.exporter}-{options.export_type}-{opset}-{runtime}"
+                    yield CellTest.from_parent(self, name=name, cell=(release.environment.id, options, runtime))
 
     def setup(self) -> None:
         self.trials = {
@@ -219,9 +215,9 @@ class CellTest(pytest.Item):
         self._cell = cell
 
     def runtest(self) -> None:
-        environment, setting, runtime = self._cell
+        environment, options, runtime = self._cell
         trial, catalogue, ledger = self.parent.trials[environment], self.parent.catalogue, Ledger()
-        cell, surprise = catalogue.book.review(trial.cell(setting, runtime))
+        cell, surprise = catalogue.expectations.review(trial.cell(options, runtime))
         ledger.add(trial, [Finder(trial).advise(cell) if catalogue.advising else cell])
         results = ledger.results()
         self.stash[_CELL] = msgspec.json.encode(results).decode()

@@ -4,13 +4,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from packaging.version import Version
 
-from harness.bisect.bench import Bench, Tried
 from harness.bisect.narrowing import narrow
+from harness.bisect.release_runner import ReleaseRunner, Tried
 from harness.bisect.releases import releases_between
 from harness.engine.catalogue import Selection
 from harness.errors import HarnessError
 from harness.progress import say, working
-from harness.results.diff import Verdict, judge
+from harness.results.diff import ChangeKind, judge
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
 
@@ -21,7 +21,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     package: str
     before: str | None = None  # both are null where there is no answer
     after: str | None = None
-    change: Verdict | None = None
+    change: ChangeKind | None = None
     cells: tuple[Cell, ...]  # the cell at `before` and at `after`; without an answer, every cell of the first end
     skipped: dict[str, str] = field(default_factory=dict)  # untried releases between the two, and why
     moved: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # other packages
@@ -38,28 +38,28 @@ def outcome_text(cell: Cell) -> str:
     return str(cell.status) + (f", mode {cell.mode}" if cell.mode else "")
 
 
-def search(bench: Bench, oldest: str, newest: str) -> Answer:
-    ends = [_end(bench, version) for version in (oldest, newest)]
+def search(runner: ReleaseRunner, oldest: str, newest: str) -> Answer:
+    ends = [_end(runner, version) for version in (oldest, newest)]
     pairs = [(old, new) for old in ends[0].cells for new in ends[1].cells if _identity(old) == _identity(new)]
     if not pairs:
-        raise HarnessError(f"no selected cell applies to both {bench.package} {oldest} and {newest}")
+        raise HarnessError(f"no selected cell applies to both {runner.package} {oldest} and {newest}")
     differing = [(old, new) for old, new in pairs if outcome(old) != outcome(new)]
     if not differing:
-        return Answer(package=bench.package, cells=tuple(old for old, _ in pairs))
+        return Answer(package=runner.package, cells=tuple(old for old, _ in pairs))
     first, last = differing[0]
-    _focus(bench, first)
+    _focus(runner, first)
     tried = {oldest: _only(ends[0], first), newest: _only(ends[1], last)}
     for each in tried.values():
-        _tell(bench, each)
+        _tell(runner, each)
 
     def changed(version: str) -> bool | None:
-        tried[version] = _tell(bench, bench.attempt(version))
+        tried[version] = _tell(runner, runner.attempt(version))
         return outcome(tried[version].cells[0]) != outcome(first) if tried[version].cells else None
 
-    with working(f"Listing the releases of {bench.package}"):
-        between = releases_between(bench.package, oldest, newest, (bench.spec(each).python for each in tried))
+    with working(f"Listing the releases of {runner.package}"):
+        between = releases_between(runner.package, oldest, newest, (runner.spec(each).python for each in tried))
     before, *skipped, after = narrow([oldest, *between, newest], changed)
-    answer = _confirmed(bench, tried[before], tried[after])
+    answer = _confirmed(runner, tried[before], tried[after])
     return replace(
         answer,
         skipped={version: tried[version].problem for version in skipped},
@@ -68,29 +68,29 @@ def search(bench: Bench, oldest: str, newest: str) -> Answer:
     )
 
 
-def _end(bench: Bench, version: str) -> Tried:
-    tried = bench.attempt(version)
+def _end(runner: ReleaseRunner, version: str) -> Tried:
+    tried = runner.attempt(version)
     # A cell that is missing from one end may be the one that changes.
     if not tried.cells or tried.results.problems or any(c.status is Status.HARNESS_ERROR for c in tried.results.cells):
-        raise HarnessError(f"cannot try {bench.package} {version}, an end of the range: {tried.problem}")
+        raise HarnessError(f"cannot try {runner.package} {version}, an end of the range: {tried.problem}")
     return tried
 
 
-def _confirmed(bench: Bench, before: Tried, after: Tried) -> Answer:
+def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
     """Each torch release comes with its own companions, so try the later one with the earlier one's."""
-    old, moved = before.cells[0], _moved(bench, before, after)
+    old, moved = before.cells[0], _moved(runner, before, after)
     were = {name: was for name, (was, now) in moved.items() if was and now}
-    if held := bench.holdable(after.version, were, _packages(bench, before)):
-        say(f"Trying {bench.package} {after.version} again, with {', '.join(held)} as in {before.version}.")
-        again = _tell(bench, bench.attempt(after.version, held))
+    if held := runner.holdable(after.version, were, _packages(runner, before)):
+        say(f"Trying {runner.package} {after.version} again, with {', '.join(held)} as in {before.version}.")
+        again = _tell(runner, runner.attempt(after.version, held))
         if again.cells and outcome(again.cells[0]) == outcome(old):
             versions = before.version, after.version
-            moved = _moved(bench, again, after)
-            return Answer(package=bench.package, cells=(old, after.cells[0]), moved=moved, elsewhere=versions)
+            moved = _moved(runner, again, after)
+            return Answer(package=runner.package, cells=(old, after.cells[0]), moved=moved, elsewhere=versions)
         if again.cells and outcome(again.cells[0]) == outcome(after.cells[0]):
-            after, moved = again, _moved(bench, before, again)
+            after, moved = again, _moved(runner, before, again)
     return Answer(
-        package=bench.package,
+        package=runner.package,
         before=before.version,
         after=after.version,
         change=judge(old, after.cells[0]),
@@ -99,26 +99,26 @@ def _confirmed(bench: Bench, before: Tried, after: Tried) -> Answer:
     )
 
 
-def _packages(bench: Bench, tried: Tried) -> dict[str, str]:
+def _packages(runner: ReleaseRunner, tried: Tried) -> dict[str, str]:
     """What was installed beside the package that varies."""
     records = (tried.results.environments[key] for key in tried.cells[0].environments)
-    record = next((each for each in records if bench.package in each.packages), None)
+    record = next((each for each in records if runner.package in each.packages), None)
     if record is None:  # the export failed, so no runtime was asked
         return {}
     return {"python": record.python, **{name: Version(version).public for name, version in record.packages.items()}}
 
 
-def _moved(bench: Bench, before: Tried, after: Tried) -> dict[str, tuple[str | None, str | None]]:
-    old, new = _packages(bench, before), _packages(bench, after)
-    names = sorted((old.keys() | new.keys()) - {bench.package})
+def _moved(runner: ReleaseRunner, before: Tried, after: Tried) -> dict[str, tuple[str | None, str | None]]:
+    old, new = _packages(runner, before), _packages(runner, after)
+    names = sorted((old.keys() | new.keys()) - {runner.package})
     return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
 
 
-def _focus(bench: Bench, cell: Cell) -> None:
-    source = next(each for each in bench.selection.sources if each.file == cell.file)
-    bench.selection = Selection((replace(source, name=cell.case),))
-    bench.settings = replace(
-        bench.settings,
+def _focus(runner: ReleaseRunner, cell: Cell) -> None:
+    source = next(each for each in runner.selection.sources if each.file == cell.file)
+    runner.selection = Selection((replace(source, name=cell.case),))
+    runner.settings = replace(
+        runner.settings,
         exporters=(cell.exporter,),
         export_types=(cell.export_type,),
         opsets=(cell.opset_requested,),
@@ -134,7 +134,7 @@ def _only(tried: Tried, cell: Cell) -> Tried:
     return Tried(tried.version, replace(tried.results, cells=[cell]))
 
 
-def _tell(bench: Bench, tried: Tried) -> Tried:
+def _tell(runner: ReleaseRunner, tried: Tried) -> Tried:
     said = outcome_text(tried.cells[0]) if tried.cells else f"skipped: {tried.problem}"
-    say(f"{bench.package} {tried.version}: {said}")
+    say(f"{runner.package} {tried.version}: {said}")
     return tried

@@ -34,7 +34,7 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
     import msgspec
     from packaging.version import Version
 
-    from harness.bisect.bench import Bench
+    from harness.bisect.release_runner import ReleaseRunner
     from harness.bisect.releases import named_release
     from harness.bisect.search import search
     from harness.cli.recording import recording
@@ -64,9 +64,12 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
         raise UsageError("a search follows one cell, so it has no shards: drop --shard")
     selection, path = select_targets([target]), settings.out / "bisect.json"
     check_replaceable(path, _OUR_ANSWER)
-    with recording(settings) as (_, ledger), contextlib.closing(Bench(package, settings, selection, ledger)) as bench:
+    with (
+        recording(settings) as (_, ledger),
+        contextlib.closing(ReleaseRunner(package, settings, selection, ledger)) as runner,
+    ):
         try:
-            answer = search(bench, oldest, newest)
+            answer = search(runner, oldest, newest)
         except BaseException:
             if ledger.cells and is_ours(
                 path, _OUR_ANSWER

@@ -49,7 +49,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     given, sidecar = UserTolerance(settings.rtol, settings.atol), output.sidecar_name(out)
     request = RepairRequest(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
     with Session(settings) as session:
-        prepare_runtimes(session)
+        prepare_runtimes(session, settings.runtimes)
         jobs = RepairJobs(session)
         try:
             with working(f"repairing {path.name}") as task:

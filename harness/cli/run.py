@@ -26,7 +26,7 @@ def command(
     """
     from harness.cli.recording import finish, recording
     from harness.engine.catalogue import Selection, catalogue_sources, relative
-    from harness.expectations.book import Book
+    from harness.expectations.review import Expectations
     from harness.expectations.update import update_expectations
     from harness.settings import bulk_defaults, read_settings
     from harness.terminal.console import console, line
@@ -36,15 +36,15 @@ def command(
     settings, out = read_settings(flags, bulk_defaults()), console()
     sources = catalogue_sources(cases)
     selection = Selection(sources, patterns, tuple(split_list("--tag", tags)))
-    book, surprises = Book(sources), {}
+    expectations, surprises = Expectations(sources), {}
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, workarounds=workarounds)
         if update:
             for path in update_expectations(session, sources, ledger.results()):
                 line(out, f"Rewrote {relative(path)}. Give each new entry its reason.")
-            book = Book(sources)
+            expectations = Expectations(sources)
         for key, cell in ledger.cells.items():
-            ledger.cells[key], surprise = book.review(cell)
+            ledger.cells[key], surprise = expectations.review(cell)
             if surprise:
                 surprises[key] = surprise
     results = ledger.results()

@@ -44,7 +44,7 @@ def command(
     from harness.progress import say
     from harness.search.families import load_families
     from harness.search.keeping import check_folders
-    from harness.search.run import Request, search
+    from harness.search.run import SearchRequest, search
     from harness.settings import generated_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.search import print_search
@@ -52,7 +52,7 @@ def command(
     if budget is not None and not 0 < budget < math.inf:
         raise UsageError(f"--budget cannot be {budget:g}: give a number of seconds above 0")
     settings = read_settings(flags, replace(generated_defaults(), timeout=DEFAULT_TIMEOUT))
-    request = Request(
+    request = SearchRequest(
         families=load_families(families, cases),
         seed=random.randrange(10**6) if seed is None else seed,
         examples=examples,

@@ -26,44 +26,56 @@ from harness.results.vocabulary import Status
 from harness.settings import Settings
 
 T = TypeVar("T")
+# Given a wanted release, it opens that release and lists the work for it: cases of files, OpInfo's samples or draws.
+CaseSource = Callable[[str | Path], tuple[Release, T]]
 # Called with a case's finished cells while its graphs still exist. It returns the cells to keep.
 FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
 
 
 def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequence[FollowUp] = ()) -> None:
     """Fill the ledger, which holds every finished cell even if this raises."""
-    settings, versions, selected = session.settings, [], 0
-    for release in each_opened(wanted_releases(settings), lambda wanted: _open(session, selection, wanted), ledger):
-        versions.append(release.version)
+    settings, selected = session.settings, 0
+
+    def listed(wanted: str | Path) -> tuple[Release, list[Case]]:
+        environment = environment_for(settings, wanted)
+        _start_early(session, selection, foreseen_roles(settings, environment))
+        release = release_in(session, wanted, environment)
         exporters = [name for name in release.abilities.opsets if name in (settings.exporters or [name])]
         _start_early(session, selection, map(release.role, exporters))
-        cases = select_cases(session, release, selection, ledger.problems)
+        return release, select_cases(session, release, selection, ledger.problems)
+
+    for release, cases in each_release(session, selection, ledger, listed):
         selected += len(cases)
-        prepare_runtimes(session, plan.runtimes(settings, release))
         if not release.host:
             runners = [runtime_role(session, name) for name in settings.runtimes]
             _start_early(session, selection, [reader_role(session), *runners])
-        run_cases(session, release, [case for case in cases if plan.in_shard(settings, case)], ledger, follow_ups)
-        session.pool.release(release.environment)
-    ledger.shards = plan.shards(settings, selection, versions)
+        run_cases(session, release, cases, ledger, follow_ups)
     if not selected and not ledger.problems:
         raise UsageError("the selection holds no case, so nothing ran")
     ledger.problems += nothing_applicable(settings, ledger)
 
 
-def _open(session: Session, selection: Selection, wanted: str | Path) -> Release:
-    environment = environment_for(session.settings, wanted)
-    _start_early(session, selection, foreseen_roles(session.settings, environment))
-    return release_in(session, wanted, environment)
+def each_release(
+    session: Session, selection: Selection, ledger: Ledger, source: CaseSource[T], *, stay_warm: bool = False
+) -> Iterator[tuple[Release, T]]:
+    """Yield each wanted release with its work, once its runtimes are ready. This is the one loop over releases.
 
-
-def each_opened(releases: Iterable[str | Path], opening: Callable[[str | Path], T], ledger: Ledger) -> Iterator[T]:
-    """A release whose environment is broken is a problem, and costs only its own cells."""
-    for wanted in releases:
+    A release whose environment is broken is a problem, and costs only its own cells. Unless they are to stay warm,
+    a release's workers end when the next is asked for.
+    """
+    settings, versions = session.settings, []
+    for wanted in wanted_releases(settings):
         try:
-            yield opening(wanted)
+            release, work = source(wanted)
         except BrokenEnvironmentError as error:
             ledger.problems.append(f"torch {wanted if isinstance(wanted, str) else '(--python)'} did not run: {error}")
+            continue
+        versions.append(release.version)
+        prepare_runtimes(session, plan.runtimes(settings, release))
+        yield release, work
+        if not stay_warm:
+            session.pool.release(release.environment)
+    ledger.shards = plan.shards(settings, selection, versions)
 
 
 def nothing_applicable(settings: Settings, ledger: Ledger) -> list[str]:
@@ -89,10 +101,10 @@ def select_cases(session: Session, release: Release, selection: Selection, probl
     return [case for case in found.values() if selection.wants(case)]
 
 
-def prepare_runtimes(session: Session, runtimes: Sequence[str] | None = None) -> None:
+def prepare_runtimes(session: Session, runtimes: Sequence[str]) -> None:
     """Build them here, where Ctrl-C reaches, rather than in the first thread that needs one."""
     session.constant(READER)
-    for runtime in session.settings.runtimes if runtimes is None else runtimes:
+    for runtime in runtimes:
         role = None if matrix().runtime_named(runtime).hosted else runtime_role(session, runtime)
         # A provider or a library is the user's choice, and a wrong one is refused before any work.
         if isinstance(role, Role) and (role.salt or ":" in runtime) and (problem := session.pool.canary(role)):
@@ -114,10 +126,12 @@ def run_cases(
     ledger: Ledger,
     follow_ups: Sequence[FollowUp] = (),
 ) -> None:
+    """Fill the cells of those cases that are in this run's shard."""
     # A case's exporters are separate units, so that a single model keeps two cores busy.
     units = [
         (case, list(group))
         for case in cases
+        if plan.in_shard(session.settings, case)
         for _, group in itertools.groupby(plan.export_settings(session.settings, release, case), lambda s: s.exporter)
     ]
     runtimes, trials, lock = plan.runtimes(session.settings, release), Once(), threading.Lock()
@@ -126,8 +140,8 @@ def run_cases(
 
     def work(case: Case, group: list[ExportOptions]) -> None:
         trial = trials(case.key, lambda: Trial(session, release, case))
-        for setting, runtime in itertools.product(group, runtimes):
-            cell = trial.cell(setting, runtime)
+        for options, runtime in itertools.product(group, runtimes):
+            cell = trial.cell(options, runtime)
             with lock:
                 ledger.add(trial, [cell])
                 finished[case.key].append(cell)

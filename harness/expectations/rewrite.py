@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from harness.environments.machines import this_machine
 from harness.environments.matrix import matrix
-from harness.expectations.book import deciding, mode_agrees, status_agrees
-from harness.expectations.boxes import Space, compress, expand
+from harness.expectations.review import deciding, mode_agrees, status_agrees
 from harness.expectations.rules import SHARED, Opset, Point, Rule, Where, read_rules
+from harness.expectations.selectors import Space, compress, expand
 from harness.facts import ListedCase
 from harness.files import write_atomically
 from harness.results.records import Cell
@@ -28,9 +28,9 @@ class _Draft:
 
     def __init__(self, rule: Rule, table: int, machines: tuple[str, ...], space: Space) -> None:
         self.rule, self.table, self.machines = rule, table, machines  # `table` is the rule's place in its file
-        self.boxes = [where for where in rule.where if where.machine == machines]
-        self.for_variants = [where for where in self.boxes if where.variant]
-        self.points = expand((where for where in self.boxes if not where.variant), space)
+        self.selectors = [where for where in rule.where if where.machine == machines]
+        self.for_variants = [where for where in self.selectors if where.variant]
+        self.points = expand((where for where in self.selectors if not where.variant), space)
         self.before = set(self.points)
 
     def applies_on(self, machine: str) -> bool:
@@ -38,9 +38,11 @@ class _Draft:
 
     def written(self, space: Space) -> list[Where]:
         if self.points == self.before:
-            return self.boxes
-        boxes = [msgspec.structs.replace(box, machine=self.machines) for box in compress(self.points, space)]
-        return [*boxes, *self.for_variants]
+            return self.selectors
+        selectors = [
+            msgspec.structs.replace(selector, machine=self.machines) for selector in compress(self.points, space)
+        ]
+        return [*selectors, *self.for_variants]
 
 
 def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], machine: str | None = None) -> bool:
@@ -92,11 +94,15 @@ def _placeholder(detail: str) -> str:
 
 
 def _space(listed: Sequence[ListedCase], rules: Sequence[Rule], cells: Sequence[Cell]) -> Space:
-    boxes, points = [where for rule in rules for where in rule.where], [Point.of(cell) for cell in cells]
-    named = [version for box in boxes for version in re.findall(r"\d+\.\d+\.\d+", box.torch)]
-    opsets: set[Opset] = {opset for each in boxes for opset in each.opset} | {point.opset for point in points}
+    selectors, points = [where for rule in rules for where in rule.where], [Point.of(cell) for cell in cells]
+    named = [version for selector in selectors for version in re.findall(r"\d+\.\d+\.\d+", selector.torch)]
+    opsets: set[Opset] = {opset for each in selectors for opset in each.opset} | {point.opset for point in points}
     opsets |= {opset for case in listed for opset in case.opsets}
-    runtimes = [*matrix().runtime, *(name for box in boxes for name in box.runtime), *(each.runtime for each in points)]
+    runtimes = [
+        *matrix().runtime,
+        *(name for selector in selectors for name in selector.runtime),
+        *(each.runtime for each in points),
+    ]
     return Space(
         cases=[case.name for case in listed],
         releases=sorted({*matrix().versions, *named, *(point.torch for point in points)}, key=Version),
@@ -186,9 +192,9 @@ def _write(path: Path, drafts: Sequence[_Draft], old: int, space: Space) -> None
         fields = msgspec.to_builtins(draft.rule)
         tables.append({key: value for key, value in fields.items() if value and key != "where"})
     for index in sorted({draft.table for draft in drafts if draft.points != draft.before}, reverse=True):
-        boxes = [box for draft in drafts if draft.table == index for box in draft.written(space)]
-        if boxes:
-            tables[index]["where"] = _array(boxes)
+        selectors = [selector for draft in drafts if draft.table == index for selector in draft.written(space)]
+        if selectors:
+            tables[index]["where"] = _array(selectors)
         else:
             del tables[index]
     text = re.sub(r"\n+\[\[known]]", "\n\n[[known]]", tomlkit.dumps(document)).strip()
@@ -198,17 +204,18 @@ def _write(path: Path, drafts: Sequence[_Draft], old: int, space: Space) -> None
         path.unlink()
 
 
-def _array(boxes: Sequence[Where]) -> Any:
+def _array(selectors: Sequence[Where]) -> Any:
     lines = []
-    for box in boxes:
+    for selector in selectors:
         fields = {
-            key: list(value) if isinstance(value, tuple) else value for key, value in msgspec.to_builtins(box).items()
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in msgspec.to_builtins(selector).items()
         }
         texts = {key: tomlkit.item(value).as_string() for key, value in fields.items()}
         texts["case"] = texts.pop("case", "[]")  # last, as it is the longest
         if sum(map(len, texts.values())) > WIDEST_LINE - 70:
             texts["case"] = (
-                "[\n" + "".join(f"        {tomlkit.string(name).as_string()},\n" for name in box.case) + "    ]"
+                "[\n" + "".join(f"        {tomlkit.string(name).as_string()},\n" for name in selector.case) + "    ]"
             )
         lines.append("    { " + ", ".join(f"{key} = {text}" for key, text in texts.items()) + " },\n")
     return tomlkit.array("[\n" + "".join(lines) + "]")

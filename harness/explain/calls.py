@@ -47,8 +47,8 @@ def trial_of(parent: Trial, source: str) -> Iterator[Trial]:
 
 
 class CallSearch:
-    def __init__(self, trial: Trial, setting: ExportOptions, runtime: str, target: Finding, *, modules: bool) -> None:
-        self._trial, self._setting, self._runtime, self._target = trial, setting, runtime, target
+    def __init__(self, trial: Trial, options: ExportOptions, runtime: str, target: Finding, *, modules: bool) -> None:
+        self._trial, self._options, self._runtime, self._target = trial, options, runtime, target
         self._modules = modules
         feeds = trial.oracle.feeds
         shapes = [[each.shape for each in example] for example in feeds]
@@ -98,10 +98,10 @@ class CallSearch:
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
         with trial_of(self._trial, self.probe_source(pieces)) as trial:
-            graph = trial.exported(self._setting).graph
+            graph = trial.exported(self._options).graph
             if graph and self._target.stage is Stage.EXPORT:
                 return PASS
-            verified = trial.verified(self._setting, self._runtime)
+            verified = trial.verified(self._options, self._runtime)
             if verified.finding.kind not in WRONG_OUTPUTS or len(pieces) == 1:
                 return verified.finding
             ends = [0, *itertools.accumulate(len(self.program.outputs(piece)) for piece in pieces)]

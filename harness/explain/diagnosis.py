@@ -58,14 +58,14 @@ def attempted(work: Callable[[], T], notes: list[str]) -> T | None:
 class Diagnosis:
     """Into the cells of one graph, or of one failed export."""
 
-    def __init__(self, trial: Trial, setting: ExportOptions) -> None:
-        self._trial, self._setting = trial, setting
+    def __init__(self, trial: Trial, options: ExportOptions) -> None:
+        self._trial, self._options = trial, options
         self._sites = functools.cache(self._trace_nodes)
         self._on_parts = functools.cache(self._check_parts)
         self._in_calls = functools.cache(self._search_calls)
 
     def judge(self, runtime: str) -> tuple[Attribution, tuple[str, ...], Located | None]:
-        case = cross_check(self._trial, self._setting, runtime)
+        case = cross_check(self._trial, self._options, runtime)
         finding, verdict, said = case.finding, decide(case), evidence(case)
         if not verdict.searchable:
             return verdict, said, None
@@ -89,14 +89,14 @@ class Diagnosis:
         verdicts, said = [], []
         for source in self._in_calls(runtime, target).sources:
             with trial_of(self._trial, source) as trial:
-                if fails_alike(target, trial.verified(self._setting, runtime).finding):
-                    case = cross_check(trial, self._setting, runtime)
+                if fails_alike(target, trial.verified(self._options, runtime).finding):
+                    case = cross_check(trial, self._options, runtime)
                     verdicts.append(decide(case))
                     said += [f"on a failing part alone, {line}" for line in evidence(case)]
         return verdicts, list(dict.fromkeys(said))
 
     def _in_graph(self, case: CrossCheck, party: Party) -> Located:
-        graph, notes = self._trial.exported(self._setting).graph, list[str]()
+        graph, notes = self._trial.exported(self._options).graph, list[str]()
         assert graph is not None
         search = attempted(lambda: NodeSearch(self._trial, graph, case), notes)
         reduction = attempted(search.search, notes) if search else None
@@ -129,7 +129,7 @@ class Diagnosis:
         return Located(places, scripts, notes + _shortfall(reduction))
 
     def _trace_nodes(self) -> dict[str, Site]:
-        exporter, source = self._setting.exporter, self._trial.exported(self._setting).call
+        exporter, source = self._options.exporter, self._trial.exported(self._options).call
         tracing = call(workers.explain.sites.of_nodes, self._trial.function, exporter != "torchscript", source)
         outcome = self._trial.job(tracing, exporter)
         return needed(outcome, "trace nodes to their source")
@@ -138,12 +138,12 @@ class Diagnosis:
         notes = list[str]()
 
         def search(modules: bool) -> tuple[CallSearch, Reduction]:
-            made = CallSearch(self._trial, self._setting, runtime, target, modules=modules)
+            made = CallSearch(self._trial, self._options, runtime, target, modules=modules)
             return made, made.search()
 
         def whole() -> Iterator[Script]:
             case = self._trial.case
-            yield export_script(self._trial, self._setting, runtime, target, user_source(case), case.listed.function)
+            yield export_script(self._trial, self._options, runtime, target, user_source(case), case.listed.function)
 
         by_call = attempted(lambda: search(False), notes)
         if by_call and by_call[1].found:
@@ -153,7 +153,7 @@ class Diagnosis:
             steps = [by_call[0].program.steps[at] for at in frozen]
             return Located([_place([step.title], step.site, taken) for step in steps], whole, notes)
         may_be_frozen = target.example or target.kind is Kind.INPUT_DROPPED
-        if may_be_frozen and (warned := _warned(self._trial.exported(self._setting).warnings)):
+        if may_be_frozen and (warned := _warned(self._trial.exported(self._options).warnings)):
             return Located(warned, whole, notes)
         by_module = attempted(lambda: search(True), notes)
         if by_module and by_module[1].found:
@@ -164,7 +164,7 @@ class Diagnosis:
                 if len(sites) == 1:  # only one line of its forward does anything
                     located.places[at] = _moved(place, sites.pop())
             return located
-        failure = self._trial.exported(self._setting).failure
+        failure = self._trial.exported(self._options).failure
         raised = failure.line if failure else None
         places = [Place(operations=(), source=raised, detail="the exporter raised here")] if raised else []
         return Located(places, whole, [*notes, "no call or submodule fails like this on its own"])
@@ -187,9 +187,9 @@ class Diagnosis:
             sources = (_small(search.standalone_source, pieces[0], longest) for longest in CROPS)
             for source in dict.fromkeys(filter(None, sources)):
                 with trial_of(self._trial, source) as trial:
-                    finding = trial.verified(self._setting, runtime).finding
+                    finding = trial.verified(self._options, runtime).finding
                     if fails_alike(target, finding):
-                        yield export_script(trial, self._setting, runtime, finding, source, FUNCTION)
+                        yield export_script(trial, self._options, runtime, finding, source, FUNCTION)
             yield from whole()
 
         sources = tuple(search.probe_source([piece]) for piece in pieces[:MOST_RETRIED])

@@ -28,9 +28,9 @@ class Explainer:
         filed: dict[int, tuple[Located, Repro | None]] = {}  # by the located fault, which cells may share
 
         def explained(cell: Cell) -> Cell:
-            setting, notes = ExportOptions.of(cell), list[str]()
-            diagnosis = diagnoses.setdefault(setting, Diagnosis(trial, setting))
-            finding = trial.verified(setting, cell.runtime).finding
+            options, notes = ExportOptions.of(cell), list[str]()
+            diagnosis = diagnoses.setdefault(options, Diagnosis(trial, options))
+            finding = trial.verified(options, cell.runtime).finding
             if trial.release.host:
                 return _with(
                     cell, finding, Attribution(Party.UNKNOWN, "it runs its own graph, so no witness can be asked")

@@ -32,7 +32,7 @@ BROKEN_PROMISES = {
 }
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class Headline(Struct, frozen=True, kw_only=True):
     id: str  # the same from one night's page to the next, so that links last
     sentence: str  # names are between backticks
     settings: str  # the exporters and runtimes that it concerns
@@ -48,7 +48,7 @@ class Section(Struct, frozen=True):
     id: str
     title: str
     swept: bool  # of a sweep, whose thousands of cells are kept apart from the other cases'
-    findings: list[Finding]
+    findings: list[Headline]
 
 
 def find(results: Results, timeline: Timeline, *, swept: bool = False) -> list[Section]:
@@ -73,14 +73,14 @@ class _Finder:
         # Another export type that fails just as plain ONNX does is the same finding.
         self.failed = [cell for cell in failed if _is_plain(cell) or _symptom(cell) not in plain]
 
-    def silent(self) -> Iterator[Finding]:
+    def silent(self) -> Iterator[Headline]:
         wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
         groups = _grouped(wrong, lambda cell: (cell.file, cell.function, cell.cause, _reason(cell)))
         for key, cells in groups.items():
             sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
             yield self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
 
-    def regressions(self) -> Iterator[Finding]:
+    def regressions(self) -> Iterator[Headline]:
         groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
         for history in self.histories.values():
             for good, run, fixed in _breaks(history) if _is_plain(history[0]) else ():
@@ -93,7 +93,7 @@ class _Finder:
             # The range is left out of the id, since it grows with each release.
             yield self._finding(("regression", good, fixed, *key[3:], cells[0].key), sentence, cells, cause=cause)
 
-    def modes(self) -> list[Finding]:
+    def modes(self) -> list[Headline]:
         """Releases that break a promise for most cases are told apart from, and before, those that do for a few."""
         judged = _grouped(
             (cell for cell in self.cells if cell.mode),
@@ -115,14 +115,14 @@ class _Finder:
             findings.append((key[:2], self._finding(("mode", *key), sentence, cells, cause=cause, of_export=True)))
         return [finding for _, finding in sorted(findings, key=lambda pair: (pair[0], -pair[1].cases))]
 
-    def opsets(self) -> Iterator[Finding]:
+    def opsets(self) -> Iterator[Headline]:
         groups = _grouped((cell for cell in self.cells if cell.other_opset), lambda cell: (cell.exporter, cell.opset))
         for key, cells in groups.items():
             asked = listed([str(opset) for opset in sorted({cell.opset_requested or 0 for cell in cells})])
             sentence = f"Opset {key[1]} is written where {asked} was asked for in torch {self._ranges(cells)}"
             yield self._finding(("opset", *key), sentence, cells, of_export=True)
 
-    def failures(self, plain: bool) -> Iterator[Finding]:
+    def failures(self, plain: bool) -> Iterator[Headline]:
         loud = (cell for cell in self.failed if cell.status is not Status.MISMATCH and _is_plain(cell) == plain)
         for key, cells in _grouped(loud, lambda cell: (cell.status, *_fault(cell))).items():
             sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
@@ -130,7 +130,7 @@ class _Finder:
 
     def _finding(
         self, key: tuple[object, ...], sentence: str, cells: list[Cell], *, cause: str = "", of_export: bool = False
-    ) -> Finding:
+    ) -> Headline:
         cases = len({(cell.file, cell.case) for cell in cells})
         settings = [listed(sorted({cell.exporter for cell in cells}))]
         if not of_export and not any(map(_is_plain, cells)):
@@ -144,7 +144,7 @@ class _Finder:
         explained = len({cell.case_key for cell in cells if cell.known == known})
         newest = [self.histories[_series(cell)][-1] for cell in cells]
         current = any(last is cell for last, cell in zip(newest, cells, strict=True))
-        return Finding(
+        return Headline(
             id=digest(*key)[:10] + "-sweep" * self.swept,
             sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
             settings=" · ".join(settings),
@@ -167,13 +167,13 @@ def _grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, lis
     return groups
 
 
-def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+def _ranked(findings: Iterable[Headline]) -> list[Headline]:
     """What reaches the newest release comes first, so that a retired runtime's faults do not lead."""
 
-    def rank(finding: Finding) -> tuple[bool, bool, int, str]:
+    def rank(finding: Headline) -> tuple[bool, bool, int, str]:
         return not finding.current, finding.cells[0].status is not Status.CRASH, -finding.cases, finding.sentence
 
-    def reach(finding: Finding) -> Version:
+    def reach(finding: Headline) -> Version:
         return max(map(Version, {cell.torch for cell in finding.cells}))
 
     return sorted(sorted(findings, key=rank), key=reach, reverse=True)

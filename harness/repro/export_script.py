@@ -29,10 +29,10 @@ def as_array(tensor):
 
 
 def export_script(
-    trial: Trial, setting: ExportOptions, runtime: str, finding: Finding, source: str, function: str
+    trial: Trial, options: ExportOptions, runtime: str, finding: Finding, source: str, function: str
 ) -> Script:
     """The script of one of a trial's cells. `source` defines its model function, named `function`."""
-    exported = trial.exported(setting)
+    exported = trial.exported(options)
     export = f"def {EXPORT}(model, example):\n{textwrap.indent(exported.call, '    ')}\n"
     parts = [_BUILD.format(function=function), export]
     steps = ["model, examples = build()", f"{EXPORT}(model, examples[0])"]
@@ -40,21 +40,21 @@ def export_script(
     if runs:
         dtypes = [output.dtype for output in trial.oracle.eager.examples[0].outputs]
         parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.tolerance, finding.difference)]
-        steps += ["", *_checking(trial, setting, finding.example)]
+        steps += ["", *_checking(trial, options, finding.example)]
     parts += ["def reproduce():\n" + textwrap.indent("\n".join(steps), "    ") + "\n", MAIN]
     driver = "\n\n".join(parts)
     return Script(
         body=_joined(source, driver),
         finding=finding,
-        exporter=setting.exporter,
+        exporter=options.exporter,
         runtime=runtime if runs else None,
         expected="what the model gives in PyTorch" if runs else "a graph",
     )
 
 
-def _checking(trial: Trial, setting: ExportOptions, index: int) -> list[str]:
+def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
     """The lines that run one example in the runtime and in eager."""
-    oracle, graph = trial.oracle, trial.exported(setting).graph
+    oracle, graph = trial.oracle, trial.exported(options).graph
     assert graph is not None
     layout, scaled = oracle.layout, oracle.eager.examples[index].derived
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]

@@ -13,7 +13,7 @@ from harness.results.vocabulary import ExportType, Mode, Status, Word
 from harness.results.wording import listed, release_name
 
 
-class Verdict(Word):
+class ChangeKind(Word):
     BROKEN = "broken"
     LOST = "no longer covered"
     FIXED = "fixed"
@@ -22,7 +22,7 @@ class Verdict(Word):
 
 
 class Change(Struct, frozen=True, gc=False):
-    verdict: Verdict
+    verdict: ChangeKind
     cell: Cell  # the new cell, or the old where there is none
     old: Cell | None
     new: Cell | None
@@ -38,7 +38,7 @@ class Diff(Struct, frozen=True, kw_only=True):
 
     @property
     def is_worse(self) -> bool:
-        return any(change.verdict in (Verdict.BROKEN, Verdict.LOST) for change in self.changes)
+        return any(change.verdict in (ChangeKind.BROKEN, ChangeKind.LOST) for change in self.changes)
 
 
 def diff(old: Results, new: Results) -> Diff:
@@ -69,25 +69,25 @@ def diff_releases(old: Results, new: Results, old_torch: str, new_torch: str) ->
     return _compare(before, after, _without_environment, (environments[0], environments[1]), all_problems(new))
 
 
-def judge(old: Cell | None, new: Cell | None) -> Verdict | None:
+def judge(old: Cell | None, new: Cell | None) -> ChangeKind | None:
     """None where nothing that matters differs."""
     if old is None or not old.status.counts:
-        return Verdict.ADDED if new is not None and new.status.counts else None
+        return ChangeKind.ADDED if new is not None and new.status.counts else None
     if new is None or not new.status.counts:
-        return Verdict.LOST
+        return ChangeKind.LOST
     if old.mode is Mode.HONOURED and new.mode is not Mode.HONOURED:
-        return Verdict.BROKEN
+        return ChangeKind.BROKEN
     if _mode_restored(old, new):
-        return Verdict.FIXED
+        return ChangeKind.FIXED
     if new.status is Status.MISMATCH and old.status is not Status.MISMATCH:
-        return Verdict.BROKEN  # even from a loud failure: this one is silent
+        return ChangeKind.BROKEN  # even from a loud failure: this one is silent
     if new.status.failed and not old.status.failed:
-        return Verdict.BROKEN
+        return ChangeKind.BROKEN
     if old.status is Status.PASS and new.status is Status.INCONCLUSIVE:
-        return Verdict.LOST
+        return ChangeKind.LOST
     if old.works != new.works:
-        return Verdict.FIXED if new.works else Verdict.BROKEN
-    return Verdict.CHANGED if _outcome(old) != _outcome(new) else None
+        return ChangeKind.FIXED if new.works else ChangeKind.BROKEN
+    return ChangeKind.CHANGED if _outcome(old) != _outcome(new) else None
 
 
 def _mode_restored(old: Cell, new: Cell) -> bool:

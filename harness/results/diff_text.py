@@ -8,7 +8,7 @@ from msgspec import Struct
 from packaging.version import Version
 from rich.text import Text
 
-from harness.results.diff import Change, Diff, Verdict
+from harness.results.diff import Change, ChangeKind, Diff
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
 from harness.results.wording import common_cause, counted, release_name, settings_name
@@ -17,7 +17,7 @@ MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
 LONGEST_TEXT = 900
 MOST_PROBLEMS = 50
 MOST_ABSENT = 100  # beyond that many cells of a release that did not run, their names say nothing
-COLOURS = {Verdict.BROKEN: "red", Verdict.LOST: "yellow", Verdict.FIXED: "green"}
+COLOURS = {ChangeKind.BROKEN: "red", ChangeKind.LOST: "yellow", ChangeKind.FIXED: "green"}
 
 
 class Group(Struct, frozen=True):
@@ -32,7 +32,7 @@ class Group(Struct, frozen=True):
 
 def summary(diff: Diff) -> str:
     counts = Counter(change.verdict for change in diff.changes)
-    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict)
+    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ChangeKind)
     releases = f"torch {diff.releases[0]} to {diff.releases[1]}: " if diff.releases else ""
     resampled = f", {diff.resampled:,} not compared as their samples changed" if diff.resampled else ""
     return f"{releases}{tally}, {diff.unchanged:,} unchanged{resampled}"
@@ -67,7 +67,7 @@ def markdown(diff: Diff) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n"
 
 
-def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[str]:
+def _markdown_section(verdict: ChangeKind, groups: list[Group], room: int) -> list[str]:
     lines = ["", f"### {_heading(verdict, groups)}", ""]
     left = sum(len(group.cases) for group in groups)
     for group in groups:
@@ -86,16 +86,18 @@ def _markdown_section(verdict: Verdict, groups: list[Group], room: int) -> list[
     return lines
 
 
-def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
-    grouped: dict[Verdict, dict[tuple[str, ...], list[Change]]] = {verdict: defaultdict(list) for verdict in Verdict}
-    lost = (change for change in diff.changes if change.verdict is Verdict.LOST and not diff.releases)
+def _sections(diff: Diff) -> dict[ChangeKind, list[Group]]:
+    grouped: dict[ChangeKind, dict[tuple[str, ...], list[Change]]] = {
+        verdict: defaultdict(list) for verdict in ChangeKind
+    }
+    lost = (change for change in diff.changes if change.verdict is ChangeKind.LOST and not diff.releases)
     not_run = (change for change in lost if (change.cell.torch, change.cell.variant) not in diff.ran)
     absent = Counter(map(_release, sorted(not_run, key=lambda change: Version(change.cell.torch))))
     counted_only = {release: count for release, count in absent.items() if count > MOST_ABSENT}
     for change in diff.changes:
-        if change.verdict is Verdict.LOST and not change.new and _release(change) in counted_only:
+        if change.verdict is ChangeKind.LOST and not change.new and _release(change) in counted_only:
             continue
-        if change.verdict is not Verdict.ADDED or _is_news(change.cell):
+        if change.verdict is not ChangeKind.ADDED or _is_news(change.cell):
             causes = (cell.cause or cell.detail for cell in (change.old, change.new) if cell)
             grouped[change.verdict][(_settings(change, diff), _transition(change), *causes)].append(change)
     sections = {
@@ -105,7 +107,7 @@ def _sections(diff: Diff) -> dict[Verdict, list[Group]]:
         ]
         for verdict, groups in grouped.items()
     }
-    sections[Verdict.LOST][:0] = [
+    sections[ChangeKind.LOST][:0] = [
         Group(release, f"{counted(count, 'cell')} not run", "", [], count) for release, count in counted_only.items()
     ]
     return {verdict: groups for verdict, groups in sections.items() if groups}
@@ -121,8 +123,8 @@ def _is_news(cell: Cell) -> bool:
     return cell.status.failed and cell.known is None and not promised_aten
 
 
-def _heading(verdict: Verdict, groups: list[Group]) -> str:
-    title = "Newly covered and failing" if verdict is Verdict.ADDED else verdict.value.capitalize()
+def _heading(verdict: ChangeKind, groups: list[Group]) -> str:
+    title = "Newly covered and failing" if verdict is ChangeKind.ADDED else verdict.value.capitalize()
     return f"{title}: {counted(sum(len(group.cases) + group.unnamed for group in groups), 'cell')}"
 
 

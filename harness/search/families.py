@@ -1,4 +1,4 @@
-"""Finding a catalogue's strategies, which are in `_search/FAMILY.py` beside `FAMILY.py`."""
+"""Discovery a catalogue's strategies, which are in `_search/FAMILY.py` beside `FAMILY.py`."""
 
 import runpy
 import traceback

@@ -18,9 +18,9 @@ from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation
 from harness.results.records import Cell
 from harness.results.vocabulary import Party, Stage
-from harness.search.bench import FOLDER, Bench, target_of
+from harness.search.discoveries import Discovery
+from harness.search.draw_runner import FOLDER, DrawRunner, target_of
 from harness.search.draws import IMPORTS
-from harness.search.findings import Finding
 
 _OUR_CASE = re.compile(r"\Aimport torch\s+def \w+_[0-9a-f]{8}\(\):")
 
@@ -31,17 +31,17 @@ class Keeper:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._filer, self._lock = ledger, Filer(), threading.Lock()
 
-    def record(self, bench: Bench, finding: Finding) -> None:
+    def record(self, runner: DrawRunner, finding: Discovery) -> None:
         """It runs nothing, so it also serves a search that is being stopped."""
-        check_replaceable(bench.place(finding.draw), _OUR_CASE)
-        write_atomically(bench.place(finding.draw), (IMPORTS + finding.draw.source).encode())
-        with bench.trial(finding.draw) as trial, self._lock:
+        check_replaceable(runner.place(finding.draw), _OUR_CASE)
+        write_atomically(runner.place(finding.draw), (IMPORTS + finding.draw.source).encode())
+        with runner.trial(finding.draw) as trial, self._lock:
             self._ledger.add(trial, [*finding.passing, *finding.cells])
 
-    def add_script(self, bench: Bench, finding: Finding) -> None:
+    def add_script(self, runner: DrawRunner, finding: Discovery) -> None:
         """For the finding's first cell, and those that share its failed export."""
         first = finding.cells[0]
-        with bench.trial(finding.draw) as trial:
+        with runner.trial(finding.draw) as trial:
             filed = self._file(trial, finding, first)
         notes = () if filed.path else (f"no script is offered: {filed.problem}",)
         explanation = Explanation(repro=filed.repro, notes=notes)
@@ -51,17 +51,17 @@ class Keeper:
             else cell
             for cell in finding.cells
         ]
-        self.record(bench, finding)
+        self.record(runner, finding)
 
-    def _file(self, trial: Trial, finding: Finding, cell: Cell) -> Filed:
-        draw, (setting, runtime) = finding.draw, target_of(cell)
+    def _file(self, trial: Trial, finding: Discovery, cell: Cell) -> Filed:
+        draw, (options, runtime) = finding.draw, target_of(cell)
         if trial.release.host:
             return Filed(problem=f"none can be written for {cell.exporter}")
-        again = trial.verified(setting, runtime).finding
+        again = trial.verified(options, runtime).finding
         if (again.status, again.stage) != (cell.status, cell.stage):
             return Filed(problem="it does not end the same way twice")
         try:
-            script = export_script(trial, setting, runtime, again, IMPORTS + draw.source, draw.function)
+            script = export_script(trial, options, runtime, again, IMPORTS + draw.source, draw.function)
         except HarnessError as error:
             return Filed(problem=str(error).removeprefix("no script is offered: "))
         party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN

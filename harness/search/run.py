@@ -2,26 +2,27 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
 from harness.engine import plan
 from harness.engine.catalogue import Selection
 from harness.engine.ledger import Ledger
-from harness.engine.releases import open_release, wanted_releases
-from harness.engine.run import each_opened, prepare_runtimes
+from harness.engine.releases import Release, open_release, wanted_releases
+from harness.engine.run import each_release
 from harness.engine.session import Session
 from harness.errors import UsageError
-from harness.search.bench import Bench, plain_case
+from harness.search.discoveries import Tally
+from harness.search.draw_runner import DrawRunner, plain_case
 from harness.search.families import Family
-from harness.search.findings import Tally
-from harness.search.hunt import Hunt
+from harness.search.family_search import FamilySearch
 from harness.search.keeping import Keeper, forget_earlier
 from harness.search.sampling import samples
 from harness.search.schedule import Schedule
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class SearchRequest(Struct, frozen=True, kw_only=True):
     families: Sequence[Family]
     seed: int
     examples: int | None  # for each family
@@ -29,27 +30,27 @@ class Request(Struct, frozen=True, kw_only=True):
     non_finite: bool
 
 
-def search(session: Session, request: Request, ledger: Ledger) -> list[Tally]:
+def search(session: Session, request: SearchRequest, ledger: Ledger) -> list[Tally]:
     """The ledger gets the cells of every finding, even if this raises."""
     settings, keeper = session.settings, Keeper(ledger)
-    releases, versions, lacking, tallies = wanted_releases(settings), [], [], list[Tally]()
+    releases, lacking, tallies = wanted_releases(settings), [], list[Tally]()
     families = [each for each in request.families if plan.in_shard(settings, plain_case(each.source, each.name))]
-    for release in each_opened(releases, lambda wanted: open_release(session, wanted), ledger):
-        versions.append(release.version)
-        prepare_runtimes(session, plan.runtimes(settings, release))
-        bench = Bench(session, release)
-        if not bench.targets:
-            lacking.append(f"torch {release.version} has {next(iter(bench.lacking.values()))}")
-            session.pool.release(release.environment)
+    selection = Selection(tuple(family.source for family in request.families))
+
+    def opened(wanted: str | Path) -> tuple[Release, DrawRunner]:
+        release = open_release(session, wanted)
+        return release, DrawRunner(session, release)
+
+    for release, runner in each_release(session, selection, ledger, opened):
+        if not runner.targets:
+            lacking.append(f"torch {release.version} has {next(iter(runner.lacking.values()))}")
             continue
-        hunts = [
-            Hunt(bench, family, samples(family, request.seed, non_finite=request.non_finite), request.examples)
+        searches = [
+            FamilySearch(runner, family, samples(family, request.seed, non_finite=request.non_finite), request.examples)
             for family in families
         ]
-        Schedule(bench, hunts, keeper, (request.budget or math.inf) / len(releases)).run()
-        tallies += [hunt.tally for hunt in hunts]
-        session.pool.release(release.environment)
-    ledger.shards = plan.shards(settings, Selection(tuple(each.source for each in request.families)), versions)
+        Schedule(runner, searches, keeper, (request.budget or math.inf) / len(releases)).run()
+        tallies += [search.tally for search in searches]
     if len(lacking) == len(releases):
         raise UsageError(f"nothing applicable was selected, so nothing ran: {lacking[0]}")
     forget_earlier(settings.out, ledger.cells.values())

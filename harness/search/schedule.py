@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.progress import Task, working
 from harness.results.records import Cell
 from harness.results.wording import counted
-from harness.search.bench import Bench, Rejection
-from harness.search.findings import Failure
-from harness.search.hunt import Hunt
+from harness.search.discoveries import FailedDraw
+from harness.search.draw_runner import DrawRunner, Rejection
+from harness.search.family_search import FamilySearch
 from harness.search.keeping import Keeper
 from harness.search.sampling import Sample
 
@@ -24,34 +24,34 @@ SCRIPT_COST = 2  # in runs of a draw, until scripts have been timed
 
 
 class Schedule:
-    def __init__(self, bench: Bench, hunts: list[Hunt], keeper: Keeper, budget: float) -> None:
-        self._bench, self._hunts, self._keeper, self._budget = bench, hunts, keeper, budget
-        self._deadline, self._jobs = time.monotonic() + budget, bench.session.settings.jobs
+    def __init__(self, runner: DrawRunner, searches: list[FamilySearch], keeper: Keeper, budget: float) -> None:
+        self._runner, self._hunts, self._keeper, self._budget = runner, searches, keeper, budget
+        self._deadline, self._jobs = time.monotonic() + budget, runner.session.settings.jobs
         self._threads = ThreadPoolExecutor(self._jobs)
         self._draw_times, self._script_times = (collections.deque[float](maxlen=50 * self._jobs) for _ in range(2))
 
     def run(self) -> None:
         try:
-            with working(f"Searching torch {self._bench.release.version}") as task:
-                while not all(hunt.tally.finished for hunt in self._hunts) and self._spare() > FOR_ERRORS:
+            with working(f"Searching torch {self._runner.release.version}") as task:
+                while not all(search.tally.finished for search in self._hunts) and self._spare() > FOR_ERRORS:
                     self._draw(task, until=self._spare() * (1 - FOR_DRAWING))
                     self._settle(task, wrong_answers_only=True)
                     if self._spare() <= FOR_ERRORS:  # drawing goes on if these take less than was kept for them
                         self._settle(task, wrong_answers_only=False)
                 self._settle(task, wrong_answers_only=False)
         except BaseException:
-            self._bench.session.pool.stop()
+            self._runner.session.pool.stop()
             raise
         finally:
             self._threads.shutdown(cancel_futures=True)
-            for hunt in self._hunts:  # nothing waits unless the search was stopped
-                while failure := hunt.most_urgent(wrong_answers_only=False):
-                    if finding := hunt.settle(failure, has_time=lambda: False):
-                        self._keeper.record(self._bench, finding)
+            for search in self._hunts:  # nothing waits unless the search was stopped
+                while failure := search.most_urgent(wrong_answers_only=False):
+                    if finding := search.settle(failure, has_time=lambda: False):
+                        self._keeper.record(self._runner, finding)
 
     def _spare(self) -> float:
         """The share of the budget that is left, once every waiting failure has had its script."""
-        scripts = sum(len({each.symptom for each in hunt.waiting if each.symptom.is_new}) for hunt in self._hunts)
+        scripts = sum(len({each.symptom for each in search.waiting if each.symptom.is_new}) for search in self._hunts)
         # The first draws and scripts also wait for their workers to start, so they are left out or outvoted.
         guess = SCRIPT_COST * statistics.median(list(self._draw_times)[self._jobs :] or [0])
         cost = statistics.median([*[guess] * 4, *list(self._script_times)]) * scripts / self._jobs
@@ -62,43 +62,45 @@ class Schedule:
             if self._spare() <= until:
                 return None
             with _timed(self._draw_times):
-                return self._bench.cells(sample.draw)
+                return self._runner.cells(sample.draw)
 
         while self._spare() > until:
             # Those with the fewest draws for their size go first, in case the time ends within this turn.
-            hunts = sorted(self._hunts, key=lambda hunt: hunt.tally.draws / len(hunt.family.strategies))
-            taken = [[(hunt, sample) for sample in hunt.take(self._jobs)] for hunt in hunts]
+            searches = sorted(self._hunts, key=lambda search: search.tally.draws / len(search.family.strategies))
+            taken = [[(search, sample) for sample in search.take(self._jobs)] for search in searches]
             turn = [pair for pairs in itertools.zip_longest(*taken) for pair in pairs if pair]
             if not turn:
                 return
-            for (hunt, sample), cells in zip(turn, self._threads.map(run, [sample for _, sample in turn]), strict=True):
+            for (search, sample), cells in zip(
+                turn, self._threads.map(run, [sample for _, sample in turn]), strict=True
+            ):
                 if cells is None:
-                    hunt.put_back(sample)
+                    search.put_back(sample)
                 else:
-                    hunt.note(sample, cells)
+                    search.note(sample, cells)
                 task.update(self._progress())
 
     def _settle(self, task: Task, *, wrong_answers_only: bool) -> None:
         """One failure of each family in turn, so that none takes all the time."""
 
-        def settle(hunt: Hunt, failure: Failure) -> None:
+        def settle(search: FamilySearch, failure: FailedDraw) -> None:
             task.update(f"{self._progress()}, shrinking {failure.draw.name}")
-            if finding := hunt.settle(failure, has_time=lambda: self._spare() > 0):
-                self._keeper.record(self._bench, finding)
+            if finding := search.settle(failure, has_time=lambda: self._spare() > 0):
+                self._keeper.record(self._runner, finding)
                 if finding.symptom.is_new:
                     with _timed(self._script_times):
-                        self._keeper.add_script(self._bench, finding)
+                        self._keeper.add_script(self._runner, finding)
 
         while True:
-            urgent = {hunt: hunt.most_urgent(wrong_answers_only=wrong_answers_only) for hunt in self._hunts}
-            turn = [(hunt, failure) for hunt, failure in urgent.items() if failure]
+            urgent = {search: search.most_urgent(wrong_answers_only=wrong_answers_only) for search in self._hunts}
+            turn = [(search, failure) for search, failure in urgent.items() if failure]
             if not turn:
                 return
             turn.sort(key=lambda pair: pair[0].urgency(pair[1]))
             list(self._threads.map(lambda pair: settle(*pair), turn))
 
     def _progress(self) -> str:
-        tallies = [hunt.tally for hunt in self._hunts]
+        tallies = [search.tally for search in self._hunts]
         new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
         return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
 

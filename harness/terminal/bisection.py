@@ -3,12 +3,12 @@
 from rich.console import Console
 
 from harness.bisect.search import Answer, outcome_text
-from harness.results.diff import Verdict
+from harness.results.diff import ChangeKind
 from harness.results.records import Cell
 from harness.results.wording import counted, settings_name
 from harness.terminal.console import line
 
-_CHANGES = {Verdict.BROKEN: "breaks", Verdict.FIXED: "is fixed"}
+_CHANGES = {ChangeKind.BROKEN: "breaks", ChangeKind.FIXED: "is fixed"}
 
 
 def print_answer(out: Console, answer: Answer, oldest: str, newest: str) -> None:
@@ -18,7 +18,7 @@ def print_answer(out: Console, answer: Answer, oldest: str, newest: str) -> None
         for cell in answer.cells:
             line(out, f"  {_name(cell)}: {outcome_text(cell)}")
         return
-    change = _CHANGES.get(answer.change or Verdict.CHANGED, "changes")
+    change = _CHANGES.get(answer.change or ChangeKind.CHANGED, "changes")
     line(out, f"{_name(answer.cells[0])} {change} between {package} {versions[0]} and {versions[1]}.", "bold")
     for version, cell in zip(versions, answer.cells, strict=True):
         line(out, f"  {version}: {outcome_text(cell)}" + (f": {cell.detail}" if cell.detail else ""))

@@ -10,7 +10,7 @@ from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_in
 from harness.results.vocabulary import ExportType, Status
 from harness.results.wording import by_status, counted, listed, release_name
-from harness.search.findings import Degree, Finding, Tally
+from harness.search.discoveries import Degree, Discovery, Tally
 from harness.terminal.console import line, table
 
 
@@ -30,7 +30,7 @@ def print_search(out: Console, tallies: Sequence[Tally], results: Results, folde
         line(out, f"The budget left no time for {listed(list(dict.fromkeys(unreached)))}.", "yellow")
 
 
-def _finding(out: Console, finding: Finding, results: Results, folder: Path) -> None:
+def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -> None:
     first, draw = finding.cells[0], finding.draw
     times = counted(len(finding.draws), "draw") if finding.draws else "met while shrinking"
     notes = [f"torch {release_name(first.torch, first.variant)}", times, *["not shrunk"] * (not finding.shrunk)]

@@ -49,14 +49,14 @@ class Finder:
     def advise(self, cell: Cell) -> Cell:
         if not needs_workaround(cell) or self._trial.release.host or self._finding(cell).attributes:
             return cell
-        setting = self._other_setting(cell)
+        options = self._other_options(cell)
         found: list[Workaround] = []
         # Not everyone is free to change exporter, so a way to keep it is offered too, and first.
-        if setting is None or setting.exporter != cell.exporter:
+        if options is None or options.exporter != cell.exporter:
             found += filter(None, [next(self._other_modules(cell), None)])
-        if setting:
-            source = self._cell(setting, cell.runtime).call
-            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, setting)}", call=source))
+        if options:
+            source = self._cell(options, cell.runtime).call
+            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, options)}", call=source))
         if not found:
             found += filter(None, [next(self._repairs(cell), None)])
         return replace(cell, workarounds=tuple(found))
@@ -64,28 +64,28 @@ class Finder:
     def _finding(self, cell: Cell) -> Finding:
         return self._trial.verified(ExportOptions.of(cell), cell.runtime).finding
 
-    def _cell(self, setting: ExportOptions, runtime: str) -> Cell:
-        if (setting, runtime) not in self._tried:
-            self._tried[setting, runtime] = self._trial.cell(setting, runtime)
-        return self._tried[setting, runtime]
+    def _cell(self, options: ExportOptions, runtime: str) -> Cell:
+        if (options, runtime) not in self._tried:
+            self._tried[options, runtime] = self._trial.cell(options, runtime)
+        return self._tried[options, runtime]
 
-    def _other_setting(self, cell: Cell) -> ExportOptions | None:
+    def _other_options(self, cell: Cell) -> ExportOptions | None:
         working = [
-            setting
-            for (setting, runtime), tried in self._tried.items()
+            options
+            for (options, runtime), tried in self._tried.items()
             if runtime == cell.runtime
             and tried.works
-            and setting.export_type is ExportType.ONNX
-            and not setting.prelude
+            and options.export_type is ExportType.ONNX
+            and not options.prelude
         ]
         candidates = alternatives(cell, self._trial.release.abilities, working)
         return next((each for each in candidates if self._cell(each, cell.runtime).works), None)
 
     def _other_modules(self, cell: Cell) -> Iterator[Workaround]:
         for swap in self._once("swaps", self._swaps):
-            setting = ExportOptions(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
-            if (tried := self._cell(setting, cell.runtime)).works:
-                yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, setting), call=tried.call)
+            options = ExportOptions(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
+            if (tried := self._cell(options, cell.runtime)).works:
+                yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, options), call=tried.call)
 
     def _swaps(self) -> list[Swap]:
         return swaps(self._trial.job(call(workers.workarounds.matching.find, self._trial.function)).value or ())
@@ -93,13 +93,13 @@ class Finder:
     def _repairs(self, cell: Cell) -> Iterator[Workaround]:
         own = ExportOptions.of(cell)
         handing_over = _HANDING_OVER.get(cell.status) if cell.exporter == "torchscript" else None
-        for setting in dict.fromkeys([own, replace(own, export_type=handing_over or own.export_type)]):
-            exported = self._trial.exported(setting)
+        for options in dict.fromkeys([own, replace(own, export_type=handing_over or own.export_type)]):
+            exported = self._trial.exported(options)
             graph = exported.graph
-            if graph and setting.opset in (None, graph.facts.opset) and _is_repairable(graph, self._finding(cell)):
+            if graph and options.opset in (None, graph.facts.opset) and _is_repairable(graph, self._finding(cell)):
                 repaired = self._repaired(graph, cell.runtime)
                 if repaired and self._trial.verify(repaired, cell.runtime).finding.status is Status.PASS:
-                    summary = _also("repair the file", cell, setting)
+                    summary = _also("repair the file", cell, options)
                     if repaired.facts.opset != graph.facts.opset:
                         summary += f", which takes it to opset {repaired.facts.opset}"
                     command = shlex.join(["harness", "repair", GRAPH, "--out", REPAIRED, "--runtime", cell.runtime])
@@ -138,6 +138,6 @@ def _is_repairable(graph: GraphFile, finding: Finding) -> bool:
     return lacked or not is_standard(graph.facts) or bool(graph.facts.functions)
 
 
-def _also(summary: str, cell: Cell, setting: ExportOptions) -> str:
-    other = differences(cell, setting)
+def _also(summary: str, cell: Cell, options: ExportOptions) -> str:
+    other = differences(cell, options)
     return f"use {other}, and {summary}" if other else summary

@@ -23,12 +23,12 @@ def alternatives(cell: Cell, abilities: Abilities, working: Sequence[ExportOptio
     return [each for each in dict.fromkeys(found) if each != ExportOptions.of(cell)]
 
 
-def differences(cell: Cell, setting: ExportOptions) -> str:
-    """How the setting differs from the cell's, as in "the torchscript exporter and opset 17"."""
+def differences(cell: Cell, options: ExportOptions) -> str:
+    """How the options differs from the cell's, as in "the torchscript exporter and opset 17"."""
     parts = [
-        (setting.exporter != cell.exporter, f"the {setting.exporter} exporter"),
-        (setting.export_type is not cell.export_type, f"export type {setting.export_type}"),
-        (setting.opset != cell.opset_requested, f"opset {setting.opset}" if setting.opset else "the default opset"),
+        (options.exporter != cell.exporter, f"the {options.exporter} exporter"),
+        (options.export_type is not cell.export_type, f"export type {options.export_type}"),
+        (options.opset != cell.opset_requested, f"opset {options.opset}" if options.opset else "the default opset"),
     ]
     return listed([text for differs, text in parts if differs])
 

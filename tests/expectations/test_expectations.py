@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from harness.engine.catalogue import Source, builtin_folder
 from harness.errors import UsageError
-from harness.expectations.book import Book
+from harness.expectations.review import Expectations
 from harness.expectations.rewrite import UNEXPLAINED, rewrite
 from harness.expectations.rules import read_rules
 from harness.facts import ListedCase
@@ -53,11 +53,11 @@ def source(tmp_path):
 
 
 def surprise(source, observed):
-    return Book([source]).review(observed)[1]
+    return Expectations([source]).review(observed)[1]
 
 
 def test_a_known_failure_carries_its_reason(source):
-    reviewed, found = Book([source]).review(cell("unsupported", "no Loop", torch="1.13.0"))
+    reviewed, found = Expectations([source]).review(cell("unsupported", "no Loop", torch="1.13.0"))
     assert (found, reviewed.known.reason, reviewed.known.link) == (None, "TVM has no loops.", "https://example.com/1")
 
 
@@ -81,7 +81,7 @@ def test_rewriting_keeps_reasons_comments_and_what_was_not_run(source):
     assert rewrite(source.path, LISTED, run)
     untouched = [cell("unsupported", "no Loop", torch="1.13.1"), cell("unsupported", "no Loop", case="a[x=2]")]
     assert [surprise(source, each) for each in run + untouched] == [None] * 4
-    assert Book([source]).review(run[1])[0].known.reason == "TVM has no loops."
+    assert Expectations([source]).review(run[1])[0].known.reason == "TVM has no loops."
     assert "A comment of the author's" in source.path.with_suffix(".toml").read_text()
     assert not rewrite(source.path, LISTED, run)
 
@@ -117,7 +117,7 @@ def test_after_any_series_of_rewrites_every_last_outcome_is_expected(source, dat
 def test_a_wrong_file_is_refused_with_its_name(source, old, new, words):
     source.path.with_suffix(".toml").write_text(KNOWN.replace(old, new))
     with pytest.raises(UsageError, match=f"f.toml: .*{words}"):
-        Book([source])
+        Expectations([source])
 
 
 def test_every_known_outcome_of_the_catalogue_is_explained():
@@ -140,7 +140,7 @@ def test_an_intermittent_fault_may_stay_away_and_excuses_no_other(source):
     source.path.with_suffix(".toml").write_text(f"{INTERMITTENT}\n{KNOWN}")
     expected = [cell("crash", "SIGSEGV"), cell("unsupported", "no Loop"), cell(runtime="ort")]
     assert [surprise(source, each) for each in expected] == [None] * 3
-    assert Book([source]).review(expected[0])[0].known.reason == "A race."
+    assert Expectations([source]).review(expected[0])[0].known.reason == "A race."
     assert not any(rewrite(source.path, LISTED, [each]) for each in expected)
     others = [cell(), cell("crash", "SIGABRT"), cell("mismatch", runtime="ort"), cell("crash", "SIGSEGV", case="b")]
     assert all(surprise(source, each) for each in others)
@@ -151,4 +151,4 @@ def test_an_intermittent_fault_may_stay_away_and_excuses_no_other(source):
 def test_an_intermittent_fault_must_name_its_cause(source):
     source.path.with_suffix(".toml").write_text(INTERMITTENT.replace('cause = "SIGSEGV"\n', ""))
     with pytest.raises(UsageError, match="needs a status and a cause"):
-        Book([source])
+        Expectations([source])

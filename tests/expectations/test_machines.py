@@ -5,7 +5,7 @@ import pytest
 from harness.engine.catalogue import Source, builtin_folder
 from harness.environments.machines import machine_name
 from harness.errors import UsageError
-from harness.expectations.book import Book
+from harness.expectations.review import Expectations
 from harness.expectations.rewrite import rewrite
 from harness.expectations.rules import read_rules
 from harness.facts import ListedCase
@@ -55,7 +55,7 @@ def known(tmp_path):
 
 
 def expected(known, observed, machine):
-    return Book([Source(path=known.with_suffix(".py"), file="f.py")], machine).review(observed)[1] is None
+    return Expectations([Source(path=known.with_suffix(".py"), file="f.py")], machine).review(observed)[1] is None
 
 
 def update(known, cells, machine):

@@ -102,7 +102,7 @@ def changes_on_its_fifth_call():
 
 def dropout_that_stays_on():
     """mismatch"""
-    return Calls(lambda m, x: m.head(F.dropout(x, 0.5, training=True)), head=nn.Linear(12, 2)), torch.randn(2, 12)
+    return Calls(lambda m, x: F.dropout(x.tanh(), 0.5, training=True).exp()), torch.randn(2, 12)
 
 
 def other_keys_for_other_sizes():
@@ -149,7 +149,7 @@ def boxes_of_tied_scores():
 
 def sorted_labels():
     """pass"""
-    return Calls(lambda m, labels, x: x[labels.argsort(descending=True)]), (torch.arange(200) % 3, torch.randn(200))
+    return Calls(lambda m, labels, x: x[labels.sort(descending=True)[1]]), (torch.arange(200) % 3, torch.randn(200))
 
 
 def quantised_layers():
@@ -178,9 +178,9 @@ def keys_in_another_order():
 
     def forward(m, x):
         pairs = [("relu", x.relu()), ("x", x + 1), ('say "model.onnx"', x * 2)]
-        return dict(pairs if len(x) == 2 else reversed(pairs))
+        return dict(pairs if exporting() or x[0] > 0 else reversed(pairs))
 
-    return Calls(forward), torch.randn(2), torch.randn(3)
+    return Calls(forward), torch.rand(2), -torch.rand(3)
 
 
 def text_that_looks_like_the_call():

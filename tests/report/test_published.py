@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from harness.engine.catalogue import catalogue_sources
 from harness.environments.matrix import matrix
-from harness.expectations.book import Book
+from harness.expectations.review import Expectations
 from harness.results.folders import load_folders
 
 
@@ -18,10 +18,10 @@ def published():
 
 
 def test_every_release_is_there_and_as_expected(published):
-    book = Book(catalogue_sources(), "linux-x86_64")
+    expectations = Expectations(catalogue_sources(), "linux-x86_64")
     cells = [cell for cell in published.cells if not cell.swept]
     assert {cell.torch for cell in cells} >= set(matrix().versions)
-    assert [cell.key for cell in cells if cell.status == "harness_error" or book.review(cell)[1]] == []
+    assert [cell.key for cell in cells if cell.status == "harness_error" or expectations.review(cell)[1]] == []
     assert published.problems == ()
 
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from harness.cli.diff import command
 from harness.errors import UsageError
-from harness.results.diff import Verdict, diff, diff_releases, judge
+from harness.results.diff import ChangeKind, diff, diff_releases, judge
 from harness.results.diff_text import markdown
 from harness.results.storage import save
 from tests.results.invented import aten, cell, results
@@ -24,29 +24,29 @@ HONOURED, IGNORED = aten("pool", "1.12.0", "honoured"), aten("pool", "1.12.0", "
             cell(status="mismatch", cause="wrong values", detail="2"),
             None,
         ),
-        (PASS, REFUSED, Verdict.BROKEN),
-        (REFUSED, WRONG, Verdict.BROKEN),
-        (cell(status="inconclusive"), REFUSED, Verdict.BROKEN),
-        (cell(opset_requested=17), cell(opset_requested=17, opset=18), Verdict.BROKEN),
-        (HONOURED, IGNORED, Verdict.BROKEN),
-        (HONOURED, cell(status="export_error", export_type="ONNX_ATEN"), Verdict.BROKEN),
-        (REFUSED, cell(mode="leaked"), Verdict.BROKEN),
-        (IGNORED, cell(status="crash", export_type="ONNX_ATEN"), Verdict.BROKEN),
-        (IGNORED, HONOURED, Verdict.FIXED),
-        (WRONG, PASS, Verdict.FIXED),
-        (cell(status="export_error"), cell(status="unsupported", export_type="ONNX_FALLTHROUGH"), Verdict.CHANGED),
-        (cell(status="export_error"), REFUSED, Verdict.CHANGED),
-        (cell(status="export_error", export_type="ONNX_ATEN"), IGNORED, Verdict.CHANGED),
-        (cell(status="export_error", opset_requested=17), cell(opset_requested=17, opset=18), Verdict.CHANGED),
-        (WRONG, cell(status="inconclusive"), Verdict.CHANGED),
-        (REFUSED, cell(status="unsupported", detail="no Loop"), Verdict.CHANGED),
-        (PASS, None, Verdict.LOST),
-        (WRONG, cell(status="harness_error"), Verdict.LOST),
-        (PASS, cell(status="not_applicable"), Verdict.LOST),
-        (PASS, cell(status="inconclusive"), Verdict.LOST),
+        (PASS, REFUSED, ChangeKind.BROKEN),
+        (REFUSED, WRONG, ChangeKind.BROKEN),
+        (cell(status="inconclusive"), REFUSED, ChangeKind.BROKEN),
+        (cell(opset_requested=17), cell(opset_requested=17, opset=18), ChangeKind.BROKEN),
+        (HONOURED, IGNORED, ChangeKind.BROKEN),
+        (HONOURED, cell(status="export_error", export_type="ONNX_ATEN"), ChangeKind.BROKEN),
+        (REFUSED, cell(mode="leaked"), ChangeKind.BROKEN),
+        (IGNORED, cell(status="crash", export_type="ONNX_ATEN"), ChangeKind.BROKEN),
+        (IGNORED, HONOURED, ChangeKind.FIXED),
+        (WRONG, PASS, ChangeKind.FIXED),
+        (cell(status="export_error"), cell(status="unsupported", export_type="ONNX_FALLTHROUGH"), ChangeKind.CHANGED),
+        (cell(status="export_error"), REFUSED, ChangeKind.CHANGED),
+        (cell(status="export_error", export_type="ONNX_ATEN"), IGNORED, ChangeKind.CHANGED),
+        (cell(status="export_error", opset_requested=17), cell(opset_requested=17, opset=18), ChangeKind.CHANGED),
+        (WRONG, cell(status="inconclusive"), ChangeKind.CHANGED),
+        (REFUSED, cell(status="unsupported", detail="no Loop"), ChangeKind.CHANGED),
+        (PASS, None, ChangeKind.LOST),
+        (WRONG, cell(status="harness_error"), ChangeKind.LOST),
+        (PASS, cell(status="not_applicable"), ChangeKind.LOST),
+        (PASS, cell(status="inconclusive"), ChangeKind.LOST),
         (cell(status="not_applicable"), None, None),
-        (cell(status="harness_error"), PASS, Verdict.ADDED),
-        (None, WRONG, Verdict.ADDED),
+        (cell(status="harness_error"), PASS, ChangeKind.ADDED),
+        (None, WRONG, ChangeKind.ADDED),
     ],
 )
 def test_verdicts(old, new, verdict):
@@ -74,12 +74,12 @@ def test_only_a_break_or_a_loss_fails_the_command(tmp_path):
 
 def test_two_runs_of_one_release_each_are_compared_across_releases():
     result = diff(results(cell(torch="1.11.0")), results(cell(torch="1.12.0", status="crash")))
-    assert [change.verdict for change in result.changes] == [Verdict.BROKEN]
+    assert [change.verdict for change in result.changes] == [ChangeKind.BROKEN]
 
 
 def test_a_release_that_did_not_arrive_is_no_longer_covered():
     result = diff(results(cell(torch="1.11.0"), PASS), results(PASS, expected=("1.11.0",)))
-    assert ([change.verdict for change in result.changes], result.unchanged) == ([Verdict.LOST], 1)
+    assert ([change.verdict for change in result.changes], result.unchanged) == ([ChangeKind.LOST], 1)
     assert "no results arrived for torch 1.11.0" in markdown(result)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.errors import UsageError
-from harness.results.diff import Verdict, diff, diff_releases
+from harness.results.diff import ChangeKind, diff, diff_releases
 from harness.results.diff_text import summary
 from harness.results.gaps import with_gaps
 from harness.results.merge import merge
@@ -17,12 +17,12 @@ def verdicts(*cells):
 
 
 def test_a_sample_is_followed_to_its_new_number():
-    assert verdicts(swept("add", 2, "a", status="mismatch"), swept("add", 3, "b")) == [Verdict.BROKEN]
+    assert verdicts(swept("add", 2, "a", status="mismatch"), swept("add", 3, "b")) == [ChangeKind.BROKEN]
 
 
 def test_another_sample_under_the_same_number_is_no_regression():
     compared = diff(OLD, results(swept("add", 1, "c", status="mismatch"), swept("add", 2, "b")))
-    assert ([change.verdict for change in compared.changes], compared.is_worse) == ([Verdict.ADDED], False)
+    assert ([change.verdict for change in compared.changes], compared.is_worse) == ([ChangeKind.ADDED], False)
     assert summary(compared).endswith("1 unchanged, 1 not compared as their samples changed")
 
 
@@ -31,7 +31,7 @@ def test_another_sample_under_the_same_number_is_no_regression():
     [swept("sub", 1, "c"), swept("add", 1, "a", status="harness_error"), swept("add", 1, "c", status="not_applicable")],
 )
 def test_a_sample_that_nothing_replaces_is_no_longer_covered(other):
-    assert Verdict.LOST in verdicts(other, swept("add", 2, "b"))
+    assert ChangeKind.LOST in verdicts(other, swept("add", 2, "b"))
 
 
 def test_a_sweep_of_one_release_stays_out_of_the_step_to_another():

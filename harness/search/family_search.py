@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
 from harness.results.wording import release_name
-from harness.search.bench import Bench, Rejection, Target, target_of
+from harness.search.discoveries import Degree, Discovery, FailedDraw, Symptom, Tally
+from harness.search.draw_runner import DrawRunner, Rejection, Target, target_of
 from harness.search.draws import Draw
 from harness.search.families import Family
-from harness.search.findings import Degree, Failure, Finding, Symptom, Tally
 from harness.search.known import VAGUE
 from harness.search.sampling import Batch, Sample
 
@@ -20,12 +20,12 @@ RUNS_FOR_WRONG_ANSWER, RUNS_FOR_ERROR = 80, 25
 MOST_REJECTED = 30  # and as many again for each draw that eager took
 
 
-class Hunt:
-    def __init__(self, bench: Bench, family: Family, samples: Iterator[Sample], examples: int | None) -> None:
-        self.family, self._bench, self._samples, self._examples = family, bench, samples, examples
-        self.tally = Tally(family.name, release_name(bench.release.version, bench.release.variant))
+class FamilySearch:
+    def __init__(self, runner: DrawRunner, family: Family, samples: Iterator[Sample], examples: int | None) -> None:
+        self.family, self._runner, self._samples, self._examples = family, runner, samples, examples
+        self.tally = Tally(family.name, release_name(runner.release.version, runner.release.variant))
         self._unrun: list[Sample] = []
-        self.waiting: list[Failure] = []  # that no finding covers
+        self.waiting: list[FailedDraw] = []  # that no finding covers
 
     def take(self, jobs: int) -> list[Sample]:
         """The next draws to run: one of each strategy, or enough for all jobs. None once the family is finished."""
@@ -51,17 +51,17 @@ class Hunt:
             self.tally.statuses.update(cell.status for cell in cells)
             self._queue(sample.draw, self._reviewed(sample.draw, cells), sample.batch)
 
-    def most_urgent(self, *, wrong_answers_only: bool) -> Failure | None:
+    def most_urgent(self, *, wrong_answers_only: bool) -> FailedDraw | None:
         waiting = (each for each in self.waiting if each.is_wrong_answer or not wrong_answers_only)
         return min(waiting, key=self.urgency, default=None)
 
-    def urgency(self, failure: Failure) -> tuple[int, ...]:
+    def urgency(self, failure: FailedDraw) -> tuple[int, ...]:
         """Wrong answers unlike any so far come first. Then the gravest, and the most ordinary data."""
         unusual = sum(len(tensor.traits) for _, tensor in failure.draw.tensors if tensor.is_float)
         kind = not failure.is_wrong_answer, self._resembled(failure) is not None, failure.cell.status.rank
         return *kind, failure.symptom.degree is Degree.SLIGHT, failure.batch is not None, unusual, *failure.draw.size
 
-    def settle(self, failure: Failure, has_time: Callable[[], bool]) -> Finding | None:
+    def settle(self, failure: FailedDraw, has_time: Callable[[], bool]) -> Discovery | None:
         """Shrink a waiting failure, unless it is known or ours. None if it proves to be an earlier finding."""
         smaller, shrunk = failure, failure.batch is None
         if failure.batch and failure.symptom.is_new and has_time():
@@ -72,7 +72,7 @@ class Hunt:
         self.waiting = [each for each in self.waiting if each is not failure and not self._counted(each)]
         return None if earlier else finding
 
-    def _shrink(self, failure: Failure, batch: Batch, has_time: Callable[[], bool]) -> Draw:
+    def _shrink(self, failure: FailedDraw, batch: Batch, has_time: Callable[[], bool]) -> Draw:
         runs, most = itertools.count(), RUNS_FOR_WRONG_ANSWER if failure.is_wrong_answer else RUNS_FOR_ERROR
 
         def fails(draw: Draw) -> bool:
@@ -85,13 +85,13 @@ class Hunt:
 
         return batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE)
 
-    def _new_finding(self, failure: Failure, smaller: Draw, shrunk: bool) -> Finding:
+    def _new_finding(self, failure: FailedDraw, smaller: Draw, shrunk: bool) -> Discovery:
         """The shrunk draw is run in every way, which shows who else has the fault."""
         draw, cells = failure.draw, list(failure.beside)
         if smaller != draw and failure.recurs_in(smaller, again := self._run(smaller)):
             draw, cells = smaller, again
             self._queue(draw, cells, None)
-        finding = Finding(
+        finding = Discovery(
             family=self.family.name,
             draw=draw,
             symptom=failure.symptom,
@@ -103,7 +103,7 @@ class Hunt:
         return finding
 
     def _run(self, draw: Draw, *targets: Target) -> list[Cell]:
-        cells = self._bench.cells(draw, targets)
+        cells = self._runner.cells(draw, targets)
         return [] if isinstance(cells, Rejection) else self._reviewed(draw, cells)
 
     def _reviewed(self, draw: Draw, cells: list[Cell]) -> list[Cell]:
@@ -112,21 +112,21 @@ class Hunt:
 
     def _queue(self, draw: Draw, cells: list[Cell], batch: Batch | None) -> None:
         failures = [
-            Failure(draw, cell, tuple(cells), batch)
+            FailedDraw(draw, cell, tuple(cells), batch)
             for cell in cells
             if cell.status.failed or cell.status is Status.HARNESS_ERROR
         ]
         self.waiting += [each for each in failures if not self._counted(each)]
 
-    def _counted(self, failure: Failure) -> bool:
+    def _counted(self, failure: FailedDraw) -> bool:
         """Add the failure to the finding that stands for it, if there is one."""
         finding = self._covering(failure)
         if finding and failure.batch:
             finding.draws.add(failure.draw)
         return finding is not None
 
-    def _covering(self, failure: Failure) -> Finding | None:
+    def _covering(self, failure: FailedDraw) -> Discovery | None:
         return next((each for each in self.tally.findings if each.covers(failure)), None)
 
-    def _resembled(self, failure: Failure) -> Finding | None:
+    def _resembled(self, failure: FailedDraw) -> Discovery | None:
         return next((each for each in self.tally.findings if each.resembles(failure)), None)

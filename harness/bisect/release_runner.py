@@ -39,7 +39,7 @@ class Tried(Struct, frozen=True):
         return next(iter(errors(self.results)), "no cell ran")
 
 
-class Bench:
+class ReleaseRunner:
     """One package varies, and `settings` and `selection` hold the rest."""
 
     def __init__(self, package: str, settings: Settings, selection: Selection, ledger: Ledger) -> None:

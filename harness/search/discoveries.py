@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from harness.results.records import Cell, Difference, Known
 from harness.results.vocabulary import Status, Word
-from harness.search.bench import target_of
+from harness.search.draw_runner import target_of
 from harness.search.draws import Draw
 from harness.search.known import VAGUE
 from harness.search.sampling import Batch
@@ -52,7 +52,7 @@ class Symptom(Struct, frozen=True):
         return self.status.failed and self.known is None
 
 
-class Failure(Struct, frozen=True):
+class FailedDraw(Struct, frozen=True):
     draw: Draw
     cell: Cell
     beside: tuple[Cell, ...]  # all the draw's cells
@@ -70,7 +70,7 @@ class Failure(Struct, frozen=True):
         return any((target_of(cell), Symptom.of(draw, cell)) == (target_of(self.cell), self.symptom) for cell in cells)
 
 
-class Finding(Struct, kw_only=True):
+class Discovery(Struct, kw_only=True):
     """The simplest example of some failures."""
 
     family: str
@@ -81,13 +81,13 @@ class Finding(Struct, kw_only=True):
     shrunk: bool
     draws: set[Draw] = field(default_factory=set)  # that failed in this way
 
-    def resembles(self, failure: Failure) -> bool:
+    def resembles(self, failure: FailedDraw) -> bool:
         """Whether it may be the same fault. A draw that lacks a trait which shrinking had to leave has another."""
         if failure.symptom != self.symptom or target_of(failure.cell) not in map(target_of, self.cells):
             return False
         return not (self.shrunk and self.symptom.status in VAGUE) or self.draw.traits <= failure.draw.traits
 
-    def covers(self, failure: Failure) -> bool:
+    def covers(self, failure: FailedDraw) -> bool:
         """A wrong answer with further traits may owe itself to those, until shrinking shows that it does not."""
         doubtful = failure.is_wrong_answer and failure.batch and self.shrunk and self.draw.traits != failure.draw.traits
         return self.resembles(failure) and not doubtful
@@ -103,4 +103,4 @@ class Tally(Struct):
     rejection: str = ""  # why eager rejected the last of those
     finished: bool = False  # whether it ended by itself, and not with the budget
     statuses: collections.Counter[Status] = field(default_factory=collections.Counter)  # of the cells of `draws`
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Discovery] = field(default_factory=list)

@@ -11,7 +11,7 @@ from harness.results.records import Cell, Known
 from harness.results.vocabulary import ExportType, Mode, Status
 
 
-class Book:
+class Expectations:
     """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode count."""
 
     def __init__(self, sources: Iterable[Source], machine: str | None = None) -> None:

@@ -22,29 +22,29 @@ class Space(Struct, frozen=True, kw_only=True):
     runtimes: Sequence[str]
 
 
-def expand(boxes: Iterable[Where], space: Space) -> set[Point]:
+def expand(selectors: Iterable[Where], space: Space) -> set[Point]:
     return {
         Point(*values)
-        for box in boxes
+        for selector in selectors
         for values in itertools.product(
-            filter(box.has_case, space.cases),
-            filter(box.has_release, space.releases),
-            box.exporter or every_exporter(),
-            box.export_type or ExportType,
-            box.opset or space.opsets,
-            box.runtime or space.runtimes,
+            filter(selector.has_case, space.cases),
+            filter(selector.has_release, space.releases),
+            selector.exporter or every_exporter(),
+            selector.export_type or ExportType,
+            selector.opset or space.opsets,
+            selector.runtime or space.runtimes,
         )
     }
 
 
 def compress(points: Iterable[Point], space: Space) -> list[Where]:
     """Boxes that hold exactly these points of the space."""
-    boxes = [tuple(frozenset([value]) for value in point) for point in points]
+    selectors = [tuple(frozenset([value]) for value in point) for point in points]
     for axis in map(Point._fields.index, _MERGE_ORDER):
         merged: dict[tuple[Any, ...], frozenset[Any]] = collections.defaultdict(frozenset)
-        for box in boxes:
-            merged[box[:axis] + box[axis + 1 :]] |= box[axis]
-        boxes = [(*rest[:axis], values, *rest[axis:]) for rest, values in merged.items()]
+        for selector in selectors:
+            merged[selector[:axis] + selector[axis + 1 :]] |= selector[axis]
+        selectors = [(*rest[:axis], values, *rest[axis:]) for rest, values in merged.items()]
     written = [
         Where(
             case=_cases(cases, space.cases),
@@ -54,7 +54,7 @@ def compress(points: Iterable[Point], space: Space) -> list[Where]:
             opset=tuple(each for each in space.opsets if each in opsets),
             runtime=_unless_all(runtimes, space.runtimes),
         )
-        for cases, versions, exporters, types, opsets, runtimes in boxes
+        for cases, versions, exporters, types, opsets, runtimes in selectors
         for releases in _ranges(versions, space.releases)
     ]
     return sorted(written, key=repr)

@@ -50,15 +50,15 @@ def plain_case(source: Source, function: str, text: str = "") -> Case:
     return Case(source, ListedCase(name=function, function=function, variant=0, source=text, line=line))
 
 
-class Bench:
+class DrawRunner:
     """One torch release. Safe to use from several threads."""
 
     def __init__(self, session: Session, release: Release) -> None:
         self.session, self.release = session, release
         asked = plan.export_settings(session.settings, release, plain_case(Source(path=Path(), file=""), ""))
-        self.lacking = {setting: why for setting in asked if (why := unavailable(setting, release.abilities))}
+        self.lacking = {options: why for options in asked if (why := unavailable(options, release.abilities))}
         runtimes = plan.runtimes(session.settings, release)
-        self.targets = [(setting, runtime) for setting in asked if setting not in self.lacking for runtime in runtimes]
+        self.targets = [(options, runtime) for options in asked if options not in self.lacking for runtime in runtimes]
         self._lock, self._misspelt = threading.Lock(), dict[str, bool]()
 
     def place(self, draw: Draw) -> Path:
@@ -107,7 +107,9 @@ class Bench:
             return None
         environment = ensure(newest_torch())
         try:
-            with Bench(self.session, release_in(self.session, environment.torch, environment)).trial(draw) as trial:
+            with DrawRunner(self.session, release_in(self.session, environment.torch, environment)).trial(
+                draw
+            ) as trial:
                 return _absent_name(_eager_failure(trial))
         except BrokenEnvironmentError:
             return None
