@@ -9,13 +9,16 @@ from unittest import mock
 
 from harness.engine.pool import Pool
 from harness.environments.matrix import matrix
+from harness.sweep.database import NEEDS
 
 # The workers of other environments are seldom needed twice, and each holds hundreds of MB.
 KEPT_ENVIRONMENTS = {"torch112", list(matrix().torch)[-1], "onnx", "ort", "tvm"}
 
 
 def _variables():
-    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "HARNESS_HOME"))}
+    """Those that a worker could read. Only the controller runs uv and knows the store."""
+    unread = ("PYTEST_", "UV_", "HARNESS_HOME")
+    return {name: value for name, value in os.environ.items() if not name.startswith(unread)}
 
 
 class WarmWorkers:
@@ -25,7 +28,7 @@ class WarmWorkers:
     def serve(self, role):
         """Whether a kept worker is the same as one that the command would start now."""
         environment = role.environment
-        usual = environment.name in KEPT_ENVIRONMENTS and not environment.added and not role.salt
+        usual = environment.name in KEPT_ENVIRONMENTS and set(environment.added) <= set(NEEDS) and not role.salt
         return usual and _variables() == self._variables
 
     @contextlib.contextmanager

@@ -62,7 +62,8 @@ def made_up_environments():
 def bisect(project, wheels):
     project.write("my model.py", MODEL)
     flags = ("--package", "onnxruntime", "--torch", "1.12", "--exporter", "torchscript")
-    return lambda *ends: project.harness("bisect", "my model.py:relu", *flags, *ends, UV_FIND_LINKS=str(wheels))
+    project.environ["UV_FIND_LINKS"] = str(wheels)
+    return lambda *ends, run=project.harness: run("bisect", "my model.py:relu", *flags, *ends)
 
 
 @given(st.integers(2, 40), st.data())
@@ -114,7 +115,7 @@ EARLIER = '{"package": "torch", "before": null, "after": null, "change": null, "
 
 def test_an_end_that_cannot_be_installed_is_an_error(bisect, project):
     earlier = project.write("reports/latest/bisect.json", EARLIER)
-    done = bisect("--from", "89.0", "--to", "90.0")
+    done = bisect("--from", "89.0", "--to", "90.0", run=project.launch)
     assert done.code == 2
     assert "cannot try onnxruntime 89.0" in done.err
     assert earlier.read_text() == EARLIER  # no cell was finished, so the results beside it stay too

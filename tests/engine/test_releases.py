@@ -20,7 +20,7 @@ NEWEST = matrix().versions[-1]
         ("1.12.0", check_defaults, {}, []),
     ],
 )
-def test_the_workers_that_warm_up_first_are_ones_that_the_jobs_ask_for(version, defaults, flags, exporters):
-    with Session(read_settings(flags, defaults())) as session:
+def test_the_workers_that_warm_up_first_are_ones_that_the_jobs_ask_for(project, version, defaults, flags, exporters):
+    with project.entered(), Session(read_settings(flags, defaults())) as session:
         release = open_release(session, version)
         assert foreseen_roles(session.settings, release.environment) == [release.role(each) for each in exporters]

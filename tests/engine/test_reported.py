@@ -1,5 +1,6 @@
 """Kinds of fault that people have reported get the status that was measured for them."""
 
+import functools
 from pathlib import Path
 
 import pytest
@@ -53,11 +54,13 @@ EXPECTED = [
 
 @pytest.fixture(scope="module")
 def checked(new_project):
-    project, runs = new_project(), {}
+    """Runs one model under one exporter, once, in the runtimes that EXPECTED names for the two."""
 
-    def check(torch):
-        flags = ("--torch", torch, "--runtime", "ort,tvm,ort-noopt,reference", "--out", torch, "--no-workarounds")
-        return runs.get(torch) or runs.setdefault(torch, project.harness("check", REPORTED, *flags))
+    @functools.cache
+    def check(case, torch, exporter, *more_runtimes):
+        runtimes = {row[3] for row in EXPECTED if (row[0], row[2]) == (case, exporter) and torch in row[1]}
+        flags = ("--torch", torch, "--exporter", exporter, "--runtime", ",".join([*sorted(runtimes), *more_runtimes]))
+        return new_project().harness("check", f"{REPORTED}:{case}", *flags, "--no-workarounds")
 
     return check
 
@@ -71,11 +74,12 @@ def checked(new_project):
     ],
 )
 def test_status(checked, case, torch, exporter, runtime, status):
-    cell = checked(torch).cell(case=case, exporter=exporter, runtime=runtime)
+    cell = checked(case, torch, exporter).cell(case=case, exporter=exporter, runtime=runtime)
     assert cell["status"] == status, cell["detail"]
 
 
 def test_a_crash_names_its_stage(checked):
-    assert checked(OLD).values("stage", case="floor_divide_int_min", exporter=SCRIPT) == {"eager"}
-    assert checked(OLD).values("stage", case="empty_slice_assignment", exporter=SCRIPT) == {"export"}
-    assert checked(NEW).cell(case="floor_divide_int_min", exporter=SCRIPT, runtime="ort")["stage"] == "run"
+    others = ("tvm", "ort-noopt", "reference")
+    assert checked("floor_divide_int_min", OLD, SCRIPT, *others).values("stage") == {"eager"}
+    assert checked("empty_slice_assignment", OLD, SCRIPT, *others).values("stage") == {"export"}
+    assert checked("floor_divide_int_min", NEW, SCRIPT).cell(runtime="ort")["stage"] == "run"

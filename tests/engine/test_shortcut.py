@@ -42,9 +42,9 @@ def exports(session, release, case):
     ],
     ids=lambda value: value if isinstance(value, str) else "-".join(value) or "all",
 )
-def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(version, tags):
+def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(project, version, tags):
     settings, problems = Settings(exporters=("dynamo",), export_types=(ExportType.ONNX,), bulk=True), []
-    with Session(settings) as session, ThreadPoolExecutor(1 if tags else settings.jobs) as threads:
+    with project.entered(), Session(settings) as session, ThreadPoolExecutor(settings.jobs) as threads:
         fast = open_release(session, version)
         cases = select_cases(session, fast, Selection(catalogue_sources(), tags=tags), problems)
         untouched, shortened = (
@@ -69,10 +69,10 @@ def test_graphs_errors_and_warnings_are_those_of_an_untouched_process(version, t
         (bulk_defaults, {}, {"onnxscript": "0.0.1"}, False),
     ],
 )
-def test_only_bulk_commands_take_it_and_only_with_the_proven_packages(defaults, flags, changed, expected):
+def test_only_bulk_commands_take_it_and_only_with_the_proven_packages(project, defaults, flags, changed, expected):
     built = ensure(torch_spec(MARKED[-1]))
     environment = replace(built, inventory=replace(built.inventory, packages=built.inventory.packages | changed))
-    with Session(read_settings(flags, defaults())) as session:
+    with project.entered(), Session(read_settings(flags, defaults())) as session:
         assert release_in(session, MARKED[-1], environment).takes_shortcut("dynamo") is expected
 
 

@@ -71,8 +71,10 @@ def test_two_runtimes_that_are_wrong_alike_do_not_convict_the_exporter(elusive, 
 
 
 @pytest.mark.slow
-def test_rounding_under_a_strict_tolerance_is_nobodys_fault(explained):
-    done = explained(ELUSIVE, ("only_rounding",), "1.12.0", "--exporter", "torchscript", "--atol", "0")
+def test_rounding_under_a_strict_tolerance_is_nobodys_fault(project, pytestconfig):
+    target = f"{pytestconfig.rootpath / 'tests' / 'models' / ELUSIVE}:only_rounding"
+    done = project.launch("explain", target, "--torch", "1.12.0", "--exporter", "torchscript", "--atol", "0")
+    assert done.code == 0, done.err
     assert {(cell["status"], cell["blame"]["party"]) for cell in done.cells()} == {("mismatch", "unknown")}
     assert "rounding" in done.out
 

@@ -32,7 +32,7 @@ def whole(new_project):
 def test_three_shards_merge_into_the_whole(project, whole):
     for index in (1, 2, 3):
         assert project.harness("run", *FLAGS, "--shard", f"{index}/3", "--out", f"shard{index}").code == 0
-    merged = project.harness("report", "shard1", "shard2", "shard3", "--out", "merged")
+    merged = project.launch("report", "shard1", "shard2", "shard3", "--out", "merged")
     assert evidence(merged.folder) == evidence(whole.folder)
     assert "shard" in project.harness("report", "shard1", "shard3", "--out", "partial").err
 

@@ -73,7 +73,7 @@ def test_the_advice_works_when_it_is_pasted(checked, owner, python_of):
     assert advice["summary"].startswith("use export type ONNX_ATEN_FALLBACK, and repair the file")
     script = "import torch, models\nmodel, example = models.missing_operator()\n" + advice["call"]
     python_of("1.12", "-c", script, cwd=owner.folder)
-    assert owner.harness(*shlex.split(advice["command"])[1:]).code == 0
+    assert owner.launch(*shlex.split(advice["command"])[1:]).code == 0
     assert (owner.folder / "repaired.onnx").is_file()
 
 
