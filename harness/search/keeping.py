@@ -1,4 +1,4 @@
-"""Putting a finding in --out: its cells, its case and its script."""
+"""Write a finding to --out: its cells, its case and its script."""
 
 import re
 import threading
@@ -13,7 +13,7 @@ from harness.errors import HarnessError
 from harness.files import check_replaceable, check_writable, digest, is_ours, write_atomically
 from harness.repro import filing
 from harness.repro.export_script import export_script
-from harness.repro.filing import Filed, Filer
+from harness.repro.filing import Filer
 from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation
 from harness.results.records import Cell
@@ -26,25 +26,23 @@ _OUR_CASE = re.compile(r"\Aimport torch\s+def \w+_[0-9a-f]{8}\(\):")
 
 
 class Keeper:
-    """Safe to use from several threads."""
+    """Writes findings to the ledger and to --out. It is safe to use from several threads."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._filer, self._lock = ledger, Filer(), threading.Lock()
 
     def record(self, runner: DrawRunner, finding: Discovery) -> None:
-        """It runs nothing, so it also serves a search that is being stopped."""
+        """Save the finding's case and cells. This runs no job, so it works while a search is being stopped."""
         check_replaceable(runner.place(finding.draw), _OUR_CASE)
         write_atomically(runner.place(finding.draw), (IMPORTS + finding.draw.source).encode())
         with runner.trial(finding.draw) as trial, self._lock:
             self._ledger.add(trial, [*finding.passing, *finding.cells])
 
     def add_script(self, runner: DrawRunner, finding: Discovery) -> None:
-        """For the finding's first cell, and those that share its failed export."""
+        """Write a script for the finding's first cell, and link it from the cells that share its failed export."""
         first = finding.cells[0]
         with runner.trial(finding.draw) as trial:
-            filed = self._file(trial, finding, first)
-        notes = () if filed.path else (f"no script is offered: {filed.problem}",)
-        explanation = Explanation(repro=filed.repro, notes=notes)
+            explanation = self._file(trial, finding, first)
         finding.cells = [
             replace(cell, explanation=explanation)
             if cell is first or (cell.stage is Stage.EXPORT and target_of(cell)[0] == target_of(first)[0])
@@ -53,21 +51,28 @@ class Keeper:
         ]
         self.record(runner, finding)
 
-    def _file(self, trial: Trial, finding: Discovery, cell: Cell) -> Filed:
+    def _file(self, trial: Trial, finding: Discovery, cell: Cell) -> Explanation:
         draw, (options, runtime) = finding.draw, target_of(cell)
         if trial.release.host:
-            return Filed(problem=f"none can be written for {cell.exporter}")
+            return _no_script(f"none can be written for {cell.exporter}")
         again = trial.verified(options, runtime).finding
         if (again.status, again.stage) != (cell.status, cell.stage):
-            return Filed(problem="it does not end the same way twice")
+            return _no_script("it does not end the same way twice")
         try:
             script = export_script(trial, options, runtime, again, IMPORTS + draw.source, draw.function)
         except HarnessError as error:
-            return Filed(problem=str(error).removeprefix("no script is offered: "))
+            return Explanation(notes=(str(error),))
         party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN
-        words = [cell.case, cell.torch, cell.exporter, *[runtime] * (party is not Party.EXPORTER)]
+        words = [cell.case, cell.torch, cell.exporter]
+        if party is not Party.EXPORTER:
+            words.append(runtime)
         stem = "-".join([*words, digest(cell.key._replace(file=""))[:4]])
-        return self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
+        filed = self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
+        return Explanation(repro=filed.repro) if filed.path else _no_script(filed.problem)
+
+
+def _no_script(problem: str) -> Explanation:
+    return Explanation(notes=(f"no script is offered: {problem}",))
 
 
 def check_folders(out: Path) -> None:
