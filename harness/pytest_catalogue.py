@@ -1,4 +1,4 @@
-"""The catalogue as pytest tests, one for each cell: `pytest cases --torch 1.12 -n 2`.
+"""Run the catalogue as pytest tests, one for each cell: `pytest cases --torch 1.12 -n 2`.
 
 A test's id is FILE::CASE::CELL, so that xdist's loadscope keeps a case's cells on one worker. Cells
 travel on the test reports, so workers need share neither a store nor a folder with the controller.
@@ -73,7 +73,7 @@ def _restore(number: int, handler: Any) -> None:
 
 
 class Catalogue:
-    """The plugin proper, present only where the catalogue was asked for."""
+    """The plugin itself. It is registered only when pytest is given the catalogue's folder or a path in it."""
 
     def __init__(self, config: pytest.Config) -> None:
         flags = {flag.name: config.getoption(f"harness_{flag.name}") for flag in _FLAGS}
@@ -103,7 +103,7 @@ class Catalogue:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        """Environments are built before xdist's workers start, and where the progress can be seen."""
+        """Build the environments now, before xdist's workers start and while progress can still be seen."""
         with _as_exit():
             if not self._is_worker and not self.cases and self.ledger.problems:
                 raise HarnessError("\n".join(self.ledger.problems))
@@ -147,7 +147,7 @@ class Catalogue:
         if self.advising:
             self.ledger.cells.update(other_releases(self.ledger.cells.values()))
         results = self.ledger.results()
-        lines = [as_text(lambda out: print_totals(out, results)), *(f"error: {each}" for each in errors(results))]
+        lines = [as_text(lambda out: print_totals(out, results)), *(f"error: {problem}" for problem in errors(results))]
         if len(errors(results)) > min(stopped, 1):
             session.exitstatus = 2
         with _as_exit():
@@ -234,7 +234,7 @@ class CellTest(pytest.Item):
             pytest.xfail(f"{cell.mode if cell.status is Status.PASS else cell.status}: {cell.known.reason}")
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        """An expected failure needs no traceback, and pytest's takes longer than most cells do."""
+        """Give an expected failure no traceback, since pytest takes longer to write one than most cells take to run."""
         return str(excinfo.value) if excinfo.errisinstance(pytest.xfail.Exception) else super().repr_failure(excinfo)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -1,1 +1,1 @@
-"""Finding the release at which one cell changes."""
+"""Find the release at which one cell changes."""

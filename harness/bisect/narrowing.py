@@ -1,12 +1,12 @@
-"""Binary search over releases, some of which cannot be tried."""
+"""Do a binary search over releases, some of which cannot be tried."""
 
 from collections.abc import Callable, Sequence
 
 
 def narrow(releases: Sequence[str], changed: Callable[[str], bool | None]) -> list[str]:
-    """The last release found unchanged, any that could not be tried, and the first found changed.
+    """Return the last release found unchanged, any that could not be tried, and the first found changed.
 
-    The first of `releases` is known to be unchanged and the last changed. `changed` gives None to skip one.
+    The first of `releases` is known to be unchanged, and the last to be changed. `changed` returns None to skip one.
     """
     low, high, skipped = 0, len(releases) - 1, set[int]()
     while untried := [at for at in range(low + 1, high) if at not in skipped]:

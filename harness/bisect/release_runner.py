@@ -1,4 +1,4 @@
-"""Running cells with one release of a package, in environments that last no longer than they are needed."""
+"""Run cells with one release of a package, and remove each environment as soon as it has served."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,14 +24,14 @@ from harness.settings import Settings
 
 
 class Tried(Struct, frozen=True):
-    """What one release gave."""
+    """The results of running the selected cells with one release."""
 
     version: str
     results: Results
 
     @property
     def cells(self) -> list[Cell]:
-        """Those that are evidence."""
+        """Return the cells that count as evidence."""
         return [cell for cell in self.results.cells if cell.status.counts]
 
     @property
@@ -40,7 +40,7 @@ class Tried(Struct, frozen=True):
 
 
 class ReleaseRunner:
-    """One package varies, and `settings` and `selection` hold the rest."""
+    """Runs the same cells again and again, with only the release of one package varying."""
 
     def __init__(self, package: str, settings: Settings, selection: Selection, ledger: Ledger) -> None:
         self.package, self.settings, self.selection = package, settings, selection
@@ -50,14 +50,14 @@ class ReleaseRunner:
         self._remove(self._made)
 
     def spec(self, version: str, held: Sequence[str] = ()) -> Spec:
-        """The environment that holds this release."""
+        """Return the environment that holds this release."""
         for spec in _specs(self._settings(version, held)):
             if self.package in map(distribution, (*spec.packages, *spec.added)):
                 return spec
         raise UsageError(f"no selected runtime uses {self.package}: change --runtime or --package")
 
     def attempt(self, version: str, held: Sequence[str] = ()) -> Tried:
-        """`held` pins other packages."""
+        """Run the cells with this release. `held` holds pins for other packages."""
         settings, ledger = self._settings(version, held), Ledger()
         varying = folder_of(self.spec(version, held))
         self._made |= {folder for folder in map(folder_of, _specs(settings)) if not folder.exists()}
@@ -72,7 +72,7 @@ class ReleaseRunner:
         return tried
 
     def holdable(self, version: str, moved: dict[str, str], packages: dict[str, str]) -> list[str]:
-        """Pins for those of the `moved` packages that this release allows to stay as they are in `packages`."""
+        """Return pins that keep the `moved` packages at their versions in `packages`, where this release allows it."""
         spec = self.spec(version)
         if spec.torch is None or not moved:  # a runtime's environment already keeps its pins wherever they fit
             return []
@@ -85,7 +85,7 @@ class ReleaseRunner:
 
     def _settings(self, version: str, held: Sequence[str]) -> Settings:
         pins = [*held, *([] if self.package == "torch" else [f"{self.package}=={version}"])]
-        given = [each for each in self.settings.requirements if distribution(each) not in map(distribution, pins)]
+        given = [wanted for wanted in self.settings.requirements if distribution(wanted) not in map(distribution, pins)]
         torch = (version,) if self.package == "torch" else self.settings.torch
         return replace(self.settings, torch=torch, requirements=(*given, *pins))
 
@@ -96,8 +96,8 @@ class ReleaseRunner:
 
 
 def _specs(settings: Settings) -> list[Spec]:
-    """Every environment of the harness's own that a run needs."""
-    releases = [each for each in wanted_releases(settings) if isinstance(each, str)]
+    """Return each of the harness's own environments that a run needs."""
+    releases = [wanted for wanted in wanted_releases(settings) if isinstance(wanted, str)]
     constants = [READER, *(matrix().runtime_named(runtime).environment for runtime in settings.runtimes)]
     return [
         *(torch_spec(version, settings.requirements) for version in releases),

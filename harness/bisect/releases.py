@@ -1,4 +1,4 @@
-"""A package's releases, asked of uv's resolver so that the user's own index answers."""
+"""List a package's releases through uv's resolver, so that the user's own index answers."""
 
 import sys
 import tempfile
@@ -13,7 +13,7 @@ from harness.errors import UsageError
 
 
 def named_release(package: str, flag: str, text: str) -> str:
-    """The version that --from or --to stands for. torch's are spelt as for --torch."""
+    """Return the version that --from or --to stands for. A torch release is spelt as for --torch."""
     if package == "torch":
         first, *others = matrix().releases([text])
         if others:
@@ -26,10 +26,10 @@ def named_release(package: str, flag: str, text: str) -> str:
 
 
 def releases_between(package: str, oldest: str, newest: str, pythons: Iterable[str]) -> list[str]:
-    """Final releases strictly between two, oldest first, that have a wheel for one of these Pythons here."""
+    """Return the final releases strictly between two, oldest first, that have a wheel here for one of `pythons`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        # Stated here, a release's requirements need not be fetched, which can mean its whole wheel.
+        # With its metadata stated here, uv need not fetch a release's requirements, which can mean its whole wheel.
         (folder / "uv.toml").write_text(f'dependency-metadata = [{{ name = "{package}" }}]\n', encoding="utf-8")
         bounds = f"{package}>={oldest},<={newest},!={oldest},!={newest}"
         return sorted({found for python in set(pythons) for found in _matching(bounds, python, folder)}, key=Version)

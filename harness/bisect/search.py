@@ -1,4 +1,4 @@
-"""The search: both ends, then the releases between, then whether it was really this package."""
+"""Bisect one cell: try both ends, halve the range, then confirm that this package caused the change."""
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -49,15 +49,15 @@ def search(runner: ReleaseRunner, oldest: str, newest: str) -> Answer:
     first, last = differing[0]
     _focus(runner, first)
     tried = {oldest: _only(ends[0], first), newest: _only(ends[1], last)}
-    for each in tried.values():
-        _tell(runner, each)
+    for end in tried.values():
+        _tell(runner, end)
 
     def changed(version: str) -> bool | None:
         tried[version] = _tell(runner, runner.attempt(version))
         return outcome(tried[version].cells[0]) != outcome(first) if tried[version].cells else None
 
     with working(f"Listing the releases of {runner.package}"):
-        between = releases_between(runner.package, oldest, newest, (runner.spec(each).python for each in tried))
+        between = releases_between(runner.package, oldest, newest, (runner.spec(end).python for end in tried))
     before, *skipped, after = narrow([oldest, *between, newest], changed)
     answer = _confirmed(runner, tried[before], tried[after])
     return replace(
@@ -77,7 +77,7 @@ def _end(runner: ReleaseRunner, version: str) -> Tried:
 
 
 def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
-    """Each torch release comes with its own companions, so try the later one with the earlier one's."""
+    """Check that no other package caused the change, by trying the later release with the earlier one's packages."""
     old, moved = before.cells[0], _moved(runner, before, after)
     were = {name: was for name, (was, now) in moved.items() if was and now}
     if held := runner.holdable(after.version, were, _packages(runner, before)):
@@ -100,9 +100,9 @@ def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
 
 
 def _packages(runner: ReleaseRunner, tried: Tried) -> dict[str, str]:
-    """What was installed beside the package that varies."""
+    """Return the versions of all that is installed in the environment of the package that varies."""
     records = (tried.results.environments[key] for key in tried.cells[0].environments)
-    record = next((each for each in records if runner.package in each.packages), None)
+    record = next((found for found in records if runner.package in found.packages), None)
     if record is None:  # the export failed, so no runtime was asked
         return {}
     return {"python": record.python, **{name: Version(version).public for name, version in record.packages.items()}}
@@ -115,7 +115,7 @@ def _moved(runner: ReleaseRunner, before: Tried, after: Tried) -> dict[str, tupl
 
 
 def _focus(runner: ReleaseRunner, cell: Cell) -> None:
-    source = next(each for each in runner.selection.sources if each.file == cell.file)
+    source = next(source for source in runner.selection.sources if source.file == cell.file)
     runner.selection = Selection((replace(source, name=cell.case),))
     runner.settings = replace(
         runner.settings,

@@ -1,4 +1,4 @@
-"""Trying out a new environment. A run needs none of this, since each worker's warm-up is its canary."""
+"""Try out a new environment. A run does not need this, since each worker's warm-up is its canary."""
 
 from harness.engine.graph import runtime_role
 from harness.engine.pool import Role
@@ -10,11 +10,11 @@ from harness.environments.specs import Spec
 
 
 def canary(session: Session, spec: Spec, environment: Environment) -> str | None:
-    """Why one of the environment's exporters or runtimes fails on a trivial model, if one does."""
+    """Say why one of the environment's exporters or runtimes fails on a trivial model, if one does."""
     hosts = [name for name, host in matrix().host.items() if host.environment == spec.name]
     releases = [open_release(session, wanted) for wanted in ([spec.torch] if spec.torch else hosts)]
     roles: list[object] = [release.role(name) for release in releases for name in release.abilities.opsets]
-    runtimes = [name for name, each in matrix().runtime.items() if each.environment == spec.name]
+    runtimes = [name for name, runtime in matrix().runtime.items() if runtime.environment == spec.name]
     # Another build may lack what the later ones need, as old ORT wheels lack the library of `ort-c`.
     roles += [runtime_role(session, name) for name in (runtimes[:1] if spec.has_own_runtime else runtimes)]
     try:

@@ -1,4 +1,4 @@
-"""A fork of a warm worker. It is that worker's child, so only that worker can say how it ended."""
+"""Control a fork of a warm worker. The fork is that worker's child, so only that worker can say how it ended."""
 
 import contextlib
 import os
@@ -12,12 +12,16 @@ UNKNOWN_EXIT = 256  # no process exits with it
 
 
 def can_fork() -> bool:
-    """On macOS, system libraries that torch and TVM load can abort a forked child. Workers decide alike."""
+    """Say whether workers may fork.
+
+    On macOS, system libraries that torch and TVM load can abort a forked child. `CAN_FORK` in workers/processes.py must
+    agree.
+    """
     return hasattr(os, "fork") and sys.platform != "darwin" and not os.environ.get("HARNESS_NO_FORK")
 
 
 class Fork:
-    """As much of subprocess.Popen as a worker needs. `ask` takes a request to the parent, and gives its answer."""
+    """The part of subprocess.Popen that a worker needs. `ask` sends a request to the parent and returns its answer."""
 
     def __init__(self, handover: socket.socket, ask: Callable[[dict[str, int]], int | None]) -> None:
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
@@ -30,13 +34,19 @@ class Fork:
         self._code: int | None = None
 
     def poll(self) -> int | None:
-        """Between jobs it writes nothing, so a pipe that can be read has closed."""
+        """Return the exit code, or None if the fork lives.
+
+        It writes nothing between jobs, so a pipe that can be read has closed.
+        """
         with selectors.DefaultSelector() as selector:
             selector.register(self.stdout, selectors.EVENT_READ)
             return self.wait() if selector.select(0) else None
 
     def wait(self) -> int:
-        """Once it is dying. If the parent went first, nobody knows how it ended."""
+        """Return the exit code.
+
+        Call this only after the pipe has closed. The code is UNKNOWN_EXIT if the parent ended first.
+        """
         if self._code is None:
             pid, self.pid = self.pid, None
             code = None if pid is None else self._ask({"reap": pid})

@@ -1,4 +1,4 @@
-"""Work that several threads may ask for, and that is done once."""
+"""Do a piece of work once, however many threads ask for it."""
 
 import contextlib
 import threading

@@ -1,4 +1,4 @@
-"""Warm workers, started on demand and used again."""
+"""The pool starts workers on demand, and keeps them warm for later jobs."""
 
 import collections
 import contextlib
@@ -26,7 +26,7 @@ class Role(Struct, frozen=True):
 
     environment: Environment
     warm_up: Call[None]
-    salt: str = ""  # of anything else that its jobs depend on
+    salt: str = ""  # a digest of anything else that its jobs depend on
 
     @property
     def key(self) -> str:
@@ -66,7 +66,7 @@ class Pool:
         return reply
 
     def canary(self, role: Role) -> str | None:
-        """Why workers of this role cannot start, if they cannot."""
+        """Say why workers of this role cannot start, or return None if they can."""
         worker = self._take(role)
         if isinstance(worker, str):
             return worker
@@ -115,7 +115,7 @@ class Pool:
         return worker
 
     def _known(self, key: str) -> Worker | str | None:
-        """An idle worker, or why there will be none."""
+        """Return an idle worker, or the reason why this role has none, or None if one must be started."""
         while True:
             with self._lock:
                 if self._stopped:

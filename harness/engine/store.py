@@ -1,4 +1,4 @@
-"""Finished jobs, addressed by what went into them. Several processes may share one store.
+"""The store keeps finished jobs, addressed by what went into them. Several processes may share one store.
 
 entries/KEY       a checksum, then the worker's reply
 bundles/DIGEST/   the files of a reply, named by their content and never changed
@@ -38,7 +38,7 @@ class Store:
             self.scratch.mkdir()
 
     def get(self, key: str) -> tuple[Reply, Path] | None:
-        """The reply and the folder of its files. None if it is absent, damaged, or read a file that has changed."""
+        """Return a reply and the folder of its files, or None if it is absent, damaged or read a file that changed."""
         entry = self.root / "entries" / key
         try:
             checksum, _, content = entry.read_bytes().partition(b"\n")
@@ -97,7 +97,7 @@ class Store:
             yield
 
     def _sweep_scratch(self) -> float:
-        """When the oldest run that is still going began."""
+        """Remove the scratch folders of runs that have ended, and return when the oldest live run began."""
         oldest = float("inf")
         for path in (self.root / "scratch").glob("*.lock"):
             try:
@@ -111,17 +111,17 @@ class Store:
         return oldest
 
     def _trim(self, oldest_live: float) -> int:
-        """Remove what was used longest ago, but nothing that a live run may hold. Returns the size left."""
+        """Remove what was used longest ago, but nothing that a live run may hold. Return the size that is left."""
         paths = [*(self.root / "entries").iterdir(), *(self.root / "bundles").iterdir()]
         items = sorted((path.stat().st_mtime, _size(path), path) for path in paths)
-        size = sum(each for _, each, _ in items)
+        size = sum(taken for _, taken, _ in items)
         target = self._limit * 0.8 if size > self._limit else size
-        for _, each, path in items:
+        for _, taken, path in items:
             if size <= target:
                 break
             if path.stat().st_mtime < oldest_live - 2:  # file times can be that coarse
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-                size -= each
+                size -= taken
         return size
 
 

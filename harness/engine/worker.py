@@ -1,4 +1,4 @@
-"""The controller's end of a worker process."""
+"""This is the controller's end of a worker process."""
 
 import contextlib
 import os
@@ -55,7 +55,7 @@ class Worker:
         return self._ask(_request(call, folder, timeout=timeout, memory=memory), timeout + GRACE_SECONDS)
 
     def hang_up(self) -> None:
-        """A worker ends its job and itself when its input closes."""
+        """Close the worker's input, which makes it end its job and then itself."""
         assert self._process.stdin is not None
         with contextlib.suppress(OSError):
             self._process.stdin.close()
@@ -108,7 +108,10 @@ class Worker:
 
 
 class Origin(Worker):
-    """A new interpreter. Once warm, it forks the workers of its role, or without a fork is one itself."""
+    """A new interpreter.
+
+    Once warm, it forks the workers of its role. Where there is no fork, it is the worker itself.
+    """
 
     def __init__(self, environment: Environment, folder: Path) -> None:
         self._folder, self._warm, self._lock = folder, False, threading.Lock()
@@ -130,7 +133,7 @@ class Origin(Worker):
         super().__init__(self._leader)
 
     def warm_up(self, call: Call[Any]) -> Reply | None:
-        """How the canary failed, if it did."""
+        """Run the warm-up, which is the canary. Return how it failed, or None if it passed."""
         reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), WARM_UP_SECONDS)
         self._warm = reply.end is End.DONE
         if self._warm:
@@ -143,7 +146,10 @@ class Origin(Worker):
         return Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
 
     def fork(self) -> Worker | None:
-        """For one thread at a time, so that each fork takes the pipes that were sent for it."""
+        """Fork a worker.
+
+        Call this from one thread at a time, so that each fork takes the pipes that were sent for it.
+        """
         process = Fork(self._handover, self._number)
         worker = Worker(process)
         if process.pid is None:
@@ -152,7 +158,7 @@ class Origin(Worker):
         return worker
 
     def close(self) -> None:
-        """Hang up on its forks first: it waits for them."""
+        """End the process. Hang up on its forks before calling this, since it waits for them."""
         self.hang_up()
         try:
             self._leader.wait(2 if self._warm else 0)  # it does not listen while it warms up
@@ -174,7 +180,11 @@ class Origin(Worker):
 
 
 def _bytecode_options(environment: Environment) -> list[str]:
-    """Python keeps bytecode that `ulimit -f` or a full disk has cut short, and every later import of it then fails."""
+    """Return Python's options for bytecode.
+
+    None is written under `ulimit -f` or on a full disk: Python keeps a file that was cut short, and every later import
+    of it fails.
+    """
     at_risk = shutil.disk_usage(environment.bytecode.parent).free < ROOM_FOR_BYTECODE
     if sys.platform != "win32":
         import resource

@@ -1,1 +1,1 @@
-"""The interpreters that workers run in: which exist, and how they are built."""
+"""This package lists and builds the environments that workers run in."""

@@ -1,4 +1,4 @@
-"""Building, listing and removing the harness's own environments."""
+"""Build, list and remove the harness's own environments."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ class _Ready(msgspec.Struct, frozen=True):
 
 
 def ensure(spec: Spec) -> Environment:
-    """The environment, built first if need be. Of two processes that want it, one builds and one waits."""
+    """Return the environment, and build it first if need be. If two processes want it, one builds and one waits."""
     folder = folder_of(spec)
     if not _is_outdated(folder) and (found := _open(folder)):
         return found
@@ -59,7 +59,7 @@ def built() -> list[Environment]:
 
 
 def folders() -> list[Path]:
-    """Every environment's folder, the half built included."""
+    """Return the folder of every environment, including those that are half built."""
     return sorted(path for path in _root().glob("*") if path.is_dir())
 
 
@@ -70,7 +70,7 @@ def remove(folder: Path) -> None:
 
 
 def _root() -> Path:
-    """Bytecode is filed by its source's path, so homes that link to one folder must reach it by one path."""
+    """Return the environments' folder with links resolved, since Python files bytecode by the path of its source."""
     return (home() / "environments").resolve()
 
 

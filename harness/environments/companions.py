@@ -1,4 +1,4 @@
-"""Choosing releases of --with packages that work with an environment's torch, and checking that they do."""
+"""Choose releases of --with packages that work with an environment's torch, and check that they do."""
 
 import datetime
 import importlib.metadata
@@ -22,16 +22,20 @@ _FOR_OLD_NUMPY = "compiled using NumPy 1.x"  # numpy only prints it, and some mo
 
 
 def resolutions(spec: Spec, python: Path) -> Iterator[str]:
-    """Pins to try: today's, then those of ever earlier dates, back to the torch release's own."""
+    """Yield the pins to try: today's, then those of ever earlier dates, back to the torch release's own date."""
     if spec.locked:
         yield spec.pins
         return
     wanted = [*spec.packages, *spec.added]
-    open_ended = [distribution(each) for each in spec.added if _is_open(each)]
-    fixed = {distribution(each) for each in spec.added} - set(open_ended)
+    open_ended = [distribution(requirement) for requirement in spec.added if _is_open(requirement)]
+    fixed = {distribution(requirement) for requirement in spec.added} - set(open_ended)
     # Naming a package without a version asks for its newest release, so its pin is no preference.
     prefer = "\n".join(line for line in spec.pins.splitlines() if line.partition("==")[0] not in open_ended)
-    limits = [each for each in matrix().limits(spec.torch) if distribution(each) not in fixed] if spec.torch else []
+    limits = (
+        [requirement for requirement in matrix().limits(spec.torch) if distribution(requirement) not in fixed]
+        if spec.torch
+        else []
+    )
     previous = resolve(wanted, python, prefer=prefer, limits=limits)
     yield previous
     if spec.has_own_runtime:
@@ -53,11 +57,11 @@ def resolutions(spec: Spec, python: Path) -> Iterator[str]:
 
 
 def objection(spec: Spec, folder: Path, python: Path) -> str | None:
-    """Why the installed --with packages do not work with this torch, or a runtime's build with its packages."""
+    """Say why the --with packages do not work with this torch, or a runtime's build with its packages, if so."""
     if not (spec.has_own_runtime or (spec.torch and spec.added)):
         return None
     site = [str(path) for path in (*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages"))]
-    installed = {distribution(each.name): each for each in importlib.metadata.distributions(path=site)}
+    installed = {distribution(package.name): package for package in importlib.metadata.distributions(path=site)}
     torch, modules = spec.torch and installed["torch"].version, []
     for requirement in filter(_is_open, spec.added) if torch else spec.added:
         package = installed.get(distribution(requirement))
@@ -83,7 +87,7 @@ def objection(spec: Spec, folder: Path, python: Path) -> str | None:
 
 
 def _why_it_failed(traceback: str) -> str:
-    """The last line, or where that names only an exception's type, the last line that has a message too."""
+    """Return the traceback's last line. If that is only a type's name, add the last line that has a message."""
     lines = traceback.strip().splitlines() or ["importing it crashed"]
     if " " in lines[-1]:
         return lines[-1]
@@ -92,4 +96,4 @@ def _why_it_failed(traceback: str) -> str:
 
 def _is_open(requirement: str) -> bool:
     parsed = Requirement(requirement)
-    return not parsed.url and not any(each.operator in ("==", "===", "~=") for each in parsed.specifier)
+    return not parsed.url and not any(clause.operator in ("==", "===", "~=") for clause in parsed.specifier)

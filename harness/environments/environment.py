@@ -1,4 +1,4 @@
-"""An interpreter that is ready for workers."""
+"""An environment is an interpreter that is ready for workers."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ _PROBE = Path(__file__).parent.parent / "workers" / "probe.py"
 
 
 class Inventory(msgspec.Struct, frozen=True):
-    """What workers/probe.py finds."""
+    """The facts that workers/probe.py finds out about an interpreter."""
 
     python: str
     platform: str
@@ -48,7 +48,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def remedy(self) -> str:
-        """What to do when it is broken."""
+        """Tell the user what to do if this environment is broken."""
         if self.folder is None:
             return "Mend that interpreter's packages, or use --torch for an environment of the harness's own"
         if self.added:
@@ -60,7 +60,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def worker_environ(*, own: bool) -> dict[str, str]:
-    """The variables of a worker. Only the user's `own` interpreter sees the user's Python settings."""
+    """Return a worker's environment variables. Only the user's `own` interpreter sees their Python settings."""
     hidden = ("PYTHONDONTWRITEBYTECODE", "PYTHONWARNINGS", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTEST_CURRENT_TEST")
     environ = {name: value for name, value in os.environ.items() if name not in hidden}
     if not own:
@@ -99,7 +99,7 @@ def take_inventory(python: Path, *, own: bool) -> Inventory:
 
 
 def own_environment(path: Path) -> Environment:
-    """The user's interpreter, or the one in their virtual environment."""
+    """Describe the user's own interpreter. `path` is the interpreter or its virtual environment."""
     python = (interpreter_in(path) if path.is_dir() else path).absolute()
     if not python.exists():
         raise UsageError(f"--python {path} is neither an interpreter nor a virtual environment")

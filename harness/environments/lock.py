@@ -1,4 +1,4 @@
-"""Resolving the committed constraints."""
+"""Resolve the constraints that are committed for each matrix entry."""
 
 import datetime
 from pathlib import Path

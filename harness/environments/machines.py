@@ -1,4 +1,4 @@
-"""Kinds of machine, each named by its system and processor: "linux-x86_64", "macos-arm64"."""
+"""Name kinds of machine by their system and processor, as in "linux-x86_64" and "macos-arm64"."""
 
 import platform
 import sys
@@ -9,7 +9,7 @@ _SYNONYMS = {"darwin": "macos", "win32": "windows", "amd64": "x86_64", "aarch64"
 
 
 def machine_name(text: str) -> str:
-    """Our spelling of a system, a processor, or both as an inventory has them: "darwin-arm64", "win32-AMD64"."""
+    """Normalise the name of a system, a processor or both, such as "darwin-arm64" or "win32-AMD64"."""
     return "-".join(_SYNONYMS.get(part, part) for part in text.lower().replace("x86-64", "x86_64").split("-"))
 
 
@@ -22,5 +22,5 @@ def machine_choices() -> tuple[str, ...]:
 
 
 def is_kind_of(machine: str, kind: str) -> bool:
-    """Whether a machine is of a kind, which names a system, a processor or both."""
+    """Say whether a machine is of a kind, which names a system, a processor or both."""
     return machine_name(kind) in (machine, *machine.split("-"))

@@ -1,4 +1,4 @@
-"""matrix.toml, and the names people give its entries."""
+"""Read matrix.toml, and resolve the names that users give its entries."""
 
 import datetime
 import functools
@@ -92,7 +92,7 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def hosted(self) -> dict[str, Host]:
-        """The host of each exporter name that has one, variants included."""
+        """Return the host of each exporter name that has one, variants included."""
         return {name: host for key, host in self.host.items() for name in (key, *host.variants)}
 
     def runtime_named(self, name: str) -> Runtime:
@@ -108,7 +108,7 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def releases(self, spellings: Iterable[str]) -> list[str]:
-        """The torch versions that --torch values stand for, oldest first."""
+        """Return the torch versions that --torch values stand for, oldest first."""
         return sorted({version for text in spellings for version in self._release(text)}, key=Version)
 
     def _release(self, text: str) -> list[str]:
@@ -127,13 +127,13 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
         raise unknown("torch", text, ["latest", "all", *self.torch, *self.versions])
 
     def nearest(self, version: str) -> str:
-        """The entry whose Python and companions suit a release: its own minor's, else the next older."""
+        """Return the entry whose Python and companions suit a release: that of its own minor, else the next older."""
         minor = Version(version).release[:2]
         older = [name for name, entry in self.torch.items() if Version(entry.version).release[:2] <= minor]
         return older[-1] if older else next(iter(self.torch))
 
     def limits(self, version: str) -> list[str]:
-        return [each.limit for each in self.companion if SpecifierSet(each.torch).contains(version, prereleases=True)]
+        return [rule.limit for rule in self.companion if SpecifierSet(rule.torch).contains(version, prereleases=True)]
 
 
 @functools.cache
@@ -146,7 +146,7 @@ def constraints_path(name: str) -> Path:
 
 
 def distribution(requirement: str) -> str:
-    """The normalised name of the package that a requirement, or a wheel's path, is for."""
+    """Return the normalised name of the package that a requirement, or a wheel's path, is for."""
     if requirement.lower().endswith(".whl") and " @ " not in requirement:
         return canonicalize_name(os.path.basename(requirement).split("-")[0])
     return canonicalize_name(Requirement(requirement).name)

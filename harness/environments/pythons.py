@@ -1,4 +1,4 @@
-"""Finding an interpreter of a given version."""
+"""Find an interpreter of a given Python version."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from harness.errors import BrokenEnvironmentError
 
 
 def find_python(version: str) -> Path:
-    """A working Python such as "3.10", which uv downloads where the machine has none."""
+    """Return a working Python of a version such as "3.10". uv downloads one if the machine has none."""
     for candidate in _candidates(version):
         if _version_of(candidate) == version:
             return candidate
@@ -27,9 +27,12 @@ def find_python(version: str) -> Path:
 
 
 def interpreter_in(path: Path) -> Path:
-    """The interpreter of a virtual or conda environment. Links stay, since they mark the environment."""
+    """Return the interpreter of a virtual or conda environment.
+
+    Links are not resolved, as they mark the environment.
+    """
     inside = [path / "bin" / "python", path / "Scripts" / "python.exe", path / "python.exe"]
-    return next((each for each in inside if each.exists()), inside[os.name == "nt"])
+    return next((python for python in inside if python.exists()), inside[os.name == "nt"])
 
 
 def _candidates(version: str) -> Iterator[Path]:

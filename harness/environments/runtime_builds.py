@@ -1,4 +1,4 @@
-"""Choosing a Python and packages for a build of a runtime that --with names.
+"""Choose a Python and packages for a build of a runtime that --with names.
 
 An old build often allows newer packages than it works with, so its requirements alone do not decide.
 """
@@ -17,7 +17,7 @@ OLD_NUMPY = "numpy<2"  # a module that was compiled for numpy 1 does not load wi
 
 
 def python_for(spec: Spec) -> str:
-    """The environment's own Python, or else the matrix's newest older one for which the build has a wheel."""
+    """Return the environment's own Python, or else the matrix's newest older one for which the build has a wheel."""
     older = {entry.python for entry in matrix().torch.values() if Version(entry.python) < Version(spec.python)}
     for python in (spec.python, *sorted(older, key=Version, reverse=True)):
         try:
@@ -29,7 +29,7 @@ def python_for(spec: Spec) -> str:
 
 
 def older_resolutions(spec: Spec, python: Path, newest: str) -> Iterator[str]:
-    """Pins to try when `newest` do not work: with numpy 1, then with each older release of a linked package."""
+    """Yield the pins to try when `newest` fail: with numpy 1, then with each older release of a linked package."""
 
     def within(limit: str) -> str | None:
         try:

@@ -1,4 +1,4 @@
-"""What an environment should hold, worked out before anything is installed."""
+"""Work out what an environment should hold, before anything is installed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,12 +28,12 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     @property
     def has_own_runtime(self) -> bool:
-        """Whether --with put another build of a runtime in it."""
-        return any(_runtime_named(each) for each in self.added)
+        """Say whether --with put another build of a runtime in this environment."""
+        return any(_runtime_named(requirement) for requirement in self.added)
 
     @property
     def folder_name(self) -> str:
-        wheels = [file_digest(path) for each in self.added if (path := _local_path(each))]
+        wheels = [file_digest(path) for requirement in self.added if (path := _local_path(requirement))]
         return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels, *self.setup)[:8]}"
 
     @property
@@ -42,7 +42,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
 
 def torch_spec(version: str, requirements: Sequence[str] = ()) -> Spec:
-    """The environment of one torch release, with those of the --with requirements that belong in it."""
+    """Describe the environment of one torch release, with those of the --with requirements that belong in it."""
     name = matrix().nearest(version)
     entry = matrix().torch[name]
     added = for_torch(requirements)
@@ -66,7 +66,7 @@ def newest_torch() -> Spec:
 
 def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     entry = matrix().constant[name]
-    build = tuple(each for each in requirements if _runtime_named(each) == name)
+    build = tuple(requirement for requirement in requirements if _runtime_named(requirement) == name)
     runs_models = any(host.environment == name for host in matrix().host.values())
     added = for_torch(requirements) if runs_models else build
     kept = [package for package in entry.packages if not (build and distribution(package) in entry.builds)]
@@ -85,18 +85,18 @@ def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
 
 
 def named_spec(name: str, requirements: Sequence[str] = ()) -> list[Spec]:
-    """The environments that a name on the command line stands for."""
+    """Return the environments that a name on the command line stands for."""
     if name.lower() in matrix().constant:
         return [constant_spec(name.lower(), requirements)]
     return [torch_spec(version, requirements) for version in matrix().releases([name])]
 
 
 def for_torch(requirements: Sequence[str]) -> tuple[str, ...]:
-    return tuple(each for each in requirements if _runtime_named(each) is None)
+    return tuple(requirement for requirement in requirements if _runtime_named(requirement) is None)
 
 
 def checked_requirement(text: str) -> str:
-    """One --with value, in the spelling that uv is given."""
+    """Check one --with value, and return it in the spelling that uv takes."""
     text = text.strip()
     if text.lower().endswith(".whl") and " @ " not in text:
         text = f"{distribution(text)} @ {Path(text).expanduser().resolve().as_uri()}"
@@ -115,7 +115,7 @@ def _differences() -> Machine:
 
 
 def _packages_here(name: str, packages: Sequence[str]) -> list[str]:
-    """An entry's packages, without the versions that this machine's own pins replace."""
+    """Return an entry's packages, without the versions that this machine's own pins replace."""
     replaced = set(map(distribution, _differences().pins.get(name, ())))
     return [distribution(package) if distribution(package) in replaced else package for package in packages]
 
@@ -138,8 +138,8 @@ def _runtime_named(requirement: str) -> str | None:
 
 
 def _without(packages: Sequence[str], overrides: Sequence[str]) -> tuple[str, ...]:
-    """An override replaces the matrix's own line, unless it names no version."""
-    replaced = {distribution(each) for each in overrides if Requirement(each).specifier or Requirement(each).url}
+    """Drop the packages that `overrides` replace. An override that names no version replaces nothing."""
+    replaced = {distribution(text) for text in overrides if Requirement(text).specifier or Requirement(text).url}
     return tuple(package for package in packages if distribution(package) not in replaced)
 
 

@@ -1,4 +1,4 @@
-"""Making old shared libraries load on glibc 2.41 and later.
+"""Make old shared libraries load on glibc 2.41 and later.
 
 A library's PT_GNU_STACK header says whether it needs an executable stack. Up to torch 1.12, libtorch_cpu.so asks for
 one by an accident of its build. Older glibc obliges, and 2.41 refuses to load the library.
@@ -24,7 +24,7 @@ def clear_executable_stacks(folder: Path) -> None:
 
 
 def _cleared_header(library: Path) -> tuple[int, bytes] | None:
-    """The offset of a header that asks for an executable stack, and the bytes to put there."""
+    """Return the offset of a header that asks for an executable stack, and the bytes to put there."""
     # Every command imports this module, and only a build needs the parser.
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile

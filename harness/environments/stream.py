@@ -1,4 +1,4 @@
-"""Running an installer while its output feeds the progress display."""
+"""Run an installer, and feed its output to the progress display."""
 
 import contextlib
 import subprocess
@@ -15,7 +15,7 @@ def stream(
     cwd: Path | None = None,
     on_line: Callable[[str], object] = str,
 ) -> tuple[int, str]:
-    """The exit status and all that was printed. An interruption ends the command's children too."""
+    """Run a command, and return its exit status and output. An interruption ends the command's children too."""
     lines = []
     # From the temporary folder, so that the settings of the user's project ([tool.uv]) do not apply.
     with subprocess.Popen(
@@ -35,9 +35,9 @@ def stream(
         except BaseException:
             with contextlib.suppress(psutil.Error):
                 leader = psutil.Process(process.pid)
-                for each in [leader, *leader.children(recursive=True)]:
+                for member in [leader, *leader.children(recursive=True)]:
                     with contextlib.suppress(psutil.Error):
-                        each.kill()
+                        member.kill()
             raise
     return process.returncode, "".join(lines)
 

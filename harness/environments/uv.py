@@ -1,4 +1,4 @@
-"""Calling uv."""
+"""Call uv, the installer."""
 
 import datetime
 import os
@@ -20,7 +20,7 @@ class UvError(BrokenEnvironmentError):
 
     @property
     def unsatisfiable(self) -> bool:
-        """Whether the requirements are at fault, rather than the network or the disk."""
+        """Say whether the requirements are at fault, rather than the network or the disk."""
         return "No solution found" in str(self)
 
 
@@ -30,7 +30,7 @@ def uv(
     without: Sequence[str] = (),
     on_line: Callable[[str], object] = str,
 ) -> str:
-    """Run uv and return what it printed, each line of which `on_line` sees as it comes."""
+    """Run uv and return what it printed. `on_line` gets each line as it comes."""
     environ = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *without)}
     code, output = stream([find_uv_bin(), "--color", "never", *arguments], environ, cwd, on_line)
     if code:

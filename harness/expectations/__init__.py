@@ -1,1 +1,1 @@
-"""Known outcomes, kept as TOML beside the cases."""
+"""Expectations are the known outcomes of cells, kept as TOML beside the cases."""

@@ -1,4 +1,4 @@
-"""Holding cells against what is known of them. A cell that no rule covers must pass and be honoured."""
+"""Compare cells with their expectations. A cell that no rule covers must pass, with its mode honoured."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +12,7 @@ from harness.results.vocabulary import ExportType, Mode, Status
 
 
 class Expectations:
-    """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode count."""
+    """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode decide."""
 
     def __init__(self, sources: Iterable[Source], machine: str | None = None) -> None:
         """`machine` is where the cells were run, if that was not here."""
@@ -23,7 +23,7 @@ class Expectations:
         }
 
     def review(self, cell: Cell) -> tuple[Cell, str | None]:
-        """The cell, with its reason where it is a known outcome, and how it differs from its expectation."""
+        """Return the cell, with its reason if the outcome is known, and how it differs from its expectation, if so."""
         if not cell.status.counts:
             return cell, None
         point = Point.of(cell)
@@ -58,7 +58,8 @@ def status_agrees(rule: Rule | None, cell: Cell) -> bool:
 def mode_agrees(rule: Rule | None, cell: Cell) -> bool:
     expected = rule.mode if rule else Mode.HONOURED
     if cell.mode is None:
-        # No mode is claimed for a failed export, whose status tells. A fallback that stops being ignored is news.
+        # A failed export has no mode, and its status tells the failure. But a fallback that was expected
+        # to be ignored, and now has no mode, is a surprise.
         return expected in (None, Mode.HONOURED) or cell.export_type in (ExportType.ONNX, ExportType.ONNX_ATEN)
     return expected in (None, cell.mode)
 

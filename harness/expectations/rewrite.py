@@ -1,4 +1,4 @@
-"""Bringing an expectations file in line with a run. What the run did not cover stays, and so do reasons."""
+"""Bring an expectations file in line with a run. Reasons stay, and so do the cells that the run did not cover."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ class _Draft:
 
 
 def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], machine: str | None = None) -> bool:
-    """Rewrite the TOML beside a file of cases from cells that ran on one machine. Says whether anything changed."""
+    """Rewrite the TOML beside a file of cases from cells that ran on one machine. Return whether it changed."""
     path, cells = source.with_suffix(".toml"), [cell for cell in cells if cell.status.counts]
     machine = machine or this_machine()
     shared, rules = read_rules(source.with_name(SHARED)), read_rules(path)
@@ -96,12 +96,14 @@ def _placeholder(detail: str) -> str:
 def _space(listed: Sequence[ListedCase], rules: Sequence[Rule], cells: Sequence[Cell]) -> Space:
     selectors, points = [where for rule in rules for where in rule.where], [Point.of(cell) for cell in cells]
     named = [version for selector in selectors for version in re.findall(r"\d+\.\d+\.\d+", selector.torch)]
-    opsets: set[Opset] = {opset for each in selectors for opset in each.opset} | {point.opset for point in points}
+    opsets: set[Opset] = {opset for selector in selectors for opset in selector.opset} | {
+        point.opset for point in points
+    }
     opsets |= {opset for case in listed for opset in case.opsets}
     runtimes = [
         *matrix().runtime,
         *(name for selector in selectors for name in selector.runtime),
-        *(each.runtime for each in points),
+        *(point.runtime for point in points),
     ]
     return Space(
         cases=[case.name for case in listed],
@@ -118,7 +120,7 @@ def _withdraw(drafts: Sequence[_Draft], cell: Cell, space: Space) -> None:
     if any(_for_variant(draft, cell) for draft in drafts):
         return
     if any(draft.rule.intermittent and point in draft.points and status_agrees(draft.rule, cell) for draft in drafts):
-        return  # the other rules are for the runs in which it stays away
+        return  # the other rules are for the runs that do not show this fault
     # Where a rule for this machine has the last word, the general ones are for the other machines.
     last = deciding([draft.rule for draft in drafts if point in draft.points], cell)[0]
     overridden = status_agrees(last, cell) and any(
@@ -152,9 +154,9 @@ def _draft_for(
     *,
     alone: bool,
 ) -> _Draft:
-    """The rule that already says this, or a new one, with a neighbouring file's reason where one has it.
+    """Return the rule that already says this, or a new one, which takes a neighbouring file's reason if there is one.
 
-    It applies on `machine`, and with `alone` on no other.
+    The rule applies on `machine`. With `alone`, it applies on no other.
     """
 
     def same(other: Rule) -> bool:
@@ -171,14 +173,14 @@ def _draft_for(
             and same(draft.rule)
             and (
                 not particular
-                or any((each.case.partition("[")[0], each.exporter) == kin for each in draft.points | draft.before)
+                or any((held.case.partition("[")[0], held.exporter) == kin for held in draft.points | draft.before)
             )
         ):
             return draft
     known = (
         None
         if particular
-        else next((each for each in neighbours if same(each) and UNEXPLAINED not in each.reason), None)
+        else next((other for other in neighbours if same(other) and UNEXPLAINED not in other.reason), None)
     )
     table = drafts[-1].table + 1 if drafts else 0
     drafts.append(_Draft(msgspec.structs.replace(known or rule, where=()), table, (machine,) if alone else (), space))

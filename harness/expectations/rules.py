@@ -1,4 +1,4 @@
-"""The format of an expectations file."""
+"""This module defines the format of an expectations file."""
 
 import functools
 import re
@@ -125,5 +125,5 @@ def _in_range(specifiers: str, version: str) -> bool:
 
 @functools.cache
 def _release(version: str) -> str:
-    """A nightly build counts as the release that it leads to."""
+    """Return the release of a version. A nightly build counts as the release that it leads to."""
     return Version(version).base_version

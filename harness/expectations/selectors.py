@@ -1,4 +1,4 @@
-"""From a rule's `where` to single cells and back, in few lines."""
+"""Expand a rule's `where` into single cells, and compress cells into a short `where` again."""
 
 import collections
 import itertools
@@ -38,7 +38,7 @@ def expand(selectors: Iterable[Where], space: Space) -> set[Point]:
 
 
 def compress(points: Iterable[Point], space: Space) -> list[Where]:
-    """Boxes that hold exactly these points of the space."""
+    """Return selectors that cover exactly these points of the space."""
     selectors = [tuple(frozenset([value]) for value in point) for point in points]
     for axis in map(Point._fields.index, _MERGE_ORDER):
         merged: dict[tuple[Any, ...], frozenset[Any]] = collections.defaultdict(frozenset)
@@ -49,9 +49,9 @@ def compress(points: Iterable[Point], space: Space) -> list[Where]:
         Where(
             case=_cases(cases, space.cases),
             torch=releases,
-            exporter=tuple(each for each in every_exporter() if each in exporters),
+            exporter=tuple(exporter for exporter in every_exporter() if exporter in exporters),
             export_type=_unless_all(types, list(ExportType)),
-            opset=tuple(each for each in space.opsets if each in opsets),
+            opset=tuple(opset for opset in space.opsets if opset in opsets),
             runtime=_unless_all(runtimes, space.runtimes),
         )
         for cases, versions, exporters, types, opsets, runtimes in selectors
@@ -61,7 +61,7 @@ def compress(points: Iterable[Point], space: Space) -> list[Where]:
 
 
 def _unless_all(chosen: frozenset[Any], every: Sequence[Any]) -> tuple[Any, ...]:
-    return () if chosen >= set(every) else tuple(each for each in every if each in chosen)
+    return () if chosen >= set(every) else tuple(value for value in every if value in chosen)
 
 
 def _cases(chosen: frozenset[Any], every: Sequence[str]) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ def _cases(chosen: frozenset[Any], every: Sequence[str]) -> tuple[str, ...]:
 
 
 def _ranges(chosen: frozenset[Any], releases: Sequence[str]) -> list[str]:
-    """A range runs up to the next release that behaves otherwise, and stays open after the newest."""
+    """Write the releases as ranges. Each runs up to the next release that is not chosen, or has no upper end."""
     runs = [(inside, next(group)) for inside, group in itertools.groupby(releases, chosen.__contains__)]
     return [
         f">={first},<{after[1]}" if after else f">={first}"

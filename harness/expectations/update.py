@@ -1,4 +1,4 @@
-"""--update-expectations: rewriting the file beside each source that a run covered."""
+"""Carry out --update-expectations: rewrite the file beside each source that a run covered."""
 
 import collections
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from harness.results.records import Cell, Results
 
 
 def update_expectations(session: Session, sources: Sequence[Source], results: Results) -> list[Path]:
-    """The files that changed."""
+    """Rewrite the expectations from these results, and return the files that changed."""
     # With remote workers, the cells come from other machines than this one.
     by_file: dict[str, dict[str, list[Cell]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for cell in results.cells:

@@ -1,4 +1,7 @@
-"""From what the witnesses said to the party at fault. docs/explain.md lists these rules."""
+"""Decide which party is at fault for a failing cell. docs/explain.md lists these rules.
+
+A witness is an independent runtime that is asked to run the same graph.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,10 +22,10 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
 
     runtime: str
     finding: Finding
-    witness: str | None = None  # the one of WITNESSES that shares this runtime's code
-    findings: dict[str, Finding] = {}  # of each witness, against eager
-    alike: frozenset[str] = frozenset()  # those of them that give one and the same wrong answer
-    checker: str | None = None  # its objection; "" if it has none, and None if it gave no answer
+    witness: str | None = None  # the witness that shares this runtime's code, and so cannot speak against it
+    findings: dict[str, Finding] = {}  # how each witness compares with eager
+    alike: frozenset[str] = frozenset()  # the witnesses that give one and the same wrong answer
+    checker: str | None = None  # the objection of ONNX's checker: "" if it has none, None if it did not answer
     mode: Mode | None = None
     left: tuple[str, ...] = ()  # nodes outside standard ONNX
     rounding: bool = False  # only a tolerance that was given makes it a mismatch
@@ -32,7 +35,7 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
 
     @property
     def settled(self) -> bool:
-        """Whether the finding alone shows that no witness has anything to add."""
+        """Say whether the finding alone shows that no witness has anything to add."""
         attribution = _before_any_runtime(self)
         return attribution is not None and not attribution.searchable
 
@@ -58,8 +61,8 @@ def decide(case: CrossCheck) -> Attribution:
 
 
 def revise(whole: Attribution, parts: Sequence[Attribution]) -> Attribution:
-    """The verdict on a model, in the light of those on its failing parts, each tried alone."""
-    parties = {each.party for each in parts}
+    """Revise the verdict on a whole model in the light of the verdicts on its failing parts, each tried alone."""
+    parties = {part.party for part in parts}
     if not parts or (whole.party in parties and whole.party is not Party.UNKNOWN):
         return whole
     if whole.party is not Party.UNKNOWN:
@@ -172,6 +175,6 @@ def _of_no_answer(case: CrossCheck) -> Attribution:
     if case.right:
         return Attribution(Party.UNKNOWN, "a lenient witness runs the graph, which does not show that it is valid")
     refusals = [case.findings.get(name) for name in (STRICT, REFERENCE)]
-    if all(each and each.status is Status.RUNTIME_ERROR and not _ADMITTED.search(each.said) for each in refusals):
+    if all(found and found.status is Status.RUNTIME_ERROR and not _ADMITTED.search(found.said) for found in refusals):
         return Attribution(Party.EXPORTER, "no witness gets eager's answer, and two independent ones reject the graph")
     return Attribution(Party.UNKNOWN, "no witness gets eager's answer, and they do not fail alike")

@@ -1,4 +1,4 @@
-"""Comparing two runtimes with each other, where there is no eager run to measure rounding by."""
+"""Compare two runtimes with each other, where there is no eager run to measure rounding by."""
 
 from collections.abc import Sequence
 
@@ -38,7 +38,7 @@ def same_wrong_answer(
 
 
 def _gap(one: Array, other: Array) -> float:
-    """The largest difference: infinite where only one holds a NaN or an infinity."""
+    """Return the largest difference. It is infinite where only one array holds a NaN or an infinity."""
     largest = 0.0
     for first, second in zip(one.blocks(), other.blocks(), strict=True):
         differing = (first != second) & ((first == first) | (second == second))
@@ -49,7 +49,7 @@ def _gap(one: Array, other: Array) -> float:
 
 
 def _typical(array: Array) -> float:
-    """The median size of the elements that have one, which a few huge ones do not move."""
+    """Return the median size of the finite, non-zero elements, which a few huge ones do not move."""
     sizes = np.abs(next(array.blocks(), np.zeros(0))) if array.is_float else np.zeros(0)
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     return float(np.median(sizes)) if sizes.size else 0.0

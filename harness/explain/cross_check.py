@@ -1,4 +1,4 @@
-"""Asking the other runtimes, ONNX's checker and eager with noise about one failing cell."""
+"""Gather the evidence on one failing cell from the witnesses, ONNX's checker and eager with noise."""
 
 import itertools
 
@@ -19,7 +19,7 @@ from harness.judge.messages import root_cause
 from harness.results.vocabulary import Party, Status
 from harness.results.wording import listed
 
-# Beyond this many bytes of graph and inputs, the slow witnesses are asked only while the case is open.
+# Beyond this many bytes of graph and inputs, the slow witnesses are asked only while the party is unknown.
 SMALL = 256 * 1024
 
 

@@ -1,4 +1,4 @@
-"""An eager run as a straight-line program, of which any few steps can be written as a model of their own."""
+"""Treat an eager run as a straight-line program, so that any few steps can be written as a model of their own."""
 
 import collections
 import itertools
@@ -21,7 +21,7 @@ class Program:
     """The steps that one or two examples share."""
 
     def __init__(self, recordings: Sequence[tuple[Recording, Path]]) -> None:
-        runs, self._folders = [each.steps for each, _ in recordings], [folder for _, folder in recordings]
+        runs, self._folders = [recording.steps for recording, _ in recordings], [folder for _, folder in recordings]
         self._runs = list(itertools.takewhile(_aligned, zip(*runs, strict=False)))
         self.diverged = any(len(run) > len(self._runs) for run in runs)
         self._outputs = set(recordings[0][0].outputs)
@@ -33,54 +33,57 @@ class Program:
             self.steps.append(self._linked(at))
 
     def replayable(self, *, prune: bool) -> list[int]:
-        """The steps that can be tried. With `prune`, only those that the outputs depend on."""
+        """Return the steps that can be tried. With `prune`, return only those that the outputs depend on."""
         live, found = set(self._outputs), []
-        live |= {each.memory for step in self.steps for each in step.makes if each.name in self._outputs}
+        live |= {value.memory for step in self.steps for value in step.makes if value.name in self._outputs}
         for at, step in reversed(list(enumerate(self.steps))):
-            results = {*(each.name for each in step.makes), *(each.memory for each in step.changes)}
+            results = {*(value.name for value in step.makes), *(value.memory for value in step.changes)}
             if not prune or self.diverged or not results or results & live:
-                live.update(name for each in step.reads for name in (each.name, each.memory))
+                live.update(name for value in step.reads for name in (value.name, value.memory))
                 found += [at] if results and step.parts else []
         return found[::-1]
 
     def frozen(self) -> list[int]:
-        """Steps that give Python a value which differs between the examples."""
-        differing = [at for at, (one, *rest) in enumerate(self._runs) if any(_differ(one, each) for each in rest)]
+        """Return the steps that give Python a value which differs between the examples."""
+        differing = [at for at, (one, *rest) in enumerate(self._runs) if any(_differ(one, other) for other in rest)]
         escapes = [at for at in differing if self.steps[at].title in ESCAPES]
-        return escapes or differing[-1:] * self.diverged
+        if escapes or not self.diverged:
+            return escapes
+        return differing[-1:]
 
     def members(self, piece: Piece) -> list[int]:
-        """With the steps that give it its numbers."""
+        """Return the piece's steps, together with the steps that compute the numbers it uses."""
         return sorted({*piece, *(needed for at in piece for needed in self._needs[at])})
 
     def culprit(self, piece: Piece) -> Step:
-        """The step of a failing piece to show the user: a frozen value, else a write in place, else the first."""
+        """Choose the step of a failing piece to show: a frozen value, else a write in place, else the first."""
         steps = [self.steps[at] for at in self.members(piece)]
         suspects = [step for step in steps if step.title in ESCAPES] + [step for step in steps if step.changes]
         return next(iter(suspects), self.steps[piece[0]])
 
     def outputs(self, piece: Piece) -> list[str]:
-        """Only what is used after the piece, so that the exporter may still fuse what is within it."""
+        """Return only the values that are used after the piece, so that the exporter may still fuse the rest."""
         members, touched = self.members(piece), dict[str, int]()
         for at in piece:
             step = self.steps[at]
-            written = {each.memory for each in step.changes}
-            aliases = [each for earlier in members if earlier <= at for each in self.steps[earlier].reads]
-            touched |= {each.name: at for each in (*step.makes, *(each for each in aliases if each.memory in written))}
+            written = {value.memory for value in step.changes}
+            aliases = [value for earlier in members if earlier <= at for value in self.steps[earlier].reads]
+            changed = [alias for alias in aliases if alias.memory in written]
+            touched |= {value.name: at for value in (*step.makes, *changed)}
         used = [
             name
             for name, since in touched.items()
             if name in self._outputs or any(at > since and at not in members for at in self._readers[name])
         ]
         last = self.steps[piece[-1]]
-        return used or [each.name for each in (*last.makes, *last.changes)]
+        return used or [value.name for value in (*last.makes, *last.changes)]
 
     def source(self, pieces: Sequence[Piece], literal: Literal) -> tuple[str, list[str]]:
-        """The class of a model that runs the pieces side by side, and the source of each example."""
+        """Write the class of a model that runs the pieces side by side, and the source of each example."""
         model = _ModelText(literal)
         for piece in pieces:
             members, names = self.members(piece), dict[str, str]()
-            written = {each.memory for at in members for each in self.steps[at].changes}
+            written = {value.memory for at in members for value in self.steps[at].changes}
             for at in members:
                 step = self.steps[at]
                 for index, value in enumerate(step.reads):
@@ -90,22 +93,24 @@ class Program:
                         names[value.name] = model.supply(self._feeds(at, index), value.from_inputs, copied=copied)
                 model.add(at, step, names)
             model.outputs += [names[name] for name in self.outputs(piece)]
-        return model.text(), [_tuple([each[at] for each in model.inputs.values()]) for at in range(len(self._folders))]
+        return model.text(), [
+            _tuple([texts[at] for texts in model.inputs.values()]) for at in range(len(self._folders))
+        ]
 
     def _feeds(self, at: int, index: int) -> list[Feed]:
         tensors = [step.reads[index].tensor for step in self._runs[at]]
         return [Feed.of(t, folder) for t, folder in zip(tensors, self._folders, strict=True) if t]
 
     def _linked(self, at: int) -> Step:
-        """The step, with each number that differs between the examples taken from the step that gave it."""
+        """Return the step, with each number that differs between the examples taken from the step that computed it."""
         step: Step = self._runs[at][0]
         parts: list[str] = []
         for value in step.reads:
             self._readers[value.name] += [at] if step.makes or step.changes or step.title in ESCAPES else []
             if self._is_literal(value):
                 self._needs[at].add(self._makers[value.name])
-        self._makers |= {each.name: at for each in step.makes}
-        for spellings in zip(*(each.parts for each in self._runs[at]), strict=True):
+        self._makers |= {value.name: at for value in step.makes}
+        for spellings in zip(*(twin.parts for twin in self._runs[at]), strict=True):
             if len(set(spellings)) == 1:
                 parts.append(spellings[0])
             elif origin := self._origin(at, spellings):
@@ -119,7 +124,7 @@ class Program:
         maker = self._makers.get(value.name)
         if maker is None or self.steps[maker].title not in _LITERALS or self.steps[maker].reads or self._needs[maker]:
             return False
-        changed = any(each.memory == value.memory for step in self.steps[maker:] for each in step.changes)
+        changed = any(other.memory == value.memory for step in self.steps[maker:] for other in step.changes)
         return bool(self.steps[maker].parts) and not changed
 
     def _origin(self, at: int, spellings: tuple[str, ...]) -> tuple[int, str] | None:
@@ -127,10 +132,10 @@ class Program:
             (earlier, access)
             for earlier, step in enumerate(self.steps[:at])
             for access in step.numbers
-            if step.parts and tuple(each.numbers.get(access) for each in self._runs[earlier]) == spellings
+            if step.parts and tuple(twin.numbers.get(access) for twin in self._runs[earlier]) == spellings
         ]
         here = self._runs[at][0].site
-        return max(found, key=lambda each: (self.steps[each[0]].site == here, each[0]), default=None)
+        return max(found, key=lambda origin: (self.steps[origin[0]].site == here, origin[0]), default=None)
 
 
 class _ModelText:
@@ -142,7 +147,7 @@ class _ModelText:
         self.outputs: list[str] = []
 
     def supply(self, feeds: list[Feed], from_inputs: bool, *, copied: bool) -> str:
-        if from_inputs or len({each.identity for each in feeds}) > 1:
+        if from_inputs or len({feed.identity for feed in feeds}) > 1:
             name = self._fresh("x")
             self.inputs[name] = self._literal(feeds)
         else:
@@ -164,10 +169,10 @@ class _ModelText:
             return
         result = names[f"$n{at}"] = self._fresh("y" if step.makes else "n")
         self._body.append(f"{result} = {call}")
-        names |= {each.name: result + each.access for each in step.makes}
+        names |= {value.name: result + value.access for value in step.makes}
 
     def text(self) -> str:
-        whole = ["whole = whole_model()"] * any("whole." in line for line in self._setup)
+        whole = ["whole = whole_model()"] if any("whole." in line for line in self._setup) else []
         lines = ["def __init__(self):", *(f"    {line}" for line in ("super().__init__()", *whole, *self._setup)), ""]
         lines = lines if self._setup else []
         lines.append(f"def forward({', '.join(['self', *self.inputs])}):")
@@ -180,12 +185,12 @@ class _ModelText:
 
 
 def model_function(model: str, examples: Sequence[str]) -> str:
-    lines = "".join(f"        {each},\n" for each in ("Reduced()", *examples))
+    lines = "".join(f"        {item},\n" for item in ("Reduced()", *examples))
     return f"{model}\n\ndef {FUNCTION}():\n    return (\n{lines}    )\n"
 
 
 def _aligned(steps: tuple[Step, ...]) -> bool:
-    forms = {(each.title, each.site, len(each.parts), *(v.name for v in (*each.reads, *each.makes))) for each in steps}
+    forms = {(step.title, step.site, len(step.parts), *(v.name for v in (*step.reads, *step.makes))) for step in steps}
     return len(forms) == 1
 
 
@@ -195,4 +200,4 @@ def _differ(one: Step, other: Step) -> bool:
 
 
 def _tuple(items: Sequence[str]) -> str:
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

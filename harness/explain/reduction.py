@@ -1,4 +1,9 @@
-"""Finding the few steps of a long sequence at which an error enters. Steps are nodes or torch calls."""
+"""Find the few steps of a long sequence at which an error enters. Steps are nodes or torch calls.
+
+Each step is first tried alone, on the inputs that it had in a correct run. Many steps share one model, which is
+halved if it fails as a whole. Then each run of steps between those found is tried together. A run that fails is cut
+to its shortest failing start, and that to its shortest failing end. Only a failure like the original one counts.
+"""
 
 import bisect
 import itertools
@@ -13,7 +18,7 @@ Piece = tuple[int, ...]  # steps that are tried together, on the inputs that the
 Probe = Callable[[Sequence[Piece]], list[Finding] | Finding]
 
 MOST_PROBES = 120
-MOST_THINNED = 12  # from a piece up to this long, each inner step is also tried away
+MOST_THINNED = 12  # from a piece up to this long, leaving out each inner step is tried too
 
 
 def fails_alike(target: Finding, found: Finding) -> bool:
@@ -39,11 +44,11 @@ class Reduction:
         return self._left < 0
 
     def try_alone(self, steps: Sequence[int]) -> None:
-        """Each step by itself, so that an error that only flows through it does not count."""
+        """Try each step by itself, so that an error that only flows through a step does not count."""
         self.found |= self._failing([(step,) for step in steps])
 
     def try_together(self, steps: Sequence[int]) -> None:
-        """What is left between the steps found so far may hold a fusion, or a write through a view."""
+        """Try the runs between the steps found so far, which may hold a fusion or a write through a view."""
         known = {step for piece in self.found for step in piece}
         runs = [tuple(run) for found, run in itertools.groupby(steps, known.__contains__) if not found]
         waiting = list(self._failing([run for run in runs if len(run) > 1]).items())
@@ -64,7 +69,7 @@ class Reduction:
                 half = len(pieces) // 2
                 return self._failing(pieces[:half]) | self._failing(pieces[half:])
             found = [found]
-        return {piece: each for piece, each in zip(pieces, found, strict=True) if fails_alike(self._target, each)}
+        return {piece: result for piece, result in zip(pieces, found, strict=True) if fails_alike(self._target, result)}
 
     def _shortest(self, run: Piece, finding: Finding) -> tuple[Piece, Finding]:
         seen = {run: finding}
@@ -82,6 +87,6 @@ class Reduction:
         lengths = range(min(length, len(piece)))
         piece = piece[-bisect.bisect_left(lengths, True, lo=length // 2 + 1, key=lambda n: fails(piece[-n:])) :]
         for step in piece[1:-1] if len(piece) <= MOST_THINNED else ():
-            if fails(thinner := tuple(each for each in piece if each != step)):
+            if fails(thinner := tuple(other for other in piece if other != step)):
                 piece = thinner
         return piece, seen[piece]

@@ -1,1 +1,1 @@
-"""The compatibility report: one self-contained page, built from saved results alone."""
+"""The compatibility report is one self-contained page, built from saved results alone."""

@@ -1,4 +1,4 @@
-"""What the cells say, in sentences: grouped by cause, worst first."""
+"""Sum up the cells in sentences, grouped by cause and with the worst first."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -94,7 +94,7 @@ class _Finder:
             yield self._finding(("regression", good, fixed, *key[3:], cells[0].key), sentence, cells, cause=cause)
 
     def modes(self) -> list[Headline]:
-        """Releases that break a promise for most cases are told apart from, and before, those that do for a few."""
+        """List the broken modes. Releases that break one for most cases come before those that do for a few."""
         judged = _grouped(
             (cell for cell in self.cells if cell.mode),
             lambda cell: (cell.exporter, cell.export_type, self.timeline.index(cell)),
@@ -145,7 +145,7 @@ class _Finder:
         newest = [self.histories[_series(cell)][-1] for cell in cells]
         current = any(last is cell for last, cell in zip(newest, cells, strict=True))
         return Headline(
-            id=digest(*key)[:10] + "-sweep" * self.swept,
+            id=digest(*key)[:10] + ("-sweep" if self.swept else ""),
             sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
             settings=" · ".join(settings),
             cause=cause,
@@ -168,7 +168,7 @@ def _grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, lis
 
 
 def _ranked(findings: Iterable[Headline]) -> list[Headline]:
-    """What reaches the newest release comes first, so that a retired runtime's faults do not lead."""
+    """Sort the findings. Those that reach the newest release come first, so that a retired runtime's do not lead."""
 
     def rank(finding: Headline) -> tuple[bool, bool, int, str]:
         return not finding.current, finding.cells[0].status is not Status.CRASH, -finding.cases, finding.sentence
@@ -180,7 +180,7 @@ def _ranked(findings: Iterable[Headline]) -> list[Headline]:
 
 
 def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:
-    """Each run of failures that follows a pass: the release before it, its cells, and the release that mends it."""
+    """Yield each run of failures after a pass: the release before it, its cells, and the release that mends it."""
     runs = [list(run) for _, run in groupby(history, lambda cell: cell.status.failed)]
     for before, run, after in zip(runs, runs[1:], [*runs[2:], []], strict=False):
         if before[-1].works and run[0].status.failed:
@@ -188,7 +188,7 @@ def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:
 
 
 def _series(cell: Cell) -> Hashable:
-    """Cells that differ only in the release."""
+    """Return a key that cells share if they differ only in the release."""
     return cell.file, cell.subject, cell.variant, cell.exporter, cell.export_type, cell.opset_requested, cell.runtime
 
 
@@ -197,13 +197,17 @@ def _symptom(cell: Cell) -> Hashable:
 
 
 def _fault(cell: Cell) -> tuple[str, str]:
-    """A known reason joins errors that are worded differently. A mismatch's cause is only its kind, and joins none."""
+    """Return a key that groups failures by fault.
+
+    A known reason joins errors that are worded differently. A mismatch's cause is only its kind, so mismatches are also
+    kept apart by function.
+    """
     function = cell.file + cell.function if cell.status is Status.MISMATCH else ""
     return _reason(cell) or cell.cause or cell.detail, function
 
 
 def _is_sound(cell: Cell) -> bool:
-    """Whether a graph was exported as asked, whatever a runtime makes of it."""
+    """Say whether a graph was exported as asked, whatever a runtime makes of it."""
     return cell.mode is Mode.HONOURED and not cell.other_opset
 
 
@@ -221,7 +225,7 @@ def _verb(cells: list[Cell]) -> str:
 
 
 def _names(cells: Iterable[Cell]) -> str:
-    """Functions, with their parameters where only one set of them is concerned."""
+    """Name the cells' functions. A function's parameters are shown if only one set of them is concerned."""
     functions = _grouped(cells, lambda cell: cell.function).items()
     names = [
         f"`{name if own[0].swept or len({cell.case for cell in own}) > 1 else own[0].case}`" for name, own in functions

@@ -1,4 +1,4 @@
-"""Writing results.json and index.html to --out, without losing a file of the user's or a finished cell."""
+"""Write results.json and index.html to --out, without losing a user's file or a finished cell."""
 
 import contextlib
 import re
@@ -14,13 +14,13 @@ from harness.results.records import Results
 from harness.results.storage import COMPACT, PLAIN, save
 
 STOPPED_EARLY = "the run stopped early, so it lacks cells"
-# How the files of every release begin.
+# The files that any release of the harness wrote begin like this.
 _OUR_RESULTS = re.compile(r'\A\s*\{\s*"schema":\s*\d+,\s*"created":\s*"[^"]*",\s*"environments":\s*\{')
 _OUR_PAGE = re.compile(r"""<meta name="description" content="Does PyTorch's ONNX export give PyTorch's answer\?""")
 
 
 def check_out(out: Path, *, compact: bool = False) -> None:
-    """Call it before any work."""
+    """Raise if `out` cannot be written, or holds a user's file that would be replaced. Call this before any work."""
     check_writable(out)
     check_replaceable(out / (COMPACT if compact else PLAIN), _OUR_RESULTS)
     if not compact:
@@ -28,7 +28,7 @@ def check_out(out: Path, *, compact: bool = False) -> None:
 
 
 def write_out(results: Results, out: Path, *, compact: bool = False) -> Path:
-    """Return the file to show to the user."""
+    """Write the results, and return the file to show to the user."""
     check_out(out, compact=compact)  # a file may have appeared during the run
     saved = save(results, out, compact=compact)
     return saved if compact else write_page(results, out)

@@ -1,4 +1,4 @@
-"""index.html: the template, styles, scripts and data in one file that needs no network."""
+"""Write index.html: the template, styles, scripts and data in one file that needs no network."""
 
 import base64
 from pathlib import Path
@@ -60,6 +60,6 @@ def _problems(results: Results) -> list[str]:
 
 
 def _data_url(script: Path) -> str:
-    """Browsers refuse to import a module from file://, but not from a data URL in an import map."""
+    """Return a script as a data URL, since browsers refuse to import a module from file://."""
     source = script.read_bytes() + f"//# sourceURL=report/{script.name}\n".encode()
     return "data:text/javascript;charset=utf-8;base64," + base64.b64encode(source).decode()

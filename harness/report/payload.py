@@ -1,4 +1,4 @@
-"""The data that the page's scripts read. assets/scripts/data.js is the other end."""
+"""Pack the data that the page's scripts read. assets/scripts/data.js unpacks it."""
 
 import base64
 import gzip
@@ -25,7 +25,7 @@ class Field(Struct, frozen=True):
 
 
 def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -> str:
-    """JSON, or when that is large its gzip in base64. Either is safe inside a script element."""
+    """Return the data as JSON, or as gzip in base64 if it is large. Either is safe inside a script element."""
     cells = results.cells
     case_keys = _field(cell.case_key for cell in cells)
     records = [results.cases.get(str(key)) for key in case_keys.values]

@@ -1,4 +1,4 @@
-"""The report's columns, and ranges of them that claim nothing for a release that was not run."""
+"""Order the report's columns, and write ranges of them that claim nothing for a release that was not run."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -53,7 +53,7 @@ class Timeline:
         return self._index[cell.torch, cell.variant]
 
     def ranges(self, indices: Iterable[int]) -> str:
-        """As in "1.12.0 to 1.13.1 and 2.16.0"."""
+        """Write the columns as ranges, such as "1.12.0 to 1.13.1 and 2.16.0"."""
         runs: list[list[int]] = []
         for index in sorted(set(indices)):
             if runs and self.columns[index].follows == runs[-1][-1]:
@@ -65,7 +65,7 @@ class Timeline:
 
 
 def _are_neighbours(earlier: str, later: str) -> bool:
-    """Whether no minor release lies between two that are next to each other among those we know."""
+    """Say whether no minor release lies between these two, which are next to each other among the known ones."""
     first, second = Version(earlier), Version(later)
     if first.major == second.major:
         return second.minor - first.minor <= 1

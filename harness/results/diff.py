@@ -1,4 +1,4 @@
-"""What broke, was fixed, changed or is no longer covered between two sets of cells."""
+"""Find what broke, was fixed, changed or is no longer covered between two sets of cells."""
 
 from collections.abc import Callable, Iterable
 
@@ -63,14 +63,14 @@ def diff_releases(old: Results, new: Results, old_torch: str, new_torch: str) ->
     if shared := {cell.variant for cell in before} & {cell.variant for cell in after}:
         before, after = ([cell for cell in side if cell.variant in shared] for side in (before, after))
         return _compare(before, after, lambda cell: _identity(cell)._replace(torch=""), names, all_problems(new))
-    environments = [release_name(*each) for side in (before, after) for each in _environments(side)]
+    environments = [release_name(*environment) for side in (before, after) for environment in _environments(side)]
     if len(environments) > 2:
         raise UsageError(f"cannot tell which two to compare among torch {listed(sorted(environments))}")
     return _compare(before, after, _without_environment, (environments[0], environments[1]), all_problems(new))
 
 
 def judge(old: Cell | None, new: Cell | None) -> ChangeKind | None:
-    """None where nothing that matters differs."""
+    """Say how a cell changed, or return None if nothing that matters differs."""
     if old is None or not old.status.counts:
         return ChangeKind.ADDED if new is not None and new.status.counts else None
     if new is None or not new.status.counts:
@@ -91,7 +91,10 @@ def judge(old: Cell | None, new: Cell | None) -> ChangeKind | None:
 
 
 def _mode_restored(old: Cell, new: Cell) -> bool:
-    """ATen nodes that an export type promises are `unsupported` in most runtimes: that is no break."""
+    """Say whether the export type is now honoured.
+
+    The ATen nodes that it promises are `unsupported` in most runtimes, and that does not count as a break.
+    """
     if new.mode is not Mode.HONOURED or old.mode is Mode.HONOURED or new.export_type is ExportType.ONNX:
         return False
     gained = old.mode is not None or bool(new.aten_ops)
@@ -113,7 +116,9 @@ def _compare(
     before, after = {key(cell): cell for cell in old}, {key(cell): cell for cell in new}
     changes, unchanged, resampled = [], 0, 0
     renewed = {
-        _entry(each) for each, cell in after.items() if cell.sample and each not in before and cell.status.counts
+        _entry(identity)
+        for identity, cell in after.items()
+        if cell.sample and identity not in before and cell.status.counts
     }
     for identity, cell in (before | after).items():
         pair = before.get(identity), after.get(identity)
@@ -142,12 +147,12 @@ def _without_environment(cell: Cell) -> CellKey:
 
 
 def _entry(identity: CellKey) -> CellKey:
-    """What the cells of all samples of one operator and dtype share."""
+    """Return the key that the cells of all samples of one operator and dtype share."""
     return identity._replace(case=identity.case.rpartition(",")[0])
 
 
 def _release(results: Results, spelling: str) -> str:
-    """The matrix's release of that name, or else the newest patch of it that the results hold."""
+    """Return the matrix's release of that name, or else the newest patch of it that the results hold."""
     present = sorted({cell.torch for cell in results.cells}, key=Version)
     if spelling in present:
         return spelling

@@ -1,4 +1,4 @@
-"""A diff for people: in the terminal, and as Markdown."""
+"""Write a diff for people to read, in the terminal or as Markdown."""
 
 import re
 from collections import Counter, defaultdict
@@ -53,7 +53,10 @@ def terminal_lines(diff: Diff) -> Iterator[Text]:
 
 
 def markdown(diff: Diff) -> str:
-    """Fits a GitHub job summary. Where it must be cut, every section keeps a share and says what it left out."""
+    """Write Markdown that fits a GitHub job summary.
+
+    If it must be cut, every section keeps a share and says what it left out.
+    """
     lines = ["## Compatibility changes", "", _escaped(summary(diff)), ""]
     lines += [f"- **Incomplete:** {_code(problem)}" for problem in diff.problems[:MOST_PROBLEMS]]
     if len(diff.problems) > MOST_PROBLEMS:
@@ -118,7 +121,7 @@ def _release(change: Change) -> str:
 
 
 def _is_news(cell: Cell) -> bool:
-    """New cells are only counted, unless they fail in a way that nobody has explained."""
+    """Say whether a new cell is listed by name, which it is only if it fails in a way that nobody has explained."""
     promised_aten = cell.status is Status.UNSUPPORTED and cell.mode is Mode.HONOURED and cell.aten_ops
     return cell.status.failed and cell.known is None and not promised_aten
 
@@ -152,7 +155,7 @@ def _state(cell: Cell | None, with_mode: bool) -> str:
 
 
 def _cause(changes: list[Change]) -> str:
-    """Why these cells fail now, or else why they used to."""
+    """Say why these cells fail now, or else why they used to."""
     old = [change.old for change in changes if change.old and change.new and change.old.status is not Status.PASS]
     new = [change.new for change in changes if change.new and change.new.status is not Status.PASS]
     if old and new:
@@ -161,13 +164,13 @@ def _cause(changes: list[Change]) -> str:
 
 
 def _plain(text: str) -> str:
-    """One line of bounded length, with nothing in it that a terminal would obey."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    """Return the text as one line of bounded length, without control characters."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     return line if len(line) <= LONGEST_TEXT else line[: LONGEST_TEXT - 3] + "..."
 
 
 def _code(text: str) -> str:
-    """A code span, the one place where Markdown makes no link, mention, emoji or HTML of anything."""
+    """Return a code span, the one place where Markdown makes no link, mention, emoji or HTML of anything."""
     line = _plain(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"

@@ -1,4 +1,4 @@
-"""What keeps a result from being evidence."""
+"""List the errors that keep a result from being evidence."""
 
 import collections
 
@@ -8,7 +8,7 @@ from harness.results.wording import counted
 
 
 def errors(results: Results) -> list[str]:
-    """Why the run is no evidence, or not whole. Any of these makes the exit status 2."""
+    """Say why the run is incomplete or is no evidence. Any of these makes the exit status 2."""
     by_detail: dict[str, dict[str, None]] = collections.defaultdict(dict)
     for cell in results.cells:
         if cell.status is Status.HARNESS_ERROR:

@@ -1,4 +1,4 @@
-"""Finding the results under the paths that a user names."""
+"""Find the results under the paths that a user names."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

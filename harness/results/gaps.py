@@ -1,4 +1,4 @@
-"""What should be in a result and is not: shards, and releases that were expected."""
+"""Find the shards and the expected releases that a result lacks."""
 
 import itertools
 from collections import defaultdict
@@ -13,24 +13,28 @@ MOST_SHARDS_NAMED = 100
 
 
 def gaps(results: Results) -> list[str]:
-    """One line for each release or shard that is missing."""
+    """Return one line for each release or shard that is missing."""
     releases = [f"no results arrived for torch {release}" for release in missing_releases(results)]
     return releases + _missing_shards(results)
 
 
 def all_problems(results: Results) -> list[str]:
-    """Every known reason why cells are absent, whether or not it was recorded."""
+    """Return every known reason why cells are absent, whether or not it was recorded."""
     return list(dict.fromkeys([*results.problems, *gaps(results)]))
 
 
 def with_gaps(results: Results, expected: Iterable[str] = ()) -> Results:
-    """The same results, with their gaps recorded among the problems."""
+    """Return the same results, with their gaps recorded among the problems."""
     results = replace(results, expected=tuple(sorted({*results.expected, *expected}, key=Version)))
     return replace(results, problems=tuple(all_problems(results)))
 
 
 def missing_releases(results: Results) -> list[str]:
-    """A variant does not stand in for the matrix's own environment of a release, nor a sweep for the catalogue."""
+    """Return the expected releases that have no cells.
+
+    A variant does not stand in for the matrix's own environment of a release, and a sweep does not stand in for the
+    catalogue.
+    """
     if not results.expected:
         return []
     cells = [cell for cell in results.cells if not cell.swept] or results.cells

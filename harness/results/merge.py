@@ -1,4 +1,4 @@
-"""Shards and environments, joined into one result. The order of the parts does not matter."""
+"""Merge the results of shards and environments into one. The order of the parts does not matter."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from harness.results.wording import cell_name, counted
 
 
 def merge(parts: Sequence[Results], names: Sequence[str] = ()) -> Results:
-    """Join `parts`, and refuse if two disagree about a cell. `names` say in that error where each came from."""
+    """Join `parts`, and raise if two disagree about a cell. That error calls the parts by their `names`."""
     names = names or [f"part {number}" for number in range(1, len(parts) + 1)]
     environments, renamings = _environments(parts)
     cases, edited = _cases(parts)
@@ -34,7 +34,7 @@ def merge(parts: Sequence[Results], names: Sequence[str] = ()) -> Results:
 
 
 def _environments(parts: Sequence[Results]) -> tuple[dict[str, EnvironmentRecord], list[dict[str, str]]]:
-    """All environments, and for each part the new keys of those whose key meant something else in another."""
+    """Return all environments, and for each part the new keys of those whose key clashed with another part's."""
     contents: dict[str, set[str]] = defaultdict(set)
     for part in parts:
         for key, record in part.environments.items():
@@ -52,7 +52,7 @@ def _environments(parts: Sequence[Results]) -> tuple[dict[str, EnvironmentRecord
 
 
 def _cases(parts: Sequence[Results]) -> tuple[dict[str, CaseRecord], set[str]]:
-    """The newest record of each case, and a warning for each function that was edited between the runs."""
+    """Return the newest record of each case, and a warning for each function that was edited between the runs."""
     cases: dict[str, CaseRecord] = {}
     edited = set()
     for part in sorted(parts, key=lambda part: part.created):
@@ -91,7 +91,7 @@ def _cells(parts: Sequence[Results], names: Sequence[str], renamings: Sequence[d
 
 def _disputes(first: Cell, second: Cell) -> Iterator[tuple[str, str, str]]:
     if Status.HARNESS_ERROR in (first.status, second.status):
-        return  # it claims nothing, so a rerun that did finish may replace it
+        return  # such a cell claims nothing, so a rerun that did finish may replace it
     signature = "cause" if first.cause and second.cause else "detail"
     for field in ("sample", "status", "mode", "stage", "opset", "aten_ops", signature):
         one, other = getattr(first, field), getattr(second, field)
@@ -100,7 +100,7 @@ def _disputes(first: Cell, second: Cell) -> Iterator[tuple[str, str, str]]:
 
 
 def _joined(first: Cell, second: Cell) -> Cell:
-    """Of two cells that agree, the fresh one, with whatever only the other says, such as its blame."""
+    """Join two cells that agree. The fresh one is kept, and gains what only the other has, such as its blame."""
     kept, other = sorted(
         (first, second), key=lambda cell: (cell.status is Status.HARNESS_ERROR, cell.cached, msgspec.json.encode(cell))
     )

@@ -1,4 +1,4 @@
-"""How the cells of `harness sweep` are named, and what they ran on."""
+"""These records name the cells of `harness sweep`, and say what they ran on."""
 
 import re
 from typing import NamedTuple
@@ -9,7 +9,10 @@ SWEEP_FILE = "op_db"  # the `file` of every cell of a sweep
 
 
 class Sample(Struct, frozen=True):
-    """One call of an operator. Its number means another in another release, and its digest does not."""
+    """One call of an operator.
+
+    A sample's number may stand for another call in another release, but its digest cannot.
+    """
 
     digest: str  # of the arguments, with the tensors' values
     call: str  # with each tensor as its dtype and shape

@@ -1,4 +1,4 @@
-"""results.json on disk."""
+"""Save and load results.json."""
 
 import lzma
 from pathlib import Path

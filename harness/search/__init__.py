@@ -1,1 +1,1 @@
-"""Looking for new failures among models that Hypothesis draws, and shrinking them."""
+"""Look for new failures among models that Hypothesis draws, and shrink them."""

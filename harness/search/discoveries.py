@@ -1,4 +1,4 @@
-"""Failures, and which of them are one finding."""
+"""Decide which failures of drawn models are one and the same finding."""
 
 import collections
 import math
@@ -12,11 +12,11 @@ from harness.search.draws import Draw
 from harness.search.known import VAGUE
 from harness.search.sampling import Batch
 
-SLIGHT = 0.01  # of the right value, or of 1 if that is more
+SLIGHT = 0.01  # an error is slight up to this share of the right value, or of 1 if that is more
 
 
 class Degree(Word):
-    """How wrong a value is. Without it, an overflow could shrink into a loss of the last digits."""
+    """How wrong a value is. Shrinking keeps the degree, or an overflow could become a loss of the last digits."""
 
     PLAIN = "plain"
     SLIGHT = "slight"
@@ -33,7 +33,7 @@ class Degree(Word):
 
 
 class Symptom(Struct, frozen=True):
-    """What stays the same while a failure is shrunk."""
+    """The features of a failure that must stay the same while it is shrunk."""
 
     status: Status
     cause: str
@@ -48,7 +48,7 @@ class Symptom(Struct, frozen=True):
 
     @property
     def is_new(self) -> bool:
-        """Neither known nor our own."""
+        """Say whether this is a failure that no expectation explains and the harness did not cause."""
         return self.status.failed and self.known is None
 
 
@@ -56,7 +56,7 @@ class FailedDraw(Struct, frozen=True):
     draw: Draw
     cell: Cell
     beside: tuple[Cell, ...]  # all the draw's cells
-    batch: Batch | None  # None if the draw came of shrinking another failure
+    batch: Batch | None  # None if the draw was met while shrinking another failure
 
     @property
     def symptom(self) -> Symptom:
@@ -71,7 +71,7 @@ class FailedDraw(Struct, frozen=True):
 
 
 class Discovery(Struct, kw_only=True):
-    """The simplest example of some failures."""
+    """A group of like failures, with the simplest draw that shows them."""
 
     family: str
     draw: Draw
@@ -79,26 +79,32 @@ class Discovery(Struct, kw_only=True):
     cells: list[Cell]  # the draw's cells that have the symptom
     passing: list[Cell]  # and those that pass
     shrunk: bool
-    draws: set[Draw] = field(default_factory=set)  # that failed in this way
+    draws: set[Draw] = field(default_factory=set)  # all the draws that failed in this way
 
     def resembles(self, failure: FailedDraw) -> bool:
-        """Whether it may be the same fault. A draw that lacks a trait which shrinking had to leave has another."""
+        """Say whether the failure may be the same fault.
+
+        It is another if it lacks a trait that shrinking had to keep.
+        """
         if failure.symptom != self.symptom or target_of(failure.cell) not in map(target_of, self.cells):
             return False
         return not (self.shrunk and self.symptom.status in VAGUE) or self.draw.traits <= failure.draw.traits
 
     def covers(self, failure: FailedDraw) -> bool:
-        """A wrong answer with further traits may owe itself to those, until shrinking shows that it does not."""
+        """Say whether the failure counts as this finding.
+
+        A wrong answer with further traits may be caused by those, so it counts only once shrinking has removed them.
+        """
         doubtful = failure.is_wrong_answer and failure.batch and self.shrunk and self.draw.traits != failure.draw.traits
         return self.resembles(failure) and not doubtful
 
 
 class Tally(Struct):
-    """What a family's search came to in one release."""
+    """The counts and findings of one family's search in one release."""
 
     family: str
     release: str
-    draws: int = 0  # that eager took
+    draws: int = 0  # the draws that eager accepted
     rejected: int = 0
     rejection: str = ""  # why eager rejected the last of those
     finished: bool = False  # whether it ended by itself, and not with the budget

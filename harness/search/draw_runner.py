@@ -1,4 +1,4 @@
-"""Running a draw through the engine, as the model function that it is written out as."""
+"""Write a draw out as a model function, and run that through the engine."""
 
 import contextlib
 import re
@@ -29,14 +29,14 @@ from harness.results.records import Cell
 from harness.search.draws import IMPORTS, Draw
 
 FOLDER = "found"
-Target = tuple[ExportOptions, str]  # and a runtime
+Target = tuple[ExportOptions, str]  # a way to export, and a runtime
 # No argument makes torch raise these, so they are mistakes in the source that a strategy gave.
 _MISWRITTEN = ("SyntaxError", "IndentationError", "NameError", "ModuleNotFoundError", "WrongModelError")
 _ABSENT = re.compile(r"(?:module 'torch[\w.]*'|'Tensor' object|'_OpNamespace' .*) has no attribute '(\w+)'")
 
 
 class Rejection(Struct, frozen=True):
-    """Eager does not take the draw, so there is nothing to hold an export to."""
+    """Eager rejects the draw, so there is no right answer to compare an export with."""
 
     reason: str
 
@@ -51,7 +51,7 @@ def plain_case(source: Source, function: str, text: str = "") -> Case:
 
 
 class DrawRunner:
-    """One torch release. Safe to use from several threads."""
+    """Runs draws in one torch release. It is safe to use from several threads."""
 
     def __init__(self, session: Session, release: Release) -> None:
         self.session, self.release = session, release
@@ -62,7 +62,7 @@ class DrawRunner:
         self._lock, self._misspelt = threading.Lock(), dict[str, bool]()
 
     def place(self, draw: Draw) -> Path:
-        """Where the draw is kept if it is a finding."""
+        """Return the file that the draw is written to if it becomes a finding."""
         return self.session.settings.out / FOLDER / f"{draw.function}.py"
 
     @contextlib.contextmanager
@@ -78,18 +78,22 @@ class DrawRunner:
             shutil.rmtree(path.parent, ignore_errors=True)
 
     def cells(self, draw: Draw, targets: Sequence[Target] = ()) -> list[Cell] | Rejection:
-        """Of these targets, or else of all."""
+        """Run the draw for these targets, or for all if none is given."""
         with self.trial(draw) as trial:
             return self._rejection(draw, trial) or [trial.cell(*target) for target in targets or self.targets]
 
     def _rejection(self, draw: Draw, trial: Trial) -> Rejection | None:
-        """torch does not check every argument, so dying of one is a refusal too."""
+        """Return eager's rejection, if any. A crash counts as one, since torch does not check every argument."""
         if (failure := _eager_failure(trial)) and not self._is_miswritten(draw, failure):
             return Rejection(root_cause(failure))
         return Rejection(trial.eager().detail) if trial.eager().end is End.CRASH else None
 
     def _is_miswritten(self, draw: Draw, failure: Failure) -> bool:
-        """A name that this release lacks may be from a later one, so it is misspelt if the newest lacks it too."""
+        """Say whether the strategy wrote wrong source.
+
+        A name that this release lacks may come from a later one, so it counts as misspelt only if the newest lacks it
+        too.
+        """
         if (name := _absent_name(failure)) is None:
             return failure.chain[0].type in _MISWRITTEN
         if Version(self.release.version) >= Version(matrix().versions[-1]):
@@ -102,7 +106,10 @@ class DrawRunner:
             return self._misspelt[reason]
 
     def _absent_in_newest(self, draw: Draw) -> str | None:
-        """It is only asked if it is built, since the answer is not worth a download of gigabytes."""
+        """Return the name that the newest torch lacks for this draw.
+
+        That torch is asked only if it is already built, since the answer is not worth a download of gigabytes.
+        """
         if not is_built(newest_torch()):
             return None
         environment = ensure(newest_torch())
@@ -123,6 +130,6 @@ def _eager_failure(trial: Trial) -> Failure | None:
 
 
 def _absent_name(failure: Failure | None) -> str | None:
-    """The function, class or method of torch's that a draw asked for in vain."""
+    """Return the name of the torch function, class or method that the failure says does not exist."""
     match = _ABSENT.match(failure.chain[0].message) if failure else None
     return match[1] if match else None

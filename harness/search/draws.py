@@ -1,4 +1,4 @@
-"""What a strategy returns: one call of torch, which can be written out as a model function."""
+"""A draw is what a strategy returns: one call of torch, which can be written out as a model function."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from harness.files import digest
 from harness.search.tensors import Tensor
 
 IMPORTS = "import torch\n\n\n"
-GROWTH = 3  # of a dynamic axis, in the second example
+GROWTH = 3  # the second example adds this much to each dynamic axis
 _POSITIONAL = "xyzuvw"
 _WEIGHTS = """\
     for at, weight in enumerate(model.parameters()):
@@ -34,78 +34,86 @@ class Draw(Struct, frozen=True, kw_only=True):
     dynamic: tuple[int, ...] = ()  # the axes of the first tensor that differ in a second example
 
     def output(self, index: int) -> "Draw":
-        """Only this one of the call's results."""
+        """Keep only this one of the call's results."""
         return replace(self, forward=f"{self.forward}[{index}]")
 
     def resized(self, axes: Iterable[int]) -> "Draw":
-        """With these axes of the first tensor dynamic. dynamo documents that it freezes sizes 0 and 1."""
+        """Make these axes of the first tensor dynamic, except at sizes 0 and 1, which dynamo is known to freeze."""
         return replace(self, dynamic=tuple(axis for axis in axes if self.tensors[0][1].shape[axis] > 1))
 
     def noting(self, **facts: bool) -> "Draw":
-        """With those facts that hold in its label, for what no argument shows."""
+        """Add the facts that are true to the draw's label. This is for what no argument shows."""
         return replace(self, options=(*self.options, *((name, "True") for name, holds in facts.items() if holds)))
 
     def finite(self) -> "Draw":
-        return replace(self, tensors=tuple((name, replace(each, non_finite=None)) for name, each in self.tensors))
+        return replace(self, tensors=tuple((name, replace(tensor, non_finite=None)) for name, tensor in self.tensors))
 
     @property
     def operator(self) -> str:
-        """The same for the 1-d, 2-d and 3-d form."""
+        """Return a name that the operator's 1-d, 2-d and 3-d forms share."""
         return re.sub(r"[123]d$", "", self.name)
 
     @property
     def label(self) -> str:
-        """What expectations are matched against: `max_pool2d[kernel_size=2,ceil_mode=True,float16]`."""
+        """Return the text that expectations match, such as `max_pool2d[kernel_size=2,ceil_mode=True,float16]`."""
         return f"{self.name}[{','.join([*(f'{name}={value}' for name, value in self.options), *self._data_traits])}]"
 
     @property
     def traits(self) -> frozenset[str]:
-        """The label without its numbers, of which only the sign is left."""
+        """Return the parts of the label, with each number reduced to whether it is negative."""
         found = set(self._data_traits)
         for name, value in self.options:
-            numeric = re.match(r"-?\d", value)
-            found |= {name, *[f"{name}<0"] * bool(re.search(r"(^|x)-", value))} if numeric else {f"{name}={value}"}
+            if not re.match(r"-?\d", value):
+                found.add(f"{name}={value}")
+            elif re.search(r"(^|x)-", value):
+                found |= {name, f"{name}<0"}
+            else:
+                found.add(name)
         return frozenset(found)
 
     @property
     def size(self) -> tuple[int, int, int]:
-        """Smaller is simpler."""
-        return len(self.traits), sum(each.size for _, each in self.tensors), len(self._body)
+        """Return a sort key that puts simpler draws first."""
+        return len(self.traits), sum(tensor.size for _, tensor in self.tensors), len(self._body)
 
     @property
     def function(self) -> str:
-        """A name that no other draw has."""
+        """Return a name for the model function that no other draw has."""
         words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|\W+", "_", self.name, flags=re.ASCII).lower().lstrip("_0123456789")
         return f"{words[:60] or 'model'}_{digest(self._body)[:8]}"
 
     @property
     def source(self) -> str:
-        """A model function that needs only IMPORTS."""
+        """Return the source of a model function that needs only IMPORTS."""
         return f"def {self.function}():\n{self._body}"
 
     @property
     def _data_traits(self) -> list[str]:
-        found = [trait for _, each in self.tensors for trait in each.traits]
-        return [*dict.fromkeys(found), *["dynamic"] * bool(self.dynamic)]
+        found = [trait for _, tensor in self.tensors for trait in tensor.traits]
+        if self.dynamic:
+            found.append("dynamic")
+        return list(dict.fromkeys(found))
 
     @property
     def _body(self) -> str:
-        inputs = {name: each for name, each in self.tensors if not each.constant}
-        members = [f"self.layer = {self.layer}"] * bool(self.layer)
+        inputs = {name: tensor for name, tensor in self.tensors if not tensor.constant}
+        members = [f"self.layer = {self.layer}"] if self.layer else []
         members += [
-            f'self.register_buffer("{name}", {each.source(" " * 12)})' for name, each in self.tensors if each.constant
+            f'self.register_buffer("{name}", {tensor.source(" " * 12)})'
+            for name, tensor in self.tensors
+            if tensor.constant
         ]
         lines = ["class Model(torch.nn.Module):"]
         if members:
-            lines += ["    def __init__(self):", *(f"        {each}" for each in ["super().__init__()", *members]), ""]
+            lines += ["    def __init__(self):", *(f"        {line}" for line in ["super().__init__()", *members]), ""]
         lines += [f"    def forward({', '.join(['self', *inputs])}):", f"        return {self.forward}", ""]
-        lines += [f"{name} = {each.source(' ' * 4)}" for name, each in inputs.items()]
+        lines += [f"{name} = {tensor.source(' ' * 4)}" for name, tensor in inputs.items()]
         examples = [list(inputs)]
         if self.dynamic:
             name, first = self.tensors[0]
             shape = tuple(size + GROWTH * (axis in self.dynamic) for axis, size in enumerate(first.shape))
             lines.append(f"larger = {replace(first, shape=shape).source(' ' * 4)}")
-            examples.append(["larger" if each == name else each for each in inputs])
+            examples.append(["larger" if other == name else other for other in inputs])
         returned = ", ".join(names[0] if len(names) == 1 else f"({', '.join(names)})" for names in examples)
         text = "".join(f"    {line}\n" if line else "\n" for line in lines)
         if self.layer:
@@ -114,30 +122,30 @@ class Draw(Struct, frozen=True, kw_only=True):
 
 
 def call(function: str, /, *tensors: Tensor, **keywords: object) -> Draw:
-    """`torch.FUNCTION(*tensors, **keywords)`. A keyword that is None is left out."""
+    """Draw `torch.FUNCTION(*tensors, **keywords)`. A keyword that is None is left out."""
     return _called(function.rpartition(".")[2], f"torch.{function}", tensors, keywords)
 
 
 def functional(function: str, /, *tensors: Tensor, **keywords: object) -> Draw:
-    """Likewise, for `torch.nn.functional`."""
+    """Draw a call of a function in `torch.nn.functional`, as `call` does for `torch`."""
     return call(f"nn.functional.{function}", *tensors, **keywords)
 
 
 def layer(kind: str, /, **options: object) -> Callable[..., Draw]:
-    """`torch.nn.KIND(**options)` with varied weights. Call the result with the layer's inputs."""
+    """Draw `torch.nn.KIND(**options)` with varied weights. Call the result with the layer's inputs."""
 
     def applied(*tensors: Tensor, **keywords: object) -> Draw:
         drawn = _called(kind, "self.layer", tensors, keywords)
         made = _called(kind, f"torch.nn.{kind}", (), options)
-        dtype = next((each.dtype for _, each in drawn.tensors if each.is_float), "float32")
-        cast = f".to(torch.{dtype})" * (dtype != "float32")
+        dtype = next((tensor.dtype for _, tensor in drawn.tensors if tensor.is_float), "float32")
+        cast = "" if dtype == "float32" else f".to(torch.{dtype})"
         return replace(drawn, layer=made.forward + cast, options=made.options + drawn.options)
 
     return applied
 
 
 def expression(name: str, template: str, /, **arguments: object) -> Draw:
-    """Any other Python, with each `{argument}` filled in."""
+    """Draw any other Python expression, with each `{argument}` of the template filled in."""
     return _draw(name, template.format(**{key: _spelt(key, value) for key, value in arguments.items()}), {}, arguments)
 
 
@@ -150,7 +158,7 @@ def _called(name: str, callee: str, tensors: Sequence[Tensor], keywords: Mapping
 
 def _draw(name: str, forward: str, positional: Mapping[str, Tensor], named: Mapping[str, object]) -> Draw:
     tensors = tuple((key, value) for key, value in (*positional.items(), *named.items()) if isinstance(value, Tensor))
-    if all(each.constant for _, each in tensors) and tensors:
+    if all(tensor.constant for _, tensor in tensors) and tensors:
         raise ValueError(f"{name} has no input: all its tensors are constants")
     options = tuple((key, _short(value)) for key, value in named.items() if value is not None)
     return Draw(name=name, forward=forward, tensors=tensors, options=options)
@@ -162,7 +170,8 @@ def _spelt(name: str, value: object) -> str:
     if isinstance(value, Code):
         return value.text
     if isinstance(value, (tuple, list)):
-        return f"({', '.join(_spelt(name, each) for each in value)}{',' * (len(value) == 1)})"
+        comma = "," if len(value) == 1 else ""
+        return f"({', '.join(_spelt(name, member) for member in value)}{comma})"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     if value is None or isinstance(value, (bool, int, float, str)):

@@ -1,4 +1,4 @@
-"""Discovery a catalogue's strategies, which are in `_search/FAMILY.py` beside `FAMILY.py`."""
+"""Load a catalogue's strategies. Those of `FAMILY.py` are in `_search/FAMILY.py`."""
 
 import runpy
 import traceback
@@ -27,7 +27,7 @@ class Family(Struct, frozen=True):
 
 
 def load_families(names: Sequence[str], catalogue: Path | None = None) -> list[Family]:
-    """Those named, in any letter case, or else all."""
+    """Load the named families, in any letter case, or all of them if none is named."""
     if catalogue is not None and not catalogue.exists():
         raise UsageError(f"--cases {catalogue}: no such file or folder")
     root = catalogue or builtin_folder()
@@ -50,7 +50,7 @@ def load_families(names: Sequence[str], catalogue: Path | None = None) -> list[F
 
 
 def mistake(path: Path, error: BaseException) -> UsageError:
-    """An exception from a file of strategies, with the line that led to it."""
+    """Turn an exception from a file of strategies into a usage error that names the line."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
     return UsageError(f"{relative(path)}{f':{lines[-1]}' if lines else ''}: {type(error).__name__}: {error}")
 
@@ -60,7 +60,7 @@ def _load(path: Path, *, builtin: bool) -> Family:
         names = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise mistake(path, error) from error
-    strategies = tuple(each for each in names.values() if isinstance(each, Strategy))
+    strategies = tuple(value for value in names.values() if isinstance(value, Strategy))
     if not strategies:
         raise UsageError(f"{relative(path)} has no function that is marked @strategy")
     source = Source(path=path, file=f"cases/{FOLDER}/{path.name}" if builtin else relative(path))

@@ -1,4 +1,4 @@
-"""One family in one release: its draws, the failures among them, and the findings that those become."""
+"""Search one family in one release: hand out its draws, and turn their failures into findings."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -25,10 +25,13 @@ class FamilySearch:
         self.family, self._runner, self._samples, self._examples = family, runner, samples, examples
         self.tally = Tally(family.name, release_name(runner.release.version, runner.release.variant))
         self._unrun: list[Sample] = []
-        self.waiting: list[FailedDraw] = []  # that no finding covers
+        self.waiting: list[FailedDraw] = []  # the failures that no finding covers yet
 
     def take(self, jobs: int) -> list[Sample]:
-        """The next draws to run: one of each strategy, or enough for all jobs. None once the family is finished."""
+        """Return the next draws to run: one of each strategy, or enough for all jobs.
+
+        The list is empty once the family is finished.
+        """
         tally, count = self.tally, max(jobs, len(self.family.strategies))
         wanted = count if self._examples is None else min(count, self._examples - tally.draws)
         hopeless = tally.rejected >= MOST_REJECTED * (tally.draws + 1)
@@ -38,11 +41,11 @@ class FamilySearch:
         return taken
 
     def put_back(self, sample: Sample) -> None:
-        """A draw that was taken, and that there was no time for."""
+        """Take back a draw that there was no time to run."""
         self._unrun.append(sample)
 
     def note(self, sample: Sample, cells: list[Cell] | Rejection) -> None:
-        """What came of a draw that was taken."""
+        """Count the result of a draw, and queue its failures."""
         if isinstance(cells, Rejection):
             self.tally.rejected += 1
             self.tally.rejection = cells.reason
@@ -52,24 +55,27 @@ class FamilySearch:
             self._queue(sample.draw, self._reviewed(sample.draw, cells), sample.batch)
 
     def most_urgent(self, *, wrong_answers_only: bool) -> FailedDraw | None:
-        waiting = (each for each in self.waiting if each.is_wrong_answer or not wrong_answers_only)
+        waiting = (failure for failure in self.waiting if failure.is_wrong_answer or not wrong_answers_only)
         return min(waiting, key=self.urgency, default=None)
 
     def urgency(self, failure: FailedDraw) -> tuple[int, ...]:
-        """Wrong answers unlike any so far come first. Then the gravest, and the most ordinary data."""
+        """Return a sort key: new kinds of wrong answer first, then the gravest failures, then the plainest data."""
         unusual = sum(len(tensor.traits) for _, tensor in failure.draw.tensors if tensor.is_float)
         kind = not failure.is_wrong_answer, self._resembled(failure) is not None, failure.cell.status.rank
         return *kind, failure.symptom.degree is Degree.SLIGHT, failure.batch is not None, unusual, *failure.draw.size
 
     def settle(self, failure: FailedDraw, has_time: Callable[[], bool]) -> Discovery | None:
-        """Shrink a waiting failure, unless it is known or ours. None if it proves to be an earlier finding."""
+        """Turn a waiting failure into a finding, or return None if it proves to be an earlier one.
+
+        The failure is shrunk first, unless it is known or the harness caused it.
+        """
         smaller, shrunk = failure, failure.batch is None
         if failure.batch and failure.symptom.is_new and has_time():
             smaller, shrunk = replace(failure, draw=self._shrink(failure, failure.batch, has_time)), has_time()
         earlier = self._covering(smaller) if shrunk else self._resembled(smaller)
         finding = earlier or self._new_finding(failure, smaller.draw, shrunk)
         finding.draws.update([failure.draw] if failure.batch else [])
-        self.waiting = [each for each in self.waiting if each is not failure and not self._counted(each)]
+        self.waiting = [other for other in self.waiting if other is not failure and not self._counted(other)]
         return None if earlier else finding
 
     def _shrink(self, failure: FailedDraw, batch: Batch, has_time: Callable[[], bool]) -> Draw:
@@ -86,7 +92,7 @@ class FamilySearch:
         return batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE)
 
     def _new_finding(self, failure: FailedDraw, smaller: Draw, shrunk: bool) -> Discovery:
-        """The shrunk draw is run in every way, which shows who else has the fault."""
+        """Record a finding. The shrunk draw runs on every target, which shows who else has the fault."""
         draw, cells = failure.draw, list(failure.beside)
         if smaller != draw and failure.recurs_in(smaller, again := self._run(smaller)):
             draw, cells = smaller, again
@@ -116,7 +122,7 @@ class FamilySearch:
             for cell in cells
             if cell.status.failed or cell.status is Status.HARNESS_ERROR
         ]
-        self.waiting += [each for each in failures if not self._counted(each)]
+        self.waiting += [failure for failure in failures if not self._counted(failure)]
 
     def _counted(self, failure: FailedDraw) -> bool:
         """Add the failure to the finding that stands for it, if there is one."""
@@ -126,7 +132,7 @@ class FamilySearch:
         return finding is not None
 
     def _covering(self, failure: FailedDraw) -> Discovery | None:
-        return next((each for each in self.tally.findings if each.covers(failure)), None)
+        return next((finding for finding in self.tally.findings if finding.covers(failure)), None)
 
     def _resembled(self, failure: FailedDraw) -> Discovery | None:
-        return next((each for each in self.tally.findings if each.resembles(failure)), None)
+        return next((finding for finding in self.tally.findings if finding.resembles(failure)), None)

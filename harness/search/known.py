@@ -1,4 +1,4 @@
-"""Which failures of drawn models are already explained."""
+"""Decide which failures of drawn models the expectations already explain."""
 
 from pathlib import Path
 
@@ -15,7 +15,10 @@ VAGUE = (Status.MISMATCH, Status.CRASH, Status.TIMEOUT)
 
 
 class Explanations:
-    """The expectations of a family's cases, and those beside its strategies, whose `case` is a draw's label."""
+    """The expectations that apply to a family's draws.
+
+    These are the ones of its cases, and the ones beside its strategies, whose `case` matches a draw's label.
+    """
 
     def __init__(self, strategies: Path) -> None:
         own = strategies.with_suffix(".toml")
@@ -33,5 +36,9 @@ class Explanations:
 
 
 def _for_draws(rule: Rule) -> Rule:
-    """An error's words tell it in any model. A rule without them carries over only if it is about every case."""
+    """Adapt a rule about cases to draws.
+
+    A rule with a `cause` holds for any model, since the error's words identify it. A rule without one carries over only
+    if it is about every case.
+    """
     return replace(rule, where=tuple(replace(where, case=()) for where in rule.where if rule.cause or not where.case))

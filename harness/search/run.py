@@ -1,4 +1,4 @@
-"""A whole search: each release in turn."""
+"""Run a whole search, one release after another."""
 
 import math
 from collections.abc import Sequence
@@ -31,10 +31,12 @@ class SearchRequest(Struct, frozen=True, kw_only=True):
 
 
 def search(session: Session, request: SearchRequest, ledger: Ledger) -> list[Tally]:
-    """The ledger gets the cells of every finding, even if this raises."""
+    """Search each release. The ledger gets the cells of every finding, even if this raises."""
     settings, keeper = session.settings, Keeper(ledger)
     releases, lacking, tallies = wanted_releases(settings), [], list[Tally]()
-    families = [each for each in request.families if plan.in_shard(settings, plain_case(each.source, each.name))]
+    families = [
+        family for family in request.families if plan.in_shard(settings, plain_case(family.source, family.name))
+    ]
     selection = Selection(tuple(family.source for family in request.families))
 
     def opened(wanted: str | Path) -> tuple[Release, DrawRunner]:
@@ -59,7 +61,7 @@ def search(session: Session, request: SearchRequest, ledger: Ledger) -> list[Tal
 
 
 def _unsearched(tallies: list[Tally]) -> list[str]:
-    """A search that judged nothing must not look like one that found nothing."""
+    """Return a problem for a search that judged nothing, so that it does not look like one that found nothing."""
     judged = {tally.family for tally in tallies if tally.draws}
     rejected = [
         f"eager rejects every draw of {tally.family} in torch {tally.release}. The last: {tally.rejection}"

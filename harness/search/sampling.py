@@ -1,7 +1,7 @@
-"""Hypothesis's two jobs, drawing and shrinking.
+"""Draw and shrink with Hypothesis.
 
 A run costs a hundred times what a draw does. So Hypothesis draws a batch without running anything, and only
-the most novel of it are run. To shrink one of them, the batch is drawn again from its seed, up to that draw.
+its most novel draws are run. To shrink one of them, the batch is drawn again from its seed, up to that draw.
 """
 
 import collections
@@ -30,7 +30,7 @@ class _Failing(Exception):
 
 
 class _Stop(BaseException):
-    """Passes through Hypothesis, with any exception that it must not take for a failing draw as its cause."""
+    """Stops Hypothesis. Its cause, if any, is an exception that Hypothesis must not take for a failing draw."""
 
 
 class Batch(Struct, frozen=True):
@@ -47,9 +47,9 @@ class Batch(Struct, frozen=True):
     def shrink(
         self, start: Draw, fails: Callable[[Draw], bool], enough: Callable[[Draw], bool], *, narrow: bool
     ) -> Draw:
-        """The simplest draw found that `fails`. `enough` is asked of the best so far before each run.
+        """Return the simplest draw found that `fails`. Before each run, `enough(best)` may end the shrinking.
 
-        With `narrow`, it keeps its operator and gains no trait, either of which could bring another fault.
+        With `narrow`, the draw keeps its operator and gains no trait, since either change could bring another fault.
         """
         best, verdicts = start, dict[str, bool]()
 
@@ -90,7 +90,7 @@ class Batch(Struct, frozen=True):
             verbosity=Verbosity.quiet,
         )
         @hypothesis.given(self.strategy.draws)
-        def each(draw: object) -> None:
+        def check(draw: object) -> None:
             if not isinstance(draw, Draw) or not draw.tensors:
                 raise TypeError(f"{self.strategy.name} must return a call, layer or expression that has a tensor")
             visit(draw if self.non_finite else draw.finite())
@@ -98,7 +98,7 @@ class Batch(Struct, frozen=True):
         set_hypothesis_home_dir(home() / "hypothesis")  # or it leaves a folder wherever the command is run
         try:
             with contextlib.suppress(_Failing):
-                each()
+                check()
         except Exception as error:
             raise mistake(self.family.source.path, error) from error
 
@@ -109,7 +109,7 @@ class Sample(Struct, frozen=True):
 
 
 def samples(family: Family, seed: int, *, non_finite: bool) -> Iterator[Sample]:
-    """A family's draws, from each strategy in turn and none twice. They depend on nothing but the arguments."""
+    """Yield a family's draws, from each strategy in turn and none twice. They depend only on the arguments."""
     streams = [_of_strategy(family, strategy, seed, non_finite) for strategy in family.strategies]
     return (sample for turn in itertools.zip_longest(*streams) for sample in turn if sample)
 
@@ -119,7 +119,7 @@ def _of_strategy(family: Family, strategy: Strategy, seed: int, non_finite: bool
 
     def familiarity(draw: Draw) -> tuple[float, str]:
         features = _features(draw)
-        return tried[draw.operator] + sum(tried[each] for each in features) / len(features), digest(seed, draw)
+        return tried[draw.operator] + sum(tried[feature] for feature in features) / len(features), digest(seed, draw)
 
     for number in itertools.count():
         batch = Batch(family, strategy, int(digest(seed, family.name, strategy.name, number)[:16], 16), non_finite)
@@ -135,5 +135,5 @@ def _of_strategy(family: Family, strategy: Strategy, seed: int, non_finite: bool
 
 
 def _features(draw: Draw) -> list[object]:
-    """The call as a whole, and each pair of its arguments."""
+    """Return what makes a draw novel: the call as a whole, and each pair of its arguments."""
     return [(draw.name, draw.options), *((draw.operator, pair) for pair in itertools.combinations(draw.options, 2))]

@@ -1,4 +1,4 @@
-"""How one release's time is shared between drawing, shrinking and scripts. Wrong answers come first."""
+"""Share one release's time between drawing, shrinking and writing scripts. Wrong answers come first."""
 
 import collections
 import contextlib
@@ -25,7 +25,7 @@ SCRIPT_COST = 2  # in runs of a draw, until scripts have been timed
 
 class Schedule:
     def __init__(self, runner: DrawRunner, searches: list[FamilySearch], keeper: Keeper, budget: float) -> None:
-        self._runner, self._hunts, self._keeper, self._budget = runner, searches, keeper, budget
+        self._runner, self._searches, self._keeper, self._budget = runner, searches, keeper, budget
         self._deadline, self._jobs = time.monotonic() + budget, runner.session.settings.jobs
         self._threads = ThreadPoolExecutor(self._jobs)
         self._draw_times, self._script_times = (collections.deque[float](maxlen=50 * self._jobs) for _ in range(2))
@@ -33,7 +33,7 @@ class Schedule:
     def run(self) -> None:
         try:
             with working(f"Searching torch {self._runner.release.version}") as task:
-                while not all(search.tally.finished for search in self._hunts) and self._spare() > FOR_ERRORS:
+                while not all(search.tally.finished for search in self._searches) and self._spare() > FOR_ERRORS:
                     self._draw(task, until=self._spare() * (1 - FOR_DRAWING))
                     self._settle(task, wrong_answers_only=True)
                     if self._spare() <= FOR_ERRORS:  # drawing goes on if these take less than was kept for them
@@ -44,14 +44,16 @@ class Schedule:
             raise
         finally:
             self._threads.shutdown(cancel_futures=True)
-            for search in self._hunts:  # nothing waits unless the search was stopped
+            for search in self._searches:  # nothing waits unless the search was stopped
                 while failure := search.most_urgent(wrong_answers_only=False):
                     if finding := search.settle(failure, has_time=lambda: False):
                         self._keeper.record(self._runner, finding)
 
     def _spare(self) -> float:
-        """The share of the budget that is left, once every waiting failure has had its script."""
-        scripts = sum(len({each.symptom for each in search.waiting if each.symptom.is_new}) for search in self._hunts)
+        """Return the share of the budget that is left, once every waiting failure has had its script."""
+        scripts = sum(
+            len({failure.symptom for failure in search.waiting if failure.symptom.is_new}) for search in self._searches
+        )
         # The first draws and scripts also wait for their workers to start, so they are left out or outvoted.
         guess = SCRIPT_COST * statistics.median(list(self._draw_times)[self._jobs :] or [0])
         cost = statistics.median([*[guess] * 4, *list(self._script_times)]) * scripts / self._jobs
@@ -66,7 +68,7 @@ class Schedule:
 
         while self._spare() > until:
             # Those with the fewest draws for their size go first, in case the time ends within this turn.
-            searches = sorted(self._hunts, key=lambda search: search.tally.draws / len(search.family.strategies))
+            searches = sorted(self._searches, key=lambda search: search.tally.draws / len(search.family.strategies))
             taken = [[(search, sample) for sample in search.take(self._jobs)] for search in searches]
             turn = [pair for pairs in itertools.zip_longest(*taken) for pair in pairs if pair]
             if not turn:
@@ -81,7 +83,7 @@ class Schedule:
                 task.update(self._progress())
 
     def _settle(self, task: Task, *, wrong_answers_only: bool) -> None:
-        """One failure of each family in turn, so that none takes all the time."""
+        """Shrink the waiting failures, one of each family in turn, so that no family takes all the time."""
 
         def settle(search: FamilySearch, failure: FailedDraw) -> None:
             task.update(f"{self._progress()}, shrinking {failure.draw.name}")
@@ -92,7 +94,7 @@ class Schedule:
                         self._keeper.add_script(self._runner, finding)
 
         while True:
-            urgent = {search: search.most_urgent(wrong_answers_only=wrong_answers_only) for search in self._hunts}
+            urgent = {search: search.most_urgent(wrong_answers_only=wrong_answers_only) for search in self._searches}
             turn = [(search, failure) for search, failure in urgent.items() if failure]
             if not turn:
                 return
@@ -100,7 +102,7 @@ class Schedule:
             list(self._threads.map(lambda pair: settle(*pair), turn))
 
     def _progress(self) -> str:
-        tallies = [search.tally for search in self._hunts]
+        tallies = [search.tally for search in self._searches]
         new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
         return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
 

@@ -1,4 +1,4 @@
-"""All that a family's file of strategies needs. Each strategy here shrinks towards its plainest value."""
+"""The helpers that a family's file of strategies imports. Each one shrinks towards its plainest value."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -48,7 +48,7 @@ class Strategy(Struct, frozen=True):
 
 
 def strategy(function: Callable[[DrawFn], Draw]) -> Strategy:
-    """Marks a function of a family's file as one to search with."""
+    """Mark a function in a family's file as one to search with."""
     return Strategy(function.__name__, st.composite(function)())
 
 
@@ -57,12 +57,12 @@ def one_of(*values: T) -> SearchStrategy[T]:
 
 
 def optional(values: SearchStrategy[T]) -> SearchStrategy[T | None]:
-    """None leaves a keyword to its default."""
+    """Draw one of the values or None, which leaves a keyword at its default."""
     return st.none() | values
 
 
 def _rarely(usual: SearchStrategy[T], rare: SearchStrategy[T], once_in: int) -> SearchStrategy[T]:
-    """A runtime that refuses the rare thing says nothing about the rest of that draw."""
+    """Draw mostly from `usual`, since a runtime that refuses the rare value tests nothing else of that draw."""
     return st.sampled_from(range(once_in)).flatmap(lambda at: rare if at == once_in - 1 else usual)
 
 
@@ -78,7 +78,7 @@ def batches() -> SearchStrategy[int]:
 
 @st.composite
 def shapes(draw: DrawFn, lowest: int = 1, highest: int = 3, *, empty: bool = True) -> tuple[int, ...]:
-    """Of a rank from `lowest` to `highest`."""
+    """Draw a shape whose rank is from `lowest` to `highest`."""
     sizes = _rarely(st.integers(1, 5), st.just(0), 40) if empty else st.integers(1, 5)
     ranks = st.integers(max(lowest, 1), highest)
     return tuple(draw(sizes) for _ in range(draw(ranks if lowest else _rarely(ranks, st.just(0), 10))))
@@ -88,31 +88,31 @@ def shapes(draw: DrawFn, lowest: int = 1, highest: int = 3, *, empty: bool = Tru
 def images(
     draw: DrawFn, dims: int, smallest: int | tuple[int, ...] = 1, channels: int | None = None
 ) -> tuple[int, ...]:
-    """The shape of a batch with channels and `dims` more axes."""
+    """Draw the shape of a batch with channels and `dims` more axes."""
     sizes = [draw(st.integers(least, least + (9, 6, 3)[dims - 1])) for least in _each(smallest, dims)]
     return draw(batches()), channels or draw(st.integers(1, 2)), *sizes
 
 
 def broadcastable(shape: Sequence[int]) -> SearchStrategy[tuple[int, ...]]:
-    """Shapes that broadcast to this one."""
+    """Draw a shape that broadcasts to this one."""
     sizes = st.tuples(*(one_of(size, 1) for size in shape))
     return st.builds(lambda kept, dropped: kept[dropped:], sizes, st.integers(0, len(shape)))
 
 
 def axes(shape: Sequence[int]) -> SearchStrategy[int]:
-    """One axis, counted from either end."""
+    """Draw one axis, counted from either end."""
     rank = max(len(shape), 1)
     return st.integers(-rank, rank - 1)
 
 
 def per_axis(dims: int, low: int, high: int) -> SearchStrategy[int | tuple[int, ...]]:
-    """One number for all axes, or one for each."""
+    """Draw one number for all axes, or one for each."""
     return st.integers(low, high) | st.tuples(*[st.integers(low, high)] * dims)
 
 
 @st.composite
 def pooling(draw: DrawFn, dims: int, dilation: int | tuple[int, ...] | None = None) -> tuple[tuple[int, ...], Options]:
-    """An input's shape, and a window that fits in it and never holds padding alone."""
+    """Draw an input's shape, and a window that fits in it and never holds padding alone."""
     kernel = draw(per_axis(dims, 1, 4 if dims < 3 else 3))
     padding = draw(optional(per_axis(dims, 0, min(_each(kernel, dims)) // 2)))
     stride = draw(optional(per_axis(dims, 1, 3)))
@@ -126,7 +126,7 @@ def _each(value: int | tuple[int, ...], dims: int) -> tuple[int, ...]:
 
 
 def dynamic_axes(candidates: Sequence[int]) -> SearchStrategy[Sequence[int]]:
-    """For Draw.resized: mostly none."""
+    """Draw the axes to pass to `Draw.resized`. Most draws have none."""
     return _rarely(st.just(()), one_of(candidates[:1], candidates[-1:], candidates), 5)
 
 
@@ -134,7 +134,7 @@ def dynamic_axes(candidates: Sequence[int]) -> SearchStrategy[Sequence[int]]:
 def tensors(
     draw: DrawFn, /, shape: Sequence[int], dtype: str = PLAIN_DTYPE, *, finite: bool = False, **fixed: Any
 ) -> Tensor:
-    """`fixed` are fields of Tensor. With `finite`, it is spared by --non-finite."""
+    """Draw a tensor. `fixed` sets fields of Tensor, and `finite` keeps NaN and infinities out under --non-finite."""
     drawn: dict[str, Any] = {"seed": draw(st.integers(0, 7))}
     if "float" in dtype and not fixed.get("distinct"):
         drawn["halves"] = draw(one_of(False, False, True))

@@ -1,4 +1,4 @@
-"""A drawn tensor: a few choices that stand for all its values, so that shrinking it takes few runs."""
+"""A drawn tensor is a few choices that stand for all its values, so that shrinking it takes few runs."""
 
 import itertools
 import math
@@ -35,7 +35,7 @@ class Tensor(Struct, frozen=True, kw_only=True):
 
     @property
     def traits(self) -> list[str]:
-        """What sets it apart from an ordinary float32 tensor."""
+        """Return what sets this tensor apart from an ordinary float32 one."""
         found = {
             "integer": "int" in self.dtype,
             self.dtype: self.dtype not in (PLAIN_DTYPE, "int64"),
@@ -47,7 +47,10 @@ class Tensor(Struct, frozen=True, kw_only=True):
         return [trait for trait, holds in found.items() if holds]
 
     def source(self, indent: str) -> str:
-        """A literal, since torch's generators differ between releases. `indent` is that of its statement."""
+        """Write the tensor as a literal, since torch's generators differ between releases.
+
+        `indent` is the indentation of the statement that holds it.
+        """
         dtype = "" if self.dtype in (PLAIN_DTYPE, "int64", "bool") and self.size else f", dtype=torch.{self.dtype}"
         if not self.size:
             return f"torch.zeros({self.shape}{dtype})"
@@ -59,7 +62,7 @@ class Tensor(Struct, frozen=True, kw_only=True):
         return f"torch.tensor([\n{rows}{indent}]{dtype}).reshape({', '.join(map(str, self.shape))})"
 
     def _values(self) -> Iterator[float]:
-        """Those of a smaller shape are the first of a larger one's."""
+        """Yield the values. A smaller shape gets the first values of a larger one."""
         if self.values is not None:
             return itertools.cycle(self.values)
         fine = 10_000 if self.distinct and self.size > 500 else 100

@@ -1,1 +1,1 @@
-"""`harness sweep`: the samples of torch's own OpInfo database, as cases."""
+"""`harness sweep` runs the samples of torch's own OpInfo database as cases."""

@@ -1,4 +1,4 @@
-"""Which samples a sweep is about, as cases."""
+"""Choose the samples that a sweep runs, and make a case of each."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -71,7 +71,7 @@ class SweptCase(Case, frozen=True, kw_only=True):
 
 
 class Wanted(Struct, frozen=True, kw_only=True):
-    """What the command line asks for."""
+    """The operators, dtypes and samples that the command line asks for."""
 
     patterns: tuple[str, ...]  # of operators
     exact: tuple[SampleName, ...]  # cases named in full, in lower case
@@ -82,7 +82,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
     def read(cls, patterns: Sequence[str], dtypes: Sequence[str], samples: str) -> "Wanted":
         exact = {pattern: name for pattern in patterns if (name := SampleName.read(pattern.lower()))}
         words = [word.lower() for word in split_list("--dtype", dtypes)]
-        words = [each for word in words for each in (DTYPES if word == "all" else [word.removeprefix("torch.")])]
+        words = [dtype for word in words for dtype in (DTYPES if word == "all" else [word.removeprefix("torch.")])]
         for word in (*words, *(name.dtype for name in exact.values())):
             if word not in DTYPES:
                 raise unknown("dtype", word, [*DTYPES, "all"])
@@ -97,20 +97,20 @@ class Wanted(Struct, frozen=True, kw_only=True):
 
     @property
     def selection(self) -> Selection:
-        """All that the shards of one sweep must agree on."""
+        """Return all that the shards of one sweep must agree on."""
         return Selection((SOURCE,), (*self.patterns, *map(str, self.exact)), (*self.dtypes, str(self.samples)))
 
     def operators(self, names: Sequence[str]) -> dict[str, list[str]]:
-        """For each dtype, the entries among `names` that are wanted."""
+        """Return the wanted entries among `names`, for each dtype."""
         found = {dtype: {name for name in names if self._matches(name)} for dtype in self.dtypes}
-        for each in self.exact:
-            found.setdefault(each.dtype, set()).update(name for name in names if name.lower() == each.operator)
+        for sample in self.exact:
+            found.setdefault(sample.dtype, set()).update(name for name in names if name.lower() == sample.operator)
         return {dtype: sorted(chosen) for dtype, chosen in found.items() if chosen}
 
     def cases(self, entry: Entry, dtype: str) -> list[SweptCase]:
         if lacking := _lacking(entry, dtype):
             return [_case(SampleName(entry.name, dtype), lacking=lacking)]
-        numbers = {each.number for each in self.exact if each[:2] == (entry.name.lower(), dtype)}
+        numbers = {sample.number for sample in self.exact if sample[:2] == (entry.name.lower(), dtype)}
         if None in numbers or (dtype in self.dtypes and self._matches(entry.name)):
             numbers.update(itertools.islice(_distinct(entry.samples), self.samples))
         last = len(entry.samples) - 1
@@ -118,30 +118,33 @@ class Wanted(Struct, frozen=True, kw_only=True):
             _case(SampleName(entry.name, dtype, number), entry.samples[number])
             if number <= last
             else _case(SampleName(entry.name, dtype, number), lacking=f"OpInfo's last sample of it is number {last}")
-            for number in sorted(each for each in numbers if each is not None)
+            for number in sorted(number for number in numbers if number is not None)
         ]
 
     def refuse_misspellings(self, names: Sequence[str]) -> None:
-        """Every pattern must stand for something, or a typo would quietly shrink the sweep."""
+        """Raise if a pattern matches no operator, since a typo would otherwise shrink the sweep quietly."""
         for pattern in self.patterns:
             if not any(matches(pattern, name) for name in names):
                 raise unknown("operator", pattern, names)
-        for each in self.exact:
-            if each.operator not in map(str.lower, names):
-                raise unknown("operator", each.operator, names)
+        for sample in self.exact:
+            if sample.operator not in map(str.lower, names):
+                raise unknown("operator", sample.operator, names)
 
     def _matches(self, operator: str) -> bool:
         return any(matches(pattern, operator) for pattern in self.patterns)
 
 
 def spread(count: int) -> Iterable[int]:
-    """Every number under `count`: the middle, the quarters, the eighths. More samples thus include the fewer."""
+    """Order the numbers under `count`: the middle, the quarters, the eighths and so on.
+
+    A sweep with more samples thus includes those of one with fewer.
+    """
     depths = range(1, (2 * count).bit_length() + 1)
     return dict.fromkeys(count * odd >> depth for depth in depths for odd in range(1, 2**depth, 2))
 
 
 def _distinct(samples: Sequence[ListedSample]) -> Iterator[int]:
-    """OpInfo repeats some samples."""
+    """Yield the samples' numbers in the order of `spread`, leaving out the samples that OpInfo repeats."""
     seen = set()
     for number in spread(len(samples)):
         if (identity := _identity(samples[number])) not in seen:
@@ -155,7 +158,7 @@ def _identity(sample: ListedSample) -> str:
 
 def _lacking(entry: Entry, dtype: str) -> str | None:
     if dtype not in entry.dtypes:
-        others = [each for each in DTYPES if each in entry.dtypes]
+        others = [other for other in DTYPES if other in entry.dtypes]
         rest = f", only {', '.join(others)}" if others else ", nor any other dtype that can be swept"
         return f"OpInfo lists no {dtype} for it on the CPU{rest}"
     if entry.failure:

@@ -1,4 +1,4 @@
-"""Opening a torch release's OpInfo database, and reading its entries."""
+"""Open a torch release's OpInfo database, and read its entries."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ NEEDS = ("expecttest", "pyyaml")  # MODULE imports the first in every release, a
 
 
 def open_database(session: Session, wanted: str | Path) -> Release:
-    """The release, in an environment that can import the database, with workers that have done so."""
+    """Open the release in an environment that can import the database, with workers that import it up front."""
     requirements = session.settings.requirements
     if isinstance(wanted, Path):
         environment = own_environment(wanted)
@@ -53,7 +53,11 @@ def entry_names(session: Session, release: Release) -> Sequence[str]:
 
 
 def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> Sequence[Entry]:
-    """Making samples runs operators. If that kills the job, halving finds the entry, and it costs no other."""
+    """Describe the entries' samples.
+
+    Making samples runs operators, which may kill the job. The list is then halved until the entry at fault stands
+    alone.
+    """
     outcome = session.job(release.role(), call(workers.sweep.listing.describe, names, dtype))
     if outcome.value is not None:
         return outcome.value

@@ -1,4 +1,4 @@
-"""A whole sweep: each release in turn, through the engine's own loop."""
+"""Run a whole sweep, one release after another."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -56,7 +56,7 @@ def _cases(session: Session, release: Release, wanted: Wanted, names: Sequence[s
 
 @contextlib.contextmanager
 def _released_if_broken(session: Session, environment: Environment) -> Iterator[None]:
-    """The sweep goes on to the next release, and this one's workers would hold their memory to its end."""
+    """End a broken release's workers, which would otherwise hold their memory until the sweep ends."""
     try:
         yield
     except BrokenEnvironmentError:

@@ -1,8 +1,8 @@
-"""What PyTorch's operators demand of their inputs and leave open in their results, by OpInfo's names."""
+"""These rules say what each operator demands of its inputs and leaves open in its results, by OpInfo's names."""
 
 import re
 
-# Scaling each element by a factor of its own would unsort, or unequal, what must be sorted or equal.
+# The second example scales each element by its own factor. These operators need inputs that stay sorted or equal.
 _DELICATE = re.compile(r"searchsorted|bucketize|histogram(dd)?|nn\.functional\.max_unpool.*|.*\.hermitian")
 _RANDOM = re.compile(
     r"rand(n|int|perm)?(_like)?|(log_)?normal(\..*)?|uniform|bernoulli|multinomial|cauchy|exponential|geometric|poisson"
@@ -36,7 +36,7 @@ def is_resize(operator: str) -> bool:
 
 
 def is_masked_reduction(operator: str) -> bool:
-    """Not `mean`, `var`, `std` or `median`, which promise NaN where the mask leaves nothing."""
+    """This leaves out `mean`, `var`, `std` and `median`, which promise NaN where the mask leaves nothing."""
     return bool(re.fullmatch(r"_?masked\.(sum|prod|a(rg)?m(ax|in)|norm|logsumexp)", operator))
 
 
@@ -45,10 +45,13 @@ def is_masked_normalisation(operator: str) -> bool:
 
 
 def saved_statistics(operator: str) -> tuple[int, ...]:
-    """The outputs that only a backward pass reads. Outside training, the CPU leaves them empty and CUDA does not."""
+    """Return the outputs that only a backward pass reads.
+
+    Outside training, the CPU leaves them empty and CUDA does not.
+    """
     return (1, 2) if operator in ("native_batch_norm", "_native_batch_norm_legit") else ()
 
 
 def open_factors(operator: str) -> dict[int, str]:
-    """The outputs of a decomposition that have several right values, and why."""
+    """Return the outputs of a decomposition that have several right values, and why."""
     return {at: why for names, outputs, why in _FACTORS if re.fullmatch(names, operator) for at in outputs}

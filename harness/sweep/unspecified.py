@@ -1,4 +1,4 @@
-"""The outputs of a sample that only a knowledge of its operator shows to have several right values."""
+"""Excuse the outputs of a sample for which its operator has several right values."""
 
 import ast
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def reviewed(run: SampleRun, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def never_passes(run: SampleRun) -> str | None:
-    """Why even equal values are no evidence."""
+    """Say why even equal values would be no evidence, if that is so."""
     grown = traits.is_resize(run.operator) and run.expected[0].size > run.inputs[0].size
     if grown or traits.is_uninitialised(run.operator):
         return "the operator returns uninitialised memory"
@@ -49,7 +49,7 @@ def never_passes(run: SampleRun) -> str | None:
 
 
 def open_outputs(run: SampleRun) -> dict[int, str]:
-    """The outputs that may differ from eager's as they do, each with the reason."""
+    """Return the outputs that may differ from eager's as they do, each with the reason."""
     if len(run.actual) != len(run.expected):
         return {}
     unused = [at for at in traits.saved_statistics(run.operator) if not run.expected[at].size]
@@ -68,7 +68,7 @@ def _open_values(run: SampleRun) -> dict[int, str]:
 
 
 def _alike(run: SampleRun) -> list[int]:
-    """The outputs that have eager's shape and dtype."""
+    """Return the outputs that have eager's shape and dtype."""
     pairs = enumerate(zip(run.expected, run.actual, strict=False))
     return [at for at, (wanted, got) in pairs if (wanted.shape, wanted.dtype) == (got.shape, got.dtype)]
 

@@ -1,4 +1,4 @@
-"""What `bisect` says."""
+"""Print the answer of `harness bisect`."""
 
 from rich.console import Console
 

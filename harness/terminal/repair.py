@@ -1,4 +1,4 @@
-"""What `repair` says of a file that it proved."""
+"""Print what `harness repair` changed in a file, and how it proved the result."""
 
 from rich.console import Console
 
@@ -17,6 +17,6 @@ def print_repair(out: Console, request: RepairRequest, repaired: Repaired) -> No
     line(out, f"Proven in {listed(request.runtimes)}, on {inputs} ({origin}).", "bold green")
     line(out, f"  The original was evaluated by {repaired.oracle}.")
     for axis in repaired.sizes[0]:
-        sizes = [str(size) for size in sorted({each[axis] for each in repaired.sizes})]
+        sizes = [str(size) for size in sorted({example[axis] for example in repaired.sizes})]
         only = " only, since the original ran at no other that was tried" if len(sizes) == 1 else ""
         line(out, f"  The dynamic axis {axis!r} was proven at size {listed(sizes)}{only}.", "yellow" if only else "")

@@ -1,4 +1,4 @@
-"""What a search found, with the wrong answers last, where a terminal leaves them in sight."""
+"""Print what a search found. Wrong answers come last, where a terminal leaves them in sight."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from harness.terminal.console import line, table
 def print_search(out: Console, tallies: Sequence[Tally], results: Results, folder: Path) -> None:
     findings = [finding for tally in tallies for finding in tally.findings]
     new = [finding for finding in findings if finding.symptom.is_new]
-    for finding in sorted(new, key=lambda each: (each.symptom.status is Status.MISMATCH, -each.symptom.status.rank)):
+    for finding in sorted(new, key=lambda found: (found.symptom.status is Status.MISMATCH, -found.symptom.status.rank)):
         _finding(out, finding, results, folder)
     if tallies:
         _totals(out, tallies)
@@ -33,8 +33,11 @@ def print_search(out: Console, tallies: Sequence[Tally], results: Results, folde
 def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -> None:
     first, draw = finding.cells[0], finding.draw
     times = counted(len(finding.draws), "draw") if finding.draws else "met while shrinking"
-    notes = [f"torch {release_name(first.torch, first.variant)}", times, *["not shrunk"] * (not finding.shrunk)]
-    notes += ["a slight error"] * (finding.symptom.degree is Degree.SLIGHT)
+    notes = [f"torch {release_name(first.torch, first.variant)}", times]
+    if not finding.shrunk:
+        notes.append("not shrunk")
+    if finding.symptom.degree is Degree.SLIGHT:
+        notes.append("a slight error")
     line(out, f"{finding.family}: {first.status} in {draw.label} ({', '.join(notes)})", "bold red")
     by_detail: dict[str, list[str]] = {}
     for cell in finding.cells:
@@ -55,8 +58,12 @@ def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -
 
 
 def _target(cell: Cell) -> str:
-    words = [cell.exporter, *[str(cell.export_type)] * (cell.export_type is not ExportType.ONNX)]
-    return "/".join([*words, *[f"opset {cell.opset_requested}"] * bool(cell.opset_requested), cell.runtime])
+    words = [cell.exporter]
+    if cell.export_type is not ExportType.ONNX:
+        words.append(str(cell.export_type))
+    if cell.opset_requested:
+        words.append(f"opset {cell.opset_requested}")
+    return "/".join([*words, cell.runtime])
 
 
 def _totals(out: Console, tallies: Sequence[Tally]) -> None:
@@ -66,8 +73,8 @@ def _totals(out: Console, tallies: Sequence[Tally]) -> None:
         counts = (
             tally.draws,
             tally.rejected,
-            sum(each.is_new for each in symptoms),
-            sum(bool(each.known) for each in symptoms),
+            sum(symptom.is_new for symptom in symptoms),
+            sum(bool(symptom.known) for symptom in symptoms),
         )
         totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), by_status(tally.statuses))
     out.print(totals)

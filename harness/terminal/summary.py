@@ -1,4 +1,4 @@
-"""The summary of a catalogue run."""
+"""Print the summary of a catalogue run."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -60,7 +60,7 @@ def print_surprises(out: Console, results: Results, surprises: Mapping[CellKey, 
 
 
 def _rate(cells: Sequence[Cell]) -> tuple[str, str]:
-    """The passes, and the rest. As in the report, a pass at another opset than was asked for is none."""
+    """Count the passes and the rest. As in the report, a pass at another opset than was asked for does not count."""
     counts = collections.Counter(cell.status for cell in cells)
     elsewhere = sum(cell.status is Status.PASS and cell.other_opset for cell in cells)
     passed = counts.pop(Status.PASS, 0) - elsewhere

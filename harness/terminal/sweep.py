@@ -1,4 +1,4 @@
-"""The summary of a sweep."""
+"""Print the summary of a sweep."""
 
 from collections import defaultdict
 
@@ -19,7 +19,7 @@ def print_sweep(out: Console, results: Results) -> None:
     for cell in results.cells:
         judged[release_name(cell.torch, cell.variant)][cell.function] |= cell.status.counts
     for release, operators in judged.items():
-        without = sum(not each for each in operators.values())
+        without = sum(not has_result for has_result in operators.values())
         rest = f" The cells of the other {without} say why they have none." if without else ""
         line(
             out,

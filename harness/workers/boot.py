@@ -1,4 +1,4 @@
-"""The script that starts a worker.
+"""This script starts a worker.
 
 It loads this package alone from its folder. Putting that folder's parent on sys.path would also
 expose the controller's own packages, which were built for another Python.

@@ -1,4 +1,4 @@
-"""Recognising a failure of the machine, which says nothing about a model or a library."""
+"""Recognise a failure of the machine, which says nothing about a model or a library."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _WORDED = re.compile(
 
 
 def failure_in(text: str) -> str | None:
-    """The failure of the machine that a library's message or log quotes, if it quotes one."""
+    """Return the failure of the machine that a library's message or log quotes, if it quotes one."""
     worded = _WORDED.search(text)
     if worded:
         return worded.group()
@@ -43,7 +43,7 @@ def failure_of(error: BaseException) -> str | None:
 
 
 def lack_of_descriptors() -> str | None:
-    """Native code often says only that it cannot open a file, so this looks at whether files can be opened."""
+    """Say why no more files can be opened, if that is so. Native code often says only that it cannot open a file."""
     held = []
     try:
         for _ in range(SPARE_DESCRIPTORS):
@@ -57,7 +57,7 @@ def lack_of_descriptors() -> str | None:
 
 
 def lack_of_memory(cap: int) -> str | None:
-    """Whether a limit that this process inherited stops a job before the job's own cap of `cap` more bytes."""
+    """Name the inherited limit that would stop a job before its own cap of `cap` more bytes, if there is one."""
     if sys.platform != "linux":
         return None
     import resource

@@ -1,4 +1,4 @@
-"""A script that lists an interpreter's packages without importing any."""
+"""This script lists an interpreter's packages without importing any."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ EXPORTER_PACKAGES = ("torch", "onnxscript", "onnx_ir", "onnx")
 
 
 def packages() -> dict[str, str]:
-    """importlib.metadata would do, but Python 3.7 lacks it."""
+    """Return the version of each installed package. importlib.metadata would do, but Python 3.7 lacks it."""
     found: dict[str, str] = {}
     for entry in sys.path:
         for pattern in ("*.dist-info/METADATA", "*.egg-info/PKG-INFO"):
@@ -28,7 +28,7 @@ def packages() -> dict[str, str]:
 
 
 def sources() -> str:
-    """People who fix exporters edit them in place, and no version number moves."""
+    """Digest the exporters' files, since people who fix an exporter edit it in place and no version changes."""
     hasher = hashlib.sha256()
     for name in EXPORTER_PACKAGES:
         spec = importlib.util.find_spec(name)

@@ -1,4 +1,4 @@
-"""What the operating system offers for containing a job. Each measure is skipped where it is lacking."""
+"""Contain a job with what the operating system offers. Each measure is skipped on a system that lacks it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def adopt_orphans() -> None:
 
 
 def become_job(memory: int) -> None:
-    """Lead a process group, end with the worker, and take at most `memory` bytes more than it holds."""
+    """Make this process lead a group, end with its worker, and take at most `memory` bytes more than it holds."""
     import resource
 
     os.setpgid(0, 0)
@@ -35,7 +35,10 @@ def become_job(memory: int) -> None:
 
 
 def die_of_large_files() -> None:
-    """Python ignores the signal of `ulimit -f`, and native code may then go on with a file that is cut short."""
+    """Let `ulimit -f` kill the process.
+
+    Python ignores that signal, and native code may then go on with a file that is cut short.
+    """
     if hasattr(signal, "SIGXFSZ"):
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
@@ -59,7 +62,7 @@ def end_descendants(job: int) -> None:
 
 
 def exit_code(status: int) -> int:
-    """As subprocess gives it: negative for a signal."""
+    """Return the exit code as subprocess gives it, which is negative for a signal."""
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 

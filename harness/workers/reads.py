@@ -1,4 +1,4 @@
-"""Noting what a stored job learns from the user's files, so that the store can tell when its result is stale.
+"""Note what a stored job learns from the user's files, so that the store can tell when its result is stale.
 
 The watch starts when the job loads the user's code, and lasts until its process ends. Forked parts of the job inherit
 it, and all append to one journal in the job's folder, which survives a crash. Each line holds a path and its state, as
@@ -43,19 +43,19 @@ _watch: _Watch | None = None
 
 
 def prepare(folder: str, store: str | None) -> None:
-    """At the start of a job. `store` is the store's folder, or None if the job will not be stored."""
+    """Call this at the start of a job. `store` is the store's folder, or None if the job will not be stored."""
     global _watch
     _watch = _Watch(os.path.join(folder, JOURNAL), store) if store else None
 
 
 def start() -> None:
-    """Call it before any of the user's code runs."""
+    """Start the watch. Call this before any of the user's code runs."""
     if _watch:
         _watch.start()
 
 
 def note_named_files(code: CodeType) -> None:
-    """Native code, such as that of safetensors, opens files unseen. So a file that the source names counts as read."""
+    """Count each file that the source names as read, since native code such as safetensors opens files unseen."""
     for constant in code.co_consts if _watch else ():
         for value in constant if isinstance(constant, tuple) else [constant]:
             if isinstance(value, CodeType):
@@ -66,7 +66,7 @@ def note_named_files(code: CodeType) -> None:
 
 
 def parse(journal: str) -> dict[str, str] | None:
-    """Each path and its state. None if the job must not be stored, as when a file changed while it ran."""
+    """Return the state of each path, or None if the job must not be stored, as when a file changed while it ran."""
     states: dict[str, str] = {}
     for line in filter(None, journal.split("\n")):
         try:
@@ -107,7 +107,7 @@ class _Watch:
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in _EVENTS:
-                self._hear(event, arguments, caller=sys._getframe(1).f_globals.get("__name__"))
+                self._on_event(event, arguments, caller=sys._getframe(1).f_globals.get("__name__"))
 
         sys.addaudithook(hook)
 
@@ -135,7 +135,7 @@ class _Watch:
         finally:
             self._thread.busy = False
 
-    def _hear(self, event: str, arguments: tuple[Any, ...], caller: str | None) -> None:
+    def _on_event(self, event: str, arguments: tuple[Any, ...], caller: str | None) -> None:
         if event in _OUTSIDE_EVENTS:
             self._forbid_storing()
         elif event in _TEMPORARY_EVENTS:
@@ -152,7 +152,7 @@ class _Watch:
         device = path.startswith("/dev/") and not path.startswith("/dev/shm/")
         if device or os.path.join(path, "").startswith(self._ignored) or not failures.is_users(path):
             return False
-        return not any(str(each) in self._temporary for each in (path, *pathlib.PurePath(path).parents))
+        return not any(str(place) in self._temporary for place in (path, *pathlib.PurePath(path).parents))
 
     def _record(self, path: str) -> None:
         version, size = None, 0

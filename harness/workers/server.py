@@ -1,4 +1,4 @@
-"""A worker's life: warm up once, fork as many workers as are wanted, and run each job in a process of its own.
+"""A worker warms up once, forks as many workers as are wanted, and runs each job in a process of its own.
 
 Requests and replies are lines of JSON. The first request is the warm-up, which is also the canary.
 """
@@ -61,7 +61,7 @@ def _send(replies: IO[bytes], message: Json) -> None:
 
 
 def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> tuple[IO[bytes], IO[bytes]]:
-    """Fork a worker or reap one, at each request. It returns only in a new worker, with that worker's pipes."""
+    """Fork a worker or reap one at each request. This returns only in a new worker, with that worker's pipes."""
     for line in requests:
         dying = json.loads(line).get("reap")
         if dying:
@@ -69,7 +69,7 @@ def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.sock
             continue
         pipes = struct.unpack("2i", handover.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("2i")))[1][0][2])
         pid = None
-        with contextlib.suppress(OSError):  # the controller says so
+        with contextlib.suppress(OSError):  # the controller reports a fork that failed
             pid = os.fork()
         if pid == 0:
             for inherited in (requests, replies, handover):
@@ -122,7 +122,7 @@ def _pipe(closing: contextlib.ExitStack) -> tuple[int, int]:
 
 
 def _watch(pid: int, timeout: float, controller: int, log_pipe: int, alive_pipe: int) -> tuple[int | None, bytes]:
-    """The job's exit code (None if it passed its deadline) and the end of what it printed."""
+    """Wait for the job. Return its exit code (None if it passed its deadline) and the end of what it printed."""
     deadline, log = time.monotonic() + timeout, b""
     watched = [controller, log_pipe, alive_pipe]
     while time.monotonic() < deadline:
@@ -145,7 +145,7 @@ def _watch(pid: int, timeout: float, controller: int, log_pipe: int, alive_pipe:
 
 
 def _spawned(warm_up: Json, job: Json) -> Json:
-    """Where there is no fork, each job gets a new interpreter, which warms up for itself."""
+    """Run the job in a new interpreter, which warms up for itself. This is for systems without a fork."""
     options = [f"-X{name}={value}" for name, value in sys._xoptions.items()]
     command = [sys.executable, *(["-B"] if sys.dont_write_bytecode else []), *options, sys.argv[0]]
     process = subprocess.Popen([*command, json.dumps(warm_up), json.dumps(job)], stdin=subprocess.PIPE)

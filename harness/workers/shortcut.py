@@ -1,4 +1,4 @@
-"""The part of a dynamo export that does not depend on the model, done once before the fork.
+"""Do the part of a dynamo export that does not depend on the model once, before the fork.
 
 This is the only file that alters an exporter. It is used for the releases that matrix.toml
 marks `shortcut`, on which tests/engine/test_shortcut.py finds the same graphs and errors without it.
@@ -25,7 +25,7 @@ _kernels: dict[Any, tuple[Any, Any]] = {}  # an operator's Python kernels, outsi
 
 
 def install(canary: Callable[[], None]) -> None:
-    """In a worker whose jobs are forks. The canary's export shows what there is to prepare."""
+    """Install the shortcut in a worker whose jobs are forks. The canary's export shows what there is to prepare."""
     registries = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
     helpers, programs = map(importlib.import_module, ("torch._export.utils", "torch.export.exported_program"))
     build, override = registries.from_torchlib, getattr(programs, _OVERRIDE)
@@ -59,7 +59,7 @@ def install(canary: Callable[[], None]) -> None:
 
 
 def _export_with_dynamic_axis() -> None:
-    """It imports the rest of sympy."""
+    """Export a model with a dynamic axis, which imports the rest of sympy."""
     path, axes = os.path.join(jobs.folder(), "shortcut.onnx"), ({0: torch.export.Dim.AUTO},)
     torch.onnx.export(torch.nn.GroupNorm(2, 4).eval(), (torch.ones(3, 4, 5),), path, dynamic_shapes=axes, dynamo=True)
 
@@ -74,7 +74,7 @@ def _noting_kernels(override: Any, table: Any, *arguments: Any, **keywords: Any)
 
 @contextlib.contextmanager
 def _lending_kernels(programs: Any, override: Any, table: Any, *arguments: Any, **keywords: Any) -> Iterator[None]:
-    """torch's override makes the same 21 backend kernels for each of 500 operators. It is lent them instead."""
+    """Lend torch's override the 21 backend kernels that it would make anew for each of 500 operators."""
     lent = not (arguments or keywords) and all(op in _kernels and op.py_kernels == _kernels[op][0] for op in table)
     lists = {name: getattr(programs, name) for name in _KEY_LISTS if lent and hasattr(programs, name)}
     with contextlib.ExitStack() as inside:
@@ -89,12 +89,12 @@ def _lending_kernels(programs: Any, override: Any, table: Any, *arguments: Any, 
 
 
 def _registrations() -> tuple[int, ...]:
-    """How much there is of each thing that the prepared work was made from."""
+    """Count the operators and translations that the prepared work was made from, so that a new one is noticed."""
     torchlib = sys.modules["onnxscript.function_libs.torch_lib.registration"].default_registry
     own = sys.modules.get("torch.onnx._internal.exporter._torchlib._torchlib_registry")
     return (
         len(torch._C._dispatch_get_all_op_names()),
-        sum(len(each.overloads) + len(each.complex) for each in torchlib.values()),
+        sum(len(function.overloads) + len(function.complex) for function in torchlib.values()),
         len(getattr(own, "_registry", ())),
         sum(map(len, getattr(own, "registry", {}).values())),  # its form in torch 2.6
     )

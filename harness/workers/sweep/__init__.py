@@ -1,1 +1,1 @@
-"""The jobs and the model function of `harness sweep`."""
+"""This package holds the jobs and the model function of `harness sweep`."""

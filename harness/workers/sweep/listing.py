@@ -1,4 +1,4 @@
-"""The jobs that say what OpInfo holds."""
+"""These jobs list what OpInfo holds."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One sample of an OpInfo entry as a model function.
+"""Turn one sample of an OpInfo entry into a model function.
 
 The store watches this file and none of its neighbours, so all that shapes the model is here.
 """
@@ -92,7 +92,9 @@ def written(given: Any, write: Callable[[Any], str]) -> tuple[list[str], dict[st
     def text(value: Any) -> str:
         if type(value) in (list, tuple, torch.Size):
             items = ", ".join(map(text, value))
-            return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+            if isinstance(value, list):
+                return f"[{items}]"
+            return f"({items},)" if len(value) == 1 else f"({items})"
         return repr(value) if type(value) in _LITERALS else write(value)
 
     args = [text(value) for value in (given.input, *given.args)]
