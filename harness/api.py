@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from typing_extensions import Unpack
 
 from harness.engine.catalogue import select_targets
@@ -71,9 +72,10 @@ def assert_conforms(*targets: Target, **options: Unpack[Options]) -> Verdict:
 def check_near(folder: Path, targets: Sequence[Target], options: Options) -> Verdict:
     """With the settings of the project that `folder` is in."""
     flags = {name: value for name, value in options.items() if name != "no_workarounds"}
-    settings, ledger = read_settings(flags, check_defaults(), near=folder), Ledger()
+    defaults = replace(check_defaults(), writes=options.get("out") is not None)
+    settings, ledger = read_settings(flags, defaults, near=folder), Ledger()
     selection = select_targets(map(_spelt, targets))
-    output = contextlib.nullcontext() if options.get("out") is None else saving(ledger, settings.out)
+    output = saving(ledger, settings.out) if settings.writes else contextlib.nullcontext()
     with output, Session(settings) as session:
         run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
     results = ledger.results()

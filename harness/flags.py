@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.errors import UsageError, unknown
+from harness.facts import NamedBound
+from harness.marks import named_bounds
 from harness.results.vocabulary import ExportType
 
 if TYPE_CHECKING:
@@ -110,6 +112,18 @@ def opsets(value: Any) -> tuple[int | str | None, ...]:
             raise unknown("opset", word, ["default", ALL_OPSETS, "a number such as 18"])
         found.append(None if word == "default" else word if word == ALL_OPSETS else int(word))
     return tuple(dict.fromkeys(found))
+
+
+def bounds(value: Any) -> tuple[NamedBound, ...]:
+    """Take "NAME=LOW..HIGH", a list of those, or a table of names and pairs."""
+    if isinstance(value, Mapping):
+        return named_bounds(value)
+    found = {}
+    for word in _words(value):
+        if not (match := re.fullmatch(r"([^=]+?) *= *(.*?) *\.\. *(.*)", word)):
+            raise ValueError('give NAME=LOW..HIGH, such as "x=0..1" for the values of x or "x.1=1..512" for its axis 1')
+        found[match[1]] = [float(end) if end else None for end in match.groups()[1:]]
+    return named_bounds(found)
 
 
 def number(lowest: float, highest: float, kind: Callable[[Any], float] = float) -> Callable[[Any], float]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import Any, Callable, Mapping, NamedTuple, Sequence, TypeVar
 
+from harness.facts import NamedBound
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 ATTRIBUTE = "harness_marks"
 MOST_CASES = 20_000  # of one function, and of one file
@@ -19,6 +21,7 @@ class Marks(NamedTuple):
     since: str | None = None
     link: str | None = None
     auto_axes: bool = False
+    bounds: Sequence[NamedBound] = ()
 
 
 class _Combinations(Sequence[Mapping[str, Any]]):
@@ -51,6 +54,7 @@ def case(
     since: str | None = None,
     link: str | None = None,
     auto_axes: bool = False,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
 ) -> Callable[[Function], Function]:
     """Describe a model function.
 
@@ -61,6 +65,7 @@ def case(
     since: the oldest torch that can run it in eager mode.
     link: the upstream report that it goes back to.
     auto_axes: declare dynamo's dynamic axes with `Dim.AUTO`, which lets it freeze them, and not by name.
+    bounds: the lowest and highest that probes may use, for an input's values ("x") or an axis's size ("x.1").
     """
     if callable(params):
         raise TypeError("write @harness.case(...) with parentheses")
@@ -82,10 +87,24 @@ def case(
     if since is not None and not (isinstance(since, str) and all(part.isdigit() for part in since.split("."))):
         raise ValueError('since must be a version in quotes, such as "1.13"')
     tags = (tags,) if isinstance(tags, str) else tuple(tags)
-    marks = Marks(variants, tuple(opsets), rtol, atol, tags, since, link, bool(auto_axes))
+    marks = Marks(variants, tuple(opsets), rtol, atol, tags, since, link, bool(auto_axes), named_bounds(bounds or {}))
 
     def mark(function: Function) -> Function:
         setattr(function, ATTRIBUTE, marks)
         return function
 
     return mark
+
+
+def named_bounds(bounds: Mapping[str, Any]) -> tuple[NamedBound, ...]:
+    """Raise ValueError unless each is a pair of numbers in order. None or an infinity leaves an end open."""
+    found = []
+    for name, ends in bounds.items():
+        is_pair = isinstance(name, str) and isinstance(ends, (tuple, list)) and len(ends) == 2
+        if not is_pair or not all(end is None or (type(end) in (int, float) and end == end) for end in ends):
+            raise ValueError(f"the bound on {name} must be two numbers, the lowest and the highest")
+        low, high = (None if end is None or abs(end) == float("inf") else end for end in ends)
+        if low is not None and high is not None and low > high:
+            raise ValueError(f"the bound on {name} has its lowest above its highest")
+        found += [NamedBound(name, low, high)] if (low, high) != (None, None) else []
+    return tuple(found)

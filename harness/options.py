@@ -1,6 +1,6 @@
 # Generated from Settings, for type checkers, by: python -m tests.frontends.write_options
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 
@@ -18,6 +18,9 @@ class Options(TypedDict, total=False):
     ort_library: str | os.PathLike[str]
     rtol: float
     atol: float
+    probes: int
+    bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
+    probe_nan: bool
     out: str | os.PathLike[str]
     shard: str
     timeout: float

@@ -13,9 +13,12 @@ from msgspec.structs import replace
 
 from harness import flags
 from harness.errors import UsageError, unknown
+from harness.facts import NamedBound
 from harness.files import read_toml
 from harness.flags import EXPORTERS, Flag, matrix, number
 from harness.results.vocabulary import ExportType
+
+USUAL_PROBES = 48
 
 
 def _usual_jobs() -> int:
@@ -55,6 +58,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Relative tolerance, in place of the automatic one."""
     atol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
     """Absolute tolerance, in place of the automatic one."""
+    probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0
+    """Try up to N more inputs on each graph that passes. Default: 48 for your own models, and else 0."""
+    bounds: Annotated[tuple[NamedBound, ...], Flag(flags.bounds, "NAME=LOW..HIGH", name="bound")] = ()
+    """Keep probes within a range: x=0..1 for the values of x, and x.1=1..512 for the size of its axis 1."""
+    probe_nan: Annotated[bool, Flag(flags.switch)] = False
+    """Also try a NaN in each float input."""
     out: Annotated[Path, Flag(Path, "DIR")] = Path("reports/latest")
     """Where results.json and index.html go. Default: reports/latest."""
     shard: Annotated[tuple[int, int] | None, Flag(flags.shard, "I/N")] = None
@@ -72,6 +81,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     jobs: Annotated[int, Flag(number(1, 256, int), "N", short=("-j",))] = field(default_factory=_usual_jobs)
     """Jobs at a time. Default: the cores, up to 8."""
     bulk: bool = False  # whether the command is one that may use workers/shortcut.py. No flag sets it
+    writes: bool = True  # false for a call of the Python API without `out`
 
 
 def _declared_flags() -> Iterator[Flag]:
@@ -93,12 +103,12 @@ def bulk_defaults() -> Settings:
 
 def check_defaults() -> Settings:
     """Users' own models go through the two exporters that people choose between, as plain ONNX."""
-    return Settings(exporters=("torchscript", "dynamo"), export_types=(ExportType.ONNX,))
+    return Settings(exporters=("torchscript", "dynamo"), export_types=(ExportType.ONNX,), probes=USUAL_PROBES)
 
 
 def generated_defaults() -> Settings:
     """Drawn and swept models are many and small, and are exported as users' own are."""
-    return replace(check_defaults(), bulk=True)
+    return replace(check_defaults(), bulk=True, probes=0)
 
 
 class _Project(Struct):

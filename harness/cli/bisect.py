@@ -51,7 +51,9 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
     if Version(oldest) == Version(newest):
         raise UsageError(f"--from and --to both name {package} {oldest}")
     exporters, runtime = PACKAGES[package]
-    settings = read_settings(flags, msgspec.structs.replace(check_defaults(), exporters=exporters, runtimes=(runtime,)))
+    settings = read_settings(
+        flags, msgspec.structs.replace(check_defaults(), exporters=exporters, runtimes=(runtime,), probes=0)
+    )
     if package == "torch":
         if flags["torch"] or flags["python"]:
             raise UsageError("with --package torch, --from and --to choose the releases: drop --torch and --python")

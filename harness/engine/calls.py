@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import harness.workers.graphs
     import harness.workers.leeway
     import harness.workers.ortmodule
+    import harness.workers.probes.deriving
     import harness.workers.repair.assembly
     import harness.workers.repair.edges
     import harness.workers.repair.leeway

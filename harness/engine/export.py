@@ -1,5 +1,6 @@
 """The usual source of graphs: our own export call on a case's model."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from harness.engine.export_call import GRAPH, ExportOptions, export_call, small_
 from harness.engine.graph import GraphFile, read_graph
 from harness.engine.oracle import EagerOracle
 from harness.engine.subject import Subject
-from harness.facts import ExporterWarning, Failure
+from harness.facts import ExporterWarning, Failure, Layout, SizeLimit
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.results.vocabulary import Stage
@@ -25,19 +26,28 @@ class Exported(Struct, frozen=True, kw_only=True):
     call: str = ""
     notes: tuple[str, ...] = ()  # ours
     warnings: Sequence[ExporterWarning] = ()
+    limits: Sequence[SizeLimit] = ()
     cached: bool = False
 
 
 def export(subject: Subject, oracle: EagerOracle, options: ExportOptions) -> Exported:
+    exported = _export(subject, oracle, options, oracle.layout)
+    # TorchScript refuses more names than its graph has outputs, which would hide that an output was lost.
+    if exported.failure and "number of output names provided" in exported.failure.chain[0].message:
+        return _export(subject, oracle, options, dataclasses.replace(oracle.layout, output_names=()))
+    return exported
+
+
+def _export(subject: Subject, oracle: EagerOracle, options: ExportOptions, layout: Layout) -> Exported:
     host, examples = subject.release.host, oracle.eager.examples
     if host:
         source = host.call_of(options.exporter)
     else:
-        source = export_call(options, subject.release.abilities, oracle.layout, examples, subject.case.listed.auto_axes)
+        source = export_call(options, subject.release.abilities, layout, examples, subject.case.listed.auto_axes)
     done = subject.job(
         call(workers.ortmodule.export if host else workers.exporting.export, subject.function, source), options.exporter
     )
-    notes = small_axis_warnings(oracle.layout, examples) if "dynamo" in options.exporter else []
+    notes = small_axis_warnings(layout, examples) if "dynamo" in options.exporter else []
     warnings = done.value.warnings if done.value else ()
 
     def result(**fields: Any) -> Exported:
@@ -53,4 +63,4 @@ def export(subject: Subject, oracle: EagerOracle, options: ExportOptions) -> Exp
     if read.value is None:
         return result(finding=status.of_ours(read, Stage.EXPORT))
     sidecars = {name: digest for name, digest in done.files.items() if name != GRAPH}
-    return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars))
+    return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars), limits=done.value.limits)

@@ -11,7 +11,7 @@ from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
-from harness.settings import Settings
+from harness.settings import USUAL_PROBES, Settings
 
 
 class Ledger:
@@ -32,6 +32,7 @@ class Ledger:
             link=case.listed.link,
             rtol=trial.tolerance.rtol,
             atol=trial.tolerance.atol,
+            probe_flags=_probe_flags(trial.session.settings, is_users=case.source.catalogue is None),
         )
         self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
         for cell in cells:
@@ -58,6 +59,16 @@ class Ledger:
             problems=tuple(dict.fromkeys(self.problems)),
             cells=sorted(self.cells.values(), key=cell_order),
         )
+
+
+def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
+    flags = [] if settings.probes == (USUAL_PROBES if is_users else 0) else ["--probes", str(settings.probes)]
+    for bound in settings.bounds if settings.probes else ():
+        flags += [
+            "--bound",
+            f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
+        ]
+    return (*flags, *(["--probe-nan"] if settings.probes and settings.probe_nan else []))
 
 
 def _record(environment: Environment) -> EnvironmentRecord:

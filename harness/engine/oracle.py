@@ -73,6 +73,21 @@ class Oracle:
                 self.answers.append(answer)
         return batch
 
+    def sibling(self) -> "Oracle":
+        """Return an oracle of the same model that has no inputs yet."""
+        return Oracle(self._measure, self.tolerance, self.inputs)
+
+    def only(self, indices: Sequence[int]) -> "Oracle":
+        """Return an oracle of some of the inputs, which shares their evidence with this one."""
+        part = self.sibling()
+        part.take(self, indices)
+        return part
+
+    def take(self, other: "Oracle", indices: Sequence[int]) -> None:
+        self.examples += [other.examples[at] for at in indices]
+        self.feeds += [other.feeds[at] for at in indices]
+        self.answers += [other.answers[at] for at in indices]
+
     def review(self, finding: Finding, unread: Sequence[int]) -> tuple[Finding, list[str]]:
         """Add what single runs cannot show, and any notes. `unread` are the inputs that the graph does without."""
         return finding, []

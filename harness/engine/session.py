@@ -107,7 +107,7 @@ class Session:
             value=wire.unpacked(msgspec.json.decode(reply.value)) if reply.end is End.DONE else None,
             detail=detail,
             stage=reply.stage,
-            part=reply.part,
+            about=reply.about,
             folder=folder,
             files=reply.files,
             cached=cached,

@@ -1,41 +1,64 @@
 """One case in one torch release: its oracle, its graphs, and the cells that `verify` makes of them."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
 from packaging.version import Version
 
 from harness.engine.calls import call, workers
 from harness.engine.catalogue import Case
 from harness.engine.export import Exported, export
-from harness.engine.export_call import ExportOptions, unavailable
+from harness.engine.export_call import ExportOptions, dynamic_axes, unavailable
 from harness.engine.graph import GraphFile
 from harness.engine.oracle import EagerOracle, UnjudgedError
+from harness.engine.probes import summary
+from harness.engine.probes.prober import Prober, ProbeRun
+from harness.engine.probes.shrinking import shrink
+from harness.engine.probes.summary import ProbeFailure
 from harness.engine.releases import Release
 from harness.engine.session import Session
 from harness.engine.subject import Subject
 from harness.engine.verify import Policy, Verification, verify
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
-from harness.facts import Eager, Runs
+from harness.facts import Eager, Runs, SizeLimit
+from harness.facts.probes import Axis
 from harness.judge import mode, status, wording
-from harness.judge.finding import Finding, Kind
+from harness.judge.finding import Finding, Kind, worst
 from harness.judge.outcome import Outcome
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
 WITHOUT_GRADIENTS = "torch.set_grad_enabled(False)\n"
+_INPUT_UNREAD = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED)
+
+
+class Judgement(Verification, frozen=True):
+    """Its results are those on the examples. Its finding may be a probe's."""
+
+    probes: ProbeRun | None = None
 
 
 class Trial(Subject):
     """It does each job that its cells need once, and is safe to use from several threads."""
 
-    def __init__(self, session: Session, release: Release, case: Case, *, as_deployed: bool | None = None) -> None:
+    def __init__(
+        self, session: Session, release: Release, case: Case, *, as_deployed: bool | None = None, probed: bool = True
+    ) -> None:
         """`as_deployed` adds the checks that a user's own model gets: default threads, and the gradient mode."""
         super().__init__(session, release, case)
         self._as_deployed = not session.settings.bulk if as_deployed is None else as_deployed
+        self._probed = probed and session.settings.probes > 0 and not release.host and not case.sample
 
-    def cell(self, options: ExportOptions, runtime: str) -> Cell:
+    def cell(self, options: ExportOptions, runtime: str, *, in_full: bool = True) -> Cell:
+        """Unless it is wanted `in_full`, a failing probe is neither shrunk nor saved."""
         exported, verified = self.exported(options), self.verified(options, runtime)
+        run, failed = verified.probes, self.failing_probe(options, runtime) if in_full else None
         graph, finding = exported.graph, verified.finding
+        if failed:
+            finding = failed.finding if finding.on_probe else replace(finding, probe=failed.finding.probe)
+        # The assumptions say what these warnings only suspect, and correct models raise them too.
+        warnings = [warning for warning in exported.warnings if not (run and warning.category == "TracerWarning")]
         used = [self.release.environment, graph and self.session.constant(matrix().runtime_named(runtime).environment)]
         opset = graph.facts.opset if graph else None
         swapped = f"the graph has opset {opset}, not {options.opset}" if options.opset not in (None, opset) else ""
@@ -62,11 +85,13 @@ class Trial(Subject):
             environments=tuple(dict.fromkeys(place.id for place in used if isinstance(place, Environment))),
             operators=graph.facts.operators if graph else {},
             call=exported.call,
-            warnings=(*notes, *map(str, exported.warnings)),
+            warnings=(*notes, *map(str, warnings)),
             difference=finding.difference,
             placement=finding.placement,
             shortcut=bool(exported.call) and self.release.takes_shortcut(options.exporter),
             sample=self.case.sample,
+            probes=replace(summary.coverage(run), failed=finding.probe) if run else None,
+            assumptions=summary.assumptions(run) if run and finding.status is Status.PASS else (),
         )
 
     def eager(self) -> Outcome[Eager]:
@@ -83,13 +108,37 @@ class Trial(Subject):
     def exported(self, options: ExportOptions) -> Exported:
         return self.once(options, lambda: self._obstacle(options) or export(self, self.oracle, options))
 
-    def verified(self, options: ExportOptions, runtime: str) -> Verification:
+    def verified(self, options: ExportOptions, runtime: str) -> Judgement:
         return self.once((options, runtime), lambda: self._verify_export(options, runtime))
 
-    def verify(self, graph: GraphFile, runtime: str, hosted: Outcome[Runs] | None = None) -> Verification:
-        """Judge any graph that stands for this case."""
+    def verify(
+        self, graph: GraphFile, runtime: str, hosted: Outcome[Runs] | None = None, limits: Sequence[SizeLimit] = ()
+    ) -> Judgement:
+        """Judge any graph that stands for this case: on the examples, and then on the probes."""
         policy = Policy(threads=self._as_deployed, review=self.case.reviewer(self.oracle.eager, self.oracle.folder))
-        return verify(self.session, graph, self.oracle, runtime, policy, hosted)
+        verified = Judgement(**asdict(verify(self.session, graph, self.oracle, runtime, policy, hosted)))
+        finding = verified.finding
+        # For an input that the graph lacks, a probe shows a value and a line at which that matters.
+        if not self._probed or not (finding.status is Status.PASS or finding.kind in _INPUT_UNREAD):
+            return verified
+        try:
+            run = self.prober(graph).run(graph, runtime, limits)
+        except UnjudgedError as error:
+            return replace(verified, finding=error.finding)
+        return replace(verified, probes=run, finding=worst([finding, run.failing.finding]) if run.failing else finding)
+
+    def prober(self, graph: GraphFile) -> Prober:
+        layout = self.oracle.layout
+        dynamic = dynamic_axes(layout, self.oracle.eager.examples)
+        axes = tuple(Axis(at, axis) for at, given in enumerate(layout.inputs) for axis in dynamic.get(given.name, ()))
+        return self.once(("prober", axes), lambda: Prober(self, self.oracle, axes))
+
+    def failing_probe(self, options: ExportOptions, runtime: str) -> ProbeFailure | None:
+        """Return the cell's failing probe, shrunk, if it has one."""
+        run = self.verified(options, runtime).probes
+        if run is None or run.failing is None:
+            return None
+        return self.once(("failing probe", options, runtime), lambda: summary.failure(run.prober, shrink(run)))
 
     def mode(self, options: ExportOptions) -> Mode | None:
         """A host takes no export type, so it makes no promise to audit."""
@@ -119,17 +168,17 @@ class Trial(Subject):
             return Exported(finding=status.of_eager_failure(observed.value, observed.value.failure))
         return None
 
-    def _verify_export(self, options: ExportOptions, runtime: str) -> Verification:
+    def _verify_export(self, options: ExportOptions, runtime: str) -> Judgement:
         exported, hosted = self.exported(options), None
         cached = exported.cached and self.eager().cached
         if exported.graph is None:
             assert exported.finding is not None
-            return Verification(exported.finding, cached=cached)
+            return Judgement(exported.finding, cached=cached)
         if self.release.host:
             hosted = self.job(
                 call(workers.ortmodule.run, self.function, exported.call, self.oracle.feeds), options.exporter
             )
-        verified = self.verify(exported.graph, runtime, hosted)
+        verified = self.verify(exported.graph, runtime, hosted, exported.limits)
         return replace(verified, cached=cached and verified.cached)
 
     def _plain_is_standard(self, options: ExportOptions) -> bool | None:
@@ -153,3 +202,18 @@ class Trial(Subject):
             ending = f"{found.status}: {wording.detail(found)}"
             notes.append(f"keep the export call out of torch.no_grad(), where it ends as {ending}")
         return notes
+
+
+class TrialOnProbe(Trial):
+    """Another trial with one of its probes as a last example, and no other probes. It shares that trial's exports."""
+
+    def __init__(self, parent: Trial, probe: ProbeFailure) -> None:
+        super().__init__(parent.session, parent.release, parent.case, as_deployed=False, probed=False)
+        self._parent = parent
+        self.oracle.take(probe.prober.oracle, [probe.made.index])
+
+    def eager(self) -> Outcome[Eager]:
+        return self._parent.eager()
+
+    def exported(self, options: ExportOptions) -> Exported:
+        return self._parent.exported(options)

@@ -41,6 +41,7 @@ class Policy(Struct, frozen=True):
 
     threads: bool = False  # also run the graph as its users do: on the runtime's default threads, and several times
     review: Reviewer | None = None
+    ends_at_mismatch: bool = False  # the inputs after a wrong answer get no result, which spares their evidence
 
 
 class Verification(Struct, frozen=True):
@@ -66,11 +67,18 @@ def verify(
     is_random = any(example.varies for example in oracle.examples)
     ran = hosted or run_graph(session, graph, runtime, fed, FOR_RANDOMNESS if is_random else None)
     if ran.value is None:
-        return Verification(status.of_unfinished(ran, Stage.LOAD), cached=ran.cached)
+        at = int(ran.about or 0)
+        unfinished = replace(status.of_unfinished(ran, Stage.LOAD), example=at, on_probe=oracle.examples[at].is_probe)
+        return Verification(unfinished, cached=ran.cached)
     try:
-        results = _read(session, graph, runtime, ran, bound.examples if bound else oracle.feeds)
-        runs = dict(enumerate(ran.value.runs))
-        results = [_judged(oracle, policy, runtime, at, result, runs.get(at)) for at, result in enumerate(results)]
+        runs, results = dict(enumerate(ran.value.runs)), []
+        for at, read in enumerate(_read(session, graph, runtime, ran, bound.examples if bound else oracle.feeds)):
+            result = _judged(oracle, policy, runtime, at, read, runs.get(at))
+            if oracle.examples[at].is_probe and result.finding != PASS:
+                result = replace(result, finding=replace(result.finding, on_probe=True))
+            results.append(result)
+            if policy.ends_at_mismatch and result.finding.status is Status.MISMATCH:
+                break
         finding, notes = oracle.review(worst(result.finding for result in results), bound.unread if bound else ())
         if bound and bound.absent and finding.status is Status.PASS:
             unused = f"{listed(bound.absent)}, which the model's answer was not seen to depend on"

@@ -33,7 +33,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     value: msgspec.Raw = msgspec.Raw(b"null")
     detail: str = ""
     stage: Stage | None = None
-    part: str = ""
+    about: str = ""
     repeatable: bool = True  # false if the machine had a part in it, or the job read what cannot be checked again
     refused: bool = False  # for a fault: what was asked for cannot be done, and nothing is broken
     uncarried: str = ""

@@ -46,6 +46,7 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     default: bool = False
     optional: bool = False
     threads: bool = False  # its module can run a graph on the runtime's default threads
+    compiles: bool = False  # anew for each shape, so it gets fewer sizes to probe
     hosted: bool = False  # it runs the model inside its host, and takes no file
 
 

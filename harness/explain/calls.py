@@ -41,7 +41,9 @@ def trial_of(parent: Trial, source: str) -> Iterator[Trial]:
     path = Path(tempfile.mkdtemp(dir=parent.scratch)) / f"{FUNCTION}.py"
     path.write_text(source, encoding="utf-8")
     listed = dataclasses.replace(parent.case.listed, name=FUNCTION, function=FUNCTION, variant=0)
-    trial = Trial(parent.session, parent.release, Case(Source(path=path, file=path.name), listed), as_deployed=False)
+    trial = Trial(
+        parent.session, parent.release, Case(Source(path=path, file=path.name), listed), as_deployed=False, probed=False
+    )
     with contextlib.closing(trial):
         yield trial
 

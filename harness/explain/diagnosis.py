@@ -30,6 +30,7 @@ from harness.repro.literals import TooLargeError
 from harness.repro.script import Script
 from harness.repro.user_source import user_source
 from harness.results.explanation import Place
+from harness.results.probes import FailedProbe
 from harness.results.vocabulary import Party, Stage
 
 T = TypeVar("T")
@@ -58,8 +59,9 @@ def attempted(work: Callable[[], T], notes: list[str]) -> T | None:
 class Diagnosis:
     """Into the cells of one graph, or of one failed export."""
 
-    def __init__(self, trial: Trial, options: ExportOptions) -> None:
-        self._trial, self._options = trial, options
+    def __init__(self, trial: Trial, options: ExportOptions, probe: FailedProbe | None = None) -> None:
+        """`probe` describes the trial's last example, where that is a failing probe."""
+        self._trial, self._options, self._probe = trial, options, probe
         self._sites = functools.cache(self._trace_nodes)
         self._on_parts = functools.cache(self._check_parts)
         self._in_calls = functools.cache(self._search_calls)
@@ -145,6 +147,9 @@ class Diagnosis:
             case = self._trial.case
             yield export_script(self._trial, self._options, runtime, target, user_source(case), case.listed.function)
 
+        if self._probe and self._probe.source:
+            said = "Python decides otherwise here on the probe, and the graph holds the first example's path"
+            return Located([_place([], Site(self._probe.source, self._probe.code), said)], whole, notes)
         by_call = attempted(lambda: search(False), notes)
         if by_call and by_call[1].found:
             return self._located(*by_call, runtime, target, whole)

@@ -1,12 +1,13 @@
 """The follow-up that gives each failing cell its blame, its places and a script."""
 
+import contextlib
 import re
 from typing import Any
 
 from msgspec.structs import replace
 
 from harness.engine.export_call import ExportOptions
-from harness.engine.trial import Trial
+from harness.engine.trial import Trial, TrialOnProbe
 from harness.explain.blame import Attribution
 from harness.explain.diagnosis import Diagnosis, Located, attempted
 from harness.files import digest
@@ -23,13 +24,21 @@ class Explainer:
     def __init__(self, filer: Filer) -> None:
         self._filer = filer
 
-    def __call__(self, trial: Trial, cells: list[Cell]) -> list[Cell]:
-        diagnoses: dict[ExportOptions, Diagnosis] = {}
+    def __call__(self, whole: Trial, cells: list[Cell]) -> list[Cell]:
+        diagnoses: dict[object, Diagnosis] = {}
         filed: dict[int, tuple[Located, Repro | None]] = {}  # by the located fault, which cells may share
+        on_probes: dict[object, Trial] = {None: whole}
 
         def explained(cell: Cell) -> Cell:
             options, notes = ExportOptions.of(cell), list[str]()
-            diagnosis = diagnoses.setdefault(options, Diagnosis(trial, options))
+            probe = whole.failing_probe(options, cell.runtime)
+            recipe = probe and probe.made.probe.recipe
+            if probe and recipe not in on_probes:
+                on_probes[recipe] = closing.enter_context(contextlib.closing(TrialOnProbe(whole, probe)))
+            trial = on_probes[recipe]
+            diagnosis = diagnoses.setdefault(
+                (options, recipe), Diagnosis(trial, options, probe.finding.probe if probe else None)
+            )
             finding = trial.verified(options, cell.runtime).finding
             if trial.release.host:
                 return _with(
@@ -50,7 +59,7 @@ class Explainer:
             notes = list(dict.fromkeys(located.notes))
             return replace(cell, explanation=replace(cell.explanation, repro=filed[id(located)][1], notes=tuple(notes)))
 
-        with working(f"Explaining {trial.case.name}"):
+        with working(f"Explaining {whole.case.name}"), contextlib.ExitStack() as closing:
             return [explained(cell) if cell.status.failed else cell for cell in cells]
 
     def _file(self, trial: Trial, cell: Cell, located: Located) -> Repro | None:

@@ -125,6 +125,15 @@ class Abilities:
 
 
 @dataclass(frozen=True)
+class NamedBound:
+    """The range that probes keep to, as a user gives it. None is no limit."""
+
+    name: str  # "x" for an input's values, "x.1" for the size of its axis 1
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
 class ListedCase:
     name: str
     function: str
@@ -138,6 +147,7 @@ class ListedCase:
     since: str | None = None
     link: str | None = None
     auto_axes: bool = False
+    bounds: Sequence[NamedBound] = ()
 
 
 @dataclass(frozen=True)
@@ -180,11 +190,13 @@ class Example:
     plain: bool = True  # the result is tensors and None, in tuples and lists
     holds_list: bool = False
     non_finite: int = 0  # how many of the outputs' elements are NaN or infinite
+    nans: int = 0
     labels: Sequence[str] = ()  # of the outputs, after which come the gradients where those are wanted
     repeat: Sequence[Tensor] | None = None  # what eager gave another time, if that differed
     varies: Sequence[int] = ()  # the outputs that are others on nearly every call
     drew: bool = False  # eager took random numbers
-    derived: bool = False  # made from the first, and not given by the user
+    derived: bool = False  # made by the harness, and not given by the user
+    is_probe: bool = False
 
 
 @dataclass(frozen=True)
@@ -253,9 +265,20 @@ class ExporterWarning:
 
 
 @dataclass(frozen=True)
+class SizeLimit:
+    """The last size of an axis for which an exporter says that its graph holds, and the next."""
+
+    input: str
+    axis: int
+    inside: int
+    outside: int
+
+
+@dataclass(frozen=True)
 class Export:
     failure: Failure | None
     warnings: Sequence[ExporterWarning]
+    limits: Sequence[SizeLimit] = ()
 
 
 @dataclass(frozen=True)

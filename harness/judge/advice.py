@@ -18,6 +18,10 @@ class Way(Struct, frozen=True):
     opset: int | None
     cells: tuple[Cell, ...]
 
+    @property
+    def has_assumptions(self) -> bool:
+        return any(cell.assumptions for cell in self.cells)
+
 
 def is_clean(cell: Cell) -> bool:
     """Whether `check` has nothing to say against a cell."""
@@ -33,7 +37,8 @@ def safe_ways(cells: Sequence[Cell]) -> list[Way]:
             passed[cell.exporter, cell.opset_requested].append(cell)
     ways = [Way(*key, tuple(group)) for key, group in passed.items() if len(group) == len(needed)]
     # dynamo is the exporter that torch maintains, and dynamo_export the one that it removed.
-    return sorted(ways, key=lambda way: (way.exporter != "dynamo", way.exporter == "dynamo_export", way.opset or 0))
+    order = {"dynamo": 0, "dynamo_export": 2}
+    return sorted(ways, key=lambda way: (way.has_assumptions, order.get(way.exporter, 1), way.opset or 0))
 
 
 def changes(cells: Sequence[Cell]) -> list[tuple[Cell, Cell]]:

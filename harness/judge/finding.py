@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from harness.results.probes import FailedProbe
 from harness.results.records import Difference, Placement
 from harness.results.vocabulary import Stage, Status
 
@@ -106,6 +107,7 @@ class Finding(Struct, frozen=True):
     stage: Stage | None = None
     said: str = ""  # a library's own words, or the reason of whoever made the finding
     example: int = 0  # from 0
+    on_probe: bool = False  # that example is a probe
     output: str = ""  # its label
     runtime: str = ""  # its title
     operators: tuple[str, ...] = ()  # that an exporter or a runtime lacks
@@ -118,6 +120,7 @@ class Finding(Struct, frozen=True):
     step: float = 0.0  # of a quantised model
     difference: Difference | None = None
     placement: Placement | None = None
+    probe: FailedProbe | None = None
 
     @property
     def status(self) -> Status:

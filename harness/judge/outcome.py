@@ -26,7 +26,7 @@ class Outcome(Struct, Generic[T_co], frozen=True, kw_only=True):
     value: T_co | None = None  # None unless it is done
     detail: str = ""
     stage: Stage | None = None  # the last that the job entered
-    part: str = ""  # of that stage, such as the number of an input
+    about: str = ""  # the input that it was working on then
     folder: Path = Path()  # holds `files`
     files: dict[str, str] = field(default_factory=dict)  # name: digest
     cached: bool = False

@@ -88,6 +88,9 @@ _SENTENCES = {
 def detail(finding: Finding) -> str:
     """Say in one line what is wrong, with everything that is particular to the cell."""
     sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding))]
+    if probe := finding.probe:
+        line = f": `{probe.code}`, {probe.source}" if probe.source else ""
+        sentences = [f"{probe.description}{line}; {sentences[0]}"]
     if finding.attributes and finding.kind is not Kind.KEEPS_STATE:
         sentences.append(f"`forward` also changes {_attributes(finding)}, so that its next call answers differently")
     if (placement := finding.placement) and (placement.left or not placement.taken):
@@ -113,11 +116,11 @@ def differing(finding: Finding, right: str = "PyTorch gives") -> str:
 
 
 def _words(finding: Finding) -> dict[str, object]:
-    example = f"example {finding.example + 1}"
+    example = "that probe" if finding.on_probe else f"example {finding.example + 1}"
     return {
         **{name: getattr(finding, name) for name in finding.__struct_fields__},
         "example": example,
-        "place": ", ".join(filter(None, (example, finding.output))),
+        "place": ", ".join(filter(None, (f"on {example}" if finding.on_probe else example, finding.output))),
         "operators": ", ".join(finding.operators),
         "inputs": listed(finding.inputs),
         "attributes": _attributes(finding),

@@ -56,12 +56,11 @@ def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
     """The lines that run one example in the runtime and in eager."""
     oracle, graph = trial.oracle, trial.exported(options).graph
     assert graph is not None
-    layout, scaled = oracle.layout, oracle.eager.examples[index].derived
+    layout, scaled = oracle.layout, oracle.examples[index].derived
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]
     for each, feed in zip(layout.inputs, oracle.feeds[index], strict=True):
-        lines.append(
-            f"{each.name} = {literals.of_torch([feed])[0] if scaled and each.kind == 'tensor' else each.access}"
-        )
+        literal = literals.of_torch([feed])[0] + ("" if each.kind == "tensor" else ".item()") if scaled else None
+        lines.append(f"{each.name} = {literal or each.access}")
     # An input that the exporter dropped is offered too, since a fix may bring it back.
     wanted = dict(zip(feeding.positions(graph.facts, layout.inputs) or (), graph.facts.inputs, strict=False))
     feeds = ", ".join(_feed(each, wanted.get(at)) for at, each in enumerate(layout.inputs))

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from packaging.version import Version
 
 from harness.results.explanation import Explanation
+from harness.results.probes import Assumption, Probes
 from harness.results.sample import SWEEP_FILE, Sample
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
 from harness.results.workaround import Workaround
@@ -102,6 +103,8 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     blame: Blame | None = None
     explanation: Explanation | None = None
     sample: Sample | None = None
+    probes: Probes | None = None
+    assumptions: tuple[Assumption, ...] = ()
 
     @property
     def key(self) -> CellKey:
@@ -169,6 +172,7 @@ class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     link: str | None = None
     rtol: float | None = None  # the tolerance that was given, if any
     atol: float | None = None
+    probe_flags: tuple[str, ...] = ()  # that give the same probes again
 
 
 class Shard(Struct, frozen=True, order=True):

@@ -29,7 +29,7 @@ def rerun_parts(
     return (
         _case(cell.file, cell.case, case.catalogue if case else None),
         _settings(torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
-        _extras(requirements, library, case.rtol if case else None, case.atol if case else None),
+        _extras(requirements, library, *((case.rtol, case.atol, case.probe_flags) if case else (None, None, ()))),
     )
 
 
@@ -49,7 +49,15 @@ def _settings(torch: tuple[str, str], exporter: str, export_type: str, opset: in
 
 
 @functools.lru_cache(maxsize=4096)
-def _extras(requirements: tuple[str, ...], library: str | None, rtol: float | None, atol: float | None) -> str:
+def _extras(
+    requirements: tuple[str, ...],
+    library: str | None,
+    rtol: float | None,
+    atol: float | None,
+    probe_flags: tuple[str, ...],
+) -> str:
     added = [("--with", each) for each in dict.fromkeys(requirements)]
     options = [*added, ("--ort-library", library), ("--rtol", rtol), ("--atol", atol)]
-    return " ".join(shlex.join([flag, str(value)]) for flag, value in options if value is not None)
+    return shlex.join(
+        [*(word for flag, value in options if value is not None for word in (flag, str(value))), *probe_flags]
+    )

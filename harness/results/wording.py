@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from harness.results.probes import Probes
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
 
@@ -40,3 +41,24 @@ def common_cause(cells: Sequence[Cell]) -> str:
         return detail
     cause, *others = {cell.cause for cell in cells}
     return f"e.g. {detail}" if others or not cause or re.search(r"\bN\b|…", cause) else cause
+
+
+def coverage_lines(probes: Probes) -> list[str]:
+    """Say how many probes passed, with which kinds of value, and the sizes that each input had."""
+    kinds = f", with {listed(probes.values)}" if probes.values else ""
+    unjudged = f". On {probes.unjudged} more, rounding or a tie decides the answer" if probes.unjudged else ""
+    alike: dict[str, list[str]] = {}
+    for name, axes in probes.sizes.items():
+        sizes = [f"{seen[0]} (fixed)" if at in probes.fixed[name] else _sizes(seen) for at, seen in enumerate(axes)]
+        alike.setdefault(" x ".join(sizes), []).append(name)
+    lines = [f"{', '.join(names)}: {shape}" for shape, names in alike.items() if shape]
+    if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
+        lines.append(
+            "Every axis is fixed, so the graph takes no other size. An axis that differs between examples is dynamic"
+        )
+    return [f"the examples and {counted(probes.ran, 'probe')}{kinds}{unjudged}", *lines]
+
+
+def _sizes(sizes: Sequence[int]) -> str:
+    spelt = f"{len(sizes)} sizes from {sizes[0]} to {sizes[-1]}" if len(sizes) > 8 else ", ".join(map(str, sizes))
+    return f"{{{spelt}}}"

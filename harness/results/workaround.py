@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from harness.results.probes import Assumption
 from harness.results.vocabulary import Word
 
 
@@ -19,3 +20,4 @@ class Workaround(Struct, frozen=True, kw_only=True, omit_defaults=True):
     summary: str
     call: str  # the Python source that was executed to export, with any change to the model
     command: str = ""  # the shell command that then mends the file
+    assumptions: tuple[Assumption, ...] = ()  # on which its own pass rests

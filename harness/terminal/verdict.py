@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.judge.advice import Way, changes, is_clean, safe_ways
+from harness.results.probes import Assumption
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import ExportType, Mode, Status
-from harness.results.wording import listed
+from harness.results.wording import coverage_lines, listed
 from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
@@ -32,6 +33,12 @@ def print_verdict(out: Console, results: Results) -> None:
         _grouped(out, "Why:", cells, _causes)
         _grouped(
             out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else []
+        )
+        _failing_probes(out, cells)
+        _grouped(out, "The passes cover:", cells, _coverage)
+        _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
+        _grouped(
+            out, "Probes that did not run:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True
         )
         _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
         if changed := changes(cells):
@@ -87,7 +94,22 @@ def _grouped(
         line(out, f"\n{title}", "bold")
     for text, group in about.items():
         line(out, f"  {_places(group, brief=brief)}:", "dim")
-        line(out, f"    {text}")
+        line(out, textwrap.indent(text, "    "))
+
+
+def _coverage(cell: Cell) -> list[str]:
+    return ["\n".join(coverage_lines(cell.probes))] if cell.probes and cell.status is Status.PASS else []
+
+
+def _assumed(assumption: Assumption) -> str:
+    return f"{assumption.source}: `{assumption.code}`\n  {assumption.text}"
+
+
+def _failing_probes(out: Console, cells: Sequence[Cell]) -> None:
+    def source(cell: Cell) -> list[str]:
+        return [cell.probes.failed.example] if cell.probes and cell.probes.failed and cell.probes.failed.example else []
+
+    _grouped(out, "To keep the failing probe as an example, load it in your model function:", cells, source)
 
 
 def _places(cells: Sequence[Cell], *, brief: bool = False) -> str:
@@ -115,6 +137,8 @@ def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
         line(out, f"    {workaround.summary}{', as above.' if repeated else ':'}", "green")
         for code in () if repeated else filter(None, (workaround.call, workaround.command)):
             line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
+        for assumption in workaround.assumptions:
+            line(out, textwrap.indent(f"Its pass assumes {_assumed(assumption)}", "    "), "yellow")
         line(out)
         shown.add(workaround.call)
 
@@ -125,19 +149,20 @@ def _advice(out: Console, cells: Sequence[Cell]) -> set[str]:
         line(out, "\nNo advice: that needs a result for export type ONNX.", "bold")
         return set()
     if ways := safe_ways(cells):
-        line(
-            out,
-            f"\nPassed everywhere ({_scope(cells)}): {listed([_setting(way.cells[0]) for way in ways])}.",
-            "bold green",
-        )
+        style = "bold yellow" if ways[0].has_assumptions else "bold green"
+        line(out, f"\nPassed everywhere ({_scope(cells)}): {_ways(ways)}.", style)
         return _calls(out, ways[0])
     line(out, f"\nNothing passed everywhere ({_scope(cells)}).", "bold red")
     shown: set[str] = set()
     for part in _safe_parts(cells):
         ways = safe_ways(part)
-        line(out, f"Passed with {_scope(part)}: {listed([_setting(way.cells[0]) for way in ways])}.", "bold")
+        line(out, f"Passed with {_scope(part)}: {_ways(ways)}.", "bold")
         shown |= _calls(out, ways[0])
     return shown
+
+
+def _ways(ways: Sequence[Way]) -> str:
+    return listed([_setting(way.cells[0]) + (" (with assumptions)" if way.has_assumptions else "") for way in ways])
 
 
 def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
@@ -163,8 +188,8 @@ def _calls(out: Console, way: Way) -> set[str]:
     for cell in way.cells:
         by_call[cell.call].append(cell)
     for call, group in by_call.items():
-        line(
-            out, f"Use this on torch {listed(_releases(group))}, with your model in eval mode and its first example:\n"
-        )
+        lines = listed(list(dict.fromkeys(one.source for cell in group for one in cell.assumptions)))
+        use = f"Only if your inputs keep to what is assumed at {lines}, use this" if lines else "Use this"
+        line(out, f"{use} on torch {listed(_releases(group))}, with your model in eval mode and its first example:\n")
         line(out, textwrap.indent(call, "    ") + "\n", "cyan")
     return set(by_call)

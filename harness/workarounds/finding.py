@@ -55,8 +55,9 @@ class Finder:
         if options is None or options.exporter != cell.exporter:
             found += filter(None, [next(self._other_modules(cell), None)])
         if options:
-            source = self._cell(options, cell.runtime).call
-            found.append(Workaround(kind=Remedy.SETTINGS, summary=f"use {differences(cell, options)}", call=source))
+            found.append(
+                _offered(Remedy.SETTINGS, f"use {differences(cell, options)}", self._cell(options, cell.runtime))
+            )
         if not found:
             found += filter(None, [next(self._repairs(cell), None)])
         return replace(cell, workarounds=tuple(found))
@@ -66,7 +67,7 @@ class Finder:
 
     def _cell(self, options: ExportOptions, runtime: str) -> Cell:
         if (options, runtime) not in self._tried:
-            self._tried[options, runtime] = self._trial.cell(options, runtime)
+            self._tried[options, runtime] = self._trial.cell(options, runtime, in_full=False)
         return self._tried[options, runtime]
 
     def _other_options(self, cell: Cell) -> ExportOptions | None:
@@ -85,7 +86,7 @@ class Finder:
         for swap in self._once("swaps", self._swaps):
             options = ExportOptions(cell.exporter, ExportType.ONNX, cell.opset_requested, swap.source)
             if (tried := self._cell(options, cell.runtime)).works:
-                yield Workaround(kind=Remedy.MODULE, summary=_also(swap.summary, cell, options), call=tried.call)
+                yield _offered(Remedy.MODULE, _also(swap.summary, cell, options), tried)
 
     def _swaps(self) -> list[Swap]:
         return swaps(self._trial.job(call(workers.workarounds.matching.find, self._trial.function)).value or ())
@@ -123,6 +124,10 @@ class Finder:
             if session.once("can repair", _can_repair)
             else None
         )
+
+
+def _offered(kind: Remedy, summary: str, passed: Cell) -> Workaround:
+    return Workaround(kind=kind, summary=summary, call=passed.call, assumptions=passed.assumptions)
 
 
 def _can_repair() -> bool:

@@ -135,7 +135,7 @@ def _without_gradients(subject: Subject, given: Sequence[Values], examples: Sequ
         return is_grad_enabled()
 
     @contextlib.contextmanager
-    def watched() -> Iterator[None]:
+    def watched(_: Values) -> Iterator[None]:
         with torch.no_grad():
             torch.is_grad_enabled = asking
             try:
@@ -143,6 +143,6 @@ def _without_gradients(subject: Subject, given: Sequence[Values], examples: Sequ
             finally:
                 torch.is_grad_enabled = is_grad_enabled
 
-    runs = enumerate([subject.observed(values, within=watched()) for values in given])
+    runs = enumerate([subject.observed(values, within=watched) for values in given])
     differing = [OtherCall(at, run.outputs, run.failure) for at, run in runs if run.outputs != examples[at].outputs]
     return WithoutGradients(differing, bool(asked))

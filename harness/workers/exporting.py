@@ -15,7 +15,7 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.facts import Abilities, CaseFunction, Export, ExporterWarning
+from harness.facts import Abilities, CaseFunction, Export, ExporterWarning, SizeLimit
 from harness.workers import failures, functions, jobs, tensors
 
 GRAPH = "model.onnx"
@@ -93,29 +93,47 @@ def export(case: CaseFunction, call: str) -> Export:
     jobs.enter_stage("export")
     with exporter_warnings() as warned:
         try:
-            execute(call, model, examples[0])
-            failure = None
+            program, failure = execute(call, model, examples[0]), None
         except Exception as error:
-            failure = failures.observed_in_library(error)
+            program, failure = None, failures.observed_in_library(error)
     if failure:
         for entry in os.scandir(jobs.folder()):
             if entry.is_file():
                 os.remove(entry.path)
-    return Export(failure, warned)
+    return Export(failure, warned, size_limits(program))
 
 
-def execute(call: str, model: Any, example: Any) -> None:
-    """The source ends with a call whose last positional argument is the file, which goes to the job's folder."""
+def size_limits(program: Any) -> list[SizeLimit]:
+    """Read the ranges within which dynamo found that the model takes one path. It starts every range at 2 or below."""
+    exported, found = getattr(program, "exported_program", None), []
+    if exported is None:
+        return []
+    given = [node for node in exported.graph.nodes if node.name in exported.graph_signature.user_inputs]
+    tensors = [node.meta["val"] for node in given if isinstance(node.meta.get("val"), torch.Tensor)]
+    for tensor, graph_input in zip(tensors, program.model.graph.inputs):
+        for axis, size in enumerate(tensor.shape):
+            sizes = exported.range_constraints.get(None if isinstance(size, int) else size.node.expr)
+            for end, outward in ((sizes.lower, -1), (sizes.upper, 1)) if sizes else ():
+                if 2 < end < 2**40:
+                    found.append(SizeLimit(graph_input.name, axis, int(end), int(end) + outward))
+    return found
+
+
+def execute(call: str, model: Any, example: Any) -> Any:
+    """Return the value of the source's last call, with the file that it names last put in the job's folder."""
     tree = ast.parse(call)
     last = next(node for node in ast.walk(tree.body[-1]) if isinstance(node, ast.Call) and _names_the_file(node))
     last.args[-1] = ast.copy_location(ast.Constant(os.path.join(jobs.folder(), GRAPH)), last.args[-1])
+    result: Any = tree.body.pop()
     code = compile(tree, failures.EXPORT_CALL, "exec", dont_inherit=True)
     # dynamo_export, which is what dynamo=True calls in torch 2.4, drops a report of each failure into this folder.
     keywords = inspect.signature(torch.onnx.export).parameters
     early = hasattr(torch.onnx, "dynamo_export") and "dynamic_shapes" not in keywords
     dynamo = any(each.arg == "dynamo" and ast.literal_eval(each.value) for each in last.keywords)
     with _inside(jobs.folder() if (early and dynamo) or len(last.args) == 1 else os.getcwd()):
-        exec(code, {"__name__": "__main__", "torch": torch, "model": model, "example": example})
+        names = {"__name__": "__main__", "torch": torch, "model": model, "example": example}
+        exec(code, names)
+        return eval(compile(ast.Expression(result.value), failures.EXPORT_CALL, "eval", dont_inherit=True), names)
 
 
 def _names_the_file(call: ast.Call) -> bool:

@@ -27,9 +27,17 @@ user_folders: list[str] = []
 
 def is_users(path: str) -> bool:
     """Whether a file is the user's, rather than Python's, an installed package's or ours."""
-    if not os.path.isabs(path) or path.startswith(_WORKERS) or path in _SHARED:
+    if not os.path.isabs(path) or is_ours(path):
         return False
-    return os.path.dirname(path) in user_folders or not (_INSTALLED.search(path) or path.startswith(_STANDARD_LIBRARY))
+    return os.path.dirname(path) in user_folders or not (is_installed(path) or path.startswith(_STANDARD_LIBRARY))
+
+
+def is_installed(path: str) -> bool:
+    return bool(_INSTALLED.search(path))
+
+
+def is_ours(path: str) -> bool:
+    return path.startswith(_WORKERS) or path in _SHARED
 
 
 def clean(text: str) -> str:

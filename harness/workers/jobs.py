@@ -46,10 +46,10 @@ def folder() -> str:
     return _folder
 
 
-def enter_stage(stage: str, part: str = "") -> None:
-    """Leave word of what is under way, in case the process dies of it."""
+def enter_stage(stage: str, part: str = "", about: str = "") -> None:
+    """Leave word of what is under way, in case the process dies of it. Only `part` is for people to read."""
     with open(os.path.join(_folder, _STAGE), "w") as stream:
-        stream.write(f"{stage} {part}")
+        stream.write(f"{stage}\n{part}\n{about}")
 
 
 def call(request: Json) -> Any:
@@ -105,14 +105,14 @@ def collect(job: Json, code: int | None, log: str) -> Json:
     cause = machine.failure_in(log) or (machine.lack_of_memory(job["memory"]) if reply["end"] == "memory" else None)
     if cause and reply["end"] != "done":
         reply = of_machine(cause)
-    stage, _, part = stage.partition(" ")
+    stage, part, about = (stage + "\n\n").split("\n")[:3]
     if part and reply["end"] == "crash":
         reply["detail"] += f" in {part}"
     states = reads.parse(journal)
     # A library may meet a failure of the machine, say so, and go on in another way.
     if states is None or cause or machine.failure_in(text):
         reply["repeatable"] = False
-    return dict(reply, stage=stage or None, part=part, reads=states or {})
+    return dict(reply, stage=stage or None, about=about, reads=states or {})
 
 
 def isolated(work: Callable[[], T], seconds: int = 0) -> Ending[T]:

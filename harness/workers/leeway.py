@@ -34,11 +34,14 @@ def measure(
             subject.model.double()
             values = [value.double() if is_float(value) else value for value in values]
         try:
-            found = subject.call(values, within=operators.intercepted(interceptor) if interceptor else None)[1]
+            found = subject.call(
+                values, within=(lambda _: operators.intercepted(interceptor)) if interceptor else None
+            )[1]
         except Exception as error:
             failures.observed(error)  # which raises a failure of the machine
             subject.renew()
-            found = subject.call(values, within=operators.by_replacing_functions(interceptor or operators.Call.make))[1]
+            replacing = operators.by_replacing_functions(interceptor or operators.Call.make)
+            found = subject.call(values, within=lambda _: replacing)[1]
         return [output.value for output in found]
 
     def spreads(some: Sequence[Sequence[Feed]]) -> list[Spread]:

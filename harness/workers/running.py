@@ -45,7 +45,7 @@ def run(
     runtime, loaded = _runtime(module), {}
     runs: list[Run | None] = []
     options = dict(module.options, threads=True) if repeats and repeats.threads else module.options
-    for example in examples:
+    for number, example in enumerate(examples):
         if example is None:
             runs.append(None)
             continue
@@ -54,10 +54,10 @@ def run(
         try:
             stage = "load"
             if shapes not in loaded:
-                jobs.enter_stage(stage)
+                jobs.enter_stage(stage, about=str(number))
                 loaded[shapes] = runtime.load(graph.path, feeds, **options)
             stage = "run"
-            jobs.enter_stage(stage)
+            jobs.enter_stage(stage, about=str(number))
             outputs = list(_flat(loaded[shapes](feeds)))
             repeated = _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats) if repeats else None
         except Exception as error:

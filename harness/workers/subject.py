@@ -14,6 +14,7 @@ from harness.workers import failures, functions, gradients, jobs, processes, pyt
 from harness.workers.examples import Examples
 
 T = TypeVar("T")
+Within = Callable[[Sequence[Any]], Any]  # given the inputs of a call, it returns a context for that call
 
 
 class Output(NamedTuple):
@@ -48,7 +49,7 @@ class Subject:
             self.model = functions.build(self._case)[0]
         self._snapshot = state.snapshot(self.model)
 
-    def call(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> tuple[Any, list[Output]]:
+    def call(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> tuple[Any, list[Output]]:
         """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
         values = [_copied(value) for value in values]
         training = self._case.gradients
@@ -57,7 +58,7 @@ class Subject:
             leaves, values = gradients.tracked(values)
         functions.seed(functions.SEED + seed)
         # By default not under no_grad, where attention layers take a fast path that answers otherwise for padding.
-        with within or contextlib.nullcontext():
+        with within(values) if within else contextlib.nullcontext():
             result = self.examples.call(self.model, values)
             outputs = self._outputs(result)
             if training:
@@ -66,7 +67,7 @@ class Subject:
                 outputs += [Output(label, label, value) for label, value in named.items()]
         return result, outputs
 
-    def observed(self, values: Sequence[Any], seed: int = 0, within: Any = None) -> Example:
+    def observed(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> Example:
         """Make one call, and save its outputs or describe its failure."""
         functions.seed(functions.SEED + seed)
         before = _generator_states()
@@ -83,6 +84,7 @@ class Subject:
             plain=pytree.is_plain(result),
             holds_list=pytree.holds_list(result),
             non_finite=sum(non_finite(output.value) for output in outputs),
+            nans=sum(int((output.value != output.value).sum()) for output in outputs if is_float(output.value)),
             drew=_generator_states() != before,
         )
 

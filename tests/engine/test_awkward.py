@@ -26,10 +26,9 @@ def test_all_pass(done):
     assert [(cell["case"], cell["detail"]) for cell in cells if cell["status"] != "pass"] == []
 
 
-def test_every_example_meets_an_untouched_model(done):
-    (exporter,) = done.values("exporter")
-    # TorchScript saves the buffers after its own trace has changed them.
-    assert done.values("status", case="with_state") == {"mismatch" if exporter == "torchscript" else "pass"}
+def test_a_model_that_keeps_state_is_a_mismatch_under_every_exporter(done):
+    assert done.values("status", case="with_state") == {"mismatch"}
+    assert all("`forward`" in detail for detail in done.values("detail", case="with_state"))
 
 
 @pytest.mark.parametrize("done", ["1.12 torchscript"], indirect=True)

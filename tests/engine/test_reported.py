@@ -24,7 +24,7 @@ EXPECTED = [
     ("avg_pool_ceil_last_window", [OLD, "1.13.1"], SCRIPT, "ort", "mismatch"),
     ("avg_pool_ceil_last_window", [NEW], DYNAMO, "ort", "pass"),
     ("mean_by_len", [OLD, NEW], SCRIPT, "ort", "mismatch"),
-    ("mean_by_len", [NEW], DYNAMO, "ort", "mismatch"),
+    ("mean_by_len", [NEW], DYNAMO, "ort", "pass"),
     ("item_as_factor", [OLD, NEW], SCRIPT, "ort", "mismatch"),
     ("item_as_factor", [NEW], DYNAMO, "ort", "pass"),
     ("floor_divide_negative", [OLD], SCRIPT, "ort", "pass"),

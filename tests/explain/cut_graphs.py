@@ -11,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper, parser
 from onnx.reference import ReferenceEvaluator
 
+from harness.facts import Feed, File
 from harness.workers import jobs, tensors
 from harness.workers.explain import cuts
 
@@ -35,12 +36,12 @@ def job(name, **arguments):
     """Returns the job's answer and the graph that it wrote."""
     folder = tempfile.mkdtemp(dir=sys.argv[1])
     jobs.folder = lambda: folder
-    answer = getattr(cuts, name)(WHOLE, **arguments)
+    answer = getattr(cuts, name)(File(WHOLE), **arguments)
     return answer, onnx.load(os.path.join(folder, "model.onnx"))
 
 
 def with_path(tensor):
-    return dict(tensor, path=os.path.join(jobs.folder(), tensor["digest"]))
+    return Feed.of(tensor, jobs.folder())
 
 
 def read(described):
@@ -51,13 +52,13 @@ def cut(pieces, longest=None):
     answer, model = job("cut", pieces=pieces, values=values, longest=longest, spelt=True)
     onnx.checker.check_model(model, full_check=True)
     scope = {"onnx": onnx, "helper": helper, "base64": base64}
-    exec(answer["source"], scope)
-    weights = [numpy_helper.from_array(array, name) for name, array in read(answer["weights"]).items()]
+    exec(answer.source, scope)
+    weights = [numpy_helper.from_array(array, name) for name, array in read(answer.weights).items()]
     scope["model"].graph.initializer.extend(weights)
-    results = [ReferenceEvaluator(each).run(None, read(answer["feeds"])) for each in (model, scope["model"])]
+    results = [ReferenceEvaluator(each).run(None, read(answer.feeds)) for each in (model, scope["model"])]
     np.testing.assert_equal(*results)
     return {
-        "outputs": answer["outputs"],
+        "outputs": answer.outputs,
         "operators": [node.op_type for node in model.graph.node],
         "multiples": [float(result[0, 1]) for result in results[0]],  # of X, whose element there is 1
         "shapes": [result.shape for result in results[0]],

@@ -33,7 +33,7 @@ FAULTS = {
     "floor_divide_int_min": ("runtime", "ort", "rounding_mode", "Div"),
 }
 ONLY_LATER = ("log_with_epsilon", "embedding_max_norm", "floor_divide_negative", "floor_divide_int_min")
-BY_DYNAMO = ("avg_pool_divisor_override", "mean_by_len", "nearest_fractional_scale", "relu_of_nan")
+BY_DYNAMO = ("avg_pool_divisor_override", "nearest_fractional_scale", "relu_of_nan")
 # The runs: a release, an exporter, the models that fail in it, and the marks of its tests.
 RUNS = [
     (OLD, SCRIPT, tuple(name for name in FAULTS if name not in ONLY_LATER), ()),

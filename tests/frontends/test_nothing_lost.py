@@ -16,13 +16,13 @@ import harness
 from harness.bisect.search import Answer
 from harness.cli.bisect import _OUR_ANSWER
 from harness.files import is_ours
-from harness.judge.finding import Finding
+from harness.judge.finding import Finding, Kind
 from harness.report.output import check_out, write_out
 from harness.repro import filing
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import Script
 from harness.results.storage import load
-from harness.results.vocabulary import Stage, Status
+from harness.results.vocabulary import Stage
 from harness.search.keeping import forget_earlier
 from tests.conftest import HARNESS
 from tests.engine.test_stopping import FLAGS, MODELS, until
@@ -77,7 +77,7 @@ def test_our_own_files_are_replaced(tmp_path):
 
 
 def test_our_own_answers_and_scripts_are_recognised(tmp_path):
-    finding = Finding(Status.EXPORT_ERROR, Stage.EXPORT, "no", "no")
+    finding = Finding(Kind.EXPORTER_RAISES, Stage.EXPORT, "no")
     script = Script(body="", finding=finding, exporter="dynamo", runtime=None, expected="a graph")
     texts = {
         msgspec.json.format(msgspec.json.encode(Answer(package="apache-tvm", cells=()))).decode(): _OUR_ANSWER,

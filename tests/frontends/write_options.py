@@ -9,7 +9,7 @@ PATH = Path(__file__).parents[2] / "harness" / "options.py"
 HEAD = '''\
 # Generated from Settings, for type checkers, by: python -m tests.frontends.write_options
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 
@@ -26,6 +26,8 @@ def accepted(flag, parsed):
         return "bool"
     if flag.parse is Path:
         return "str | os.PathLike[str]"
+    if flag.name == "bound":
+        return "str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]"
     if flag.repeats:
         item = "int | str" if int in get_args(get_args(parsed)[0]) else "str"
         return f"{item} | Sequence[{item}]"

@@ -85,7 +85,10 @@ def test_the_script_fails_without_the_harness_until_the_fault_is_gone(planted, t
 @pytest.mark.slow
 def test_a_seed_gives_the_same_findings_with_more_jobs_and_no_stale_file_stays(planted):
     project, done, _ = planted
-    stale = [project.write(f"twice/{name}", "") for name in ("found/old_0123abcd.py", "repro/old_0123abcd-1.py")]
+    stale = [
+        project.write(f"twice/{name}", next((done.folder / name).parent.glob("*.py")).read_text())
+        for name in ("found/old_0123abcd.py", "repro/old_0123abcd-1.py")
+    ]
     again = project.harness(*PLANTED_SEARCH, "-j", "2", "--out", "twice")
     assert again.out.replace("twice/", "reports/latest/") == done.out
     assert not any(path.exists() for path in stale)

@@ -28,8 +28,8 @@ def named(operator, sample, dtype="float32"):
 
 JUDGED = {
     named("item", 2): "mismatch",  # only the second example shows that the tracer froze it
-    named("equal", 6): "inconclusive",  # and here not even that does
-    named("topk", 1, "int32"): "inconclusive",
+    named("equal", 6): "mismatch",  # and here only other values in an input that the graph lacks
+    named("topk", 1, "int32"): "pass",
     named("empty_like", 3): "inconclusive",
     named("nn.functional.dropout", 2): "inconclusive",
     named("topk", 1): "pass",
@@ -66,8 +66,8 @@ def old(user):
 @pytest.mark.slow
 def test_each_sample_gets_its_status_and_findings_are_no_error(newest):
     assert {name: traced(newest, name)["status"] for name in JUDGED} == JUDGED
-    assert "among equal values" in traced(newest, named("topk", 1, "int32"))["detail"]
-    assert "froze the values of x0 and x1" in traced(newest, named("equal", 6))["detail"]
+    assert "tied values come in another order" in traced(newest, named("topk", 1, "int32"))["detail"]
+    assert "depends on x0 and x1" in traced(newest, named("equal", 6))["detail"]
     assert traced(newest, named("topk", 1))["sample"]["call"] == "topk(float32[5, 10, 5], 3, 1)"
     assert newest.code == 0
     assert "item gives a wrong answer in 2 cells" in newest.out

@@ -1,5 +1,6 @@
 """What an operator leaves open is excused, and a wrong answer that looks like it is not."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_a_masked_reduction_is_open_only_where_nothing_is_left(answer, actual, e
 
 def test_a_mask_covers_both_parts_of_a_complex_number(answer):
     given = answer("masked.sum", np.ones((3, 2)), [[0.0, 0.0]], [[1.0, 1.0]], others=[[False] * 3], mask="bool[3]")
-    assert list(open_outputs(replace(given, sample=replace(given.sample, args=("complex64[3]",))))) == [0]
+    assert list(open_outputs(replace(given, sample=dataclasses.replace(given.sample, args=("complex64[3]",))))) == [0]
 
 
 def test_a_random_operator_never_passes_but_can_be_wrong_where_it_draws_nothing(answer):

@@ -1,0 +1,170 @@
+"""The probes of one model, and what a runtime makes of them."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from harness import wire
+from harness.engine.calls import Call, call, workers
+from harness.engine.graph import GraphFile
+from harness.engine.once import Once
+from harness.engine.oracle import EagerOracle, Oracle, needed
+from harness.engine.probes.bounds import resolved
+from harness.engine.subject import Subject
+from harness.engine.verify import Policy, verify
+from harness.environments.matrix import matrix
+from harness.facts import Feed, SizeLimit
+from harness.facts.probes import Axis, Derived, Probe, Recipe, Request
+from harness.judge.finding import Finding, worst
+from harness.judge.outcome import End, Outcome
+from harness.results.vocabulary import Status
+
+T = TypeVar("T")
+MOST_DEATHS = 8  # of eager, after which the model is given up
+COMPILED_SHAPES = 4  # beyond the examples', for a runtime that compiles for each
+BATCH_WORK = 200 << 20  # of the probes whose noise is measured in one job
+_DIED = (Status.CRASH, Status.TIMEOUT)
+
+
+class Made(Struct, frozen=True):
+    """A probe, and its number in the prober's oracle."""
+
+    probe: Probe
+    index: int
+
+
+class Tried(Struct, frozen=True):
+    made: Made
+    finding: Finding
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.made.probe.recipe
+
+
+class ProbeRun(Struct, frozen=True):
+    """The probes of one graph in one runtime."""
+
+    prober: "Prober"
+    graph: GraphFile
+    runtime: str
+    tried: Sequence[Tried]
+    untried: Sequence[Made]  # which come after a wrong answer
+
+    @property
+    def failing(self) -> Tried | None:
+        failed = [one for one in self.tried if one.finding.status.rank < Status.INCONCLUSIVE.rank]
+        gravest = worst(one.finding for one in failed) if failed else None
+        return next((one for one in failed if one.finding is gravest), None)
+
+
+class Prober:
+    """It is safe to use from several threads. Its methods may raise UnjudgedError."""
+
+    def __init__(self, subject: Subject, oracle: EagerOracle, axes: Sequence[Axis]) -> None:
+        """`axes` are the dynamic ones."""
+        self.subject, self.given, self.axes, self._once = subject, oracle, axes, Once()
+        self.oracle: Oracle = oracle.sibling()
+        settings = subject.session.settings
+        self.bounds = resolved([*subject.case.listed.bounds, *settings.bounds], oracle.layout, oracle.examples[0])
+        self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout)
+        self._model = subject.function, oracle.layout.outputs, oracle.feeds
+        self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
+
+    @property
+    def derived(self) -> Derived:
+        return self._derived()[0]
+
+    def run(self, graph: GraphFile, runtime: str, limits: Sequence[SizeLimit] = ()) -> ProbeRun:
+        """`limits` are the sizes at which the exporter says that its graph stops holding."""
+        made = [*self.made(self._beside(limits)), *self._derived()[1]]
+        if matrix().runtime_named(runtime).compiles:
+            shapes = dict.fromkeys(map(_shapes, self.given.feeds))
+            most = len(shapes) + COMPILED_SHAPES
+            shapes |= dict.fromkeys(_shapes(self.oracle.feeds[one.index]) for one in made)
+            made = [one for one in made if _shapes(self.oracle.feeds[one.index]) in list(shapes)[:most]]
+        made = made[: self._request.most]
+        tried = self.tried(graph, runtime, made)
+        return ProbeRun(self, graph, runtime, tried, made[len(tried) :])
+
+    def made(self, recipes: Sequence[Recipe]) -> list[Made]:
+        """Return the probes of those recipes that eager accepts."""
+
+        def make() -> list[Made]:
+            outcome = self._surviving(
+                lambda request: call(workers.probes.deriving.make, *self._model, request, recipes)
+            )
+            return self._taken_in(needed(outcome), outcome.folder)
+
+        return self._once(tuple(recipes), make) if recipes else []
+
+    def tried(self, graph: GraphFile, runtime: str, made: Sequence[Made], *, to_the_end: bool = False) -> list[Tried]:
+        """Judge the probes in order, up to the first wrong answer. One that kills the runtime costs no other."""
+        if not made:
+            return []
+        oracle = self.oracle.only([one.index for one in made])
+        verified = verify(self.subject.session, graph, oracle, runtime, Policy(ends_at_mismatch=not to_the_end))
+        if verified.results:
+            return [Tried(one, result.finding) for one, result in zip(made, verified.results, strict=False)]
+        if len(made) == 1 or verified.finding.status not in _DIED:
+            return [Tried(made[0], verified.finding)]
+        # The job may have met its deadline for the sake of all the probes before, so the suspect runs alone.
+        at, found = verified.finding.example, list[Tried]()
+        for part in (made[:at], made[at : at + 1], made[at + 1 :]):
+            found += self.tried(graph, runtime, part, to_the_end=True)
+        return found
+
+    def _derived(self) -> tuple[Derived, list[Made]]:
+        def derive() -> tuple[Derived, list[Made]]:
+            outcome = self._surviving(lambda request: call(workers.probes.deriving.derive, *self._model, request))
+            derived = needed(outcome)
+            return derived, self._taken_in(derived.probes, outcome.folder)
+
+        return self._once("derived", derive)
+
+    def _surviving(self, job: Callable[[Request], Call[T]]) -> Outcome[T]:
+        """Start again without any probe of which eager dies."""
+        while True:
+            request = dataclasses.replace(self._request, skipped=tuple(self.deaths))
+            outcome = self.subject.job(job(request))
+            died = outcome.end in (End.CRASH, End.TIMEOUT, End.MEMORY) and outcome.about
+            if not died or len(self.deaths) == MOST_DEATHS:
+                return outcome
+            self.deaths = {**self.deaths, wire.unpacked(json.loads(outcome.about)): outcome.detail}
+
+    def _taken_in(self, probes: Sequence[Probe], folder: Path) -> list[Made]:
+        found: list[Made] = []
+        for batch in _batches(probes):
+            examples = [dataclasses.replace(probe.example, derived=True, is_probe=True) for probe in batch]
+            found += map(Made, batch, self.oracle.add(examples, folder))
+        return found
+
+    def _beside(self, limits: Sequence[SizeLimit]) -> list[Recipe]:
+        places = {given.name: at for at, given in enumerate(self.given.layout.inputs)}
+        known = {probe.recipe for probe in self.derived.probes}
+        recipes = [
+            Recipe(self.derived.example, (dataclasses.replace(resize, size=size),))
+            for limit in limits
+            for resize in self.derived.movable
+            if Axis(places.get(limit.input, -1), limit.axis) in resize.axes
+            for size in (limit.inside, limit.outside)
+        ]
+        return [recipe for recipe in dict.fromkeys(recipes) if recipe not in known]
+
+
+def _shapes(feeds: Sequence[Feed]) -> object:
+    return tuple(feed.shape for feed in feeds)
+
+
+def _batches(probes: Sequence[Probe]) -> Iterator[list[Probe]]:
+    batch: list[Probe] = []
+    for probe in probes:
+        if batch and sum(one.work for one in batch) + probe.work > BATCH_WORK:
+            yield batch
+            batch = []
+        batch.append(probe)
+    yield batch
