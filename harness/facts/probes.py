@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Example
+from harness.facts import Example, Failure
 
 
 @dataclass(frozen=True)
@@ -99,4 +99,5 @@ class Derived:
     movable: Sequence[Resize]  # each group of axes that eager lets change, at its size in the example
     example: int  # from which the probes were made
     hung: Sequence[Recipe]
+    unwatched: Failure | None  # how the model fails while its decisions are watched, if it does
     cut_short: bool  # by the deadline

@@ -50,7 +50,7 @@ def coverage_lines(probes: Probes) -> list[str]:
     alike: dict[str, list[str]] = {}
     for name, axes in probes.sizes.items():
         sizes = [f"{seen[0]} (fixed)" if at in probes.fixed[name] else _sizes(seen) for at, seen in enumerate(axes)]
-        alike.setdefault(" x ".join(sizes), []).append(name)
+        alike.setdefault(f"[{', '.join(sizes)}]" if sizes else "", []).append(name)
     lines = [f"{', '.join(names)}: {shape}" for shape, names in alike.items() if shape]
     if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
         lines.append(

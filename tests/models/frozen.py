@@ -23,7 +23,7 @@ class Two(One):
         return self.function(self, x, y)
 
 
-def sequences():
+def _sequences():
     return torch.randn(2, 16, 4), torch.randn(3, 40, 4)
 
 
@@ -33,7 +33,7 @@ def window():
             x = x[:, -512:]
         return x.mean(1)
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def far_window():
@@ -41,14 +41,14 @@ def far_window():
         length = int(x.size(1))
         return x.mean(1) if length // 4 <= 5000 else x.sum(1)  # <-
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def one_length():
     def f(m, x):
         return x.sum(1) * (2 if x.shape[1] == 77 else 1)  # <-
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def odd_widths():
@@ -62,7 +62,7 @@ def one_remainder():
     def f(m, x):
         return -x if x.shape[1] % 50 == 49 else x  # <-
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def large_images():
@@ -97,14 +97,14 @@ def chunks():
             total = total + x[:, chunk * 64 : chunk * 64 + 64].sum(1)
         return total
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def capped_scale():
     def f(m, x):
         return x.sum(1) / min(x.shape[1], 100)  # <-
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 def full_mask():
@@ -199,7 +199,7 @@ def growing_table():
                 self.table = (torch.arange(x.shape[1]) / 2).sin()
             return x + self.table[: x.shape[1], None]
 
-    return Positions(), *sequences()
+    return Positions(), *_sequences()
 
 
 # The exporter mistranslates these operators for some values only, so no line decides anything.

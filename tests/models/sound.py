@@ -4,7 +4,7 @@ import ctypes
 
 import torch
 import torch.nn.functional as F
-from frozen import One, Two, sequences
+from frozen import One, Two, _sequences
 from torch import nn
 
 import harness
@@ -23,7 +23,7 @@ def masked_mean():
         weights = x.sum(-1).masked_fill(y == 0, -torch.inf).softmax(-1)
         return (m.norm(x) * weights[..., None]).sum(1)
 
-    return Two(f, norm=nn.LayerNorm(4)), *((x, torch.ones(x.shape[:2], dtype=torch.long)) for x in sequences())
+    return Two(f, norm=nn.LayerNorm(4)), *((x, torch.ones(x.shape[:2], dtype=torch.long)) for x in _sequences())
 
 
 def distinct_writes():
@@ -54,7 +54,7 @@ def checks_its_input():
             x = x + 1
         return x.sum(1)
 
-    return One(f, flag=torch.ones(())), *sequences()
+    return One(f, flag=torch.ones(())), *_sequences()
 
 
 def same_on_both_paths():
@@ -77,7 +77,7 @@ def beyond_reach():
     def f(m, x):
         return x.mean(1) if x.shape[1] < 10**9 else x.sum(1)
 
-    return One(f), *sequences()
+    return One(f), *_sequences()
 
 
 @harness.case(bounds={"x.1": (1, 512), "x": (0, None)})

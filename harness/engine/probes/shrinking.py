@@ -69,7 +69,7 @@ class _Shrinker:
     def move_size(self, at: int) -> None:
         axis = self.recipe.resizes[at].axes[0]
         right = self._run.prober.given.examples[self.recipe.example].inputs[axis.input].shape[axis.axis]
-        direction = 1 if self.recipe.resizes[at].size > right else -1
+        own, direction = right, 1 if self.recipe.resizes[at].size > right else -1
 
         def sized(sizes: Sequence[int]) -> list[Recipe]:
             resizes = self.recipe.resizes
@@ -86,7 +86,7 @@ class _Shrinker:
                 break
             right = nearer[-1] if nearer else right
         # These show whether the failure goes on from here, or comes and goes.
-        beyond = [self.recipe.resizes[at].size + direction * step for step in (1, 2)]
+        beyond = [self.recipe.resizes[at].size + direction * step for step in (1, 2)] + [own - direction]
         self._tried(sized([size for size in beyond if size > 0]), to_the_end=True)
 
     def soften(self, at: int) -> None:
@@ -119,7 +119,8 @@ class _Shrinker:
             counter = passes if one.finding.status is Status.PASS else failures if one.finding.status.failed else None
             if counter is not None:
                 counter.update(decision.key for decision in one.made.probe.turned)
-        suspects = [decision for decision in turned if failures[decision.key] > 2 * passes[decision.key]]
+        passed = len(run.prober.given.examples) + sum(one.finding.status is Status.PASS for one in self.seen)
+        suspects = [one for one in turned if failures[one.key] > 2 * passes[one.key] or passes[one.key] * 3 < passed]
         return min(suspects, key=lambda decision: passes[decision.key], default=None)
 
     def _tried(self, recipes: Sequence[Recipe], *, to_the_end: bool = False) -> list[Tried]:

@@ -10,6 +10,7 @@ from harness.engine.probes.prober import Made, Prober, ProbeRun, Tried
 from harness.engine.probes.shrinking import Shrunk
 from harness.facts.probes import Axis
 from harness.judge.finding import Finding
+from harness.judge.messages import root_cause
 from harness.results.probes import Assumption, FailedProbe, Probes
 from harness.results.vocabulary import Status
 
@@ -57,7 +58,7 @@ def failure(prober: Prober, shrunk: Shrunk) -> ProbeFailure:
     """Describe the probe, and save it where the command writes files."""
     made, decision, layout = shrunk.failing.made, shrunk.decision, prober.given.layout
     settings, feeds = prober.subject.session.settings, prober.oracle.feeds[made.index]
-    record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, prober.given.examples))
+    record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, prober.given.examples, feeds))
     if decision:
         record = replace(record, source=decision.source, code=decision.code)
     if settings.writes:
@@ -78,6 +79,9 @@ def _notes(prober: Prober) -> list[str]:
     lost = {**dict.fromkeys(prober.derived.hung, "it did not return"), **prober.deaths}
     inputs = prober.given.layout.inputs
     notes = [f"PyTorch itself fails on {wording.recipe_name(recipe, inputs)}: {how}" for recipe, how in lost.items()]
+    if prober.derived.unwatched:
+        why = root_cause(prober.derived.unwatched)
+        notes.append(f"no probe was aimed and no assumption is known, since the model fails while it is watched: {why}")
     if prober.derived.cut_short:
         notes.append("making probes took half of --timeout, so the rest were left out")
     return [*prober.bounds.notes, *notes]

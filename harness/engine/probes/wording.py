@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.engine.probes.shrinking import Shrunk
-from harness.facts import Example, Input
+from harness.facts import Example, Feed, Input
 from harness.facts.probes import Change, Decision, Recipe, Resize
+from harness.judge.arrays import Array
 from harness.results.vocabulary import Status
 from harness.results.wording import counted, listed
 
@@ -42,25 +43,26 @@ def axes_name(resize: Resize, inputs: Sequence[Input]) -> str:
     return listed([f"axis {first.axis} of {_few(same, 'other input')}", *others[:MOST_NAMED]])
 
 
-def recipe_name(recipe: Recipe, inputs: Sequence[Input], example: Example | None = None) -> str:
-    """With the probe itself as `example`, a single element is named by its index."""
+def recipe_name(recipe: Recipe, inputs: Sequence[Input], feeds: Sequence[Feed] = ()) -> str:
+    """With the probe's own `feeds`, the elements that a change touches are named."""
     parts = [f"{axes_name(resize, inputs)} at length {resize.size}" for resize in recipe.resizes]
     for change in recipe.changes:
-        name = inputs[change.input].name
-        if change.span and example and math.prod(shape := example.inputs[change.input].shape) > 1:
-            count = change.span[1] - change.span[0]
-            first = f"{name}{list(map(int, np.unravel_index(change.span[0], shape)))}"
-            name = first if count == 1 else f"{count} values from {first}"
-        parts.append(f"{name} {_CHANGES[change.kind][0].format(change.amount)}")
+        name, done = inputs[change.input].name, _CHANGES[change.kind][0].format(change.amount)
+        if change.span and feeds and "complex" not in feeds[change.input].dtype:
+            (start, stop), array = change.span, Array.fed(feeds[change.input])
+            first = f"{name}{list(map(int, np.unravel_index(start, array.shape))) or ''}"
+            name = f"{stop - start} values from {first}" if stop - start > 1 else first
+            done = done if stop - start > 1 else f"set to {array.read(start, 1)[0]:{'.6g' if array.is_float else ''}}"
+        parts.append(f"{name} {done}")
     return f"example {recipe.example + 1} with {_few(parts, 'other change')}"
 
 
-def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]) -> str:
+def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example], feeds: Sequence[Feed]) -> str:
     """Say where the graph stops being right, as far as the probes that were judged show it."""
     failing, recipe = shrunk.failing, shrunk.failing.recipe
     wrong = "wrong" if failing.finding.status is Status.MISMATCH else "failing"
     if recipe.changes or len(recipe.resizes) > 1:
-        return f"right on the examples, {wrong} on {recipe_name(recipe, inputs, failing.made.probe.example)}"
+        return f"right on the examples, {wrong} on {recipe_name(recipe, inputs, feeds)}"
     (resize,) = recipe.resizes
     own = examples[recipe.example].inputs[resize.axes[0].input].shape[resize.axes[0].axis]
     statuses = {
@@ -68,9 +70,7 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
         for one in shrunk.others
         if not one.recipe.changes and [other.axes for other in one.recipe.resizes] == [resize.axes]
     }
-    statuses |= {example.inputs[resize.axes[0].input].shape[resize.axes[0].axis]: Status.PASS for example in examples}
-    # What happens on the example's other side is another matter.
-    statuses = {size: status for size, status in statuses.items() if (size - own) * (resize.size - own) >= 0}
+    statuses[own] = Status.PASS
     passed = sorted(size for size, status in statuses.items() if status is Status.PASS)
     failed = sorted(size for size, status in statuses.items() if status.failed)
     if passed[-1] < failed[0] and len(failed) > 1:

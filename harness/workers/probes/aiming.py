@@ -8,6 +8,7 @@ that the model compares tensors with, and then a list of extremes. What stays un
 from __future__ import annotations
 
 import collections
+import itertools
 import math
 from dataclasses import replace
 from typing import Callable, Iterator
@@ -20,6 +21,7 @@ from harness.workers.probes.watching import Key, Kind
 
 MOST_RUNS = 96
 MOST_STEPS = 6  # of one secant search
+WELL_PAST, JUST_PAST = 0.25, 0.004
 MOST_PASSES = 4  # through one place, that are aimed at
 MOST_INPUTS = 4  # whose values are searched
 LAST_EVENTS = 3  # a decision among these, in a run that raised, is taken to have led to the error
@@ -31,7 +33,7 @@ class Aim:
         self._attempts, self._axes = attempts, axes
         self._last_run = len(attempts.all) + MOST_RUNS
         self._too_large: dict[Key, Resize] = {}
-        self._edges: list[Attempt] = []  # the sizes on both sides of a bound
+        self._edges: list[Attempt] = []  # beside a bound
 
     def search(self) -> list[Attempt]:
         """Return the attempts that matter: one for each outcome that no example has, and those beside a bound."""
@@ -71,7 +73,9 @@ class Aim:
         return [attempt for attempt in self._attempts.all.values() if attempt.is_accepted]
 
     def _start(self, key: Key) -> Attempt:
-        return next(attempt for attempt in self._accepted() if key in attempt.events)
+        """Return the first example if it reaches the place, and else the cheapest attempt that does."""
+        reaching = [attempt for attempt in self._accepted() if key in attempt.events]
+        return min(reaching, key=lambda attempt: attempt.work if attempt.recipe != Recipe(0) else -1)
 
     def _beside(self, key: Key) -> list[Key]:
         return [other for other in self._attempts.examples[0].events if other[:2] == key[:2]]
@@ -110,8 +114,9 @@ class Aim:
                 takes |= {key[:2]} if key.kind is Kind.TAKEN else set()
         per_place: dict[object, set[float]] = collections.defaultdict(set)
         for key in sorted(gaps, key=lambda key: abs(gaps[key][0])):
-            # The user's own condition on another path may have been seen only once.
-            moves = len(set(gaps[key])) > 1 or (len(gaps[key]) < 3 and failures.is_users(key.filename))
+            # Few runs reach a condition on another path, so the user's own gets the benefit of the doubt.
+            is_elsewhere = key not in self._attempts.examples[0].events and failures.is_users(key.filename)
+            moves = len(set(gaps[key])) > 1 or is_elsewhere
             decides = key.kind is not Kind.TENSORS or key[:2] in takes or self._has_open_value()
             if moves and decides and gaps[key][0] not in per_place[key[:4]] and len(per_place[key[:4]]) < MOST_PASSES:
                 per_place[key[:4]].add(gaps[key][0])
@@ -123,11 +128,19 @@ class Aim:
         return self._attempts.run(recipe, aimed=True)
 
     def _follow(self, key: Key) -> None:
-        by_values = self._moves_with_values(key) or key.kind is Kind.TRIGGER
-        for at in self._searched_inputs() if by_values else ():
-            for kind, neutral, step in (("scale", 1, 1), ("shift", 0, self._attempts.profiles[at].deviation)):
-                if not self._is_turned(key):
-                    self._by_value(key, Change(at, kind, neutral), math.ceil(step) if step > 1 else 1)
+        is_elsewhere = key not in self._attempts.examples[0].events
+        by_values = self._moves_with_values(key) or key.kind is Kind.TRIGGER or is_elsewhere
+        profiles = self._attempts.profiles
+        knobs = [
+            knob
+            for at in (self._searched_inputs() if by_values else ())
+            for knob in ((Change(at, "scale", 1), 1), (Change(at, "shift", 0), math.ceil(profiles[at].deviation)))
+        ]
+        # Right on a bound rounding would decide, so the aim is well past it. The next condition may end the other
+        # path soon after, so a second aim is only just past it.
+        for share in (WELL_PAST, JUST_PAST) if key.kind is not Kind.TRIGGER else (WELL_PAST,):
+            if share is JUST_PAST or not self._is_turned(key):
+                self._edges += itertools.islice(filter(None, (self._by_value(key, *knob, share) for knob in knobs)), 1)
         for resize in [*self._axes.alone, *self._axes.split]:
             if not (by_values and self._is_turned(key)):
                 self._by_size(key, resize)
@@ -138,23 +151,29 @@ class Aim:
             :MOST_INPUTS
         ]
 
-    def _by_value(self, key: Key, change: Change, step: float) -> None:
+    def _by_value(self, key: Key, change: Change, step: float, share: float) -> Attempt | None:
+        """Return an attempt that turns the decision, with a gap past 0 by about this share of the first."""
         start = self._start(key)
-        points, amount = [(change.amount, start.events[key].gap or 0.0)], change.amount + step
+        first = start.events[key]
+        points, amount, found = [(change.amount, first.gap or 0.0)], change.amount + step, None
+        target = -share * (first.gap or -step)
         for _ in range(MOST_STEPS):
             changes = (*start.recipe.changes, replace(change, amount=amount))
-            event = self._run(replace(start.recipe, changes=changes)).events.get(key)
-            if event is None or event.gap is None or self._is_turned(key):
-                return
+            attempt = self._run(replace(start.recipe, changes=changes))
+            event = attempt.events.get(key)
+            if event is None or event.gap is None:
+                break
+            if attempt.is_accepted and event.outcome != first.outcome:
+                found = attempt
+                if share is WELL_PAST or abs(event.gap) <= 2 * abs(target):
+                    break
             points.append((amount, event.gap))
-            root = _root(points, 0)
+            # An equality is passed without being turned, and needs the root itself.
+            root = _root(points, 0 if event.gap * points[0][1] < 0 and not found else target)
             if root is None or abs(root) > 1e30:
-                return
-            # Go well past an inequality's bound, since right on it rounding would decide. An equality needs the root.
-            nearest = min(points, key=lambda point: abs(point[1]))[0]
-            crossed = any(gap * points[0][1] < 0 for _, gap in points)
-            beyond = root / 2 if change.kind == "scale" and 0 < root < nearest else root + (root - nearest or step) / 4
-            amount = root if crossed else float(f"{beyond:.3g}")
+                break
+            amount = root
+        return found
 
     def _by_size(self, key: Key, resize: Resize) -> None:
         start = self._start(key)
@@ -222,4 +241,4 @@ def _root(points: list[tuple[float, float]], target: float) -> float | None:
     if other is None:
         return None
     (x, y), (other_x, other_y) = ordered[0], other
-    return round(x + (target - y) * (other_x - x) / (other_y - y), 12)
+    return float(f"{x + (target - y) * (other_x - x) / (other_y - y):.12g}")

@@ -78,6 +78,7 @@ class Attempts:
             not watched.failure,
             not watched.failure and watched.outputs != plain.outputs,
         )
+        self.unwatched = watched.failure
         runs = [self._watched(values, np.inf) for values in given]
         self.watch = runs[0][1]
         self._excused = {name for _, watch in runs for name in watch.broken}

@@ -110,7 +110,7 @@ def _comparisons(node: Any, is_test: bool) -> list[tuple[str, Any, Any]]:
         ]
     if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("min", "max") and len(node.args) == 2:
         return [("Gt", node.args[0], node.args[1])]
-    is_value = is_test and not isinstance(node, (ast.BoolOp, ast.UnaryOp))
+    is_value = is_test and isinstance(node, ast.expr) and not isinstance(node, (ast.BoolOp, ast.UnaryOp))
     return [("NotEq", node, ast.copy_location(ast.Constant(0), node))] if is_value else []
 
 

@@ -32,6 +32,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
         movable=plan.axes.alone,
         example=plan.example,
         hung=[recipe for recipe, attempt in attempts.all.items() if attempt.ending is Ending.HUNG],
+        unwatched=attempts.unwatched,
         cut_short=attempts.out_of_time,
     )
 
