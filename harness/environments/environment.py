@@ -14,11 +14,11 @@ from harness.files import digest
 from harness.home import home
 
 READY = "ready.json"  # written last, so a folder without it is half built
-_PROBE = Path(__file__).parent.parent / "workers" / "probe.py"
+_INVENTORY = Path(__file__).parent.parent / "workers" / "inventory.py"
 
 
 class Inventory(msgspec.Struct, frozen=True):
-    """The facts that workers/probe.py finds out about an interpreter."""
+    """The facts that workers/inventory.py finds out about an interpreter."""
 
     python: str
     platform: str
@@ -82,7 +82,7 @@ def worker_environ(*, own: bool) -> dict[str, str]:
 def take_inventory(python: Path, *, own: bool) -> Inventory:
     try:
         done = subprocess.run(
-            [str(python), "-B", str(_PROBE)],
+            [str(python), "-B", str(_INVENTORY)],
             env=worker_environ(own=own),
             stdin=subprocess.DEVNULL,
             capture_output=True,

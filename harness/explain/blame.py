@@ -22,7 +22,7 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
 
     runtime: str
     finding: Finding
-    witness: str | None = None  # the witness that shares this runtime's code, and so cannot speak against it
+    own_witness: str | None = None  # which shares this runtime's code, and so cannot speak against it
     findings: dict[str, Finding] = {}  # how each witness compares with eager
     alike: frozenset[str] = frozenset()  # the witnesses that give one and the same wrong answer
     checker: str | None = None  # the objection of ONNX's checker: "" if it has none, None if it did not answer
@@ -126,7 +126,7 @@ def _of_lost_randomness(case: CrossCheck) -> Attribution | None:
 
 
 def _of_the_optimizer(case: CrossCheck) -> Attribution | None:
-    if case.witness != STRICT or case.runtime == STRICT or case.said(STRICT) is not Status.PASS:
+    if case.own_witness != STRICT or case.runtime == STRICT or case.said(STRICT) is not Status.PASS:
         return None
     if case.runtime != OPTIMIZED:
         reason = f"plain ONNX Runtime is right, but no witness can tell {case.runtime} from its optimizer"
@@ -154,7 +154,7 @@ def _of_wrong_answer(case: CrossCheck) -> Attribution:
     if case.checker != "" and case.right:
         return Attribution(Party.UNKNOWN, "runtimes differ on a graph that ONNX's checker does not accept")
     # TVM ignores some attributes, and so can be right by accident: its word alone convicts nobody.
-    if set(case.right) - {TVM, case.witness}:
+    if set(case.right) - {TVM, case.own_witness}:
         return Attribution(Party.RUNTIME, "the graph gives eager's answer elsewhere, and no witness shares this one")
     return Attribution(Party.UNKNOWN, "too few witnesses could run the graph to say what it means")
 
@@ -163,9 +163,9 @@ def _of_no_answer(case: CrossCheck) -> Attribution:
     finding = case.finding
     if finding.status is Status.UNSUPPORTED:
         return Attribution(Party.RUNTIME, "the graph is standard ONNX, and the runtime lacks a part of the standard")
-    if case.checker == "" and case.witness != STRICT and (STRICT in case.right or STRICT in case.alike):
+    if case.checker == "" and case.own_witness != STRICT and (STRICT in case.right or STRICT in case.alike):
         return Attribution(Party.RUNTIME, "ONNX's checker accepts the graph, and ONNX Runtime runs it")
-    if case.checker == "" and set(case.right) - {case.witness}:
+    if case.checker == "" and set(case.right) - {case.own_witness}:
         if finding.status is Status.CRASH:
             return Attribution(Party.RUNTIME, "it dies on a valid graph that gives eager's answer elsewhere")
         if _ADMITTED.search(finding.said):

@@ -35,15 +35,15 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
     checked, environment = check_graph(trial.session, graph).value, matrix().runtime_named(runtime).environment
     case = replace(
         case,
-        witness=next((name for name in WITNESSES if matrix().runtime[name].environment == environment), None),
+        own_witness=next((name for name in WITNESSES if matrix().runtime[name].environment == environment), None),
         checker=checked and (root_cause(checked.failure) if checked.failure else ""),
         mode=trial.mode(options),
         left=(*(f"aten::{name}" for name in graph.facts.aten_ops), *graph.facts.foreign_ops),
         rounding=_is_rounding(trial, own),
     )
     small, runs = _size(trial, graph) <= SMALL, dict[str, Verification]()
-    for name in dict.fromkeys((STRICT, case.witness or STRICT, TVM, REFERENCE)):
-        if small or name in (STRICT, case.witness) or decide(case).party is Party.UNKNOWN:
+    for name in dict.fromkeys((STRICT, case.own_witness or STRICT, TVM, REFERENCE)):
+        if small or name in (STRICT, case.own_witness) or decide(case).party is Party.UNKNOWN:
             runs[name] = trial.verified(options, name)
             findings = {name: run.finding for name, run in runs.items()}
             case = replace(case, findings=findings, alike=_alike(trial, runs))

@@ -77,7 +77,7 @@ class Diagnosis:
             return verdict, said, self._in_calls(STRICT, finding)
         # Where plain ONNX Runtime shows the same fault, one search serves the cells of all runtimes.
         strict, exporters = case.findings.get(STRICT), verdict.party is Party.EXPORTER
-        shared = STRICT in case.alike and (exporters or case.witness in case.alike)
+        shared = STRICT in case.alike and (exporters or case.own_witness in case.alike)
         if strict and strict.status.failed and (shared or (exporters and not case.alike)):
             runtime, finding = STRICT, strict
         # A witness that could not run the whole model, or was too slow to be asked, may run the parts that fail.

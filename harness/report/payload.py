@@ -13,6 +13,7 @@ from harness.report.findings import Section
 from harness.report.timeline import Timeline
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
+from harness.results.wording import coverage_lines
 
 LARGEST_PLAIN = 256 * 1024
 
@@ -43,6 +44,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
         "works": _field(cell.works for cell in cells),
         "other_opset": _field(cell.other_opset for cell in cells),
         "swept": _field(cell.swept for cell in cells),
+        "coverage": _field(tuple(coverage_lines(cell.probes)) if cell.probes else () for cell in cells),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),

@@ -22,6 +22,7 @@ class FailedProbe(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Probes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What ran in one cell beyond the examples."""
 
+    examples: int
     ran: int  # that were judged
     sizes: dict[str, tuple[tuple[int, ...], ...]]  # for each axis of each input, those that passed, the examples' too
     fixed: dict[str, tuple[int, ...]]  # for each input, the axes that are not dynamic

@@ -37,9 +37,7 @@ def print_verdict(out: Console, results: Results) -> None:
         _failing_probes(out, cells)
         _grouped(out, "The passes cover:", cells, _coverage)
         _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
-        _grouped(
-            out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True
-        )
+        _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
         _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
         if changed := changes(cells):
             line(out, "\nChanged between releases:", "bold")

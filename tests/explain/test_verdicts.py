@@ -63,7 +63,9 @@ CONSTANT, RANDOM = Finding(Kind.NOT_RANDOM, Stage.COMPARE), Finding(Kind.RANDOM,
 def test_rules(runtime, finding, heard, rest, party):
     witness = "ort-noopt" if runtime.startswith("ort") else runtime
     said = dict(zip(blame.WITNESSES, heard, strict=False))
-    case = blame.CrossCheck(runtime=runtime, finding=finding, witness=witness, findings=said, **{"checker": "", **rest})
+    case = blame.CrossCheck(
+        runtime=runtime, finding=finding, own_witness=witness, findings=said, **{"checker": "", **rest}
+    )
     assert decide(case).party == party
 
 

@@ -28,6 +28,7 @@ def coverage(run: ProbeRun) -> Probes:
     unjudged = sum(one.finding.status is Status.INCONCLUSIVE for one in run.tried)
     kinds = {wording.kind_of_value(change) for one in passed for change in one.recipe.changes}
     return Probes(
+        examples=len(prober.given.examples),
         ran=len(run.tried) - unjudged,
         sizes={
             name: tuple(tuple(sorted(set(axis))) for axis in zip(*its, strict=True)) for name, its in shapes.items()

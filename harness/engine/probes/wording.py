@@ -1,6 +1,5 @@
 """Probes in the user's terms."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np

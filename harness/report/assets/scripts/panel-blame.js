@@ -21,7 +21,7 @@ export function blame({ blame: verdict, explanation }) {
     ["Because", explanation?.reason],
     ["First bad node", code(verdict.node)],
     ["Source", code(verdict.source)],
-    ["Witnesses", lines(explanation?.evidence)],
+    ["Evidence", lines(explanation?.evidence)],
     ["Notes", lines(explanation?.notes)],
   ];
   return { title: "Whose fault", content: facts(pairs) };

@@ -51,14 +51,15 @@ function picture({ picture: lines }) {
   );
 }
 
-export function difference({ difference: found }) {
+export function difference({ difference: found, probes }) {
   if (!found) return null;
   const size = found.shape.reduce((a, b) => a * b, 1);
+  const input = probes?.failed && found.example > probes.examples ? "the probe" : `example ${found.example}`;
   return {
     title: "Where it differs",
     content: [
       facts([
-        ["Output", `${found.output} of example ${found.example}, ${found.dtype}[${found.shape.join(", ")}]`],
+        ["Output", `${found.output} of ${input}, ${found.dtype}[${found.shape.join(", ")}]`],
         ["Wrong", `${grouped(found.wrong)} of ${grouped(size)} elements`],
         ["Worst", `${found.actual} where PyTorch gives ${found.expected}, at [${found.index.join(", ")}]`],
         ["Tolerance", found.tolerance],

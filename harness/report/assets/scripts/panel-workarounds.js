@@ -1,10 +1,13 @@
 // Changes that were run in place of this cell and passed, with the code that was executed.
 
 import { copyable, h, sentence } from "report/dom.js";
+import { assumption } from "report/panel-probes.js";
 
-function workaround({ summary, call, command }) {
+function workaround({ summary, call, command, assumptions = [] }) {
   const capitalised = summary[0].toUpperCase() + summary.slice(1);
-  return h("div", { class: "workaround" }, h("p", {}, `${capitalised}.`), copyable(call), command && copyable(command));
+  const assumed = assumptions.length > 0 && [h("p", {}, "Its pass assumes:"), assumptions.map(assumption)];
+  const code = [call, command].filter(Boolean).map(copyable);
+  return h("div", { class: "workaround" }, h("p", {}, `${capitalised}.`), code, assumed);
 }
 
 export function workarounds(cell) {

@@ -8,6 +8,7 @@ import { blame, places, repro } from "report/panel-blame.js";
 import { cause } from "report/panel-cause.js";
 import { difference } from "report/panel-difference.js";
 import { nearest } from "report/panel-nearest.js";
+import { assumptions, coverage, failingProbe } from "report/panel-probes.js";
 import { operators, rerun, source, versions } from "report/panel-record.js";
 import { workarounds } from "report/panel-workarounds.js";
 import { ranges } from "report/ranges.js";
@@ -17,6 +18,9 @@ import { state, update, watch } from "report/state.js";
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
 const PARTS = [
   cause,
+  failingProbe,
+  assumptions,
+  coverage,
   blame,
   places,
   workarounds,
