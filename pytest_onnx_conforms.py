@@ -9,39 +9,65 @@ from __future__ import annotations
 import importlib.util
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, TypeVar
 
 import pytest
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from harness.api import Options, Target, Verdict
+    from harness.api import Bindings, Export, File, Options, Target, Verdict
+
+T = TypeVar("T")
 
 
-class OnnxConforms(Protocol):
-    def __call__(self, *targets: Target, **options: Unpack[Options]) -> Verdict: ...
+class OnnxConforms:
+    """Each method fails the test with the whole verdict, unless its command would exit with 0."""
+
+    def __init__(self, folders: tuple[Path, ...]) -> None:
+        self._folders = folders
+
+    def __call__(
+        self, *targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]
+    ) -> Verdict:
+        """As `harness check`."""
+        __tracebackhide__ = True
+        from harness.api import check_near
+
+        located = [target if callable(target) else _located(target, self._folders) for target in targets]
+        return _passed(check_near(self._folders[0], located, options, onnx and _located(onnx, self._folders), bind))
+
+    def audit(self, *command: File, module: str | None = None, **options: Unpack[Options]) -> Verdict:
+        __tracebackhide__ = True
+        from harness.api import audit_near
+
+        words = command if module else [*(_located(script, self._folders) for script in command[:1]), *command[1:]]
+        return _passed(audit_near(self._folders[0], words, module, options))
+
+    def export(self, target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
+        __tracebackhide__ = True
+        from harness.api import export_near
+
+        located = target if callable(target) else _located(target, self._folders)
+        return _passed(export_near(self._folders[0], located, path, options))
 
 
 @pytest.fixture
 def onnx_conforms(request: pytest.FixtureRequest) -> OnnxConforms:
     """Fail the test unless the models export, run and match eager: onnx_conforms("models.py:tiny").
 
-    A relative path is looked for beside the test, then in the project's root.
+    It also takes `onnx=FILE`, and has the methods `audit` and `export`. A relative path is looked for beside the test,
+    then in the project's root.
     """
     _refuse_a_namesake()
-    from harness.api import check_near
+    return OnnxConforms((request.path.parent, request.config.rootpath))
 
-    folders = (request.path.parent, request.config.rootpath)
 
-    def conforms(*targets: Target, **options: Unpack[Options]) -> Verdict:
-        __tracebackhide__ = True
-        verdict = check_near(folders[0], [_located(target, folders) for target in targets], options)
-        if not verdict:
-            pytest.fail(str(verdict), pytrace=False)
-        return verdict
-
-    return conforms
+def _passed(result: T) -> T:
+    __tracebackhide__ = True
+    if not result:
+        pytest.fail(str(result), pytrace=False)
+    return result
 
 
 def _refuse_a_namesake() -> None:
@@ -54,9 +80,7 @@ def _refuse_a_namesake() -> None:
         )
 
 
-def _located(target: Target, folders: tuple[Path, ...]) -> Target:
-    if callable(target):
-        return target
+def _located(target: File, folders: tuple[Path, ...]) -> str:
     text = os.fspath(target)
     file = text[: text.lower().find(".py:") + 3] if ".py:" in text.lower() else text
     return next((str(folder / text) for folder in folders if (folder / file).is_file()), text)

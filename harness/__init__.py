@@ -12,9 +12,21 @@ from typing import TYPE_CHECKING, Any
 from harness.marks import case
 
 if TYPE_CHECKING:
-    from harness.api import Cell, HarnessError, Mode, Status, Verdict, assert_conforms, check
+    from harness.api import Cell, Export, HarnessError, Mode, Status, Verdict, assert_conforms, audit, check, export
 
-__all__ = ["Cell", "HarnessError", "Mode", "Status", "Verdict", "assert_conforms", "case", "check"]
+__all__ = [
+    "Cell",
+    "Export",
+    "HarnessError",
+    "Mode",
+    "Status",
+    "Verdict",
+    "assert_conforms",
+    "audit",
+    "case",
+    "check",
+    "export",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,8 @@
-"""Checking models from Python."""
+"""Checking, auditing and exporting from Python."""
 
-import contextlib
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +10,43 @@ from msgspec import Struct
 from msgspec.structs import replace
 from typing_extensions import Unpack
 
-from harness.engine.catalogue import select_targets
+from harness.auditing.cases import script_of
+from harness.auditing.run import audit as run_audit
+from harness.engine.catalogue import select_file
 from harness.engine.ledger import Ledger
-from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
+from harness.flags import bindings
 from harness.judge.advice import is_clean
 from harness.options import Options
-from harness.report.output import saving
+from harness.report.output import recording
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import Mode, Status
-from harness.settings import check_defaults, read_settings
+from harness.settings import Settings, check_defaults, read_settings, refuse_export_flags
+from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
+from harness.terminal.shipping import print_shipped
 from harness.terminal.verdict import print_verdict
 from harness.workarounds.run import run_and_advise
 
-__all__ = ["Cell", "HarnessError", "Mode", "Options", "Status", "Target", "Verdict", "assert_conforms", "check"]
+__all__ = [
+    "Cell",
+    "Export",
+    "HarnessError",
+    "Mode",
+    "Options",
+    "Status",
+    "Target",
+    "Verdict",
+    "assert_conforms",
+    "audit",
+    "check",
+    "export",
+]
 
-Target = str | os.PathLike[str] | Callable[..., Any]
+File = str | os.PathLike[str]
+Target = File | Callable[..., Any]
+Bindings = Mapping[str, str] | str | Sequence[str]
 
 
 class Verdict(Struct, frozen=True):
@@ -52,36 +70,100 @@ class Verdict(Struct, frozen=True):
         return as_text(lambda out: print_verdict(out, self.results))
 
 
-def check(*targets: Target, **options: Unpack[Options]) -> Verdict:
+class Export(Struct, frozen=True):
+    """True if a file was written. As text, it is what `harness export` prints."""
+
+    results: Results  # of the plain exports
+    shipped: Shipped | None
+
+    @property
+    def files(self) -> list[Path]:
+        """The graph, and then any file of its weights. Empty if nothing passed."""
+        return list(self.shipped.files) if self.shipped else []
+
+    @property
+    def cells(self) -> list[Cell]:
+        """Those that the written file passed."""
+        return list(self.shipped.proven.cells) if self.shipped else []
+
+    def __bool__(self) -> bool:
+        return self.shipped is not None
+
+    def __str__(self) -> str:
+        return as_text(lambda out: print_shipped(out, self.results, self.shipped))
+
+
+def check(*targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
     """Export, run and compare models: "FILE.py", "FILE.py:NAME", or a model function itself.
 
-    Raises HarnessError where `harness check` would exit with 2.
+    With `onnx`, that file is judged against the one model, and nothing is exported. `bind` maps its names to the
+    model's. Raises HarnessError where `harness check` would exit with 2.
     """
-    return check_near(Path.cwd(), targets, options)
+    return check_near(Path.cwd(), targets, options, onnx, bind)
 
 
-def assert_conforms(*targets: Target, **options: Unpack[Options]) -> Verdict:
+def assert_conforms(
+    *targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]
+) -> Verdict:
     """As `check`, and raises AssertionError with the whole verdict unless it is clean."""
     __tracebackhide__ = True
-    verdict = check(*targets, **options)
+    verdict = check(*targets, onnx=onnx, bind=bind, **options)
     if not verdict:
         raise AssertionError(f"the export does not conform\n\n{verdict}")
     return verdict
 
 
-def check_near(folder: Path, targets: Sequence[Target], options: Options) -> Verdict:
-    """With the settings of the project that `folder` is in."""
-    flags = {name: value for name, value in options.items() if name != "no_workarounds"}
-    defaults = replace(check_defaults(), writes=options.get("out") is not None)
-    settings, ledger = read_settings(flags, defaults, near=folder), Ledger()
-    selection = select_targets(map(_spelt, targets))
-    output = saving(ledger, settings.out) if settings.writes else contextlib.nullcontext()
-    with output, Session(settings) as session:
+def audit(*command: File, module: str | None = None, **options: Unpack[Options]) -> Verdict:
+    """Run an export script with its arguments, or a `module` with those arguments, and judge what it exports."""
+    return audit_near(Path.cwd(), command, module, options)
+
+
+def export(target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
+    """Write the best graph that passes in every runtime to `path`, or nothing. `out` may name that file instead."""
+    return export_near(Path.cwd(), target, path, options)
+
+
+def check_near(
+    folder: Path, targets: Sequence[Target], options: Options, onnx: File | None = None, bind: Bindings = ()
+) -> Verdict:
+    """With the settings of the project that `folder` is in, as the two functions below."""
+    refuse_export_flags(options, "--onnx" if onnx else None)
+    selection = select_file(list(map(_spelt, targets)), Path(onnx) if onnx else None, bindings(bind))
+    with recording(_settings(folder, options)) as (session, ledger):
         run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
+    return Verdict(_sound(ledger))
+
+
+def audit_near(folder: Path, command: Sequence[File], module: str | None, options: Options) -> Verdict:
+    refuse_export_flags(options, "`audit`")
+    script = script_of([str(word) for word in command], module)
+    with recording(_settings(folder, options)) as (session, ledger):
+        run_audit(session, script, ledger)
+    return Verdict(_sound(ledger))
+
+
+def export_near(folder: Path, target: Target, path: File | None, options: Options) -> Export:
+    flags = _flags(options)
+    if (path := path or flags.pop("out", None)) is None:
+        raise UsageError("give the file to write")
+    with recording(shipping_settings(flags, folder)) as (session, ledger):
+        shipped = ship(session, _spelt(target), Path(path), ledger, workarounds=not options.get("no_workarounds"))
+    return Export(ledger.results() if shipped else _sound(ledger), shipped)
+
+
+def _flags(options: Options) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name != "no_workarounds"}
+
+
+def _settings(folder: Path, options: Options) -> Settings:
+    return read_settings(_flags(options), replace(check_defaults(), writes=options.get("out") is not None), folder)
+
+
+def _sound(ledger: Ledger) -> Results:
     results = ledger.results()
     if found := errors(results):
         raise HarnessError("\n".join(found))
-    return Verdict(results)
+    return results
 
 
 def _spelt(target: Target) -> str:

@@ -154,3 +154,13 @@ def switch(value: Any) -> bool:
     if not isinstance(value, bool):
         raise TypeError("it must be true or false")
     return value
+
+
+def bindings(value: Any) -> dict[str, str]:
+    """Take "THEIRS=OURS", a list of those, or a dict."""
+    if isinstance(value, Mapping):
+        return {str(theirs): str(ours) for theirs, ours in value.items()}
+    pairs = [word.rpartition("=") for word in split_list("--bind", _items(value))]
+    if wrong := ["".join(pair) for pair in pairs if not all(pair)]:
+        raise UsageError(f"--bind cannot be {wrong[0]!r}: give the file's name, then the model's, as in data=x")
+    return {theirs.strip(): ours.strip() for theirs, _, ours in pairs}

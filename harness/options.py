@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     ort_library: str | os.PathLike[str]
     rtol: float
     atol: float
+    min_snr: float
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
     probe_nan: bool

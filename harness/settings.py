@@ -58,6 +58,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Relative tolerance, in place of the automatic one."""
     atol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
     """Absolute tolerance, in place of the automatic one."""
+    min_snr: Annotated[float | None, Flag(number(-200, 200), "DB")] = None
+    """The lowest signal-to-noise ratio that is accepted from a quantised file, for each float output."""
     probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0
     """Try up to N more inputs on each graph that passes. Default: 48 for your own models, and else 0."""
     bounds: Annotated[tuple[NamedBound, ...], Flag(flags.bounds, "NAME=LOW..HIGH", name="bound")] = ()
@@ -109,6 +111,13 @@ def check_defaults() -> Settings:
 def generated_defaults() -> Settings:
     """Drawn and swept models are many and small, and are exported as users' own are."""
     return replace(check_defaults(), bulk=True, probes=0)
+
+
+def refuse_export_flags(given: Mapping[str, Any], instead: str | None) -> None:
+    """A flag that would be ignored is refused. `instead` names what takes the place of the harness's own export."""
+    for name in ("exporter", "export-type", "opset") if instead else ():
+        if given.get(FLAGS[name].keyword):
+            raise UsageError(f"--{name} says how the harness exports, and with {instead} it exports nothing")
 
 
 class _Project(Struct):

@@ -18,6 +18,8 @@ from harness.signals import stop_signals
 COMMANDS = (
     "run",
     "check",
+    "audit",
+    "export",
     "report",
     "diff",
     "repair",

@@ -1,31 +1,38 @@
 """harness check"""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from harness.cli.options import cell_options
+from harness.cli.options import cell_options, file_options
 
 
 @click.command("check")
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @click.option("--no-workarounds", is_flag=True, help="Do not look for a change that mends each failing cell.")
+@file_options
 @cell_options
-def command(targets: tuple[str, ...], no_workarounds: bool, **flags: Any) -> None:
+def command(
+    targets: tuple[str, ...], no_workarounds: bool, onnx: Path | None, bind: tuple[str, ...], **flags: Any
+) -> None:
     """Check your own models, and say how to export them.
 
     A model function takes no argument and returns `model, example[, example ...]`. The file is code,
     and runs with your rights. torchscript and dynamo export it with type ONNX, unless you say otherwise.
     """
-    from harness.cli.recording import finish, recording
-    from harness.engine.catalogue import select_targets
+    from harness.cli.finishing import finish
+    from harness.engine.catalogue import select_file
+    from harness.flags import bindings
     from harness.judge.advice import is_clean
-    from harness.settings import check_defaults, read_settings
+    from harness.report.output import recording
+    from harness.settings import check_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
     from harness.workarounds.run import run_and_advise
 
-    settings, selection = read_settings(flags, check_defaults()), select_targets(targets)
+    refuse_export_flags(flags, "--onnx" if onnx else None)
+    settings, selection = read_settings(flags, check_defaults()), select_file(targets, onnx, bindings(bind))
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, workarounds=not no_workarounds)
     results = ledger.results()

@@ -1,6 +1,7 @@
 """The settings as flags of a command, which gets them as keyword arguments for settings.read_settings."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -16,3 +17,11 @@ def cell_options(command: Command, names: tuple[str, ...] = tuple(FLAGS)) -> Com
         kind = kind if flag.metavar else {"is_flag": True, "default": None}
         command = click.option(*flag.short, f"--{flag.name}", flag.keyword, help=flag.help, **kind)(command)
     return command
+
+
+def file_options(command: Command) -> Command:
+    """Add --onnx and --bind."""
+    pairing = "Pair an input or output of that file with one of the model's, where names and positions do not tell."
+    command = click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
+    judging = "Judge this file against the model, and export nothing."
+    return click.option("--onnx", metavar="FILE.onnx", type=click.Path(path_type=Path), help=judging)(command)

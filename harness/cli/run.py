@@ -24,10 +24,11 @@ def command(
     A PATTERN is part of a case's name, in any letter case, with * as its only wildcard. Every exporter
     that a release has and every export type is used, unless you say which.
     """
-    from harness.cli.recording import finish, recording
+    from harness.cli.finishing import finish
     from harness.engine.catalogue import Selection, catalogue_sources, relative
     from harness.expectations.review import Expectations
     from harness.expectations.update import update_expectations
+    from harness.report.output import recording
     from harness.settings import bulk_defaults, read_settings
     from harness.terminal.console import console, line
     from harness.terminal.summary import print_surprises, print_totals

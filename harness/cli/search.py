@@ -40,8 +40,9 @@ def command(
     """
     from msgspec.structs import replace
 
-    from harness.cli.recording import finish, recording
+    from harness.cli.finishing import finish
     from harness.progress import say
+    from harness.report.output import recording
     from harness.search.families import load_families
     from harness.search.keeping import check_folders
     from harness.search.run import SearchRequest, search

@@ -19,7 +19,8 @@ def command(patterns: tuple[str, ...], samples: str, dtypes: tuple[str, ...], **
     whole name, such as 'add[dtype=float32,sample=4]', runs that sample alone. The exporters are torchscript
     and dynamo, with export type ONNX, unless you say which. Run it again to resume.
     """
-    from harness.cli.recording import finish, recording
+    from harness.cli.finishing import finish
+    from harness.report.output import recording
     from harness.settings import generated_defaults, read_settings
     from harness.sweep.cases import Wanted
     from harness.sweep.run import sweep

@@ -26,8 +26,11 @@ class _Name:
 
 
 if TYPE_CHECKING:
+    import harness.workers.auditing.captured
+    import harness.workers.auditing.script
     import harness.workers.eager
     import harness.workers.explain.cuts
+    import harness.workers.explain.parting
     import harness.workers.explain.recording
     import harness.workers.explain.sites
     import harness.workers.exporting
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     import harness.workers.leeway
     import harness.workers.ortmodule
     import harness.workers.probes.deriving
+    import harness.workers.ranges
     import harness.workers.repair.assembly
     import harness.workers.repair.edges
     import harness.workers.repair.leeway
@@ -44,6 +48,8 @@ if TYPE_CHECKING:
     import harness.workers.repair.translation
     import harness.workers.running
     import harness.workers.scripts
+    import harness.workers.shipping
+    import harness.workers.surgery
     import harness.workers.sweep.listing
     import harness.workers.workarounds.matching  # noqa: F401
     from harness import workers as workers

@@ -2,24 +2,44 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
+from harness.engine.export_call import ExportOptions
+from harness.engine.pool import Role
 from harness.engine.releases import Release
 from harness.engine.session import Session
 from harness.errors import UsageError, unknown
-from harness.facts import CaseFunction, Eager, ListedCase, ModelFile
+from harness.facts import CaseFunction, Eager, Failure, ListedCase, ModelFile
 from harness.files import file_digest
 from harness.judge.compare import Reviewer
+from harness.judge.finding import Finding
 from harness.judge.outcome import Outcome
 from harness.judge.status import users_mistake
+from harness.results.records import GIVEN_FILE
 from harness.results.sample import Sample
 
 BUILTIN = "builtin"
+
+
+class GivenGraph(Struct, frozen=True, kw_only=True):
+    """A graph that is judged in place of the harness's own exports."""
+
+    path: Path | None  # None where a script's export made none
+    shown: str  # as the user knows the file
+    command: tuple[str, ...]  # that judges it again: the command's name, and its arguments
+    options: ExportOptions = ExportOptions(GIVEN_FILE)
+    bindings: dict[str, str] = {}  # for names of the file's, the model's
+    # The rest is for a script's export.
+    declared: dict[str, str] = {}  # like `bindings`, for the inputs that the script named and the file may have
+    call: str = ""
+    notes: tuple[str, ...] = ()
+    finding: Finding | None = None  # that holds whatever the runtime
+    failure: Failure | None = None  # of the exporter
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -30,6 +50,7 @@ class Source(Struct, frozen=True, kw_only=True):
     catalogue: str | None = None  # BUILTIN or the --cases path. None for a user's model
     stored: bool = False  # whether the store may answer for its eager runs and exports
     name: str | None = None  # of one function or one case
+    given: GivenGraph | None = None
 
     @property
     def for_worker(self) -> ModelFile:
@@ -47,6 +68,11 @@ class Case(Struct, frozen=True):
     arguments: dict[str, object] | None = None  # for the model function, in place of its own parameter sets
     scales: bool = True  # whether a lone example gets a second, with other floats
     lacking: str | None = None  # why there is nothing to run
+    role: Role | None = None  # of the workers that hold its model, which then has no function
+
+    @property
+    def given(self) -> GivenGraph | None:
+        return self.source.given
 
     @property
     def name(self) -> str:
@@ -59,7 +85,14 @@ class Case(Struct, frozen=True):
     @property
     def for_worker(self) -> CaseFunction:
         listed = self.listed
-        return CaseFunction(self.source.for_worker, listed.function, listed.variant, self.arguments, self.scales)
+        return CaseFunction(
+            self.source.for_worker,
+            listed.function,
+            listed.variant,
+            self.arguments,
+            self.scales,
+            captured=bool(self.role),
+        )
 
     @property
     def sample(self) -> Sample | None:
@@ -78,6 +111,7 @@ class Selection(Struct, frozen=True):
     sources: tuple[Source, ...]
     patterns: tuple[str, ...] = ()  # a case of a catalogue must match one, if there are any
     tags: tuple[str, ...] = ()  # likewise
+    only_one: bool = False  # the command is about a single model
 
     def wants(self, case: Case) -> bool:
         if case.source.catalogue is None:
@@ -150,6 +184,23 @@ def select_targets(targets: Iterable[str]) -> Selection:
             sources.append(Source(path=path.resolve(), file=relative(path), name=match[2]))
     sources += [replace(source, stored=False) for source in catalogue_sources()] if patterns else []
     return Selection(tuple(sources), tuple(patterns))
+
+
+def select_file(targets: Sequence[str], onnx: Path | None, bindings: Mapping[str, str]) -> Selection:
+    """Select the targets. With `onnx`, that file is to be judged against the one model that they name."""
+    selection = select_targets(targets)
+    if onnx is None:
+        if bindings:
+            raise UsageError("--bind pairs the names of a file with the model's: give the file with --onnx")
+        return selection
+    if len(selection.sources) != 1 or selection.patterns:
+        raise UsageError("--onnx judges one file against one model: give a single FILE.py:NAME")
+    if not (path := onnx.expanduser()).is_file():
+        raise UsageError(f"--onnx {onnx}: no such file")
+    bound = [word for theirs, ours in bindings.items() for word in ("--bind", f"{theirs}={ours}")]
+    command = ("check", "--onnx", relative(path), *bound, "--", *targets)
+    given = GivenGraph(path=path.resolve(), shown=relative(path), command=command, bindings=dict(bindings))
+    return Selection((replace(selection.sources[0], given=given),), only_one=True)
 
 
 def list_cases(session: Session, release: Release, source: Source) -> list[Case]:

@@ -45,7 +45,7 @@ def dynamic_axes(layout: Layout, examples: Sequence[Example]) -> dict[str, dict[
     for index, given in enumerate(layout.inputs):
         for axis, sizes in enumerate(zip(*(example.inputs[index].shape for example in examples), strict=True)):
             if len(set(sizes)) > 1:
-                axes.setdefault(given.name, {})[axis] = f"{given.name}_{axis}"
+                axes.setdefault(given.name, {})[axis] = f"{given.variable}_{axis}"
     return axes
 
 
@@ -86,7 +86,7 @@ def export_call(
             *_keywords(options, abilities, layout, axes, auto_axes),
         ]
         call = _call("torch.onnx.export", lines)
-    return options.prelude + (_wrapper(layout) + call if wrapped else call)
+    return options.prelude + (layout.helpers + _wrapper(layout) + call if wrapped else call)
 
 
 def _is_full_dynamo(options: ExportOptions, abilities: Abilities) -> bool:
@@ -136,7 +136,7 @@ class Flat(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward({", ".join(["self", *(each.name for each in layout.inputs)])}):
+    def forward({", ".join(["self", *(given.variable for given in layout.inputs)])}):
         {body}
 
 

@@ -4,42 +4,68 @@ import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from harness.facts import Feed, Graph, GraphInput, Input
+from harness.engine.graph import GraphFile
+from harness.facts import Constant, Feed, Graph, GraphInput, Input
 from harness.files import write_atomically
 from harness.judge.arrays import Array
 from harness.judge.finding import Finding, Kind
 from harness.results.vocabulary import Stage
 
+NARROWINGS = (("float32", "float16"), ("int64", "int32"))
+
 
 class Binding(Struct, frozen=True):
     """How a model's inputs map onto a graph's."""
 
-    positions: Sequence[int]  # for each input of the graph, its place among the model's
+    positions: Sequence[int | Constant]  # for each input of the graph, its place among the model's
     examples: Sequence[dict[str, Feed] | Finding]  # the feeds of each, or why it does not fit the graph
     absent: Sequence[str]  # the model's inputs that the graph does not have
     unread: Sequence[int]  # the places of those, and of the inputs that it has and never reads
 
 
 def bind(
-    graph: Graph, inputs: Sequence[Input] | None, examples: Sequence[Sequence[Feed]], scratch: Path
+    file: GraphFile, inputs: Sequence[Input] | None, examples: Sequence[Sequence[Feed]], scratch: Path
 ) -> Binding | Finding:
     """Without `inputs`, each example is already in the graph's order."""
+    graph, converts = file.facts, bool(file.wiring and file.wiring.converts)
     inputs = [Input(wanted.name, "", "tensor") for wanted in graph.inputs] if inputs is None else inputs
-    places = positions(graph, inputs)
+    places = file.wiring.inputs if file.wiring else positions(graph, inputs)
     if places is None:
         names = [str([each.name for each in side]) for side in (graph.inputs, inputs)]
         return Finding(Kind.INPUTS_UNMATCHED, Stage.RUN, got=names[0], wanted=names[1])
+
+    def fed(wanted: GraphInput, place: int | Constant, example: Sequence[Feed]) -> Feed:
+        if isinstance(place, Constant):
+            value = place.literal == "True" if place.literal in ("True", "False") else float(place.literal)
+            return saved(np.array(value, wanted.dtype), scratch)
+        return _converted(wanted, inputs[place], example[place], scratch, narrows=converts)
+
     pairs, bound = list(zip(graph.inputs, places, strict=True)), list[dict[str, Feed] | Finding]()
     for example in examples:
-        feeds = {wanted.name: _converted(wanted, inputs[at], example[at], scratch) for wanted, at in pairs}
+        feeds = {wanted.name: fed(wanted, place, example) for wanted, place in pairs}
         bound.append(next(filter(None, (_misfit(wanted, feeds[wanted.name]) for wanted, _ in pairs)), feeds))
     read = {at for wanted, at in pairs if wanted.is_read}
     absent = [given.name for at, given in enumerate(inputs) if at not in places]
     return Binding(places, bound, absent, [at for at in range(len(inputs)) if at not in read])
+
+
+def loaded(feed: Feed) -> NDArray[Any]:
+    """bfloat16, which numpy lacks, comes as the integers that hold its bits."""
+    return np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
+
+
+def saved(array: NDArray[Any], scratch: Path, dtype: str | None = None) -> Feed:
+    content = array.tobytes()
+    path = scratch / hashlib.sha256(content).hexdigest()
+    if not path.exists():
+        write_atomically(path, content)
+    return Feed(dtype or array.dtype.name, array.shape, str(path))
 
 
 def positions(graph: Graph, inputs: Sequence[Input]) -> list[int] | None:
@@ -55,13 +81,12 @@ def positions(graph: Graph, inputs: Sequence[Input]) -> list[int] | None:
     return [places[stem] for stem in stems] if all(stem in places for stem in stems) else None
 
 
-def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path) -> Feed:
-    if given.kind != "tensor" and wanted.dtype not in (None, "bfloat16", feed.dtype):
-        # A Python number has no dtype, so it takes the one that the exporter chose.
-        content = np.fromfile(feed.path, feed.dtype).astype(wanted.dtype).tobytes()
-        path = scratch / hashlib.sha256(content).hexdigest()
-        write_atomically(path, content)
-        return Feed(str(wanted.dtype), (), str(path))
+def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, narrows: bool) -> Feed:
+    # A Python number has no dtype, so it takes the one that the exporter chose.
+    is_number = given.kind != "tensor" and wanted.dtype not in (None, "bfloat16", feed.dtype)
+    if is_number or (narrows and (feed.dtype, wanted.dtype) in NARROWINGS):
+        with np.errstate(over="ignore"):
+            return saved(loaded(feed).astype(wanted.dtype), scratch)
     return feed if wanted.dtype == feed.dtype else Array.fed(feed).feed
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
 from harness.engine.pool import Role
@@ -11,17 +12,34 @@ from harness.engine.session import Session
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Checked, Feed, File, Graph, Repeats, Runs, RuntimeModule
+from harness.facts import Checked, Constant, Feed, File, Graph, Repeats, Runs, RuntimeModule
 from harness.files import digest, file_digest
 from harness.judge.outcome import Outcome
 
 READER = "onnx"  # the constant environment that reads graphs, whichever torch wrote them
 
 
+class Wiring(Struct, frozen=True):
+    """How a graph that someone else made is connected to the model."""
+
+    inputs: Sequence[int | Constant]  # for each of the graph's, its place among the model's
+    outputs: Sequence[int | None] | None  # for each of the model's, its place among the graph's. None for the same
+    converts: bool = False  # an input is fed in a narrower dtype of its kind, if the graph asks for that
+
+
+class RangeWatch(Struct, frozen=True):
+    """A float32 copy of a float16 graph, whose one output holds the largest size of each of these nodes' results."""
+
+    graph: "GraphFile"
+    nodes: Sequence[str]
+
+
 class GraphFile(Struct, frozen=True):
     path: Path
     facts: Graph
     sidecars: dict[str, str]  # the files of its external weights, and their digests
+    wiring: Wiring | None = None  # None for our own exports, which have the model's names and order
+    ranges: RangeWatch | None = None
 
     @property
     def identity(self) -> str:
@@ -37,6 +55,16 @@ def read_graph(session: Session, path: Path, digest: str) -> Outcome[Graph]:
     return session.job(reader_role(session), call(workers.graphs.inspect, File(str(path), digest)))
 
 
+def written_graph(session: Session, outcome: Outcome[object], name: str) -> GraphFile | None:
+    """Return the graph that a job left under this name, with all its sidecars. None if that cannot be read."""
+    facts = read_graph(session, outcome.folder / name, outcome.files[name]).value if name in outcome.files else None
+    if facts is None:
+        return None
+    return GraphFile(
+        outcome.folder / name, facts, {one.location: outcome.files[one.location] for one in facts.sidecars}
+    )
+
+
 def check_graph(session: Session, graph: GraphFile) -> Outcome[Checked]:
     return session.job(reader_role(session), call(workers.graphs.check, graph.file))
 
@@ -47,9 +75,11 @@ def run_graph(
     runtime: str,
     examples: Sequence[Mapping[str, Feed] | None],
     repeats: Repeats | None = None,
+    carried: Mapping[str, int] | None = None,
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
-    running = call(workers.running.run, _runtime_module(session, runtime), graph.file, examples, repeats)
+    module = _runtime_module(session, runtime)
+    running = call(workers.running.run, module, graph.file, examples, repeats, carried or {})
     return session.job(runtime_role(session, runtime), running)
 
 
@@ -75,3 +105,9 @@ def _library(session: Session, runtime: str) -> Path | None:
 def reader_role(session: Session) -> Role | BrokenEnvironmentError:
     environment = session.constant(READER)
     return Role(environment, call(workers.graphs.warm)) if isinstance(environment, Environment) else environment
+
+
+def surgery_role(session: Session) -> Role | BrokenEnvironmentError:
+    """The reader with onnx-ir imported, which takes longer than most edits do."""
+    role = reader_role(session)
+    return replace(role, warm_up=call(workers.surgery.warm)) if isinstance(role, Role) else role

@@ -33,6 +33,7 @@ class Ledger:
             rtol=trial.tolerance.rtol,
             atol=trial.tolerance.atol,
             probe_flags=_probe_flags(trial.session.settings, is_users=case.source.catalogue is None),
+            command=case.given.command if case.given else (),
         )
         self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
         for cell in cells:
@@ -68,6 +69,7 @@ def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
             "--bound",
             f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
         ]
+    flags += [] if settings.min_snr is None else [f"--min-snr={settings.min_snr!r}"]
     return (*flags, *(["--probe-nan"] if settings.probes and settings.probe_nan else []))
 
 

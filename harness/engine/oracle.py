@@ -1,5 +1,6 @@
 """Oracles: the inputs that a graph is run on, and the answers that it must give."""
 
+import dataclasses
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,7 @@ from harness.judge.compare import Answer, Leeway, OpenChoices, compare
 from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.judge.messages import root_cause
 from harness.judge.outcome import Outcome
-from harness.judge.tolerance import AUTOMATIC, UserTolerance
+from harness.judge.tolerance import AUTOMATIC, USUAL, Rule, UserTolerance
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 
@@ -46,10 +47,14 @@ class Oracle:
     """Inputs and their right answers, from anywhere. It is safe to use from several threads."""
 
     def __init__(
-        self, measure: Measure, tolerance: UserTolerance = AUTOMATIC, inputs: Sequence[Input] | None = None
+        self,
+        measure: Measure,
+        tolerance: UserTolerance = AUTOMATIC,
+        inputs: Sequence[Input] | None = None,
+        rule: Rule = USUAL,
     ) -> None:
         """Without `inputs`, each example's feeds are in the order of the graph's own inputs."""
-        self.tolerance, self.inputs = tolerance, inputs
+        self.tolerance, self.inputs, self.rule = tolerance, inputs, rule
         self.examples: list[Example] = []
         self.feeds: list[Sequence[Feed]] = []
         self.answers: list[Answer] = []
@@ -69,13 +74,14 @@ class Oracle:
                     repeat=None if example.repeat is None else arrays(example.repeat, folder),
                     leeways=functools.partial(self._leeways, index, batch),
                     choices=functools.partial(self._choices, index, batch),
+                    rule=self.rule,
                 )
                 self.answers.append(answer)
         return batch
 
     def sibling(self) -> "Oracle":
         """Return an oracle of the same model that has no inputs yet."""
-        return Oracle(self._measure, self.tolerance, self.inputs)
+        return Oracle(self._measure, self.tolerance, self.inputs, self.rule)
 
     def only(self, indices: Sequence[int]) -> "Oracle":
         """Return an oracle of some of the inputs, which shares their evidence with this one."""
@@ -94,7 +100,8 @@ class Oracle:
 
     def _leeways(self, index: int, batch: range, lowest_first: bool = False) -> Iterator[Leeway]:
         """The few runs are made for a whole batch at once, since building the model can cost more than they do."""
-        few, many = Noise(FEW_RUNS, False, lowest_first), Noise(MANY_RUNS, True, lowest_first)
+        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=self.rule.precision)
+        many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
         for noise, examples in ((few, batch), (many, range(index, index + 1))):
             spread, folder = self._spread(index, examples, noise)
             if not spread.leaves_choices:
@@ -129,11 +136,11 @@ class Oracle:
 class EagerOracle(Oracle):
     """A model in plain PyTorch. Its methods may raise UnjudgedError."""
 
-    def __init__(self, subject: Subject, eager: Eager, folder: Path) -> None:
+    def __init__(self, subject: Subject, eager: Eager, folder: Path, rule: Rule = USUAL) -> None:
         assert eager.layout is not None
         self.eager, self.folder, self._subject = eager, folder, subject
         self.layout: Layout = eager.layout
-        super().__init__(self._measure_model, subject.tolerance, eager.layout.inputs)
+        super().__init__(self._measure_model, subject.tolerance, eager.layout.inputs, rule)
         self.given = self.add(eager.examples, folder)
 
     def _measure_model(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
@@ -174,7 +181,8 @@ class EagerOracle(Oracle):
         return None
 
     def _departure(self, other: OtherCall) -> Finding:
-        return worst([PASS, *compare(self.answers[other.example], arrays(other.outputs, self.folder), self.tolerance)])
+        answer = replace(self.answers[other.example], rule=Rule(self.rule.precision))  # no ratio excuses eager itself
+        return worst([PASS, *compare(answer, arrays(other.outputs, self.folder), self.tolerance)])
 
     def _state(self) -> Finding:
         for other in self.eager.reuse.later:

@@ -12,6 +12,8 @@ from harness.settings import Settings
 
 
 def export_settings(settings: Settings, release: Release, case: Case) -> list[ExportOptions]:
+    if case.given:
+        return [case.given.options]
     ranges = release.abilities.opsets
     found = []
     named = [name for name in settings.exporters if matrix().hosted.get(name) == release.host]

@@ -11,7 +11,7 @@ from msgspec import Struct
 from harness.engine.calls import Call
 from harness.engine.forks import can_fork
 from harness.engine.once import Turns
-from harness.engine.worker import Origin, Reply, Worker
+from harness.engine.worker import WARM_UP_SECONDS, Origin, Reply, Worker
 from harness.environments.environment import Environment
 from harness.files import digest
 from harness.judge.outcome import End
@@ -27,10 +27,16 @@ class Role(Struct, frozen=True):
     environment: Environment
     warm_up: Call[None]
     salt: str = ""  # a digest of anything else that its jobs depend on
+    snapshot: int | None = None  # of those that the warm-up took, the one whose forks do the jobs
+    warm_up_seconds: float = WARM_UP_SECONDS
+
+    @property
+    def origin_key(self) -> str:
+        return digest(self.environment.fingerprint, self.warm_up.key, self.salt)
 
     @property
     def key(self) -> str:
-        return digest(self.environment.fingerprint, self.warm_up.key, self.salt)
+        return self.origin_key if self.snapshot is None else f"{self.origin_key} {self.snapshot}"
 
 
 class Pool:
@@ -93,16 +99,18 @@ class Pool:
             return found
         if not can_fork():
             return self._warmed(role)
-        with self._turns.at(role.key):  # a role warms up once, however many workers it needs
+        with self._turns.at(role.origin_key):  # a role warms up once, however many workers it needs
             if found := self._known(role.key):
                 return found
-            origin = self._origins.get(role.key)
-            worker = origin.fork() if origin else None
+            origin = self._origins.get(role.origin_key)
+            worker = origin.fork(role.snapshot) if origin else None
+            if worker is None and role.snapshot is not None:
+                return "the process that held the script's model has ended"
             if worker is None:
                 started = self._warmed(role)
                 if isinstance(started, str):
                     return started
-                origin = self._origins[role.key] = started
+                origin = self._origins[role.origin_key] = started
                 worker = origin.fork()
         with self._lock:
             if self._stopped or origin not in self._all:
@@ -137,7 +145,7 @@ class Pool:
             except (FileNotFoundError, PermissionError) as error:
                 return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
             self._all[origin] = environment
-        problem = origin.warm_up(role.warm_up)
+        problem = origin.warm_up(role.warm_up, role.warm_up_seconds)
         if self._stopped or origin not in self._all:  # we ended it, so its silence says nothing
             raise StoppedError
         if problem is None:

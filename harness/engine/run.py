@@ -11,11 +11,13 @@ from typing import TypeVar
 from harness.engine import plan
 from harness.engine.catalogue import Case, LoadError, Selection, list_cases
 from harness.engine.export_call import ExportOptions
+from harness.engine.given.opening import open_file
+from harness.engine.given.trial import GivenTrial
 from harness.engine.graph import READER, reader_role, runtime_role
 from harness.engine.ledger import Ledger
 from harness.engine.once import Once
 from harness.engine.pool import Role
-from harness.engine.releases import Release, environment_for, foreseen_roles, release_in, wanted_releases
+from harness.engine.releases import Release, environment_for, foreseen_roles, release_in, torch_role, wanted_releases
 from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
@@ -38,6 +40,13 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
 
     def listed(wanted: str | Path) -> tuple[Release, list[Case]]:
         environment = environment_for(settings, wanted)
+        if given := next((source.given for source in selection.sources), None):
+            runners = [runtime_role(session, name) for name in settings.runtimes]
+            _start_early(session, selection, [torch_role(environment), reader_role(session), *runners])
+            assert given.path is not None
+            open_file(session, given.path, given.shown)  # a wrong file is refused before any work on the model
+            release = release_in(session, wanted, environment)
+            return release, select_cases(session, release, selection, ledger.problems)
         _start_early(session, selection, foreseen_roles(settings, environment))
         release = release_in(session, wanted, environment)
         exporters = [name for name in release.abilities.opsets if name in (settings.exporters or [name])]
@@ -98,7 +107,11 @@ def select_cases(session: Session, release: Release, selection: Selection, probl
                 problems.append(str(error))
     if len(problems) == known:
         selection.refuse_misspellings(list(found.values()))
-    return [case for case in found.values() if selection.wants(case)]
+    wanted = [case for case in found.values() if selection.wants(case)]
+    if selection.only_one and len(wanted) > 1:
+        names = ", ".join(case.name for case in wanted[:5])
+        raise UsageError(f"this is about one model, and {len(wanted)} were named ({names}). Give one, as FILE.py:NAME")
+    return wanted
 
 
 def prepare_runtimes(session: Session, runtimes: Sequence[str]) -> None:
@@ -135,22 +148,23 @@ def run_cases(
         for _, group in itertools.groupby(plan.export_settings(session.settings, release, case), lambda s: s.exporter)
     ]
     runtimes, trials, lock = plan.runtimes(session.settings, release), Once(), threading.Lock()
-    remaining = collections.Counter(case.key for case, _ in units)
-    finished: dict[str, list[Cell]] = collections.defaultdict(list)
+    # A script's export and the file that it left are two cases with one key.
+    remaining = collections.Counter(id(case) for case, _ in units)
+    finished: dict[int, list[Cell]] = collections.defaultdict(list)
 
     def work(case: Case, group: list[ExportOptions]) -> None:
-        trial = trials(case.key, lambda: Trial(session, release, case))
+        trial = trials(id(case), lambda: (GivenTrial if case.given else Trial)(session, release, case))
         for options, runtime in itertools.product(group, runtimes):
             cell = trial.cell(options, runtime)
             with lock:
                 ledger.add(trial, [cell])
-                finished[case.key].append(cell)
+                finished[id(case)].append(cell)
                 task.update(case.name, advance=1)
         with lock:
-            remaining[case.key] -= 1
-            if remaining[case.key]:
+            remaining[id(case)] -= 1
+            if remaining[id(case)]:
                 return
-        cells = finished.pop(case.key)
+        cells = finished.pop(id(case))
         for follow_up in follow_ups:
             cells = follow_up(trial, cells)
             with lock:

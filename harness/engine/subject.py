@@ -42,5 +42,6 @@ class Subject:
 
     def job(self, call: Call[T], exporter: str = "torchscript") -> Outcome[T]:
         """Make a call once, in a worker that has warmed this exporter."""
+        role = self.case.role or self.release.role(exporter)
         key = digest(exporter, call.handler, wire.packed((call.positional, call.keywords)))
-        return self.once(key, lambda: self.session.job(self.release.role(exporter), call, self.scratch))
+        return self.once(key, lambda: self.session.job(role, call, self.scratch))

@@ -62,8 +62,8 @@ class Trial(Subject):
         used = [self.release.environment, graph and self.session.constant(matrix().runtime_named(runtime).environment)]
         opset = graph.facts.opset if graph else None
         swapped = f"the graph has opset {opset}, not {options.opset}" if options.opset not in (None, opset) else ""
-        notes = [*verified.notes, *(self.oracle.notes() if exported.call else ()), *exported.notes]
-        if self._as_deployed and finding.status is Status.PASS:
+        notes = [*verified.notes, *(self.oracle.notes() if graph else ()), *exported.notes]
+        if self._as_deployed and finding.status is Status.PASS and not self.case.given:
             notes = [*self._gradient_notes(options, runtime), *notes]
         return Cell(
             file=self.case.source.file,
@@ -88,14 +88,16 @@ class Trial(Subject):
             warnings=(*notes, *map(str, warnings)),
             difference=finding.difference,
             placement=finding.placement,
-            shortcut=bool(exported.call) and self.release.takes_shortcut(options.exporter),
+            shortcut=bool(exported.call) and not self.case.given and self.release.takes_shortcut(options.exporter),
             sample=self.case.sample,
             probes=replace(summary.coverage(run), failed=finding.probe) if run else None,
             assumptions=summary.assumptions(run) if run and finding.status is Status.PASS else (),
         )
 
     def eager(self) -> Outcome[Eager]:
-        return self.job(call(workers.eager.observe, self.function, gradient_mode=self._as_deployed))
+        return self.job(
+            call(workers.eager.observe, self.function, gradient_mode=self._as_deployed and not self.case.given)
+        )
 
     @property
     def oracle(self) -> EagerOracle:
@@ -125,7 +127,7 @@ class Trial(Subject):
             run = self.prober(graph).run(graph, runtime, limits)
         except UnjudgedError as error:
             return replace(verified, finding=error.finding)
-        return replace(verified, probes=run, finding=worst([finding, run.failing.finding]) if run.failing else finding)
+        return replace(verified, probes=run, finding=worst([finding, *run.counting]))
 
     def prober(self, graph: GraphFile) -> Prober:
         layout = self.oracle.layout
@@ -159,6 +161,10 @@ class Trial(Subject):
             lacking = f"the case needs torch {since} or later"
         if lacking := lacking or self.case.lacking:
             return Exported(finding=Finding(Kind.NOT_APPLICABLE, Stage.ENVIRONMENT, lacking))
+        return self._without_eager()
+
+    def _without_eager(self) -> Exported | None:
+        """Return why eager gave no answer to compare with, if that is so."""
         observed = self.eager()
         if unusable := self.case.unusable(observed):
             return Exported(finding=Finding(Kind.NOT_APPLICABLE, Stage.EAGER, unusable), cached=observed.cached)
@@ -210,7 +216,15 @@ class TrialOnProbe(Trial):
     def __init__(self, parent: Trial, probe: ProbeFailure) -> None:
         super().__init__(parent.session, parent.release, parent.case, as_deployed=False, probed=False)
         self._parent = parent
-        self.oracle.take(probe.prober.oracle, [probe.made.index])
+        self._oracle = EagerOracle(self, parent.oracle.eager, parent.oracle.folder, parent.oracle.rule)
+        self._oracle.take(probe.prober.oracle, [probe.made.index])
+
+    @property
+    def oracle(self) -> EagerOracle:
+        return self._oracle
+
+    def mode(self, options: ExportOptions) -> Mode | None:
+        return self._parent.mode(options)
 
     def eager(self) -> Outcome[Eager]:
         return self._parent.eager()

@@ -4,24 +4,26 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine import feeding
-from harness.engine.graph import GraphFile, check_graph, run_graph
+from harness.engine.graph import GraphFile, RangeWatch, check_graph, run_graph
 from harness.engine.oracle import Oracle, UnjudgedError
 from harness.engine.session import Session
 from harness.environments.matrix import matrix
 from harness.facts import Feed, Repeats, Run, Runs
 from harness.judge import status
 from harness.judge.arrays import Array, arrays
-from harness.judge.compare import Reviewer, compare
+from harness.judge.compare import Answer, Reviewer, compare
 from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.judge.outcome import Outcome
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import counted, listed
 
 Feeds = Mapping[str, Feed]
+PAST_FLOAT16 = 65520  # the least that rounds to infinity
 FOR_RANDOMNESS = Repeats(fewest=32, most=32)  # an answer that comes two times in three is all of these once in 400,000
 ON_THREADS = Repeats(fewest=3, most=50, seconds=0.25, threads=True)
 # Threads that add into one place are where runtimes race, and a busy machine makes the race rare.
@@ -60,7 +62,7 @@ def verify(
     hosted: Outcome[Runs] | None = None,
 ) -> Verification:
     """`hosted` holds the runs of a host, which runs the model that it wrapped and takes no file."""
-    bound = feeding.bind(graph.facts, oracle.inputs, oracle.feeds, session.store.scratch) if not hosted else None
+    bound = feeding.bind(graph, oracle.inputs, oracle.feeds, session.store.scratch) if not hosted else None
     if isinstance(bound, Finding):
         return Verification(bound)
     fed = [None if isinstance(feeds, Finding) else feeds for feeds in bound.examples] if bound else []
@@ -72,8 +74,12 @@ def verify(
         return Verification(unfinished, cached=ran.cached)
     try:
         runs, results = dict(enumerate(ran.value.runs)), []
+        overflows = _overflows(session, graph.ranges, oracle) if graph.ranges else {}
         for at, read in enumerate(_read(session, graph, runtime, ran, bound.examples if bound else oracle.feeds)):
+            read = replace(read, outputs=read.outputs and _paired(graph, oracle.answers[at], read.outputs))
             result = _judged(oracle, policy, runtime, at, read, runs.get(at))
+            if at in overflows:
+                result = replace(result, finding=worst([overflows[at], result.finding]))
             if oracle.examples[at].is_probe and result.finding != PASS:
                 result = replace(result, finding=replace(result.finding, on_probe=True))
             results.append(result)
@@ -129,6 +135,35 @@ def _read(
     return results
 
 
+def _paired(graph: GraphFile, answer: Answer, outputs: Sequence[Array]) -> Sequence[Array]:
+    """Put a graph's outputs in the model's order. Eager's own stands in for one that the file was made without."""
+    places = graph.wiring and graph.wiring.outputs
+    if not places or len(outputs) != len(graph.facts.outputs) or len(places) != len(answer.outputs):
+        return outputs
+    return [right if place is None else outputs[place] for right, place in zip(answer.outputs, places, strict=True)]
+
+
+def _overflows(session: Session, watch: RangeWatch, oracle: Oracle) -> dict[int, Finding]:
+    """For each input on which it happens, name the first node whose result is too large for float16."""
+    bound = feeding.bind(watch.graph, oracle.inputs, oracle.feeds, session.store.scratch)
+    fed = {
+        at: feeds
+        for at, feeds in enumerate(() if isinstance(bound, Finding) else bound.examples)
+        if isinstance(feeds, dict)
+    }
+    found = {}
+    for at, result in zip(
+        fed, answers_of(session, watch.graph, "ort-noopt", list(fed.values())) if fed else (), strict=True
+    ):
+        if result.outputs is None:
+            found[at] = Finding(Kind.RANGE_UNKNOWN, Stage.COMPARE, result.finding.said, at)
+            continue
+        peaks = result.outputs[0].read(0, len(watch.nodes))
+        for first in np.flatnonzero(peaks >= PAST_FLOAT16)[:1]:
+            found[at] = Finding(Kind.OVERFLOW, Stage.COMPARE, watch.nodes[first], at, got=f"{peaks[first]:.3g}")
+    return found
+
+
 def _judged(oracle: Oracle, policy: Policy, runtime: str, at: int, result: InputResult, run: Run | None) -> InputResult:
     if result.outputs is None:
         return result
@@ -162,7 +197,9 @@ def _on_threads(
             return result.finding, []
         repeated, answer = run.repeated, oracle.answers[at]
         for extreme in dict.fromkeys((repeated.lowest, repeated.highest)):
-            found = worst([PASS, *compare(answer, arrays(extreme, ran.folder), oracle.tolerance)])
+            found = worst(
+                [PASS, *compare(answer, _paired(graph, answer, arrays(extreme, ran.folder)), oracle.tolerance)]
+            )
             if found.status is Status.MISMATCH:
                 said = f"{repeated.runs} runs gave {counted(repeated.answers, 'answer')}"
                 return _about(replace(found, kind=Kind.WRONG_ON_THREADS, runtime=title, said=said), at), []

@@ -132,9 +132,9 @@ class Origin(Worker):
             )
         super().__init__(self._leader)
 
-    def warm_up(self, call: Call[Any]) -> Reply | None:
+    def warm_up(self, call: Call[Any], seconds: float) -> Reply | None:
         """Run the warm-up, which is the canary. Return how it failed, or None if it passed."""
-        reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), WARM_UP_SECONDS)
+        reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), seconds)
         self._warm = reply.end is End.DONE
         if self._warm:
             return None
@@ -145,12 +145,12 @@ class Origin(Worker):
             return Reply(End.FAULT, detail=f"{reply.detail}. It last printed: {last_words}")
         return Reply(detail=f"{reply.detail or reply.end}. {last_words}".strip())
 
-    def fork(self) -> Worker | None:
-        """Fork a worker.
+    def fork(self, snapshot: int | None = None) -> Worker | None:
+        """Fork a worker, of this process or of a snapshot that its warm-up took.
 
         Call this from one thread at a time, so that each fork takes the pipes that were sent for it.
         """
-        process = Fork(self._handover, self._number)
+        process = Fork(self._handover, lambda request: self._number({**request, "snapshot": snapshot}))
         worker = Worker(process)
         if process.pid is None:
             worker.hang_up()
@@ -174,7 +174,7 @@ class Origin(Worker):
         if hasattr(self, "_handover"):
             self._handover.close()
 
-    def _number(self, request: dict[str, int]) -> int | None:
+    def _number(self, request: Mapping[str, int | None]) -> int | None:
         with self._lock:
             return msgspec.json.decode(self._ask(request, GRACE_SECONDS).value, type=int | None)
 

@@ -83,6 +83,10 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
     if finding.kind in (Kind.KEEPS_STATE, Kind.OUTPUT_KEYS) or finding.attributes:
         reason = "the model itself does what no graph can: it answers otherwise from one call to the next"
         return Attribution(Party.UNKNOWN, reason, searchable=False)
+    if finding.kind is Kind.OVERFLOW:
+        return Attribution(
+            Party.UNKNOWN, f"{finding.said} needs a wider dtype than the file gives it", searchable=False
+        )
     if finding.kind is Kind.WRONG_ON_THREADS:
         reason = "the same runtime gives eager's answer from the same graph on one thread"
         return Attribution(Party.RUNTIME, reason, searchable=False)

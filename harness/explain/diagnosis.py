@@ -18,6 +18,7 @@ from harness.explain.calls import CallSearch, trial_of
 from harness.explain.cross_check import cross_check, evidence
 from harness.explain.errors import needed
 from harness.explain.nodes import NodeSearch
+from harness.explain.parting import first_parting, noisiest
 from harness.explain.program import FUNCTION
 from harness.explain.reduction import Piece, Reduction, fails_alike
 from harness.facts import ExporterWarning
@@ -67,12 +68,19 @@ class Diagnosis:
         self._in_calls = functools.cache(self._search_calls)
 
     def judge(self, runtime: str) -> tuple[Attribution, tuple[str, ...], Located | None]:
+        own, graph = self._trial.verified(self._options, runtime).finding, self._trial.exported(self._options).graph
+        if own.loss and graph:
+            reason = "the file is quantised, so it is meant to differ. These nodes add the most noise, the worst first"
+            return Attribution(Party.UNKNOWN, reason), (), Located(noisiest(self._trial, graph, own.example), _none, [])
         case = cross_check(self._trial, self._options, runtime)
         finding, verdict, said = case.finding, decide(case), evidence(case)
         if not verdict.searchable:
             return verdict, said, None
         if verdict.party in (Party.RUNTIME, Party.OPTIMIZER):
             return verdict, said, self._in_graph(case, verdict.party)
+        if self._trial.case.given:
+            verdict, located = self._in_file(finding, verdict)
+            return verdict, said, located
         if finding.stage is Stage.EXPORT:
             return verdict, said, self._in_calls(STRICT, finding)
         # Where plain ONNX Runtime shows the same fault, one search serves the cells of all runtimes.
@@ -86,6 +94,20 @@ class Diagnosis:
             revised = revise(verdict, verdicts)
             verdict, said = revised, (*said, *lines) if exporters or revised != verdict else said
         return verdict, said, self._in_calls(runtime, finding)
+
+    def _in_file(self, finding: Finding, verdict: Attribution) -> tuple[Attribution, Located]:
+        """There is no export to repeat on parts of the model, so the file's inner values are held against eager's."""
+        graph, notes = self._trial.exported(self._options).graph, list[str]()
+        places = self._frozen_place()
+        if graph and not places and finding.kind in WRONG_OUTPUTS:
+            found = attempted(lambda: first_parting(self._trial, graph, finding.example, verdict), notes)
+            verdict, places = found or (verdict, [])
+        return verdict, Located(places, _none, notes)
+
+    def _frozen_place(self) -> list[Place]:
+        said = "Python decides otherwise here on the probe, and the graph holds the first example's path"
+        probe = self._probe
+        return [_place([], Site(probe.source, probe.code), said)] if probe and probe.source else []
 
     def _check_parts(self, runtime: str, target: Finding) -> tuple[list[Attribution], list[str]]:
         verdicts, said = [], []
@@ -131,6 +153,8 @@ class Diagnosis:
         return Located(places, scripts, notes + _shortfall(reduction))
 
     def _trace_nodes(self) -> dict[str, Site]:
+        if self._trial.case.given:
+            return {}
         exporter, source = self._options.exporter, self._trial.exported(self._options).call
         tracing = call(workers.explain.sites.of_nodes, self._trial.function, exporter != "torchscript", source)
         outcome = self._trial.job(tracing, exporter)
@@ -147,9 +171,10 @@ class Diagnosis:
             case = self._trial.case
             yield export_script(self._trial, self._options, runtime, target, user_source(case), case.listed.function)
 
-        if self._probe and self._probe.source:
-            said = "Python decides otherwise here on the probe, and the graph holds the first example's path"
-            return Located([_place([], Site(self._probe.source, self._probe.code), said)], whole, notes)
+        if self._trial.case.given:
+            return Located([], _none, notes)
+        if places := self._frozen_place():
+            return Located(places, whole, notes)
         by_call = attempted(lambda: search(False), notes)
         if by_call and by_call[1].found:
             return self._located(*by_call, runtime, target, whole)
@@ -199,6 +224,10 @@ class Diagnosis:
 
         sources = tuple(search.probe_source([piece]) for piece in pieces[:MOST_RETRIED])
         return Located([place(piece) for piece in pieces], scripts, _shortfall(reduction), sources)
+
+
+def _none() -> Iterator[Script]:
+    return iter(())
 
 
 def _place(operations: list[str], site: Site, detail: str) -> Place:

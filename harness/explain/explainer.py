@@ -32,12 +32,12 @@ class Explainer:
         def explained(cell: Cell) -> Cell:
             options, notes = ExportOptions.of(cell), list[str]()
             probe = whole.failing_probe(options, cell.runtime)
-            recipe = probe and probe.made.probe.recipe
-            if probe and recipe not in on_probes:
-                on_probes[recipe] = closing.enter_context(contextlib.closing(TrialOnProbe(whole, probe)))
-            trial = on_probes[recipe]
+            failing = probe and (probe.prober, probe.made.index)
+            if probe and failing not in on_probes:
+                on_probes[failing] = closing.enter_context(contextlib.closing(TrialOnProbe(whole, probe)))
+            trial = on_probes[failing]
             diagnosis = diagnoses.setdefault(
-                (options, recipe), Diagnosis(trial, options, probe.finding.probe if probe else None)
+                (options, failing), Diagnosis(trial, options, probe.finding.probe if probe else None)
             )
             finding = trial.verified(options, cell.runtime).finding
             if trial.release.host:
@@ -60,7 +60,7 @@ class Explainer:
             return replace(cell, explanation=replace(cell.explanation, repro=filed[id(located)][1], notes=tuple(notes)))
 
         with working(f"Explaining {whole.case.name}"), contextlib.ExitStack() as closing:
-            return [explained(cell) if cell.status.failed else cell for cell in cells]
+            return [explained(cell) if cell.status.failed or cell.losses else cell for cell in cells]
 
     def _file(self, trial: Trial, cell: Cell, located: Located) -> Repro | None:
         assert cell.blame is not None
@@ -78,7 +78,8 @@ class Explainer:
             if outcome.repro:
                 return outcome.repro
             problem = outcome.problem
-        located.notes.append(f"no script is offered: {problem}")
+        if not cell.onnx or cell.blame.party in (Party.RUNTIME, Party.OPTIMIZER):
+            located.notes.append(f"no script is offered: {problem}")
         return None
 
 

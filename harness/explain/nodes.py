@@ -4,15 +4,13 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from harness.engine.calls import Call, call, workers
 from harness.engine.export_call import GRAPH
 from harness.engine.feeding import bind
-from harness.engine.graph import GraphFile, read_graph, reader_role
-from harness.engine.pool import Role
+from harness.engine.graph import GraphFile, surgery_role, written_graph
 from harness.engine.trial import Trial
 from harness.engine.verify import answers_of
+from harness.errors import HarnessError
 from harness.explain.blame import WITNESSES, CrossCheck
 from harness.explain.closeness import against
 from harness.explain.errors import needed
@@ -33,7 +31,7 @@ class NodeSearch:
     def __init__(self, trial: Trial, graph: GraphFile, case: CrossCheck) -> None:
         self._trial, self._graph, self._case = trial, graph, case
         self._file = File(str(graph.path))  # without an identity, so that its many cuts stay out of the store
-        self.nodes = needed(self._job(call(workers.explain.cuts.outline, self._file)), "read the graph")
+        self.nodes = needed(graph_job(self._trial, call(workers.explain.cuts.outline, self._file)), "read the graph")
         self._values: dict[str, Feed] = {}
         ran = [name for name in WITNESSES if case.said(name) is Status.MISMATCH]
         self._witness = next((name for name in (*case.right, *ran) if name != case.runtime), None)
@@ -71,17 +69,8 @@ class NodeSearch:
 
     def _right_values(self) -> dict[str, Feed]:
         """Every tensor of the failing example, from a witness. The accused never sees them exposed."""
-        oracle = self._trial.oracle
-        bound = bind(self._graph.facts, oracle.inputs, oracle.feeds, self._trial.scratch)
-        feeds = bound if isinstance(bound, Finding) else bound.examples[self._case.finding.example]
-        if self._witness is None or isinstance(feeds, Finding):
-            return {}
-        exposed = self._job(call(workers.explain.cuts.expose, self._file))
-        names = needed(exposed, "expose the graph's values")
-        outputs = self._run(self._written(exposed), self._witness, feeds)
-        if isinstance(outputs, Finding) or len(outputs) != len(names):
-            return {}
-        return {**feeds, **{name: each.feed for name, each in zip(names, outputs, strict=True)}}
+        example = self._case.finding.example
+        return inner_values(self._trial, self._graph, self._witness, example) if self._witness else {}
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
         made, graph, feeds = self._cut(pieces, None, spelt=False)
@@ -103,26 +92,40 @@ class NodeSearch:
     def _cut(
         self, pieces: Sequence[Piece], longest: int | None, *, spelt: bool
     ) -> tuple[Cut, GraphFile, dict[str, Feed]]:
-        outcome = self._job(call(workers.explain.cuts.cut, self._file, pieces, self._values, longest, spelt))
+        outcome = graph_job(
+            self._trial, call(workers.explain.cuts.cut, self._file, pieces, self._values, longest, spelt)
+        )
         made = needed(outcome, "cut the graph")
         feeds = {name: Feed.of(each, outcome.folder) for name, each in made.feeds.items()}
-        return made, self._written(outcome), feeds
+        return made, _written(self._trial, outcome), feeds
 
     def _run(self, graph: GraphFile, runtime: str, feeds: dict[str, Feed]) -> list[Array] | Finding:
         (result,) = answers_of(self._trial.session, graph, runtime, [feeds])
         return result.finding if result.outputs is None else list(result.outputs)
 
-    def _written(self, outcome: Outcome[T]) -> GraphFile:
-        path = outcome.folder / GRAPH
-        facts = needed(read_graph(self._trial.session, path, outcome.files[GRAPH]), "read a graph")
-        return GraphFile(
-            path, facts, {name: digest for name, digest in outcome.files.items() if name == f"{GRAPH}.data"}
-        )
 
-    def _job(self, wanted: Call[T]) -> Outcome[T]:
-        role = reader_role(self._trial.session)
-        role = replace(role, warm_up=call(workers.explain.cuts.warm)) if isinstance(role, Role) else role
-        return self._trial.session.job(role, wanted, self._trial.scratch)
+def inner_values(trial: Trial, graph: GraphFile, runtime: str, example: int) -> dict[str, Feed]:
+    """Return every tensor that the graph computes on one example, and its inputs. Nothing, if the run fails."""
+    bound = bind(graph, trial.oracle.inputs, trial.oracle.feeds, trial.scratch)
+    feeds = bound if isinstance(bound, Finding) else bound.examples[example]
+    if isinstance(feeds, Finding):
+        return {}
+    exposed = graph_job(trial, call(workers.explain.cuts.expose, File(str(graph.path))))
+    names = needed(exposed, "expose the graph's values")
+    (result,) = answers_of(trial.session, _written(trial, exposed), runtime, [feeds])
+    if result.outputs is None or len(result.outputs) != len(names):
+        return {}
+    return {**feeds, **{name: output.feed for name, output in zip(names, result.outputs, strict=True)}}
+
+
+def graph_job(trial: Trial, wanted: Call[T]) -> Outcome[T]:
+    return trial.session.job(surgery_role(trial.session), wanted, trial.scratch)
+
+
+def _written(trial: Trial, outcome: Outcome[T]) -> GraphFile:
+    if graph := written_graph(trial.session, outcome, GRAPH):
+        return graph
+    raise HarnessError("the harness could not read a graph that it wrote")
 
 
 def _compared(right: Sequence[Array], actual: Sequence[Array], nodes: int) -> Finding:

@@ -55,6 +55,7 @@ class CaseFunction:
     arguments: Mapping[str, Any] | None = None  # in place of those
     gets_second_example: bool = True
     gradients: bool = False  # the outputs are followed by those of a backward pass
+    captured: bool = False  # there is no function: the worker holds the model as an export script left it
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Noise:
     wide: bool = False  # and one in float64
     lowest_first: bool = False  # all with ties in the order that ONNX asks for
     other_choices: bool = False  # in place of those: runs that choose otherwise where torch leaves it open
+    precision: str | None = None  # the dtype whose last bits the noise is in, if it is not each tensor's own
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,27 @@ class Input:
     name: str
     access: str  # the Python that reaches it from `example`
     kind: str  # "tensor", "int", "float" or "bool"
+    parameter: int = 0  # the place, in the signature of `forward`, of the parameter that it goes to
+
+    @property
+    def variable(self) -> str:
+        return self.name.replace(".", "_")
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A number among the model's arguments that is no input of our own exports."""
+
+    name: str
+    literal: str
+
+
+@dataclass(frozen=True)
+class Carried:
+    """An output that is an input of the next call, each by its place."""
+
+    output: int
+    input: int
 
 
 @dataclass(frozen=True)
@@ -169,13 +192,16 @@ class Layout:
     """How a flat list of graph inputs and outputs maps onto a model's call."""
 
     inputs: Sequence[Input]
-    arguments: Sequence[str]  # of the model's call, as Python over the inputs' names
+    arguments: Sequence[str]  # of the model's call, as Python over the inputs' variables
     direct: bool  # the model takes the inputs as they are
     outputs: Sequence[str]  # as Python over `out`
     output_names: Sequence[str]
     plain_outputs: bool  # every exporter takes the model's result as it is
     stock: bool = False  # the model's class is one of torch's own
     scripted: bool = False
+    helpers: str = ""  # the source of any function that `arguments` call
+    constants: Sequence[Constant] = ()
+    carried: Sequence[Carried] = ()
 
 
 @dataclass(frozen=True)
@@ -287,6 +313,15 @@ class GraphInput:
     dtype: str | None
     shape: tuple[int | None, ...] | None  # None for a dynamic axis, or an unknown rank
     is_read: bool = True
+    axis_names: Sequence[str] = ()  # empty for an axis that has none
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    """A file of external weights."""
+
+    location: str  # as the graph spells it
+    size: int  # in bytes, up to the end of the last weight in it
 
 
 @dataclass(frozen=True)
@@ -298,6 +333,9 @@ class Graph:
     foreign_ops: Sequence[str]  # other nodes outside the standard domains that it does not define
     functions: Sequence[str]
     digest: str  # without notes, and without external weights
+    outputs: Sequence[str] = ()  # their names
+    sidecars: Sequence[Sidecar] = ()
+    dtypes: Sequence[str] = ()  # of its inputs, outputs and weights, and those that it casts to
 
 
 @dataclass(frozen=True)

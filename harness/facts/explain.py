@@ -49,6 +49,7 @@ class Node:
     name: str
     outputs: Sequence[str]
     holds: Sequence[str]  # its operator and those of its subgraphs
+    inputs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,23 @@ class Cut:
     outputs: Sequence[Sequence[str]]  # of each piece, by their names in the whole graph
     weights: dict[str, Tensor]  # these two only on request
     source: str
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The first place at which a graph's values stop being the model's."""
+
+    node: int | None  # its number in the main graph
+    operator: str  # eager's, at the same place
+    site: Site
+    other_weights: Sequence[str]  # that this operator reads, and for which the file holds other values
+
+
+@dataclass(frozen=True)
+class AddedNoise:
+    """How much noisier the values are after some nodes than before them."""
+
+    node: int  # the one among them that does the work
+    site: Site
+    before: float | None  # signal-to-noise ratios, in dB. None where there was no noise yet
+    after: float

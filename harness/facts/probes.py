@@ -59,6 +59,7 @@ class Recipe:
     example: int
     resizes: Sequence[Resize] = ()
     changes: Sequence[Change] = ()
+    step: int = 0  # from 1, for a call on the graph's own earlier outputs. Such a probe is not made from its recipe
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Request:
     bounds: Sequence[Bound]
     nan: bool
     seconds: float  # the deadline of the job
+    tied: Sequence[Sequence[Axis]] = ()  # which the graph declares to have one size
     skipped: Sequence[Recipe] = ()  # eager died of these in an earlier attempt
 
 

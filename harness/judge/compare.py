@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from harness.judge.arrays import Array
 from harness.judge.finding import PASS, Finding, Kind
-from harness.judge.tolerance import AUTOMATIC, UserTolerance
+from harness.judge.loss import compare_quantised
+from harness.judge.tolerance import AUTOMATIC, USUAL, Rule, UserTolerance
 from harness.judge.values import compare_values
 from harness.results.vocabulary import Stage, Status
 
@@ -43,6 +44,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     repeat: Sequence[Array] | None = None  # what eager gave another time, if that differed
     leeways: Callable[[], Iterable[Leeway]] = tuple  # under rounding, each from more runs than the one before
     choices: Callable[[], OpenChoices | None] = lambda: None
+    rule: Rule = USUAL
 
     def label(self, output: int) -> str:
         return self.labels[output] if self.labels else f"output {output + 1}"
@@ -90,12 +92,15 @@ def _compare_output(
         kinds = [kind for kind, leeway in leeways.items() if leeway and leeway.reshaped and leeway.reshaped[at]]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
         finding = Finding(kind, Stage.COMPARE, got=str(list(got.shape)), wanted=str(list(wanted.shape)))
-    elif got.dtype != wanted.dtype:
+    elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == answer.rule.precision):
         finding = Finding(Kind.DTYPE, Stage.COMPARE, got=got.dtype, wanted=wanted.dtype)
     elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
+    elif answer.rule.is_quantised:
+        finding = compare_quantised(wanted, got, answer.rule.min_snr, answer.label(at))
     else:
+        step, precision = rounding.step if rounding else 0, answer.rule.precision
         spreads = (leeway.spreads[at] if leeway else None for leeway in (rounding, choices))
-        finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), rounding.step if rounding else 0)
+        finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
     difference = finding.difference and replace(finding.difference, output=at + 1)
     return finding if finding == PASS else replace(finding, output=answer.label(at), difference=difference)

@@ -1,12 +1,13 @@
 """One reason for a status, as data. `wording` writes its sentences, and no other code reads them."""
 
 import enum
+import math
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from harness.results.probes import FailedProbe
-from harness.results.records import Difference, Placement
+from harness.results.records import Difference, Loss, Placement
 from harness.results.vocabulary import Stage, Status
 
 
@@ -16,6 +17,7 @@ class Kind(enum.Enum):
     PASS = enum.auto()
     OTHER_TIE_ORDER = enum.auto()
     ONE_STEP = enum.auto()
+    LOSS_ACCEPTED = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
     OUR_FAILURE = enum.auto()
@@ -50,6 +52,9 @@ class Kind(enum.Enum):
     INPUT_DROPPED = enum.auto()
     WRONG_ON_THREADS = enum.auto()
     NOT_RANDOM = enum.auto()
+    MISNAMED_INPUT = enum.auto()
+    OVERFLOW = enum.auto()
+    LOSS_TOO_HIGH = enum.auto()
 
     ILL_CONDITIONED = enum.auto()
     LEFT_OPEN = enum.auto()
@@ -57,10 +62,13 @@ class Kind(enum.Enum):
     NOTHING_COMPARED = enum.auto()
     INPUT_UNTESTED = enum.auto()
     UNSPECIFIED = enum.auto()
+    LOSS_UNJUDGED = enum.auto()
+    QUANTISED_CHOICE = enum.auto()
+    RANGE_UNKNOWN = enum.auto()
 
 
 _KINDS = {
-    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP),
+    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP, Kind.LOSS_ACCEPTED),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
     Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
     Status.CRASH: (Kind.CRASH, Kind.OUT_OF_MEMORY),
@@ -85,6 +93,9 @@ _KINDS = {
         Kind.INPUT_DROPPED,
         Kind.WRONG_ON_THREADS,
         Kind.NOT_RANDOM,
+        Kind.MISNAMED_INPUT,
+        Kind.OVERFLOW,
+        Kind.LOSS_TOO_HIGH,
     ),
     Status.INCONCLUSIVE: (
         Kind.ILL_CONDITIONED,
@@ -93,6 +104,9 @@ _KINDS = {
         Kind.NOTHING_COMPARED,
         Kind.INPUT_UNTESTED,
         Kind.UNSPECIFIED,
+        Kind.LOSS_UNJUDGED,
+        Kind.QUANTISED_CHOICE,
+        Kind.RANGE_UNKNOWN,
     ),
 }
 _STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}
@@ -121,6 +135,7 @@ class Finding(Struct, frozen=True):
     difference: Difference | None = None
     placement: Placement | None = None
     probe: FailedProbe | None = None
+    loss: Loss | None = None
 
     @property
     def status(self) -> Status:
@@ -131,5 +146,7 @@ PASS = Finding(Kind.PASS)
 
 
 def worst(findings: Iterable[Finding]) -> Finding:
-    """Return the first of the highest rank. There must be one, since a cell cannot pass on no evidence."""
-    return min(findings, key=lambda finding: (finding.status.rank, finding.kind is Kind.PASS))
+    """Return the first of the highest rank, or the noisiest. There must be one: no cell passes on no evidence."""
+    return min(
+        findings, key=lambda one: (one.status.rank, one.kind is Kind.PASS, one.loss.snr if one.loss else -math.inf)
+    )

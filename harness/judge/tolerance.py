@@ -29,6 +29,17 @@ class UserTolerance(Struct, frozen=True):
 AUTOMATIC = UserTolerance()
 
 
+class Rule(Struct, frozen=True):
+    """How a file that was made less exact on purpose is judged."""
+
+    precision: str | None = None  # the narrower dtype that it computes in
+    is_quantised: bool = False
+    min_snr: float | None = None  # in dB, that is accepted of a quantised file
+
+
+USUAL = Rule()
+
+
 class Precision(NamedTuple):
     relative: float  # times the element
     most: float  # times the largest of its peers: an error above this never passes as rounding
@@ -55,9 +66,9 @@ class Bounds(NamedTuple):
 class Tolerance:
     """The bounds for the elements of one output."""
 
-    def __init__(self, expected: Array, spread: Array | None, chosen: UserTolerance, step: float) -> None:
+    def __init__(self, expected: Array, spread: Array | None, chosen: UserTolerance, step: float, dtype: str) -> None:
         """`step` is that of a quantised model, in which an error of a whole step is never passed over in silence."""
-        self._chosen, self._precision = chosen, PRECISIONS[expected.dtype]
+        self._chosen, self._precision = chosen, PRECISIONS[dtype]
         largest = np.zeros(_BINS)
         for values, spreads in zip(expected.blocks(), spread.blocks(), strict=True) if spread else ():
             np.maximum.at(largest, _bins(spreads), _sizes(values))

@@ -33,18 +33,21 @@ def compare_values(
     rounding: Array | None = None,
     choices: Array | None = None,
     step: float = 0.0,
+    precision: str | None = None,
 ) -> Finding:
     """Judge two arrays of one shape and dtype.
 
-    `rounding` and `choices` are the spreads of the elements under noise, and under what torch leaves open.
+    `rounding` and `choices` are the spreads of the elements under noise, and under what torch leaves open. Floats
+    are held to the rule of `precision`, or else of their own dtype.
     """
     if expected.path.name == actual.path.name or not expected.size:  # files are named by their content
         return PASS
     picture = _Picture(expected.shape)
     count, largest, rounding_explains = 0, 0.0, True
     peak = (False, -1.0, 0, 0.0)  # the worst element: whether nothing explains it, its excess, index and bound
+    bounds = Tolerance(expected, rounding, tolerance, step, precision or expected.dtype) if expected.is_float else None
     with np.errstate(all="ignore"):
-        for number, block in enumerate(_blocks(expected, actual, tolerance, rounding, choices, step)):
+        for number, block in enumerate(_blocks(expected, actual, bounds, rounding, choices)):
             wrong = np.flatnonzero(block.error > block.allowed)
             if not wrong.size:
                 continue
@@ -68,9 +71,8 @@ def compare_values(
 
 
 def _blocks(
-    expected: Array, actual: Array, chosen: UserTolerance, rounding: Array | None, choices: Array | None, step: float
+    expected: Array, actual: Array, tolerance: Tolerance | None, rounding: Array | None, choices: Array | None
 ) -> Iterator[_Block]:
-    tolerance = Tolerance(expected, rounding, chosen, step) if expected.is_float else None
     for start in range(0, expected.size, BLOCK):
         wanted, got = expected.read(start, BLOCK), actual.read(start, BLOCK)
         spreads, opened = (spread.read(start, BLOCK) if spread else None for spread in (rounding, choices))

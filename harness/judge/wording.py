@@ -5,7 +5,7 @@ import re
 
 from harness.judge.finding import Finding, Kind
 from harness.judge.messages import signature
-from harness.results.wording import counted, listed
+from harness.results.wording import counted, listed, loss_figures
 
 MOST_ATTRIBUTES = 3
 _UNJUDGED = "so the values cannot be judged"
@@ -14,6 +14,7 @@ _SENTENCES = {
     Kind.PASS: ("", ""),
     Kind.OTHER_TIE_ORDER: ("tied values come in another order than in PyTorch, which leaves that order open", ""),
     Kind.ONE_STEP: ("{place}: {share} are one quantization step ({step:.3g}) off, which is rounding", ""),
+    Kind.LOSS_ACCEPTED: ("the file is quantised, and keeps the {wanted} dB that were asked for. {place}: {loss}", ""),
     Kind.NOT_APPLICABLE: ("{said}", ""),
     Kind.OUR_FAILURE: ("{said}", "<{said}>"),
     Kind.EAGER_RAISES: ("{said}", "the model does not run in eager"),
@@ -61,6 +62,29 @@ _SENTENCES = {
     Kind.NOT_RANDOM: (
         "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {got} runs",
         "constant where eager is random",
+    ),
+    Kind.MISNAMED_INPUT: (
+        "the graph's input {got} goes to the parameter {wanted} of `forward`, so feeding it by name gives it another's "
+        "data. Pass the arguments, and list input_names, in the order of `forward`",
+        "an input has another's name",
+    ),
+    Kind.OVERFLOW: (
+        "{place}: {said} reaches {got}, and float16 ends at 65504. A runtime may hide that by computing in float32, "
+        "as ONNX Runtime does on the CPU. Keep that node in float32",
+        "a value is past float16's range",
+    ),
+    Kind.LOSS_TOO_HIGH: ("{place}: {loss}, and --min-snr asks for {wanted} dB", "the loss is too high"),
+    Kind.LOSS_UNJUDGED: (
+        "the file is quantised. {place}: {loss}. Say with --min-snr what is acceptable",
+        "the file is quantised",
+    ),
+    Kind.QUANTISED_CHOICE: (
+        "{place}: {differing}, and no ratio says whether quantisation excuses that in an integer",
+        "the file is quantised",
+    ),
+    Kind.RANGE_UNKNOWN: (
+        "the answers are right, but whether an inner value passes float16's range could not be measured: {said}",
+        "float16's range was not measured",
     ),
     Kind.ILL_CONDITIONED: (
         "{place}: {differing}, but rounding alone moves PyTorch's own answer as far{quantised}",
@@ -124,6 +148,7 @@ def _words(finding: Finding) -> dict[str, object]:
         "operators": ", ".join(finding.operators),
         "inputs": listed(finding.inputs),
         "attributes": _attributes(finding),
+        "loss": finding.loss and loss_figures(finding.loss),
         "share": _share(finding),
         "differing": differing(finding),
         "quantised": f", in quantization steps of {finding.step:.3g}" if finding.step else "",

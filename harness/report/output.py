@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.engine.ledger import Ledger
+from harness.engine.session import Session
 from harness.errors import UsageError
 from harness.files import check_replaceable, check_writable
 from harness.progress import say
 from harness.report.page import PAGE, write_page
 from harness.results.records import Results
 from harness.results.storage import COMPACT, PLAIN, save
+from harness.settings import Settings
 
 STOPPED_EARLY = "the run stopped early, so it lacks cells"
 # The files that any release of the harness wrote begin like this.
@@ -32,6 +34,14 @@ def write_out(results: Results, out: Path, *, compact: bool = False) -> Path:
     check_out(out, compact=compact)  # a file may have appeared during the run
     saved = save(results, out, compact=compact)
     return saved if compact else write_page(results, out)
+
+
+@contextlib.contextmanager
+def recording(settings: Settings) -> Iterator[tuple[Session, Ledger]]:
+    """On the way out, the ledger is written to --out, if the command writes at all."""
+    ledger = Ledger()
+    with saving(ledger, settings.out) if settings.writes else contextlib.nullcontext(), Session(settings) as session:
+        yield session, ledger
 
 
 @contextlib.contextmanager

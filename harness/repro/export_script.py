@@ -39,6 +39,7 @@ def export_script(
     runs = finding.stage is not Stage.EXPORT
     if runs:
         dtypes = [output.dtype for output in trial.oracle.eager.examples[0].outputs]
+        parts += filter(None, [trial.oracle.layout.helpers.strip()])
         parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.tolerance, finding.difference)]
         steps += ["", *_checking(trial, options, finding.example)]
     parts += ["def reproduce():\n" + textwrap.indent("\n".join(steps), "    ") + "\n", MAIN]
@@ -60,7 +61,7 @@ def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]
     for each, feed in zip(layout.inputs, oracle.feeds[index], strict=True):
         literal = literals.of_torch([feed])[0] + ("" if each.kind == "tensor" else ".item()") if scaled else None
-        lines.append(f"{each.name} = {literal or each.access}")
+        lines.append(f"{each.variable} = {literal or each.access}")
     # An input that the exporter dropped is offered too, since a fix may bring it back.
     wanted = dict(zip(feeding.positions(graph.facts, layout.inputs) or (), graph.facts.inputs, strict=False))
     feeds = ", ".join(_feed(each, wanted.get(at)) for at, each in enumerate(layout.inputs))
@@ -73,8 +74,8 @@ def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
 
 
 def _feed(given: Input, wanted: GraphInput | None) -> str:
-    number = f"np.array({given.name}, {wanted and wanted.dtype!r})"
-    return f"{(wanted or given).name!r}: {f'as_array({given.name})' if given.kind == 'tensor' else number}"
+    number = f"np.array({given.variable}, {wanted and wanted.dtype!r})"
+    return f"{(wanted or given).name!r}: {f'as_array({given.variable})' if given.kind == 'tensor' else number}"
 
 
 def _joined(source: str, driver: str) -> str:

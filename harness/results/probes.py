@@ -27,6 +27,7 @@ class Probes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sizes: dict[str, tuple[tuple[int, ...], ...]]  # for each axis of each input, those that passed, the examples' too
     fixed: dict[str, tuple[int, ...]]  # for each input, the axes that are not dynamic
     values: tuple[str, ...]  # the kinds that passed
+    steps: int = 0  # of those that passed, the calls in a row on the graph's own outputs
     unjudged: int = 0  # on which rounding or a tie decides the answer
     notes: tuple[str, ...] = ()  # on those that were lost
     failed: FailedProbe | None = None

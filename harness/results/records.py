@@ -12,6 +12,7 @@ from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
 from harness.results.workaround import Workaround
 
 SCHEMA = 1
+GIVEN_FILE = "file"  # in place of an exporter's name
 
 
 class CellKey(NamedTuple):
@@ -55,6 +56,15 @@ class Placement(Struct, frozen=True):
     taken: int
     nodes: int
     left: tuple[str, ...]  # the operators of the rest
+
+
+class Loss(Struct, frozen=True, kw_only=True):
+    """How far one output of a quantised file is from eager's, on one input."""
+
+    output: str
+    snr: float  # the signal-to-noise ratio, in dB
+    largest_error: float
+    top1: float | None  # the share of rows along the last axis whose largest element is the same one
 
 
 class Known(Struct, frozen=True):
@@ -105,6 +115,9 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     sample: Sample | None = None
     probes: Probes | None = None
     assumptions: tuple[Assumption, ...] = ()
+    onnx: str = ""  # the file that was judged, if the harness did not export it
+    binding: tuple[str, ...] = ()  # how that file's inputs and outputs were paired with the model's
+    losses: tuple[Loss, ...] = ()  # for each float output of a quantised file, on the input where it is noisiest
 
     @property
     def key(self) -> CellKey:
@@ -173,6 +186,7 @@ class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rtol: float | None = None  # the tolerance that was given, if any
     atol: float | None = None
     probe_flags: tuple[str, ...] = ()  # that give the same probes again
+    command: tuple[str, ...] = ()  # for a file that the harness did not export: the command's name and its arguments
 
 
 class Shard(Struct, frozen=True, order=True):

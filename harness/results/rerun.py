@@ -26,10 +26,18 @@ def rerun_parts(
     # A run in several runtimes gives the library to this one alone, and the flag is refused without it.
     library = next((record.ort_library for record in records if record.ort_library and cell.runtime == "ort-c"), None)
     torch = ("--python", python) if python else ("--torch", cell.torch)
+    extras = _extras(requirements, library, *((case.rtol, case.atol, case.probe_flags) if case else (None, None, ())))
+    if case and case.command:
+        name, *arguments = case.command
+        return (
+            f"harness {shlex.quote(name)}",
+            shlex.join([*torch, "--runtime", cell.runtime]),
+            f"{extras} {shlex.join(arguments)}".strip(),
+        )
     return (
         _case(cell.file, cell.case, case.catalogue if case else None),
         _settings(torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
-        _extras(requirements, library, *((case.rtol, case.atol, case.probe_flags) if case else (None, None, ()))),
+        extras,
     )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from harness.results.probes import Probes
-from harness.results.records import Cell
+from harness.results.records import Cell, Loss
 from harness.results.vocabulary import Status
 
 
@@ -51,14 +51,25 @@ def coverage_lines(probes: Probes) -> list[str]:
     for name, axes in probes.sizes.items():
         sizes = [f"{seen[0]} (fixed)" if at in probes.fixed[name] else _sizes(seen) for at, seen in enumerate(axes)]
         alike.setdefault(f"[{', '.join(sizes)}]" if sizes else "", []).append(name)
-    lines = [f"{', '.join(names)}: {shape}" for shape, names in alike.items() if shape]
+    lines = [f"{_names(names)}: {shape}" for shape, names in alike.items() if shape]
     if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
         lines.append(
             "Every axis is fixed, so the graph takes no other size. An axis that differs between examples is dynamic"
         )
+    if probes.steps:
+        lines.insert(0, f"{counted(probes.steps, 'step')} in a row, each on the graph's own outputs of the one before")
     return [f"the examples and {counted(probes.ran, 'probe')}{kinds}{unjudged}", *lines]
 
 
 def _sizes(sizes: Sequence[int]) -> str:
     spelt = f"{len(sizes)} sizes from {sizes[0]} to {sizes[-1]}" if len(sizes) > 8 else ", ".join(map(str, sizes))
     return f"{{{spelt}}}"
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 4 else f"{', '.join(names[:2])} and {len(names) - 2} more"
+
+
+def loss_figures(loss: Loss) -> str:
+    top1 = [] if loss.top1 is None else [f"top-1 agreement {loss.top1:.1%}"]
+    return listed([f"signal-to-noise ratio {loss.snr:.1f} dB", f"largest error {loss.largest_error:.3g}", *top1])

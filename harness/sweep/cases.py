@@ -34,15 +34,17 @@ class SweptCase(Case, frozen=True, kw_only=True):
     """One sample, or an entry with the reason why it has none."""
 
     named: SampleName
-    given: ListedSample | None = None
+    listed_sample: ListedSample | None = None
 
     @property
     def sample(self) -> Sample | None:
-        if self.given is None:
+        if self.listed_sample is None:
             return None
-        arguments = ", ".join([*self.given.args, *(f"{name}={text}" for name, text in self.given.kwargs.items())])
+        arguments = ", ".join(
+            [*self.listed_sample.args, *(f"{name}={text}" for name, text in self.listed_sample.kwargs.items())]
+        )
         shown = arguments if len(arguments) <= LONGEST_CALL else arguments[: LONGEST_CALL - 3] + "..."
-        return Sample(_identity(self.given), f"{self.named.operator}({shown})")
+        return Sample(_identity(self.listed_sample), f"{self.named.operator}({shown})")
 
     def unusable(self, observed: Outcome[Eager]) -> str | None:
         failure = observed.value and observed.value.failure
@@ -60,11 +62,11 @@ class SweptCase(Case, frozen=True, kw_only=True):
 
     def reviewer(self, eager: Eager, folder: Path) -> Reviewer:
         def review(index: int, actual: Sequence[Array], findings: Sequence[Finding]) -> Sequence[Finding]:
-            assert self.given is not None
+            assert self.listed_sample is not None
             example = eager.examples[index]
             inputs, expected = arrays(example.inputs, folder), arrays(example.outputs, folder)
             return reviewed(
-                SampleRun(self.named.operator, self.given, example.drew, inputs, expected, actual), findings
+                SampleRun(self.named.operator, self.listed_sample, example.drew, inputs, expected, actual), findings
             )
 
         return review
@@ -166,9 +168,9 @@ def _lacking(entry: Entry, dtype: str) -> str | None:
     return None if entry.samples else f"OpInfo has no {dtype} sample of it"
 
 
-def _case(name: SampleName, given: ListedSample | None = None, lacking: str | None = None) -> SweptCase:
+def _case(name: SampleName, listed_sample: ListedSample | None = None, lacking: str | None = None) -> SweptCase:
     # The source would differ between releases, so each cell holds its own call instead.
     listed = ListedCase(name=str(name), function="sample", variant=0, source="", line=0)
     arguments: dict[str, object] = {"operator": name.operator, "dtype": name.dtype, "index": name.number}
     scales = takes_scaled_inputs(name.operator)
-    return SweptCase(SOURCE, listed, arguments, scales, named=name, given=given, lacking=lacking)
+    return SweptCase(SOURCE, listed, arguments, scales, named=name, listed_sample=listed_sample, lacking=lacking)

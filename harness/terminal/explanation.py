@@ -29,7 +29,7 @@ def print_explanations(out: Console, results: Results, folder: Path) -> None:
             groups[cell.key._replace(runtime=""), cell.status, cell.blame, found.reason, found.repro].append(cell)
     for cells in groups.values():
         _explanation(out, cells, folder)
-    parties = collections.Counter(cell.blame.party for cell in results.cells if cell.blame)
+    parties = collections.Counter(cell.blame.party for cell in results.cells if cell.blame and cell.status.failed)
     shares = ", ".join(f"{parties[party]} {party}" for party in Party if party in parties)
     total = counted(sum(cell.status.counts for cell in results.cells), "cell")
     line(out, f"{parties.total()} of {total} failed: {shares}." if parties else f"None of {total} failed.", "bold")
@@ -52,7 +52,7 @@ def _explanation(out: Console, cells: list[Cell], folder: Path) -> None:
     # Layers that share a line are one entry, so that no other place is crowded out.
     alike: dict[object, list[Place]] = collections.defaultdict(list)
     for place in found.places:
-        alike[place.operations, place.source].append(place)
+        alike[place if cell.losses else (place.operations, place.source)].append(place)
     if alike:
         line(out, f"  It enters at {counted(len(found.places), 'place')}:")
     for places in list(alike.values())[:MOST_PLACES]:

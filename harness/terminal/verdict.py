@@ -11,9 +11,9 @@ from rich.text import Text
 
 from harness.judge.advice import Way, changes, is_clean, safe_ways
 from harness.results.probes import Assumption
-from harness.results.records import Cell, Results
+from harness.results.records import GIVEN_FILE, Cell, Results
 from harness.results.vocabulary import ExportType, Mode, Status
-from harness.results.wording import coverage_lines, listed
+from harness.results.wording import coverage_lines, listed, loss_figures
 from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
@@ -26,28 +26,39 @@ _MODES = {
 
 
 def print_verdict(out: Console, results: Results) -> None:
-    for key, group in itertools.groupby(results.cells, lambda cell: cell.case_key):
+    for _, group in itertools.groupby(results.cells, lambda cell: cell.case_key):
         cells = list(group)
-        line(out, key, "bold")
-        _table(out, cells)
-        _grouped(out, "Why:", cells, _causes)
-        _grouped(
-            out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else []
-        )
+        print_cells(out, cells)
         _failing_probes(out, cells)
-        _grouped(out, "The passes cover:", cells, _coverage)
-        _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
-        _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
-        _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
+        print_passes(out, cells)
         if changed := changes(cells):
             line(out, "\nChanged between releases:", "bold")
             for old, new in changed:
-                line(
-                    out,
-                    f"  {_setting(old)} in {old.runtime}: {outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}",
-                )
-        _workarounds(out, cells, _advice(out, cells))
+                change = f"{outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}"
+                line(out, f"  {_setting(old)} in {old.runtime}: {change}")
+        if cells[0].onnx:
+            _of_given_files(out, cells)
+        else:
+            _workarounds(out, cells, _advice(out, cells))
         line(out)
+
+
+def print_cells(out: Console, cells: Sequence[Cell]) -> None:
+    """Print the table of one case, and why any cell failed."""
+    line(out, cells[0].case_key, "bold")
+    _table(out, cells)
+    _grouped(out, "The file and the model were paired like this:", cells, _binding, brief=True)
+    _grouped(out, "Why:", cells, _causes)
+
+
+def print_passes(out: Console, cells: Sequence[Cell]) -> None:
+    """Print what the passes among the cells cover and rest on, and all warnings."""
+    _grouped(out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
+    _grouped(out, "What quantisation costs, at worst:", cells, _losses)
+    _grouped(out, "The passes cover:", cells, _coverage)
+    _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
+    _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
+    _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
 
 
 def _setting(cell: Cell) -> str:
@@ -93,6 +104,36 @@ def _grouped(
     for text, group in about.items():
         line(out, f"  {_places(group, brief=brief)}:", "dim")
         line(out, textwrap.indent(text, "    "))
+
+
+def _binding(cell: Cell) -> list[str]:
+    return ["\n".join(cell.binding)] if cell.binding else []
+
+
+def _losses(cell: Cell) -> list[str]:
+    lines = [f"{loss.output}: {loss_figures(loss)}" for loss in cell.losses[:MOST_WARNINGS]]
+    return ["\n".join(lines)] if len(lines) > 1 else []  # a lone one is in the detail
+
+
+def _of_given_files(out: Console, cells: Sequence[Cell]) -> None:
+    """Where a script changed the file after its export, the one that it left is the one that counts."""
+    for is_file, group in itertools.groupby(
+        sorted(cells, key=lambda cell: cell.exporter == GIVEN_FILE), lambda cell: cell.exporter == GIVEN_FILE
+    ):
+        its = list(group)
+        name = its[0].onnx if is_file else f"The export of {its[0].onnx}"
+        failed = [cell for cell in its if not is_clean(cell)]
+        lines = listed(list(dict.fromkeys(one.source for cell in its for one in cell.assumptions)))
+        if failed:
+            line(out, f"\n{name} did not pass: {_places(failed)}.", "bold red")
+        elif lines:
+            line(
+                out,
+                f"\n{name} passed ({_scope(its)}), if your inputs keep to what is assumed at {lines}.",
+                "bold yellow",
+            )
+        else:
+            line(out, f"\n{name} passed everywhere ({_scope(its)}).", "bold green")
 
 
 def _coverage(cell: Cell) -> list[str]:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
@@ -13,6 +14,8 @@ from harness.engine.trial import Trial
 from harness.environments.build import is_built
 from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
+from harness.facts import SizeLimit
+from harness.judge.advice import safe_ways
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.progress import say
@@ -32,12 +35,21 @@ _HANDING_OVER = {Status.EXPORT_ERROR: ExportType.ONNX_ATEN_FALLBACK, Status.MISM
 
 def needs_workaround(cell: Cell) -> bool:
     failed = cell.status.failed or (cell.status is Status.PASS and (cell.other_opset or cell.mode is Mode.LEAKED))
-    return failed and cell.stage is not Stage.EAGER
+    return failed and cell.stage is not Stage.EAGER and not cell.onnx
 
 
 def with_workarounds(trial: Trial, cells: list[Cell]) -> list[Cell]:
     """A follow-up for engine.run.run."""
     return list(map(Finder(trial, cells).advise, cells))
+
+
+class Proven(Struct, frozen=True):
+    """One graph that passed in each of some runtimes."""
+
+    graph: GraphFile
+    cells: Sequence[Cell]
+    limits: Sequence[SizeLimit] = ()
+    summary: str = ""  # what it took, beyond a plain export
 
 
 class Finder:
@@ -61,6 +73,14 @@ class Finder:
         if not found:
             found += filter(None, [next(self._repairs(cell), None)])
         return replace(cell, workarounds=tuple(found))
+
+    def best(self, runtimes: Sequence[str], *, mends: bool) -> Proven | None:
+        """Return the graph to ship. Unless it `mends`, only the cells that have run are considered."""
+        for way in safe_ways(list(self._tried.values()))[:1]:
+            exported = self._trial.exported(ExportOptions.of(way.cells[0]))
+            assert exported.graph is not None
+            return Proven(exported.graph, way.cells, exported.limits)
+        return None
 
     def _finding(self, cell: Cell) -> Finding:
         return self._trial.verified(ExportOptions.of(cell), cell.runtime).finding

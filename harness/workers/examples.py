@@ -7,17 +7,17 @@ import keyword
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, Sequence, Tuple
+from typing import Any, Callable, Sequence, Tuple
 
 import torch
 
-from harness.facts import Example, Feed, Input, Layout
-from harness.workers import pytree, tensors
+from harness.facts import Carried, Constant, Example, Feed, Input, Layout
+from harness.workers import caches, pytree, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
 Keys = Tuple[Any, ...]  # a parameter's name, then the keys down to one leaf
-_RESERVED = ("self", "torch", "example", "out", "type", "float")  # names that the export call uses
+_RESERVED = ("self", "torch", "example", "out", "type", "float", "copy", "refilled")  # names that the export call uses
 
 
 class Examples:
@@ -64,20 +64,63 @@ class Examples:
             if self._by_keyword:
                 text = f"{name}={text}" if _is_name(name) else f"**{{{name!r}: {text}}}"
             arguments.append(text)
-        first = self._leaves[0]
-        inputs = [Input(name, first[keys][0], _kind(first[keys][1])) for keys, name in self.inputs.items()]
+        first, inputs = self._leaves[0], self.described()
         scripted = isinstance(model, torch.jit.ScriptModule)
+        output_names = _output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()})
         return Layout(
             inputs=inputs,
             arguments=arguments,
             direct=self._direct(arguments),
             outputs=first_call.accesses,
-            output_names=_output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()}),
+            output_names=output_names,
+            helpers=caches.refilling_source() if self._holds(lambda node: caches.parts(node) is not None) else "",
+            constants=self._constants(),
+            carried=[
+                Carried(output, at)
+                for output, keys in enumerate(first_call.keys)
+                for at, given in enumerate(self.inputs)
+                if _is_carried(keys, given) and isinstance(first[given][1], torch.Tensor)
+            ],
             # A scripted list would become one output of the graph, which takes one name.
             plain_outputs=first_call.plain and not (scripted and first_call.holds_list),
             stock=type(model).__module__.startswith("torch."),
             scripted=scripted,
         )
+
+    def described(self) -> list[Input]:
+        """Describe the graph inputs. One that goes to no named parameter ranks after all that do."""
+        first, names = self._leaves[0], self.parameter_names
+        return [
+            Input(name, first[keys][0], _kind(first[keys][1]), (*names, keys[0]).index(keys[0]))
+            for keys, name in self.inputs.items()
+        ]
+
+    def named_leaves(self) -> list[tuple[Keys, str, Any]]:
+        """Return the first example's tensors and numbers, each with its keys and its name as an input or a constant."""
+        return [
+            (keys, self.inputs.get(keys, "_".join(map(str, keys))), value)
+            for keys, (_, value) in self._leaves[0].items()
+            if isinstance(value, (torch.Tensor, *pytree.NUMBERS))
+        ]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        gathering = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        return [parameter.name for parameter in self._parameters or () if parameter.kind not in gathering]
+
+    def _holds(self, is_wanted: Callable[[Any], object]) -> bool:
+        return any(pytree.holds(value, is_wanted) for _, value in self._bound[0].values())
+
+    def _constants(self) -> list[Constant]:
+        """Return the numbers that are the same in every example, and the defaults. TorchScript makes inputs of both."""
+        numbers = {keys: value for keys, (_, value) in self._leaves[0].items() if keys not in self.inputs}
+        defaults = [parameter for parameter in self._parameters or () if parameter.name not in self._bound[0]]
+        numbers.update({(parameter.name,): parameter.default for parameter in defaults})
+        return [
+            Constant("_".join(map(str, keys)), repr(value))
+            for keys, value in numbers.items()
+            if type(value) in pytree.NUMBERS
+        ]
 
     def _direct(self, arguments: list[str]) -> bool:
         """Whether the model takes the graph inputs as they are. TorchScript makes inputs of defaults too."""
@@ -102,8 +145,13 @@ class Examples:
             if not (value is None or isinstance(value, (torch.Tensor, str, torch.dtype, *pytree.NUMBERS))):
                 raise CannotCarryError(
                     f"the harness cannot carry the argument {keys[0]} ({access}), a {type(value).__name__}: "
-                    "pass tensors, numbers, text and None, in tuples, lists, dicts or dataclasses"
+                    "pass tensors, numbers, text and None, in tuples, lists, dicts, dataclasses or registered pytrees"
                 )
+        if self._holds(caches.counts_in_python) and "position_ids" not in self._bound[0]:
+            raise CannotCarryError(
+                "a cache with a sliding window counts its tokens in Python, where no graph can follow. "
+                "Give position_ids in each example"
+            )
         for number, other in enumerate(self._leaves[1:], 2):
             for keys in {**first, **other}:
                 one, two = (_form(each[keys][1]) if keys in each else "absent" for each in (first, other))
@@ -119,7 +167,7 @@ class Examples:
 
     def _write(self, keys: Keys, value: Any) -> str:
         if keys in self.inputs:
-            return self.inputs[keys]
+            return self.inputs[keys].replace(".", "_")
         if isinstance(value, float):
             return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
         return repr(value) if type(value).__module__ in ("builtins", "torch") else self._leaves[0][keys][0]
@@ -147,9 +195,11 @@ def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
     for keys in inputs:
         name = re.sub(r"\W", "_", "_".join(map(str, keys)), flags=re.ASCII)
         name = name if name.isidentifier() else "input_" + name
-        while name in taken or not _is_name(name):
+        cached = caches.name_within(keys)
+        name = f"past_key_values.{cached}" if cached else name
+        while name.replace(".", "_") in taken or not _is_name(name.replace(".", "_")):
             name += "_"
-        taken.add(name)
+        taken.add(name.replace(".", "_"))
         names[keys] = name
     return names
 
@@ -160,11 +210,18 @@ def _output_names(outputs: Sequence[Sequence[Any]], taken: set[str]) -> list[str
     for number, keys in enumerate(outputs):
         plain = "output" if len(outputs) == 1 else f"output_{number}"
         name = ".".join(map(str, keys)) if any(isinstance(key, str) and key for key in keys) else plain
+        name = f"present.{caches.name_within(keys)}" if caches.name_within(keys) else name
         while name in taken:
             name += "_out"
         taken.add(name)
         names.append(name)
     return names
+
+
+def _is_carried(output: Sequence[Any], given: Keys) -> bool:
+    """An output feeds the next call if it has an input's place in a cache, or that input's own keys."""
+    cached = caches.name_within(output)
+    return cached == caches.name_within(given) if cached else tuple(output) == given
 
 
 def _is_name(name: str) -> bool:

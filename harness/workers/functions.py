@@ -20,6 +20,7 @@ from harness.marks import ATTRIBUTE, MOST_CASES, Marks
 from harness.workers import Json, failures, loading
 
 SEED = 0
+held_model: list[Callable[[], tuple[Any, list[Any]]]] = []  # in a snapshot of a script, what gives its model
 
 
 class WrongModelError(Exception):
@@ -54,6 +55,8 @@ def list_cases(file: ModelFile, function: str | None) -> Listing:
 
 def build(case: CaseFunction) -> tuple[Any, list[Any]]:
     """A new model in eval mode, and its examples."""
+    if case.captured:
+        return held_model[0]()
     function = getattr(_loaded(case.file), case.function)
     arguments = case.arguments or getattr(function, ATTRIBUTE, Marks()).variants[case.variant]
     seed(SEED)

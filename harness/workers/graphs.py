@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator
 
 import onnx
 
-from harness.facts import Checked, File, Graph, GraphInput
+from harness.facts import Checked, File, Graph, GraphInput, Sidecar
 from harness.workers import failures
 
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
@@ -21,11 +21,12 @@ def warm() -> None:
 
 
 def inspect(file: File) -> Graph:
-    model = onnx.load(file.path, load_external_data=False)
+    model = onnx.load(file.path, format="protobuf", load_external_data=False)
     functions = {(function.domain, function.name): function for function in model.functions}
     operators: collections.Counter[str] = collections.Counter()
     aten, foreign = set(), set()
-    for node in _reachable(model.graph.node, dict(functions)):
+    nodes = list(_reachable(model.graph.node, dict(functions)))
+    for node in nodes:
         name = aten_name(node)
         if (node.domain, node.op_type) in functions:
             continue
@@ -47,8 +48,39 @@ def inspect(file: File) -> Graph:
         aten_ops=sorted(aten),
         foreign_ops=sorted(foreign),
         functions=sorted({function.name for function in model.functions}),
+        outputs=[value.name for value in model.graph.output],
+        sidecars=_sidecars(model),
+        dtypes=_dtypes(model, nodes),
         digest=_digest(model),
     )
+
+
+def _tensors(model: Any) -> list[Any]:
+    """Return every tensor in the file, those of functions that are never called included."""
+    bodies, found = [model.graph, *model.functions], []
+    for body in bodies:
+        attributes = [*getattr(body, "attribute_proto", ()), *(one for node in body.node for one in node.attribute)]
+        sparse = [*getattr(body, "sparse_initializer", ()), *(one.sparse_tensor for one in attributes)]
+        found += [*getattr(body, "initializer", ()), *(part for one in sparse for part in (one.values, one.indices))]
+        found += [tensor for one in attributes for tensor in (one.t, *one.tensors)]
+        bodies += [graph for node in body.node for graph in subgraphs(node)]
+    return [tensor for tensor in found if tensor.data_type]
+
+
+def _sidecars(model: Any) -> list[Sidecar]:
+    sizes: dict[str, int] = collections.defaultdict(int)
+    for tensor in filter(onnx.external_data_helper.uses_external_data, _tensors(model)):
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())
+        sizes[entries.get("location", "")] = max(sizes[entries.get("location", "")], end)
+    return [Sidecar(*entry) for entry in sizes.items()]
+
+
+def _dtypes(model: Any, nodes: list[Any]) -> list[str]:
+    numbers = {value.type.tensor_type.elem_type for value in (*model.graph.input, *model.graph.output)}
+    numbers.update(tensor.data_type for tensor in _tensors(model))
+    numbers.update(one.i for node in nodes if node.op_type == "Cast" for one in node.attribute if one.name == "to")
+    return sorted(name.lower() for name, number in onnx.TensorProto.DataType.items() if number in numbers)
 
 
 def check(file: File) -> Checked:
@@ -89,12 +121,15 @@ def _read_by(node: Any) -> list[str]:
 
 def _input(value: Any, is_read: bool) -> GraphInput:
     tensor = value.type.tensor_type
-    sizes = [each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim]
+    sizes = [
+        each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None for each in tensor.shape.dim
+    ]
     return GraphInput(
         name=value.name,
         dtype=onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
         shape=tuple(sizes) if tensor.HasField("shape") else None,
         is_read=is_read,
+        axis_names=[size.dim_param for size in tensor.shape.dim],
     )
 
 

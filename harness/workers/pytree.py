@@ -1,4 +1,4 @@
-"""Walking nested arguments and outputs: tuples, lists, dicts, named tuples and dataclasses."""
+"""Walking nested arguments and outputs: tuples, lists, dicts, dataclasses, caches and registered pytrees."""
 
 from __future__ import annotations
 
@@ -9,15 +9,21 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
+from harness.workers import caches
 from harness.workers.failures import CannotCarryError
 
 NUMBERS = (bool, int, float)
+_PARENT = "\0"  # which the repr of no key holds
+_REGISTRY = "torch.utils._pytree.SUPPORTED_NODES"
 
 
 class Child(NamedTuple):
     key: Any
-    access: str  # the Python that reaches it from its parent
+    access: str  # the Python that reaches it from its parent, for which _PARENT stands
     value: Any
+
+    def reached_from(self, parent: str) -> str:
+        return self.access.replace(_PARENT, parent)
 
 
 class Leaf(NamedTuple):
@@ -32,13 +38,34 @@ def children(node: Any) -> list[Child] | None:
         for key in node:
             if type(key) not in (str, int):
                 raise CannotCarryError(f"the harness cannot carry a dict whose key is a {type(key).__name__}")
-        return [Child(key, f"[{key!r}]", value) for key, value in node.items()]
+        return [Child(key, f"{_PARENT}[{key!r}]", value) for key, value in node.items()]
     if isinstance(node, (tuple, list)):
         keys = getattr(node, "_fields", range(len(node)))
-        return [Child(key, f"[{index}]", value) for index, (key, value) in enumerate(zip(keys, node))]
-    if dataclasses.is_dataclass(node) and not isinstance(node, type):
-        return [Child(each.name, f".{each.name}", getattr(node, each.name)) for each in dataclasses.fields(node)]
-    return None
+        return [Child(key, f"{_PARENT}[{index}]", value) for index, (key, value) in enumerate(zip(keys, node))]
+    is_dataclass = dataclasses.is_dataclass(node) and not isinstance(node, type)
+    names = [field.name for field in dataclasses.fields(node)] if is_dataclass else caches.parts(node)
+    if names is not None:
+        return [Child(name, f"{_PARENT}.{name}", getattr(node, name)) for name in names]
+    return _registered_children(node) if _registered(node) else None
+
+
+def _registered(node: Any) -> Any:
+    """Return how torch takes apart an object that is no container of ours, if its class is registered as a pytree."""
+    is_ours = isinstance(node, (Mapping, tuple, list)) or dataclasses.is_dataclass(node) or caches.parts(node)
+    registry = getattr(getattr(torch.utils, "_pytree", None), "SUPPORTED_NODES", {})
+    return None if is_ours else registry.get(type(node))
+
+
+def _registered_children(node: Any) -> list[Child]:
+    kind = _registered(node)
+    values, with_keys = kind.flatten_fn(node)[0], getattr(kind, "flatten_with_keys_fn", None)
+    entries = [entry for entry, _ in with_keys(node)[0]] if with_keys else values
+    found = []
+    for index, (entry, value) in enumerate(zip(entries, values)):
+        key = getattr(entry, "name", getattr(entry, "key", None)) if with_keys else None
+        access = f"{_REGISTRY}[type({_PARENT})].flatten_fn({_PARENT})[0][{index}]"
+        found.append(Child(key if isinstance(key, str) else index, access, value))
+    return found
 
 
 def keyed_leaves(node: Any, access: str, keys: tuple[Any, ...] = ()) -> Iterator[Leaf]:
@@ -46,7 +73,7 @@ def keyed_leaves(node: Any, access: str, keys: tuple[Any, ...] = ()) -> Iterator
     if inner is None:
         yield Leaf(keys, access, node)
     for child in inner or ():
-        yield from keyed_leaves(child.value, access + child.access, (*keys, child.key))
+        yield from keyed_leaves(child.value, child.reached_from(access), (*keys, child.key))
 
 
 def leaves(node: Any, access: str) -> Iterator[tuple[str, Any]]:
@@ -66,6 +93,10 @@ def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tupl
     if isinstance(node, Mapping):
         kind: Any = type(node) if _typed(node) else dict
         return kind(**values) if hasattr(kind, "__dataclass_fields__") else kind(values)
+    if caches.parts(node) is not None:
+        return caches.refilled(node, **values)
+    if _registered(node):
+        return _registered(node).unflatten_fn(list(values.values()), _registered(node).flatten_fn(node)[1])
     twin = copy.copy(node)
     for name, value in values.items():
         object.__setattr__(twin, name, value)
@@ -77,13 +108,18 @@ def written(node: Any, access: str, write: Callable[[tuple[Any, ...], Any], str]
     inner = children(node)
     if inner is None:
         return write(keys, node)
-    texts = {child.key: written(child.value, access + child.access, write, (*keys, child.key)) for child in inner}
+    texts = {child.key: written(child.value, child.reached_from(access), write, (*keys, child.key)) for child in inner}
     if hasattr(node, "_fields") or dataclasses.is_dataclass(node):
         return f"type({access})({', '.join(f'{key}={text}' for key, text in texts.items())})"
     if isinstance(node, Mapping):
         plain = "{" + ", ".join(f"{key!r}: {text}" for key, text in texts.items()) + "}"
         return f"type({access})({plain})" if _typed(node) else plain
+    if caches.parts(node) is not None:
+        return f"refilled({', '.join([access, *(f'{key}={text}' for key, text in texts.items())])})"
     items = ", ".join(texts.values())
+    if _registered(node):
+        kind = f"{_REGISTRY}[type({access})]"
+        return f"{kind}.unflatten_fn([{items}], {kind}.flatten_fn({access})[1])"
     return f"[{items}]" if isinstance(node, list) else f"({items}{',' * (len(texts) == 1)})"
 
 
@@ -102,13 +138,13 @@ def output_leaves(output: Any) -> list[Leaf]:
         elif leaf.value is not None:
             raise CannotCarryError(
                 f"the harness cannot carry the output {leaf.access}, a {type(leaf.value).__name__}: "
-                "return only tensors, numbers and None, in tuples, lists, dicts or dataclasses"
+                "return only tensors, numbers and None, in tuples, lists, dicts, dataclasses or registered pytrees"
             )
     return found
 
 
-def holds_list(node: Any) -> bool:
-    return isinstance(node, list) or any(holds_list(child.value) for child in children(node) or ())
+def holds(node: Any, is_wanted: Callable[[Any], object]) -> bool:
+    return bool(is_wanted(node)) or any(holds(child.value, is_wanted) for child in children(node) or ())
 
 
 def is_plain(output: Any) -> bool:

@@ -9,7 +9,11 @@ far that can move each element of each output, whatever its neighbours do. The n
 - Any other gets noise in its operands too, which shows the cancellation inside it.
 - One that adds up n terms, in an order of the runtime's choice, gets sqrt(n)/4 times as much.
 - One that runtimes compute by way of a number near 1, as `sigmoid`, also gets noise of that absolute size.
+- One that interpolates also gets the noise of a rounded position.
 - An integer kernel of a quantised model moves a few of its results by one step.
+
+For a file that computes in float16, the noise is that dtype's, and every operand gets it too, since the file has
+rounded its inputs and weights.
 """
 
 from __future__ import annotations
@@ -47,16 +51,18 @@ _ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
     (re.compile(r"[cs]?elu"), lambda x, y: (x < 0) / 2),
     # These exist to be exact near 0, so the way round by 1 is only rounding while it keeps three digits.
     (re.compile(r"log1p|expm1|a?sinh|atanh"), lambda x, y: np.minimum(np.abs(y) * 2**11, 1)),
+    (re.compile(r"upsample_.*(linear|cubic).*|grid_sampler.*"), lambda x, y: _across_a_rounded_position(x, y)),
 )
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
+_SMALLEST_HALF = 2.0**-24
 _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
 
 
 class Rounding:
     """An interceptor for one run."""
 
-    def __init__(self, seed: int) -> None:
-        self._jitter = Jitter(seed)
+    def __init__(self, seed: int, precision: str | None = None) -> None:
+        self._jitter, self._precision = Jitter(seed), precision
         self._ran_integer_kernel = False
         self.step = 0.0  # of the last quantisation, if there was one
 
@@ -76,6 +82,8 @@ class Rounding:
             return self._quantised(call)
         if not any(map(_is_float, operands)):
             return self._grid(call.make()) if _GRIDS.fullmatch(call.name) else call.make()
+        if self._precision:
+            call = self._with_narrow_operands(call)
         if call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name):
             return self._product(call)
         if not call.in_place:
@@ -83,6 +91,26 @@ class Rounding:
         plain = _made_on_copy(call)
         noisy = self._noisy(call, plain)
         return call.make() if noisy is plain else _written(call, noisy)
+
+    def _with_narrow_operands(self, call: Call) -> Call:
+        def narrowed(tensor: Any) -> Any:
+            values = _array(tensor)
+            with np.errstate(over="ignore"):
+                is_rounded = values.astype(self._precision) != values
+            step = np.abs(values) * self._amplitude(tensor) / 2 + _SMALLEST_HALF
+            return _stored(moved(values, step * is_rounded * self._jitter.by_value(values)), tensor.clone())
+
+        # The other factor's noise stands for that of a weight, and what is written in place must stay itself.
+        is_product = call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name)
+        places = [_PRODUCTS.get(call.name, 0)] if is_product else range(call.in_place, len(call.arguments))
+        arguments = enumerate(call.arguments)
+        return call._replace(
+            arguments=tuple(narrowed(one) if at in places and _is_float(one) else one for at, one in arguments)
+        )
+
+    def _amplitude(self, tensor: Any, width: float = 1.0) -> float:
+        """A narrower dtype is added up in float32, so the number of terms does not widen its noise."""
+        return max(width * AMPLITUDES[_dtype(tensor)], AMPLITUDES[self._precision] if self._precision else 0)
 
     def _noisy(self, call: Call, plain: Any) -> Any:
         results = [each for each in _members(plain) if _is_float(each) and each.numel()]
@@ -129,16 +157,16 @@ class Rounding:
             if names.fullmatch(call.name):
                 size = size + absolute(_array(call.arguments[0]), values)
         factors = self._jitter.by_position(values) if _ADDS_UP.fullmatch(call.name) else self._jitter.by_value(before)
-        return _stored(moved(values, size * factors * (width * _amplitude(result))), result)
+        return _stored(moved(values, size * factors * self._amplitude(result, width)), result)
 
     def _nudged(self, tensor: Any, where: Any) -> Any:
         values = _array(tensor)
-        shift = values * self._jitter.by_value(values) * where * _amplitude(tensor)
+        shift = values * self._jitter.by_value(values) * where * self._amplitude(tensor)
         return _stored(moved(values, shift), tensor.clone())
 
     def _shaken(self, tensor: Any, width: float, in_place: bool = False) -> Any:
         values = _array(tensor)
-        shift = values * self._jitter.by_position(values) * (width * _amplitude(tensor))
+        shift = values * self._jitter.by_position(values) * self._amplitude(tensor, width)
         return _stored(moved(values, shift), tensor if in_place else tensor.clone())
 
     def _grid(self, result: Any) -> Any:
@@ -146,7 +174,9 @@ class Rounding:
         if not _is_float(result) or _are_round([result]):
             return result
         values = _array(result)
-        return _stored(moved(values, self._jitter.by_position(values) * abs(values).max() * _amplitude(result)), result)
+        return _stored(
+            moved(values, self._jitter.by_position(values) * abs(values).max() * self._amplitude(result)), result
+        )
 
     def _quantised(self, call: Call) -> Any:
         first = call.arguments[0]
@@ -199,10 +229,30 @@ def _width(call: Call, operands: list[Any], results: list[Any]) -> float:
         return _width_of(call.arguments[1].numel(), largest)
     terms = largest.numel() // min(each.numel() for each in results)
     terms = terms if terms > 1 else max(largest.shape, default=1)
-    sample = _array(largest).reshape(-1)[:4096]
-    repeated = (sample[1:] == sample[:-1]) & ~is_round(sample[1:], _dtype(largest))
-    biased = min(terms / 32, _MOST_BIASED) if repeated.sum() * 2 > sample.size and largest.element_size() > 2 else 0
+    is_biased = largest.element_size() > 2 and _repeats_itself(largest)
+    biased = min(terms / 32, _MOST_BIASED) if is_biased else 0
     return max(_width_of(terms, largest), biased)
+
+
+def _across_a_rounded_position(image: Any, result: Any) -> Any:
+    """Where to interpolate is itself rounded, which moves a value by its slope times its distance from the corner."""
+    size = np.zeros_like(result)
+    for axis in range(2, result.ndim):
+        slope = np.maximum(*(np.abs(result - np.roll(result, side, axis)) for side in (1, -1)))
+        size += np.nan_to_num(slope, posinf=0) * max(image.shape[axis], result.shape[axis]) / 4
+    return size
+
+
+def _repeats_itself(tensor: Any) -> bool:
+    """Say whether most of the terms that round are equal to others, in long runs or as a few values all over."""
+    values = _array(tensor).reshape(-1)
+    for sample in (values[:4096], values[:: values.size // 4096 | 1]):
+        rounding = sample[~is_round(sample, _dtype(tensor))]
+        if (rounding[1:] == rounding[:-1]).sum() * 2 > rounding.size or 0 < np.unique(
+            rounding
+        ).size * 16 < rounding.size:
+            return True
+    return False
 
 
 def _width_of(terms: int, operand: Any) -> float:
@@ -250,10 +300,6 @@ def _is_float(value: Any) -> bool:
 
 def _dtype(tensor: Any) -> str:
     return str(tensor.dtype).rpartition(".")[2].replace("complex64", "float32").replace("complex128", "float64")
-
-
-def _amplitude(tensor: Any) -> float:
-    return AMPLITUDES[_dtype(tensor)]
 
 
 def _array(tensor: Any) -> Any:

@@ -39,17 +39,26 @@ def warm(module: RuntimeModule) -> None:
 
 
 def run(
-    module: RuntimeModule, graph: File, examples: Sequence[Mapping[str, Feed] | None], repeats: Repeats | None
+    module: RuntimeModule,
+    graph: File,
+    examples: Sequence[Mapping[str, Feed] | None],
+    repeats: Repeats | None,
+    carried: Mapping[str, int],
 ) -> Runs:
-    """Return the outputs of each example, or how it failed. An example that does not fit the graph is None."""
+    """Return the outputs of each example, or how it failed. An example that does not fit the graph is None.
+
+    After the first example, each input in `carried` is the output with that number of the run before.
+    """
     runtime, loaded = _runtime(module), {}
     runs: list[Run | None] = []
+    outputs: list[Any] = []
     options = dict(module.options, threads=True) if repeats and repeats.threads else module.options
     for number, example in enumerate(examples):
         if example is None:
             runs.append(None)
             continue
         feeds = {name: tensors.read(tensor) for name, tensor in example.items()}
+        feeds.update({name: outputs[at] for name, at in carried.items() if at < len(outputs)})
         shapes = tuple(feed.shape for feed in feeds.values()) if runtime.COMPILES_FOR_SHAPES else ()
         try:
             stage = "load"
@@ -63,7 +72,7 @@ def run(
         except Exception as error:
             failure = failures.observed_in_library(error)
             runs.append(Run(failure=failure, loaded=stage == "run", lacks=runtime.lacks(failures.text_of(failure))))
-            if not loaded:
+            if not loaded or carried:
                 break
         else:
             runs.append(Run(list(map(tensors.write, outputs)), repeated=repeated))

@@ -12,14 +12,13 @@ import os
 import select
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import threading
 import time
 from typing import IO
 
-from harness.workers import Json, jobs, processes
+from harness.workers import Json, jobs, processes, snapshots
 from harness.workers.failures import clean
 
 LOG_BYTES = 4096
@@ -42,6 +41,11 @@ def main(arguments: list[str]) -> None:
     gc.collect()
     gc.freeze()  # or each child's collections would copy the whole heap
     gc.enable()
+    serve(requests, replies, handover, warm_up)
+
+
+def serve(requests: IO[bytes], replies: IO[bytes], handover: socket.socket | None, warm_up: Json) -> None:
+    """Do jobs until the controller hangs up, and then end the process."""
     if handover:
         requests, replies = _fork_workers(requests, replies, handover)
     processes.adopt_orphans()
@@ -63,11 +67,17 @@ def _send(replies: IO[bytes], message: Json) -> None:
 def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> tuple[IO[bytes], IO[bytes]]:
     """Fork a worker or reap one at each request. This returns only in a new worker, with that worker's pipes."""
     for line in requests:
-        dying = json.loads(line).get("reap")
+        request = json.loads(line)
+        snapshot, dying = request.pop("snapshot", None), request.get("reap")
+        pipes = () if dying else snapshots.receive_descriptors(handover)
+        if snapshot is not None:
+            _send(replies, snapshots.relay(snapshot, request, pipes))
+            for descriptor in pipes:
+                os.close(descriptor)
+            continue
         if dying:
             _send(replies, {"end": "done", "value": processes.exit_code(os.waitpid(dying, 0)[1])})
             continue
-        pipes = struct.unpack("2i", handover.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("2i")))[1][0][2])
         pid = None
         with contextlib.suppress(OSError):  # the controller reports a fork that failed
             pid = os.fork()

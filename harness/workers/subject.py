@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from harness.facts import CaseFunction, Example, Tensor
-from harness.workers import failures, functions, gradients, jobs, processes, pytree, state, tensors
+from harness.workers import caches, failures, functions, gradients, jobs, processes, pytree, state, tensors
 from harness.workers.examples import Examples
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Subject:
             labels=[output.label for output in outputs],
             keys=[leaf.keys for leaf in pytree.output_leaves(result)],
             plain=pytree.is_plain(result),
-            holds_list=pytree.holds_list(result),
+            holds_list=pytree.holds(result, lambda node: isinstance(node, list)),
             non_finite=sum(non_finite(output.value) for output in outputs),
             nans=sum(int((output.value != output.value).sum()) for output in outputs if is_float(output.value)),
             drew=_generator_states() != before,
@@ -113,13 +113,15 @@ def non_finite(value: Any) -> int:
 
 
 def _label(number: int, leaf: pytree.Leaf) -> str:
-    named = any(isinstance(key, str) for key in leaf.keys)
+    named, cached = any(isinstance(key, str) for key in leaf.keys), caches.name_within(leaf.keys)
+    if cached:
+        return f"output 'present.{cached}'"
     return f"output {'.'.join(map(str, leaf.keys))!r}" if named else f"output {number}"
 
 
 def _copied(value: Any) -> Any:
     """A model may change its inputs in place."""
-    return value.clone() if isinstance(value, torch.Tensor) else value
+    return value.detach().clone() if isinstance(value, torch.Tensor) else value
 
 
 def _generator_states() -> tuple[Any, ...]:

@@ -12,9 +12,23 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from harness.workers import graphs
+from harness.workers import graphs, jobs
 
+GRAPH = "model.onnx"
+SMALLEST_EXTERNAL = 1 << 20  # bytes. Such weights go to a file of their own, since an ONNX file holds at most 2 GB
 SPARSE_COUNT = "sparse tensors"  # the key in a model's `meta` that says how many were made dense
+
+
+def warm() -> None:
+    """Warming this module up imports onnx-ir once."""
+    graphs.warm()
+
+
+def save(model: Any) -> str:
+    """Write the model into the job's folder, and return its path."""
+    path = os.path.join(jobs.folder(), GRAPH)
+    ir.save(model, path, external_data=f"{GRAPH}.data", size_threshold_bytes=SMALLEST_EXTERNAL, convert_attributes=True)
+    return path
 
 
 def load(path: str) -> Any:

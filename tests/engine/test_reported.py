@@ -60,7 +60,7 @@ def checked(new_project):
     def check(case, torch, exporter, *more_runtimes):
         runtimes = {row[3] for row in EXPECTED if (row[0], row[2]) == (case, exporter) and torch in row[1]}
         flags = ("--torch", torch, "--exporter", exporter, "--runtime", ",".join([*sorted(runtimes), *more_runtimes]))
-        return new_project().harness("check", f"{REPORTED}:{case}", *flags, "--no-workarounds")
+        return new_project().harness("check", f"{REPORTED}:{case}", *flags, "--no-workarounds", "--probes", 0)
 
     return check
 

@@ -24,7 +24,7 @@ def test_there_is_no_false_alarm(done):
 
 def test_only_decisions_that_could_turn_are_assumptions(done):
     assumed = {cell["case"]: [one["code"] for one in cell.get("assumptions", ())] for cell in done.cells()}
-    assert assumed["mends_nan"] == ["if x.isnan().any():"]
+    assert assumed["mends_nan"] == ["if x.isnan().any()"]
     assert "10**9" in assumed["beyond_reach"][0]
     assert assumed["checks_its_input"] == assumed["same_on_both_paths"] == assumed["masked_mean"] == []
     assert not any("TracerWarning" in warning for cell in done.cells() for warning in cell.get("warnings", ()))

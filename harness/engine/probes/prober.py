@@ -14,17 +14,20 @@ from harness.engine.graph import GraphFile
 from harness.engine.once import Once
 from harness.engine.oracle import EagerOracle, Oracle, needed
 from harness.engine.probes.bounds import resolved
+from harness.engine.probes.steps import Steps
 from harness.engine.subject import Subject
 from harness.engine.verify import Policy, verify
 from harness.environments.matrix import matrix
 from harness.facts import Feed, SizeLimit
-from harness.facts.probes import Axis, Derived, Probe, Recipe, Request
+from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request
 from harness.judge.finding import Finding, worst
+from harness.judge.messages import root_cause
 from harness.judge.outcome import End, Outcome
 from harness.results.vocabulary import Status
 
 T = TypeVar("T")
 MOST_DEATHS = 8  # of eager, after which the model is given up
+STEPS, COMPILED_STEPS = 8, 3  # of a model whose outputs feed its next call
 COMPILED_SHAPES = 4  # beyond the examples', for a runtime that compiles for each
 BATCH_WORK = 200 << 20  # of the probes whose noise is measured in one job
 _DIED = (Status.CRASH, Status.TIMEOUT)
@@ -54,6 +57,12 @@ class ProbeRun(Struct, frozen=True):
     runtime: str
     tried: Sequence[Tried]
     untried: Sequence[Made]  # which come after a wrong answer
+    notes: Sequence[str] = ()
+
+    @property
+    def counting(self) -> list[Finding]:
+        """The findings that bear on the cell's own: a failure, and the loss of a quantised file."""
+        return [self.failing.finding] if self.failing else [one.finding for one in self.tried if one.finding.loss]
 
     @property
     def failing(self) -> Tried | None:
@@ -65,13 +74,15 @@ class ProbeRun(Struct, frozen=True):
 class Prober:
     """It is safe to use from several threads. Its methods may raise UnjudgedError."""
 
-    def __init__(self, subject: Subject, oracle: EagerOracle, axes: Sequence[Axis]) -> None:
-        """`axes` are the dynamic ones."""
+    def __init__(
+        self, subject: Subject, oracle: EagerOracle, axes: Sequence[Axis], tied: Sequence[Sequence[Axis]] = ()
+    ) -> None:
+        """`axes` are the dynamic ones. Those that are `tied` keep one size."""
         self.subject, self.given, self.axes, self._once = subject, oracle, axes, Once()
         self.oracle: Oracle = oracle.sibling()
         settings = subject.session.settings
         self.bounds = resolved([*subject.case.listed.bounds, *settings.bounds], oracle.layout, oracle.examples[0])
-        self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout)
+        self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
         self._model = subject.function, oracle.layout.outputs, oracle.feeds
         self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
 
@@ -82,14 +93,17 @@ class Prober:
     def run(self, graph: GraphFile, runtime: str, limits: Sequence[SizeLimit] = ()) -> ProbeRun:
         """`limits` are the sizes at which the exporter says that its graph stops holding."""
         made = [*self.made(self._beside(limits)), *self._derived()[1]]
-        if matrix().runtime_named(runtime).compiles:
+        if self.given.rule.is_quantised:
+            made = [one for one in made if all(map(self._keeps_the_range, one.probe.recipe.changes))]
+        if compiles := matrix().runtime_named(runtime).compiles:
             shapes = dict.fromkeys(map(_shapes, self.given.feeds))
             most = len(shapes) + COMPILED_SHAPES
             shapes |= dict.fromkeys(_shapes(self.oracle.feeds[one.index]) for one in made)
             made = [one for one in made if _shapes(self.oracle.feeds[one.index]) in list(shapes)[:most]]
-        made = made[: self._request.most]
+        steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
+        made = [*steps, *made][: self._request.most]
         tried = self.tried(graph, runtime, made)
-        return ProbeRun(self, graph, runtime, tried, made[len(tried) :])
+        return ProbeRun(self, graph, runtime, tried, made[len(tried) :], notes)
 
     def made(self, recipes: Sequence[Recipe]) -> list[Made]:
         """Return the probes of those recipes that eager accepts."""
@@ -117,6 +131,31 @@ class Prober:
         for part in (made[:at], made[at : at + 1], made[at + 1 :]):
             found += self.tried(graph, runtime, part, to_the_end=True)
         return found
+
+    def _keeps_the_range(self, change: Change) -> bool:
+        """A quantised graph is calibrated for the range of its data, and is not meant to be right outside it."""
+        return "float" not in self.given.feeds[0][change.input].dtype or change.kind in ("draw", "pad", "unmask")
+
+    def _steps(self, graph: GraphFile, runtime: str, count: int) -> tuple[list[Made], list[str]]:
+        """Return the steps that eager accepts, and notes on any that it does not."""
+        if not self.given.layout.carried:
+            return [], []
+        steps, notes = Steps(self.given, self.axes, self.subject.scratch), list[str]()
+        if steps.obstacle:
+            return [], [steps.obstacle]
+        for from_empty in (True, False):
+            calls = list(steps.taken(self.subject.session, graph, runtime, steps.planned(count, from_empty=from_empty)))
+            outcome = self.subject.job(call(workers.probes.deriving.answer, *self._model[:2], calls))
+            examples = [example for example in needed(outcome) if not example.failure]
+            if failure := needed(outcome)[-1].failure:
+                what = f"step {len(examples) + 1}" if examples or not from_empty else "an empty cache"
+                notes.append(
+                    f"the run on the graph's own outputs lacks {what}, which PyTorch rejects: {root_cause(failure)}"
+                )
+            if examples:
+                break
+        probes = [Probe(Recipe(0, step=step), example, 0, ()) for step, example in enumerate(examples, 1)]
+        return self._taken_in(probes, outcome.folder), notes
 
     def _derived(self) -> tuple[Derived, list[Made]]:
         def derive() -> tuple[Derived, list[Made]]:

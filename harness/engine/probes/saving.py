@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.engine.feeding import loaded
 from harness.facts import Feed, Layout
 from harness.files import digest, write_atomically
 
@@ -21,9 +22,8 @@ def save(out: Path, case: str, layout: Layout, feeds: Sequence[Feed]) -> str:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:  # np.savez refuses an input that is called `file`
         for given, feed in zip(layout.inputs, feeds, strict=True):
-            array = np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
             with archive.open(zipfile.ZipInfo(f"{given.name}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array)
+                np.save(member, loaded(feed))
     content = digest([(given.name, feed.identity) for given, feed in zip(layout.inputs, feeds, strict=True)])
     name = f"{FOLDER}/{re.sub(r'[^A-Za-z0-9_]+', '-', case[:60]).strip('-')}-{content[:10]}.npz"
     write_atomically(out / name, buffer.getvalue())
@@ -36,7 +36,7 @@ def example_source(path: Path, layout: Layout, feeds: Sequence[Feed]) -> str:
     for given, feed in zip(layout.inputs, feeds, strict=True):
         saved = f"saved[{given.name!r}]"
         view = ".view(torch.bfloat16)" if feed.dtype == "bfloat16" else ""
-        values[given.name] = f"torch.from_numpy({saved}){view}" if given.kind == "tensor" else f"{saved}.item()"
+        values[given.variable] = f"torch.from_numpy({saved}){view}" if given.kind == "tensor" else f"{saved}.item()"
 
     class Loading(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -44,4 +44,4 @@ def example_source(path: Path, layout: Layout, feeds: Sequence[Feed]) -> str:
 
     call = Loading().visit(ast.parse(f"dict({', '.join(layout.arguments)})", mode="eval").body)
     example = ast.unparse(call if call.keywords else ast.Tuple(call.args))
-    return f"saved = numpy.load({json.dumps(path.as_posix(), ensure_ascii=False)})\nprobe = {example}"
+    return f"{layout.helpers}saved = numpy.load({json.dumps(path.as_posix(), ensure_ascii=False)})\nprobe = {example}"

@@ -39,7 +39,8 @@ def shrink(run: ProbeRun) -> Shrunk:
     shrinker = _Shrinker(run, run.failing)
     decision = None
     with contextlib.suppress(UnjudgedError):  # the failure stands, however far it has been shrunk
-        if run.failing.finding.status not in (Status.TIMEOUT, Status.HARNESS_ERROR):  # each try could take as long
+        is_slow = run.failing.finding.status in (Status.TIMEOUT, Status.HARNESS_ERROR)  # each try could take as long
+        if not (is_slow or run.failing.recipe.step):
             shrinker.drop_parts()
             for at in range(min(len(shrinker.recipe.resizes), MOST_PARTS)):
                 shrinker.move_size(at)

@@ -39,7 +39,8 @@ def coverage(run: ProbeRun) -> Probes:
         },
         values=tuple(sorted(kinds)),
         unjudged=unjudged,
-        notes=tuple(_notes(prober)),
+        steps=sum(bool(one.recipe.step) for one in passed),
+        notes=(*run.notes, *_notes(prober)),
     )
 
 

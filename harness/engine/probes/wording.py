@@ -60,6 +60,9 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
     """Say where the graph stops being right, as far as the probes that were judged show it."""
     failing, recipe = shrunk.failing, shrunk.failing.recipe
     wrong = "wrong" if failing.finding.status is Status.MISMATCH else "failing"
+    if recipe.step:
+        fed = "which starts the cache" if recipe.step == 1 else "on the graph's own outputs of the step before"
+        return f"right on the examples, {wrong} at step {recipe.step}, {fed}"
     if recipe.changes or len(recipe.resizes) > 1:
         return f"right on the examples, {wrong} on {recipe_name(recipe, inputs, feeds)}"
     (resize,) = recipe.resizes

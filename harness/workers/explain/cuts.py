@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any, Sequence
 
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
-from harness.facts import Feed, File
+from harness.facts import Feed, File, Tensor
 from harness.facts.explain import Cut, Node
-from harness.workers import graphs, jobs, surgery, tensors
+from harness.workers import surgery, tensors
 from harness.workers.explain import graph_source
-
-GRAPH = "model.onnx"
-SMALLEST_EXTERNAL = 1 << 20  # bytes. Such weights go to a file of their own, since an ONNX file holds at most 2 GB
-
-
-def warm() -> None:
-    """Warming this module up imports onnx-ir once, which takes longer than most cuts do."""
-    graphs.warm()
 
 
 def outline(graph: File) -> Sequence[Node]:
@@ -28,9 +19,19 @@ def outline(graph: File) -> Sequence[Node]:
     def describe(node: Any) -> Node:
         names = {name for inner in surgery.with_inner_nodes(node) for name in (inner.op_type, surgery.aten_name(inner))}
         outputs = [value.name for value in node.outputs]
-        return Node(node.op_type, node.name, outputs, sorted(filter(None, names)))
+        return Node(
+            node.op_type, node.name, outputs, sorted(filter(None, names)), [value.name for value in _reads(node)]
+        )
 
     return list(map(describe, surgery.load(graph.path).graph))
+
+
+def weights(graph: File) -> Sequence[Tensor]:
+    """Save the float weights of the main graph, as float32."""
+    whole = surgery.load(graph.path).graph
+    found = map(ir.convenience.get_const_tensor, (*whole.initializers.values(), *_results(whole)))
+    floats = [tensor for tensor in found if tensor is not None and tensor.dtype.is_floating_point()]
+    return [tensors.write(tensor.numpy().astype("float32")) for tensor in floats]
 
 
 def expose(graph: File) -> Sequence[str]:
@@ -41,7 +42,7 @@ def expose(graph: File) -> Sequence[str]:
     used = [value for value in _results(model.graph) if value.uses() or value.is_graph_output()]
     _forget_inner_types(model.graph)
     model.graph.outputs[:] = [value for value in used if value.name not in not_tensors]
-    _save(model)
+    surgery.save(model)
     return [value.name for value in model.graph.outputs]
 
 
@@ -60,7 +61,7 @@ def cut(graph: File, pieces: Sequence[Sequence[int]], values: dict[str, Feed], l
     model.opset_imports.update(whole.opset_imports)
     passes.RemoveUnusedFunctionsPass()(model)
     _anonymize(model)
-    saved = _save(model)
+    saved = surgery.save(model)
     feeds = {value.name: tensors.write(array) for value, array in zip(model.graph.inputs, cutter.feeds.values())}
     source, weights = graph_source.describe(saved) if spelt else ("", {})
     return Cut(feeds, outputs, weights, source)
@@ -163,9 +164,3 @@ def _anonymize(model: Any) -> None:
         value.metadata_props.clear()
     for node in model.graph.all_nodes():
         node.name = None
-
-
-def _save(model: Any) -> str:
-    path = os.path.join(jobs.folder(), GRAPH)
-    ir.save(model, path, external_data=f"{GRAPH}.data", size_threshold_bytes=SMALLEST_EXTERNAL, convert_attributes=True)
-    return path

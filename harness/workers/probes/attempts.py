@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -115,12 +116,14 @@ class Attempts:
         return Probe(attempt.recipe, attempt.example, attempt.work + self._weights // 8, self.turned(attempt))
 
     def turned(self, attempt: Attempt) -> list[Decision]:
-        first = self.examples[0].events
-        return [
-            decision(key)
-            for key, event in attempt.events.items()
-            if key.kind in (Kind.NUMBERS, Kind.TAKEN, Kind.BRANCH) and first.get(key, event).outcome != event.outcome
-        ]
+        """A condition that the first example does not reach is named with its outcome, as on the way into a range."""
+        first, found = self.examples[0].events, []
+        for key, event in attempt.events.items():
+            if key.kind in (Kind.NUMBERS, Kind.TAKEN, Kind.BRANCH) and first.get(key, event).outcome != event.outcome:
+                found.append(decision(key))
+            elif key not in first and key.kind in (Kind.NUMBERS, Kind.TAKEN) and key.earlier < 2 and found:
+                found.append(replace(decision(key), key=f"{decision(key).key} {event.outcome}"))
+        return found
 
     def _attempt(self, recipe: Recipe, allowance: int) -> Attempt:
         shapes = inputs.shapes_of(recipe, self.profiles)
@@ -148,7 +151,7 @@ class Attempts:
             is_new = size is not None and size != self.profiles[bound.input].arrays[recipe.example].shape[bound.axis]
             if is_new and not (bound.low or 0) <= (size or 0) <= (np.inf if bound.high is None else bound.high):
                 return False
-        return True
+        return all(len({shapes[axis.input][axis.axis] for axis in axes}) == 1 for axes in self.request.tied)
 
     def _judged(self, recipe: Recipe, values: list[Any], allowance: int) -> Attempt:
         try:

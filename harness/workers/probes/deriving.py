@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from harness.facts import CaseFunction, Feed
+from harness.facts import CaseFunction, Example, Feed
 from harness.facts.probes import Derived, Probe, Recipe, Request
 from harness.workers.probes.aiming import Aim
 from harness.workers.probes.attempts import Attempt, Attempts, Ending
 from harness.workers.probes.planning import Plan
+from harness.workers.subject import Subject
 
 
 def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequence[Feed]], request: Request) -> Derived:
@@ -48,3 +49,14 @@ def make(
     attempts = Attempts(case, outputs, examples, request)
     made = [attempts.run(recipe, aimed=True)._replace(recipe=recipe) for recipe in recipes]
     return [attempts.probe(attempt) for attempt in made if attempt.is_accepted]
+
+
+def answer(case: CaseFunction, outputs: Sequence[str], calls: Sequence[Sequence[Feed]]) -> Sequence[Example]:
+    """Run eager on inputs that were made elsewhere, up to the first that it rejects."""
+    subject, examples = Subject(case, outputs), []
+    for feeds in calls:
+        subject.renew()
+        examples.append(subject.observed(subject.examples.read(feeds)))
+        if examples[-1].failure:
+            break
+    return examples

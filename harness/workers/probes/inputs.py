@@ -25,7 +25,7 @@ class Profile:
         finite = flat[np.isfinite(flat)] if np.isfinite(flat).any() else np.zeros(1)
         self.low, self.high = float(finite.min()), float(finite.max())
         self.mean, self.deviation = float(finite.mean()), float(finite.std()) or max(abs(self.high), 1.0)
-        self.is_scalar = all(array.size == 1 for array in self.arrays)
+        self.is_scalar = all(array.size <= 1 for array in self.arrays)
         named, is_binary = "mask" in name.lower(), bool(np.isin(flat, (0, 1)).all())
         is_additive = self.is_float and bool(((flat == 0) | (flat <= MASKED_BELOW)).all()) and (named or flat.any())
         # Floats that are all 1 may be a full mask or a lazy example, so they get the changes of both.

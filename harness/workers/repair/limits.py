@@ -38,7 +38,7 @@ def reasons_to_refuse(file: File) -> Sequence[str]:
 
 
 def past_limit(what: str) -> BadFileError:
-    return BadFileError(f"{what}, which is the limit of `harness repair`")
+    return BadFileError(f"{what}, which is the limit for a file that the harness reads")
 
 
 _CALLS_TOO_DEEP = f"its functions call each other more than {DEEPEST_CALL} deep"

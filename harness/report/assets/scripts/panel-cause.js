@@ -22,6 +22,11 @@ function opsetText({ opset, opset_requested: requested, other_opset: isOther }) 
   return isOther ? `${opset} was written, not ${requested}. This cell is no evidence for opset ${requested}.` : opset;
 }
 
+function loss({ output, snr, largest_error: largest, top1 }) {
+  const agreement = top1 === null ? "" : `, top-1 agreement ${(100 * top1).toFixed(1)}%`;
+  return h("div", {}, `${output}: ${snr.toFixed(1)} dB, largest error ${largest.toPrecision(3)}${agreement}`);
+}
+
 export function cause(cell) {
   return {
     title: "What happened",
@@ -30,6 +35,9 @@ export function cause(cell) {
       cell.detail && h("pre", { class: "detail" }, cell.detail),
       facts([
         ["Sample", cell.sample && h("code", { title: `digest ${cell.sample.digest}` }, cell.sample.call)],
+        ["File", cell.onnx && h("code", {}, cell.onnx)],
+        ["Paired", cell.binding.length > 0 && cell.binding.map((text) => h("div", {}, text))],
+        ["Loss", cell.losses.length > 0 && cell.losses.map(loss)],
         ["Stage", cell.stage && `${cell.stage}: ${STAGES[cell.stage]}`],
         ["Known", cell.known && sentence(cell.known.reason)],
         ["Upstream", cell.known?.link && link(cell.known.link)],

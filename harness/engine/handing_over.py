@@ -1,14 +1,14 @@
-"""Writing a repaired graph where the user asked, without ever touching the original's files."""
+"""Writing a graph where the user asked, without ever touching the files that it was made from."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from harness.engine.graph import GraphFile
 from harness.errors import UsageError
 from harness.files import check_writable
-from harness.repair.pipeline import Repaired
 
 
 def sidecar_name(out: Path) -> str:
@@ -24,17 +24,16 @@ def check_destination(out: Path, sources: Iterable[Path]) -> None:
     check_writable(out, is_file=True)
 
 
-def write(repaired: Repaired, out: Path) -> list[Path]:
+def write(graph: GraphFile, out: Path, sources: Sequence[Path]) -> list[Path]:
     """Write the graph and its weights, and return their paths.
 
     All are copied before any is put in place, so a full disk changes nothing.
     """
-    graph = repaired.graph
     copies = {**{out.with_name(name): graph.path.with_name(name) for name in graph.sidecars}, out: graph.path}
     for target in copies:
-        check_destination(target, repaired.sources)
+        check_destination(target, sources)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".repair-", dir=out.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=".harness-", dir=out.parent) as folder:
         for target, source in copies.items():
             shutil.copyfile(source, Path(folder, target.name))
         for target in copies:

@@ -1,0 +1,90 @@
+"""Running a script in each torch release, and then the cells of what it exported."""
+
+import shutil
+import signal
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.auditing.cases import Script, ScriptCases
+from harness.engine.calls import call, workers
+from harness.engine.catalogue import Selection, relative
+from harness.engine.forks import can_fork
+from harness.engine.ledger import Ledger
+from harness.engine.pool import Role
+from harness.engine.releases import Release, open_release, wanted_releases
+from harness.engine.run import each_release, run_cases
+from harness.engine.session import Session
+from harness.errors import UsageError
+from harness.facts import File
+from harness.facts.auditing import LOG, ScriptCall, ScriptRun, Written
+from harness.judge.status import users_mistake
+from harness.progress import say, working
+
+TIMEOUTS = 12  # a script may take this many times --timeout
+SHOWN_LINES = 200  # of the end of what it printed
+FOLDER = "files"  # within --out
+
+
+def audit(session: Session, script: Script, ledger: Ledger) -> None:
+    """Fill the ledger. A script that exports nothing, or that fails outside an export, is one of its problems."""
+    if not can_fork():
+        raise UsageError(
+            "`harness audit` holds each model in a fork of the script, and so needs Linux. "
+            "Run the script, and then `harness check --onnx`"
+        )
+    several = len(wanted_releases(session.settings)) > 1
+    for release, _ in each_release(
+        session, Selection(()), ledger, lambda wanted: (open_release(session, wanted), None)
+    ):
+        folder, seconds = Path(tempfile.mkdtemp(dir=session.store.scratch)), TIMEOUTS * session.settings.timeout
+        started = ScriptCall(script.target, script.is_module, script.arguments, str(folder), seconds, several)
+        role = Role(release.environment, call(workers.auditing.script.run, started), folder.name, None, seconds + 60)
+        with working(f"torch {release.version}: running {script.name}"):
+            outcome = session.job(role, call(workers.auditing.script.outcome, File(script.target)))
+        printed = (folder / LOG).read_text(errors="replace").splitlines() if (folder / LOG).exists() else []
+        for text in printed[-SHOWN_LINES:]:
+            say(f"  | {text}")
+        if outcome.value is None:
+            ledger.problems.append(f"{script.name} did not run on torch {release.version}: {outcome.detail}")
+            continue
+        found = ScriptCases(session, script, role, outcome.value)
+        try:
+            ledger.problems += _problems(script, release, outcome.value, printed)
+            run_cases(session, release, found.cases(ledger.problems), ledger)
+        finally:
+            if several:
+                _set_aside(found, outcome.value.written, session.settings.out / FOLDER / f"torch-{release.version}")
+
+
+def _problems(script: Script, release: Release, run: ScriptRun, printed: Sequence[str]) -> list[str]:
+    """A failure inside an export is no problem of the run: it is that export's cell."""
+    about = f"{script.name} on torch {release.version}"
+    if run.ended_by_export or (run.exports and not run.exports[-1].returned):
+        return []
+    when = "after its last export" if run.exports else "before it exported anything"
+    if run.failure:
+        return [f"{about} failed {when}: {users_mistake(run.failure)}"]
+    if run.code is None:
+        return [f"{about} passed its deadline of {TIMEOUTS} times --timeout {when}"]
+    if run.code:
+        how = f"died of {signal.Signals(-run.code).name}" if run.code < 0 else f"exited with {run.code}"
+        return [f"{about} {how} {when}" + "".join(f". It last printed: {text}" for text in printed[-1:])]
+    unseen = "it never called torch.onnx.export. An export in another process is not seen, so audit that one"
+    return [] if run.exports else [f"{about} exported nothing: {unseen}"]
+
+
+def _set_aside(found: ScriptCases, written: Sequence[Written], folder: Path) -> None:
+    """Move a run's files out of the next one's way, and put back what they replaced."""
+    for number, file in enumerate(written):
+        path = Path(file.path)
+        inside = Path(relative(path)).parent
+        target = folder / (str(number) if ".." in inside.parts else inside)
+        for name in [path.name, *found.sidecars(path)] if path.is_file() else ():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            if (path.parent / name).exists():  # two graphs may share their weights
+                shutil.move(path.parent / name, target / name)
+        for earlier in Path(file.backup).iterdir() if file.backup else ():
+            shutil.move(earlier, path.with_name(earlier.name))
+    if folder.exists():
+        say(f"The files of this run are in {folder}.")

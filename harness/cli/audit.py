@@ -1,0 +1,38 @@
+"""harness audit"""
+
+import functools
+from typing import Any
+
+import click
+
+from harness.cli.options import cell_options
+from harness.settings import FLAGS
+
+_UNUSED = ("exporter", "export-type", "opset", "shard", "pristine")
+
+
+@click.command("audit")
+@click.argument("words", metavar="SCRIPT.py [-- ARGS]", nargs=-1)
+@click.option("-m", "module", metavar="MODULE", help="Run this module in place of a script, as `python -m` does.")
+@functools.partial(cell_options, names=tuple(name for name in FLAGS if name not in _UNUSED))
+def command(words: tuple[str, ...], module: str | None, **flags: Any) -> None:
+    """Run an export script unchanged, and judge every file that it exports.
+
+    Each call of torch.onnx.export is checked against the model as it stood then, and so is the file that
+    the script leaves behind. The script runs once for each torch, with your rights.
+    """
+    from harness.auditing.cases import script_of
+    from harness.auditing.run import audit
+    from harness.cli.finishing import finish
+    from harness.judge.advice import is_clean
+    from harness.report.output import recording
+    from harness.settings import check_defaults, read_settings
+    from harness.terminal.console import console
+    from harness.terminal.verdict import print_verdict
+
+    settings, script = read_settings(flags, check_defaults()), script_of(words, module)
+    with recording(settings) as (session, ledger):
+        audit(session, script, ledger)
+    results = ledger.results()
+    print_verdict(console(), results)
+    finish(results, settings, finding=not all(map(is_clean, results.cells)))

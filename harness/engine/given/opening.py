@@ -1,0 +1,45 @@
+"""Opening an ONNX file that the harness did not write. The file is data, and is never trusted."""
+
+from pathlib import Path
+
+from harness.engine.calls import call, workers
+from harness.engine.graph import GraphFile, read_graph, reader_role
+from harness.engine.session import Session
+from harness.errors import HarnessError, UsageError
+from harness.facts import File, Graph, Sidecar
+from harness.files import file_digest
+
+
+def open_file(session: Session, path: Path, shown: str) -> GraphFile:
+    """Raise UsageError, under the name `shown`, if the file is not ONNX, is past a limit or lacks its weights."""
+
+    def opened() -> GraphFile:
+        digest = file_digest(path)
+        refused = session.job(
+            reader_role(session), call(workers.repair.limits.reasons_to_refuse, File(str(path), digest))
+        )
+        if refused.value:
+            raise UsageError(f"{shown}: {refused.value[0]}")
+        read = refused if refused.value is None else read_graph(session, path, digest)
+        if not isinstance(read.value, Graph):
+            raise HarnessError(f"{shown} could not be read: {read.detail}")
+        sidecars = {one.location: file_digest(_checked(path.parent, one, shown)) for one in read.value.sidecars}
+        return GraphFile(path, read.value, sidecars)
+
+    status = path.stat()
+    return session.once(("opened", path, status.st_mtime_ns, status.st_size), opened)
+
+
+def _checked(folder: Path, sidecar: Sidecar, shown: str) -> Path:
+    about, path = f"{shown} keeps weights in {sidecar.location!r}", folder / sidecar.location
+    if (
+        "\0" in sidecar.location
+        or Path(sidecar.location).is_absolute()
+        or not path.resolve().is_relative_to(folder.resolve())
+    ):
+        raise UsageError(f"{about}, and external weights must lie inside the file's own folder")
+    if not path.is_file():
+        raise UsageError(f"{about}, which is missing")
+    if path.stat().st_size < sidecar.size:
+        raise UsageError(f"{about}, which is truncated")
+    return path

@@ -1,0 +1,141 @@
+"""A trial of a graph that the harness did not export."""
+
+import collections
+import re
+
+from msgspec.structs import replace
+
+from harness.engine.calls import call, workers
+from harness.engine.catalogue import GivenGraph
+from harness.engine.export import Exported
+from harness.engine.export_call import GRAPH, ExportOptions
+from harness.engine.given.opening import open_file
+from harness.engine.given.wiring import Paired, paired
+from harness.engine.graph import GraphFile, RangeWatch, surgery_role, written_graph
+from harness.engine.oracle import EagerOracle, UnjudgedError
+from harness.engine.probes.prober import Prober
+from harness.engine.trial import Trial
+from harness.errors import UsageError
+from harness.facts.probes import Axis
+from harness.judge.finding import Finding, Kind
+from harness.judge.tolerance import USUAL, Rule
+from harness.results.records import GIVEN_FILE, Cell, Loss
+from harness.results.vocabulary import Mode, Stage
+
+_QUANTISED = re.compile(r"Quantiz|QLinear|Integer|NBits|Bnb4|::Q[A-Z]")
+
+
+class GivenTrial(Trial):
+    @property
+    def given(self) -> GivenGraph:
+        assert self.case.given is not None
+        return self.case.given
+
+    def cell(self, options: ExportOptions, runtime: str, *, in_full: bool = True) -> Cell:
+        cell = replace(super().cell(options, runtime, in_full=in_full), onnx=self.given.shown)
+        if self.exported(options).graph is None:
+            return cell
+        precision = self.oracle.rule.precision
+        held = [f"the file computes in {precision}, and is held to the rule for that dtype"] if precision else []
+        return replace(cell, binding=(*self._paired().lines, *held), losses=self._losses(options, runtime))
+
+    @property
+    def oracle(self) -> EagerOracle:
+        usual = super().oracle
+
+        def ruled() -> EagerOracle:
+            rule = self._rule(usual)
+            return usual if rule == USUAL else EagerOracle(self, usual.eager, usual.folder, rule)
+
+        return self.once("oracle of the file", ruled)
+
+    def exported(self, options: ExportOptions) -> Exported:
+        return self.once(options, self._opened)
+
+    def prober(self, graph: GraphFile) -> Prober:
+        """Probe the axes that the file declares dynamic. Those to which it gives one name keep one size."""
+        assert graph.wiring is not None
+        axes, by_name, examples = [], collections.defaultdict(list), self.oracle.eager.examples
+        for wanted, at in zip(graph.facts.inputs, graph.wiring.inputs, strict=True):
+            for number in range(len(examples[0].inputs[at].shape)) if isinstance(at, int) else ():
+                if isinstance(at, int) and (wanted.shape is None or wanted.shape[number] is None):
+                    axes.append(Axis(at, number))
+                    sizes = tuple(example.inputs[at].shape[number] for example in examples)
+                    by_name[wanted.axis_names[number] if wanted.axis_names else "", sizes].append(axes[-1])
+        tied = [tuple(group) for (name, _), group in by_name.items() if name and len(group) > 1]
+        # An input that the file lacks may have any size, and may have to keep step with one that the file has.
+        sizes_of_dynamic = {(axis.axis, examples[0].inputs[axis.input].shape[axis.axis]) for axis in axes}
+        for at, tensor in enumerate(examples[0].inputs):
+            pairs = enumerate(tensor.shape) if at not in graph.wiring.inputs else ()
+            axes += [Axis(at, pair[0]) for pair in pairs if pair in sizes_of_dynamic]
+        return self.once("prober", lambda: Prober(self, self.oracle, tuple(dict.fromkeys(axes)), tied))
+
+    def mode(self, options: ExportOptions) -> Mode | None:
+        """The audit of a mode takes a second export, with other arguments."""
+        return None
+
+    @property
+    def _file(self) -> GraphFile:
+        assert self.given.path is not None
+        return open_file(self.session, self.given.path, self.given.shown)
+
+    def _paired(self) -> Paired:
+        eager, is_changed = super().oracle.eager, self.given.options.exporter == GIVEN_FILE
+        names = {wanted.name for wanted in self._file.facts.inputs}
+        told = {**{name: own for name, own in self.given.declared.items() if name in names}, **self.given.bindings}
+        return paired(self._file.facts, eager, told, as_exported=not is_changed)
+
+    def _opened(self) -> Exported:
+        given = self.given
+        made = Exported(call=given.call, notes=given.notes, failure=given.failure)
+        if given.path is None:
+            return replace(made, finding=given.finding)
+        file = self._file
+        if unusable := self._without_eager():
+            return unusable
+        if given.finding:
+            return replace(made, finding=given.finding)
+        try:
+            file = replace(file, wiring=self._paired().wiring)
+            return replace(made, graph=replace(file, ranges=self._ranges(file)))
+        except UsageError as error:
+            return Exported(finding=Finding(Kind.OUR_FAILURE, Stage.LOAD, f"{given.shown}: {error}"))
+        except UnjudgedError as error:
+            return Exported(finding=error.finding)
+
+    def _rule(self, usual: EagerOracle) -> Rule:
+        """A file is only allowed to be less exact than the model if the model itself is not."""
+        if self.given.path is None or self.given.options.exporter != GIVEN_FILE:
+            return USUAL
+        facts, example, min_snr = self._file.facts, usual.eager.examples[0], self.session.settings.min_snr
+        is_quantised = any(map(_QUANTISED.search, facts.operators))
+        if is_quantised and (
+            min_snr is not None or not (self.tolerance or next(iter(usual.answers[0].leeways())).step)
+        ):
+            return Rule("float16" if "float16" in facts.dtypes else None, is_quantised=True, min_snr=min_snr)
+        is_narrower = "float16" in facts.dtypes and all(
+            one.dtype != "float16" for one in (*example.inputs, *example.outputs)
+        )
+        return Rule("float16") if is_narrower else USUAL
+
+    def _ranges(self, file: GraphFile) -> RangeWatch | None:
+        if not self.oracle.rule.precision:
+            return None
+        watched = self.session.job(surgery_role(self.session), call(workers.ranges.watch, file.file), self.scratch)
+        graph = written_graph(self.session, watched, GRAPH)
+        if watched.value is None or graph is None:
+            raise UnjudgedError(watched)
+        return RangeWatch(replace(graph, wiring=file.wiring), watched.value)
+
+    def _losses(self, options: ExportOptions, runtime: str) -> tuple[Loss, ...]:
+        verified, graph = self.verified(options, runtime), self.exported(options).graph
+        places = graph and graph.wiring and graph.wiring.outputs
+        findings = [
+            finding
+            for result in verified.results
+            for at, finding in enumerate(result.by_output)
+            if not places or places[at] is not None
+        ]
+        findings += [one.finding for one in verified.probes.tried] if verified.probes else []
+        losses = sorted((finding.loss for finding in findings if finding.loss), key=lambda loss: -loss.snr)
+        return tuple({loss.output: loss for loss in losses}.values())[::-1]

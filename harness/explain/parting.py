@@ -1,0 +1,82 @@
+"""Where a file that the harness did not export parts from its model, and which nodes of a quantised one add noise."""
+
+from collections.abc import Sequence
+
+from harness.engine.calls import call, workers
+from harness.engine.graph import GraphFile
+from harness.engine.trial import Trial
+from harness.errors import HarnessError
+from harness.explain.blame import STRICT, Attribution
+from harness.explain.errors import needed
+from harness.explain.nodes import graph_job, inner_values
+from harness.facts import Feed, File
+from harness.facts.explain import Node, Site
+from harness.results.explanation import Place
+from harness.results.vocabulary import Party
+from harness.results.wording import listed
+
+MOST_RANKED = 10
+CLOSENESS = {None: 2e-4, "float16": 2e-2}  # of two values that are the same one, by the precision of the file
+WRONG_GRAPH = "the file computes something else than the model. Whatever exported or changed it did that"
+
+
+def first_parting(
+    trial: Trial, graph: GraphFile, example: int, verdict: Attribution
+) -> tuple[Attribution, list[Place]]:
+    """Return the place, and the verdict in its light."""
+    nodes, values = _observed(trial, graph, example)
+    saved = graph_job(trial, call(workers.explain.cuts.weights, File(str(graph.path))))
+    weights = [Feed.of(tensor, saved.folder) for tensor in needed(saved, "read the file's weights")]
+    closeness, feeds = CLOSENESS[trial.oracle.rule.precision], trial.oracle.feeds[example]
+    job = call(workers.explain.parting.first, trial.function, feeds, nodes, values, weights, closeness)
+    found = needed(trial.job(job), "compare the inner values")
+    if found.node is None and not found.operator:
+        return verdict, []
+    node = None if found.node is None else nodes[found.node]
+    if found.other_weights:
+        names = listed(found.other_weights)
+        verdict = Attribution(
+            Party.UNKNOWN,
+            f"the file holds other weights than the model, first for {names}. It may come from another checkpoint",
+        )
+        return verdict, [
+            _place(
+                node, found.site, f"the values are the model's up to here, where the file has other weights for {names}"
+            )
+        ]
+    verdict = Attribution(Party.EXPORTER, WRONG_GRAPH) if verdict.party is Party.EXPORTER else verdict
+    eager = f", where PyTorch runs {found.operator}" if found.operator else ""
+    return verdict, [
+        _place(node, found.site, f"the values are the model's up to here{eager}. The weights are not the cause")
+    ]
+
+
+def noisiest(trial: Trial, graph: GraphFile, example: int) -> list[Place]:
+    nodes, values = _observed(trial, graph, example)
+    job = call(workers.explain.parting.noise, trial.function, trial.oracle.feeds[example], nodes, values)
+    places = []
+    for added in needed(trial.job(job), "compare the inner values")[:MOST_RANKED]:
+        start = "" if added.before is None else f" from {added.before:.1f} dB"
+        places.append(
+            _place(nodes[added.node], added.site, f"the signal-to-noise ratio falls{start} to {added.after:.1f} dB")
+        )
+    return places
+
+
+def _observed(trial: Trial, graph: GraphFile, example: int) -> tuple[Sequence[Node], dict[str, Feed]]:
+    nodes = needed(graph_job(trial, call(workers.explain.cuts.outline, File(str(graph.path)))), "read the graph")
+    if values := inner_values(trial, graph, STRICT, example):
+        return nodes, values
+    raise HarnessError("the graph's inner values could not be had, since ONNX Runtime does not run it")
+
+
+def _place(node: Node | None, site: Site, detail: str) -> Place:
+    return Place(
+        operations=(node.op_type,) if node else (),
+        node=node.op_type if node else None,
+        node_name=node.name if node else "",
+        source=site.source,
+        code=site.code,
+        module=site.module,
+        detail=detail,
+    )

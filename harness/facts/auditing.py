@@ -1,0 +1,71 @@
+"""What the jobs of harness.workers.auditing are given, and what they observe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
+
+from harness.facts import Failure
+
+LOG = "output.txt"  # what the script printed, in the folder of its run
+
+
+@dataclass(frozen=True)
+class ScriptCall:
+    target: str  # a file, or the name of a module
+    is_module: bool
+    arguments: Sequence[str]
+    folder: str  # for all that is kept of the run
+    seconds: float
+    backs_up: bool  # a file that the script is about to replace is copied first
+
+
+@dataclass(frozen=True)
+class ScriptExport:
+    """One call of an exporter."""
+
+    snapshot: int  # that holds its model
+    exporter: str
+    export_type: str
+    opset: int | None
+    input_names: Sequence[str]
+    filename: str  # of the line that made it
+    line: int
+    code: str
+    destination: str | None  # None where it wrote to a stream, or returned a program
+    notes: Sequence[str] = ()
+    kept: str | None = None  # a copy of the graph as it was exported
+    failure: Failure | None = None
+    returned: bool = False  # false also if the process died in it
+
+
+@dataclass(frozen=True)
+class Written:
+    """An ONNX file that the script wrote."""
+
+    path: str
+    export: int | None  # that it descends from
+    backup: str | None = None  # the folder that holds what was there before
+
+
+@dataclass(frozen=True)
+class ScriptRun:
+    exports: Sequence[ScriptExport] = ()
+    written: Sequence[Written] = ()
+    failure: Failure | None = None  # that ended the script
+    ended_by_export: bool = False  # that failure is the last export's
+    code: int | None = 0  # its exit status. None if it passed its deadline
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One value among an export's arguments that becomes an input of the graph."""
+
+    name: str  # as the harness knows it. Empty for a tensor that it does not carry
+    parameter: str
+
+
+@dataclass(frozen=True)
+class Arguments:
+    in_order: Sequence[Argument]  # as the exporter takes them
+    parameters: Sequence[str]  # of `forward`

@@ -1,0 +1,106 @@
+"""Exporting one model in every way, and writing the best file that passes in all runtimes."""
+
+import importlib.metadata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.engine import handing_over
+from harness.engine.calls import call, workers
+from harness.engine.catalogue import select_targets
+from harness.engine.export_call import GRAPH
+from harness.engine.graph import GraphFile, surgery_role, written_graph
+from harness.engine.ledger import Ledger
+from harness.engine.releases import wanted_releases
+from harness.engine.run import run
+from harness.engine.session import Session
+from harness.engine.trial import Trial
+from harness.environments.environment import Environment
+from harness.environments.matrix import matrix
+from harness.errors import HarnessError, UsageError
+from harness.facts import File
+from harness.judge import wording
+from harness.results.records import Cell
+from harness.results.vocabulary import ExportType, Status
+from harness.settings import Settings, check_defaults, read_settings
+from harness.workarounds.finding import Finder, Proven, with_workarounds
+
+METADATA_KEY = "torch_onnx_harness"
+
+
+class Shipped(Struct, frozen=True):
+    files: Sequence[Path]  # the graph, and then any weights
+    proven: Proven
+
+
+def shipping_settings(flags: Mapping[str, Any], near: Path | None = None) -> Settings:
+    """Only a plain ONNX graph is shipped. The key `out` is the folder of a report, and without it none is written."""
+    settings = read_settings(flags, check_defaults(), near)
+    return replace(settings, export_types=(ExportType.ONNX,), shard=None, writes=flags.get("out") is not None)
+
+
+def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workarounds: bool) -> Shipped | None:
+    """Fill the ledger with the plain exports' cells. Return None, and write nothing, if no graph passes."""
+    selection, shipped = replace(select_targets([target]), only_one=True), list[Shipped]()
+    if len(wanted := wanted_releases(session.settings)) > 1 or wanted[0] in matrix().host:
+        raise UsageError("`harness export` writes one file, so give one torch, and an exporter that makes files")
+    handing_over.check_destination(out, [source.path for source in selection.sources])
+
+    def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
+        if any(cell.status is Status.HARNESS_ERROR for cell in cells):
+            return cells
+        if proven := Finder(trial, cells).best(session.settings.runtimes, mends=workarounds):
+            packed = _packed(trial, proven, handing_over.sidecar_name(out))
+            shipped.append(Shipped(handing_over.write(packed, out, [trial.case.source.path]), proven))
+        return with_workarounds(trial, cells) if workarounds and not proven else cells
+
+    run(session, selection, ledger, [follow_up])
+    return shipped[0] if shipped else None
+
+
+def _packed(trial: Trial, proven: Proven, sidecar: str) -> GraphFile:
+    """Packing changes the bytes, so the packed file is judged once more."""
+    packing = call(workers.shipping.pack, File(str(proven.graph.path)), sidecar, {METADATA_KEY: _record(trial, proven)})
+    outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
+    packed = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
+    if packed is None:
+        raise HarnessError(f"the harness could not pack the graph, so nothing was written: {outcome.detail}")
+    for cell in proven.cells:
+        finding = trial.verify(packed, cell.runtime, limits=proven.limits).finding
+        if finding.status is not Status.PASS:
+            raise HarnessError(
+                f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"
+            )
+    return packed
+
+
+def _record(trial: Trial, proven: Proven) -> str:
+    """Say what was verified, as JSON. docs/exporting.md lists its keys."""
+    first = proven.cells[0]
+    environments = {
+        cell.runtime: trial.session.constant(matrix().runtime_named(cell.runtime).environment) for cell in proven.cells
+    }
+    record = {
+        "harness": importlib.metadata.version("torch-onnx-harness"),
+        "model": f"{trial.case.source.path.name}:{trial.case.name}",
+        "torch": first.torch,
+        "exporter": first.exporter,
+        "opset": first.opset,
+        "call": first.call,
+        "changes": proven.summary,
+        "tolerance": trial.tolerance or "automatic",
+        "runtimes": {
+            cell.runtime: {
+                "packages": environment.inventory.packages,
+                "probes": cell.probes,
+                "assumptions": cell.assumptions,
+            }
+            for cell in proven.cells
+            if isinstance(environment := environments[cell.runtime], Environment)
+        },
+    }
+    return msgspec.json.encode(record).decode()

@@ -1,0 +1,31 @@
+"""What `export` says: the file that it wrote and what that passed, or why there is none."""
+
+import textwrap
+
+from rich.console import Console
+
+from harness.results.records import Results
+from harness.results.wording import listed
+from harness.shipping.run import Shipped
+from harness.terminal.console import line
+from harness.terminal.verdict import print_cells, print_passes, print_verdict
+
+
+def print_shipped(out: Console, results: Results, shipped: Shipped | None) -> None:
+    if shipped is None:
+        print_verdict(out, results)
+        line(out, "No graph passed in every runtime, so nothing was written.", "bold red")
+        return
+    cells, summary = shipped.proven.cells, shipped.proven.summary
+    print_cells(out, results.cells)
+    print_passes(out, cells)
+    first, is_assumed = cells[0], any(cell.assumptions for cell in cells)
+    line(out, f"\nIt was exported with {first.exporter} on torch {first.torch}, at opset {first.opset}:\n", "bold")
+    line(out, textwrap.indent(first.call, "    ") + "\n", "cyan")
+    if summary:
+        line(out, f"No plain export passed, so the harness had to {summary}.", "bold")
+    passed = f"It passed in {listed([cell.runtime for cell in cells])}"
+    passed += ", under the assumptions above" if is_assumed else ""
+    line(
+        out, f"Wrote {listed(list(map(str, shipped.files)))}. {passed}.", "bold yellow" if is_assumed else "bold green"
+    )

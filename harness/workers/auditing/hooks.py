@@ -1,0 +1,199 @@
+"""Standing between a script and torch's exporters. Each call goes through as it is, after a snapshot of the process."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import gc
+import importlib
+import inspect
+import linecache
+import os
+import shutil
+import socket
+import sys
+from typing import IO, Any, Callable, NamedTuple
+
+import torch
+
+from harness.facts.auditing import ScriptCall, ScriptExport
+from harness.workers import failures, server, snapshots
+from harness.workers.auditing import captured
+from harness.workers.auditing.journal import Journal
+
+MOST_SNAPSHOTS = 100
+_OLDEST_PARAMETERS = ("model", "args", "f", "export_params", "verbose", "training", "input_names")  # of torch 1.2
+_NOT_CAPTURED = "the program was changed after torch.export, so the graph is compared with it, and not with its model"
+
+
+class _Capture(NamedTuple):
+    result: Any  # holding it keeps its id its own
+    snapshot: int | None
+    model: Any
+
+
+def install(script: ScriptCall, keeper: socket.socket) -> Journal:
+    """Call this before the script runs, so that it finds the hooks however it imports an exporter."""
+    hooks = _Hooks(Journal(script), keeper)
+    for module, name, hook in (
+        ("torch.onnx", "export", hooks.export),
+        ("torch.onnx.utils", "export", hooks.export),
+        ("torch.onnx", "dynamo_export", hooks.dynamo_export),
+        ("torch.export", "export", hooks.capture),
+        ("torch.jit", "trace", hooks.trace),
+    ):
+        home = importlib.import_module(module) if hasattr(torch, module.split(".")[1]) else None
+        if hasattr(home, name):
+            setattr(home, name, hooks.around(getattr(home, name), hook))
+    if hasattr(sys, "addaudithook"):
+        sys.addaudithook(hooks.journal.heard)
+    return hooks.journal
+
+
+class _Hooks:
+    def __init__(self, journal: Journal, keeper: socket.socket) -> None:
+        self.journal, self._keeper, self._snapshots = journal, keeper, 0
+        self._captures: dict[int, _Capture] = {}
+
+    def around(self, function: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def hooked(*arguments: Any, **keywords: Any) -> Any:
+            if not self.journal.is_listening:
+                return function(*arguments, **keywords)
+            bound = inspect.signature(function).bind(*arguments, **keywords)
+            bound.apply_defaults()
+            given = dict(bound.arguments)
+            if list(given) == ["args", "kwargs"]:
+                given = dict(zip(_OLDEST_PARAMETERS, arguments), **keywords)
+            with self.journal.deaf():
+                return hook(functools.partial(function, *arguments, **keywords), given)
+
+        return hooked
+
+    def capture(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
+        """A program has frozen its model's Python already, so the model is held as it stands now."""
+        model = next(iter(given.values()))
+        snapshot = self._snapshot(captured.Call(model, given["args"], given["kwargs"] or {}, "dynamo", False))
+        program = make()
+        self._captures[id(program)] = _Capture(program, snapshot, model)
+        return program
+
+    def trace(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
+        """A trace shares the weights of its model, which is then the one to compare with."""
+        traced = make()
+        self._captures[id(traced)] = _Capture(traced, None, given["func"])
+        return traced
+
+    def dynamo_export(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
+        call = captured.Call(given["model"], given["model_args"], given["model_kwargs"], "dynamo_export", False)
+        return self._exported(make, call, {})
+
+    def export(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
+        model, arguments, keywords = given["model"], given["args"], dict(given.get("kwargs") or {})
+        exporter = "dynamo" if given.get("dynamo") or _is_program(model) else "torchscript"
+        arguments = arguments if isinstance(arguments, tuple) else (arguments,)
+        if arguments and isinstance(arguments[-1], dict) and not keywords:  # which both exporters take for keywords
+            arguments, keywords = arguments[:-1], dict(arguments[-1])
+        training = given.get("training")
+        keeps_mode = exporter == "torchscript" and getattr(training, "name", training) in ("TRAINING", "PRESERVE", True)
+        return self._exported(make, captured.Call(model, arguments, keywords, exporter, keeps_mode), given)
+
+    def _exported(self, make: Callable[[], Any], call: captured.Call, given: dict[str, Any]) -> Any:
+        capture = self._captures.get(id(call.model), _Capture(None, None, call.model))
+        notes = [_NOT_CAPTURED] if _is_program(capture.model) else []
+        if getattr(capture.model, "training", False) and (call.exporter != "torchscript" or capture.result is not None):
+            notes.append(
+                "the model was exported in training mode, and is compared in eval mode. Call model.eval() first"
+            )
+        snapshot = self._snapshot(call._replace(model=capture.model)) if capture.snapshot is None else capture.snapshot
+        target: Any = given.get("f")
+        caller = _caller()
+        destination = os.path.abspath(os.fsdecode(target)) if isinstance(target, (str, os.PathLike)) else None
+        self.journal.begin(
+            ScriptExport(
+                snapshot=snapshot,
+                exporter=call.exporter,
+                export_type=getattr(given.get("operator_export_type"), "name", "ONNX"),
+                opset=given.get("opset_version"),
+                input_names=list(given.get("input_names") or ()),
+                filename=caller.f_code.co_filename,
+                line=caller.f_lineno,
+                code=_statement(caller.f_code.co_filename, caller.f_lineno),
+                destination=destination,
+                notes=notes,
+            )
+        )
+        before = _files_beside(destination)
+        start = target.tell() if getattr(target, "seekable", bool)() else 0
+        try:
+            result = make()
+        except Exception as error:
+            self.journal.end(error=error)
+            raise
+        self.journal.end(_kept(self.journal.new_folder(), target, destination, before, start, result))
+        return result
+
+    def _snapshot(self, call: captured.Call) -> int:
+        def serve(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> None:
+            captured.hold(call)
+            torch.set_num_threads(1)  # a fork would hang in the thread pool of its parent
+            for module in ("eager", "leeway", "probes.deriving"):
+                importlib.import_module(f"harness.workers.{module}")
+            gc.freeze()
+            server.serve(requests, replies, handover, {})
+
+        if self._snapshots == MOST_SNAPSHOTS:
+            raise RuntimeError(f"`harness audit` holds at most {MOST_SNAPSHOTS} models of one script")
+        snapshots.take(self._keeper, serve)
+        self._snapshots += 1
+        return self._snapshots - 1
+
+
+def _is_program(model: Any) -> bool:
+    return type(model).__name__ == "ExportedProgram"
+
+
+def _caller() -> Any:
+    frame: Any = sys._getframe()
+    while failures.is_ours(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def _statement(filename: str, line: int) -> str:
+    lines = linecache.getlines(filename)
+    simple = [
+        node for node in ast.walk(ast.parse("".join(lines))) if isinstance(node, ast.stmt) and not hasattr(node, "body")
+    ]
+    spans = [(node.lineno, getattr(node, "end_lineno", node.lineno)) for node in simple]
+    first, last = next(((first, last) for first, last in spans if first <= line <= last), (line, line))
+    return inspect.cleandoc("\n" + "".join(lines[first - 1 : last]))
+
+
+def _files_beside(path: str | None) -> dict[str, int]:
+    """Return when each file in the folder of `path` was last changed."""
+    entries = os.scandir(os.path.dirname(path)) if path and os.path.isdir(os.path.dirname(path)) else ()
+    return {entry.path: entry.stat().st_ctime_ns for entry in entries if entry.is_file()}
+
+
+def _kept(
+    folder: str, target: Any, destination: str | None, before: dict[str, int], start: int, result: Any
+) -> str | None:
+    """Copy the graph, with any weights that were written beside it, before the script can change it."""
+    path = os.path.join(folder, os.path.basename(destination or "model.onnx"))
+    if destination:
+        for file, changed in _files_beside(destination).items():
+            if file == destination or before.get(file) != changed:
+                shutil.copy(file, folder)
+    elif hasattr(result, "save"):
+        result.save(path)
+    elif hasattr(target, "getvalue") or os.path.isfile(str(getattr(target, "name", ""))):
+        target.flush()
+        with open(path, "wb") as copy:
+            if hasattr(target, "getvalue"):
+                copy.write(target.getvalue()[start:])
+            else:
+                with open(target.name, "rb") as original:
+                    original.seek(start)
+                    shutil.copyfileobj(original, copy)
+    return path if os.path.isfile(path) else None
