@@ -80,9 +80,9 @@ def _set_aside(found: ScriptCases, written: Sequence[Written], folder: Path) -> 
         path = Path(file.path)
         inside = Path(relative(path)).parent
         target = folder / (str(number) if ".." in inside.parts else inside)
-        for name in [path.name, *found.sidecars(path)] if path.is_file() else ():
+        for name in [path.name, f"{path.name}.data", *found.sidecars(path)] if path.is_file() else ():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
-            if (path.parent / name).exists():  # two graphs may share their weights
+            if (path.parent / name).exists():  # dynamo writes a .data file even where it stays empty
                 shutil.move(path.parent / name, target / name)
         for earlier in Path(file.backup).iterdir() if file.backup else ():
             shutil.move(earlier, path.with_name(earlier.name))

@@ -44,7 +44,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
         "works": _field(cell.works for cell in cells),
         "other_opset": _field(cell.other_opset for cell in cells),
         "swept": _field(cell.swept for cell in cells),
-        "coverage": _field(tuple(coverage_lines(cell.probes)) if cell.probes else () for cell in cells),
+        "coverage": _field(tuple(coverage_lines(cell)) for cell in cells),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),

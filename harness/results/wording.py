@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harness.results.probes import Probes
 from harness.results.records import Cell, Loss
 from harness.results.vocabulary import Status
 
@@ -43,8 +42,10 @@ def common_cause(cells: Sequence[Cell]) -> str:
     return f"e.g. {detail}" if others or not cause or re.search(r"\bN\b|…", cause) else cause
 
 
-def coverage_lines(probes: Probes) -> list[str]:
+def coverage_lines(cell: Cell) -> list[str]:
     """Say how many probes passed, with which kinds of value, and the sizes that each input had."""
+    if (probes := cell.probes) is None:
+        return []
     kinds = f", with {listed(probes.values)}" if probes.values else ""
     unjudged = f". On {probes.unjudged} more, rounding or a tie decides the answer" if probes.unjudged else ""
     alike: dict[str, list[str]] = {}
@@ -53,9 +54,8 @@ def coverage_lines(probes: Probes) -> list[str]:
         alike.setdefault(f"[{', '.join(sizes)}]" if sizes else "", []).append(name)
     lines = [f"{_names(names)}: {shape}" for shape, names in alike.items() if shape]
     if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
-        lines.append(
-            "Every axis is fixed, so the graph takes no other size. An axis that differs between examples is dynamic"
-        )
+        cure = "" if cell.onnx else ". An axis that differs between examples is dynamic"
+        lines.append(f"Every axis is fixed, so the graph takes no other size{cure}")
     if probes.steps:
         lines.insert(0, f"{counted(probes.steps, 'step')} in a row, each on the graph's own outputs of the one before")
     return [f"the examples and {counted(probes.ran, 'probe')}{kinds}{unjudged}", *lines]

@@ -121,7 +121,7 @@ def _of_given_files(out: Console, cells: Sequence[Cell]) -> None:
         sorted(cells, key=lambda cell: cell.exporter == GIVEN_FILE), lambda cell: cell.exporter == GIVEN_FILE
     ):
         its = list(group)
-        name = its[0].onnx if is_file else f"The export of {its[0].onnx}"
+        name = its[0].onnx if is_file else f"{its[0].onnx}, as it was exported,"
         failed = [cell for cell in its if not is_clean(cell)]
         lines = listed(list(dict.fromkeys(one.source for cell in its for one in cell.assumptions)))
         if failed:
@@ -137,7 +137,7 @@ def _of_given_files(out: Console, cells: Sequence[Cell]) -> None:
 
 
 def _coverage(cell: Cell) -> list[str]:
-    return ["\n".join(coverage_lines(cell.probes))] if cell.probes and cell.status is Status.PASS else []
+    return ["\n".join(coverage_lines(cell))] if cell.probes and cell.status is Status.PASS else []
 
 
 def _assumed(assumption: Assumption) -> str:

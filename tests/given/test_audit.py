@@ -45,10 +45,10 @@ MANY = """
     write(layer, (x,)).save("program.onnx")
     write(Encoder(), (ids, kinds, mask), "swapped.onnx", input_names=["ids", "kinds", "mask"], **old)
     write(Encoder(), (ids, {"kinds": kinds, "mask": mask}), "keywords.onnx", input_names=["a", "b", "c"], **old)
-    write(Encoder().eval(), (ids,), "dynamo keywords.onnx", kwargs={"kinds": kinds, "mask": mask}, input_names=["a", "b", "c"])
+    keywords = {"kinds": kinds, "mask": mask}
+    write(Encoder().eval(), (ids,), "dynamo keywords.onnx", kwargs=keywords, input_names=["a", "b", "c"])
     long = torch.randn(2, 16, 4)
     write(Window(), (long,), "window.onnx", input_names=["x"], dynamic_axes={"x": [1]}, **old)
-    write(torch.jit.trace(Window(), long), (long,), "traced.onnx", input_names=["x"], dynamic_axes={"x": [1]}, **old)
     write(torch.export.export(Window(), (long,), dynamic_shapes=({1: torch.export.Dim.DYNAMIC},)), f="captured.onnx")
     with torch.no_grad():
         write(Fast(), (x,), "no_grad.onnx", **old)
@@ -82,7 +82,6 @@ def many(new_project):
         ("keywords.onnx", "torchscript", "pass", ""),
         ("dynamo keywords.onnx", "dynamo", "pass", ""),
         ("window.onnx", "torchscript", "mismatch", "wrong from 513"),
-        ("traced.onnx", "torchscript", "mismatch", "wrong from 513"),
         ("captured.onnx", "dynamo", "mismatch", "wrong from 513"),
         ("no_grad.onnx", "torchscript", "pass", ""),
         ("moved.onnx", "torchscript", "pass", ""),
@@ -95,7 +94,7 @@ def test_each_export_and_each_changed_file_is_a_case(many, case, exporter, statu
     cell = many.cell(case=case, exporter=exporter)
     assert cell["status"] == status, cell["detail"]
     assert said in cell["detail"]
-    assert (len(many.cells()), many.code) == (14, 1)
+    assert (len(many.cells()), many.code) == (13, 1)
 
 
 def test_the_script_runs_once_and_its_file_lands_where_it_put_it(project):
@@ -140,9 +139,23 @@ def test_a_script_that_fails_gets_its_cause(project, body, code, said):
     assert said in done.err + done.out
 
 
+def test_a_trace_is_compared_with_the_model_that_it_froze(project):
+    script = """
+        import torch
+
+        class Sign(torch.nn.Module):
+            def forward(self, x):
+                return x * 2 if x.sum() > 0 else x - 1
+
+        torch.onnx.export(torch.jit.trace(Sign(), torch.ones(3)), torch.ones(3), "model.onnx")
+    """
+    cell = project.harness("audit", project.write("script.py", script), "--torch", "1.12", *ORT).cell()
+    assert (cell["status"], cell["probes"]["failed"]["source"]) == ("mismatch", "script.py:6")
+
+
 def test_the_python_api_audits(project):
     project.write("script.py", PLAIN_SCRIPT)
     with project.entered():
         verdict = harness.audit("script.py", "out.onnx", torch="1.12", runtime="ort")
     assert verdict
-    assert "out.onnx passed everywhere" in str(verdict)
+    assert "out.onnx, as it was exported, passed everywhere" in str(verdict)

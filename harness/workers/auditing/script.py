@@ -89,7 +89,12 @@ def _as_main(script: ScriptCall, keeper: socket.socket) -> int:
         if not isinstance(ending.code, (int, type(None))):
             print(ending.code, file=sys.stderr)
     except BaseException as error:
-        traceback.print_exc()
+        frames = error.__traceback__
+        while frames and (
+            failures.is_ours(frames.tb_frame.f_code.co_filename) or "runpy" in frames.tb_frame.f_code.co_filename
+        ):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
         code = 1
         if journal and isinstance(error, Exception):
             journal.ended_with(error)
