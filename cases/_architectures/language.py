@@ -57,6 +57,13 @@ def llama() -> tuple[Any, ...]:
     return _decoding(_built("LlamaForCausalLM", "LlamaConfig", num_key_value_heads=2, **DECODER))
 
 
+def llama_dynamic_rope() -> tuple[Any, ...]:
+    """It computes its frequencies anew for a sequence that is longer than any before."""
+    rope = {"rope_type": "dynamic", "factor": 4.0, "rope_theta": 10000.0}
+    model = _built("LlamaForCausalLM", "LlamaConfig", max_position_embeddings=32, rope_parameters=rope, **DECODER)
+    return model, {"input_ids": _tokens(2, 6), "use_cache": False}, {"input_ids": _tokens(3, 9), "use_cache": False}
+
+
 def llama_static_cache() -> tuple[Any, ...]:
     model, *examples = _decoding(
         _built("LlamaForCausalLM", "LlamaConfig", **DECODER),
@@ -75,11 +82,10 @@ def qwen3() -> tuple[Any, ...]:
     return _decoding(_built("Qwen3ForCausalLM", "Qwen3Config", num_key_value_heads=2, head_dim=4, **DECODER))
 
 
-@harness.case()
-def mixtral() -> tuple[Any, ...]:
-    return _decoding(
-        _built("MixtralForCausalLM", "MixtralConfig", num_key_value_heads=2, num_local_experts=4, **DECODER)
-    )
+@harness.case({"experts": ["grouped_mm", "batched_mm"]})
+def mixtral(experts: str) -> tuple[Any, ...]:
+    sizes = {"num_key_value_heads": 2, "num_local_experts": 4, **DECODER}
+    return _decoding(_built("MixtralForCausalLM", "MixtralConfig", experts_implementation=experts, **sizes))
 
 
 def bert() -> tuple[Any, ...]:

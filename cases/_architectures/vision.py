@@ -88,7 +88,7 @@ def _anchors() -> Any:
     return detection.anchor_utils.AnchorGenerator(((8, 16),), ((1.0,),))
 
 
-@harness.case()
+@harness.case(bounds={"images_0": (0, 1)})
 def faster_rcnn() -> tuple[Any, ...]:
     model = detection.FasterRCNN(
         _backbone(8),
@@ -103,7 +103,10 @@ def faster_rcnn() -> tuple[Any, ...]:
     return _detecting(model)
 
 
-@harness.case()
+@harness.case(bounds={"images_0": (0, 1)})
 def retinanet() -> tuple[Any, ...]:
     options = {"min_size": SIDE, "max_size": SIDE, "score_thresh": 0.0, "detections_per_img": 10}
-    return _detecting(detection.RetinaNet(_backbone(8), 3, anchor_generator=_anchors(), **options))
+    model = detection.RetinaNet(_backbone(8), 3, anchor_generator=_anchors(), **options)
+    for weight in model.head.classification_head.parameters():  # or all scores are within rounding of each other
+        weight.data += torch.randn_like(weight) * 0.15
+    return _detecting(model)

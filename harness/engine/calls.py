@@ -37,6 +37,11 @@ if TYPE_CHECKING:
     import harness.workers.functions
     import harness.workers.graphs
     import harness.workers.leeway
+    import harness.workers.mending.calls
+    import harness.workers.mending.graphs
+    import harness.workers.mending.optimizers
+    import harness.workers.mending.places
+    import harness.workers.mending.threading_state
     import harness.workers.ortmodule
     import harness.workers.probes.deriving
     import harness.workers.ranges

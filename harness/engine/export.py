@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
 from harness.engine.export_call import GRAPH, ExportOptions, export_call, small_axis_warnings
-from harness.engine.graph import GraphFile, read_graph
+from harness.engine.graph import GraphFile, read_graph, surgery_role, written_graph
 from harness.engine.oracle import EagerOracle
 from harness.engine.subject import Subject
 from harness.facts import ExporterWarning, Failure, Layout, SizeLimit
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
+from harness.judge.messages import root_cause
 from harness.results.vocabulary import Stage
 
 
@@ -36,6 +38,19 @@ def export(subject: Subject, oracle: EagerOracle, options: ExportOptions) -> Exp
     if exported.failure and "number of output names provided" in exported.failure.chain[0].message:
         return _export(subject, oracle, options, dataclasses.replace(oracle.layout, output_names=()))
     return exported
+
+
+def amended(subject: Subject, exported: Exported, options: ExportOptions) -> Exported:
+    """Apply what comes after the export: the change to its file, and the session's options."""
+    graph, source = exported.graph, "\n\n\n".join(filter(None, (exported.call, options.epilogue)))
+    if graph and options.epilogue:
+        editing = call(workers.mending.graphs.edit, graph.file, list(graph.sidecars), options.epilogue)
+        done = subject.session.job(surgery_role(subject.session), editing, subject.scratch)
+        graph = written_graph(subject.session, done, GRAPH) if done.value == () else None
+        if graph is None:
+            said = root_cause(done.value[0]) if done.value else done.detail
+            return replace(exported, graph=None, finding=Finding(Kind.OUR_FAILURE, Stage.EXPORT, said))
+    return replace(exported, graph=graph and replace(graph, disabled=options.disabled), call=source)
 
 
 def _export(subject: Subject, oracle: EagerOracle, options: ExportOptions, layout: Layout) -> Exported:

@@ -20,6 +20,9 @@ class ExportOptions(Struct, frozen=True):
     export_type: ExportType = ExportType.ONNX
     opset: int | None = None
     prelude: str = ""  # source that changes `model` first. Eager stays that of the unchanged model
+    optimize: bool = True  # of dynamo
+    epilogue: str = ""  # source that then changes the file
+    disabled: tuple[str, ...] = ()  # the passes that ONNX Runtime's session goes without
 
     @classmethod
     def of(cls, cell: Cell) -> "ExportOptions":
@@ -109,6 +112,8 @@ def _keywords(
         keywords.append(f"operator_export_type=torch.onnx.OperatorExportTypes.{options.export_type}")
     if "dynamo" in abilities.keywords:
         keywords.append(f"dynamo={options.exporter == 'dynamo'}")
+    if not options.optimize:
+        keywords.append("optimize=False")
     if options.exporter == "dynamo" and "fallback" in abilities.keywords:
         keywords.append("fallback=False")
     return keywords

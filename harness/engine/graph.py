@@ -40,6 +40,7 @@ class GraphFile(Struct, frozen=True):
     sidecars: dict[str, str]  # the files of its external weights, and their digests
     wiring: Wiring | None = None  # None for our own exports, which have the model's names and order
     ranges: RangeWatch | None = None
+    disabled: tuple[str, ...] = ()  # the passes of its optimizer that ONNX Runtime is to go without
 
     @property
     def identity(self) -> str:
@@ -79,6 +80,8 @@ def run_graph(
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
     module = _runtime_module(session, runtime)
+    if graph.disabled and module.name == "ort":
+        module = RuntimeModule(module.name, {**module.options, "disabled": graph.disabled})
     running = call(workers.running.run, module, graph.file, examples, repeats, carried or {})
     return session.job(runtime_role(session, runtime), running)
 

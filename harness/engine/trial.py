@@ -7,10 +7,10 @@ from packaging.version import Version
 
 from harness.engine.calls import call, workers
 from harness.engine.catalogue import Case
-from harness.engine.export import Exported, export
+from harness.engine.export import Exported, amended, export
 from harness.engine.export_call import ExportOptions, dynamic_axes, unavailable
 from harness.engine.graph import GraphFile
-from harness.engine.oracle import EagerOracle, UnjudgedError
+from harness.engine.oracle import EagerOracle, Oracle, UnjudgedError
 from harness.engine.probes import summary
 from harness.engine.probes.prober import Prober, ProbeRun
 from harness.engine.probes.shrinking import shrink
@@ -26,6 +26,7 @@ from harness.facts.probes import Axis
 from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind, worst
 from harness.judge.outcome import Outcome
+from harness.judge.tolerance import Rule
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
@@ -108,6 +109,8 @@ class Trial(Subject):
         return self.once("oracle", lambda: EagerOracle(self, eager, observed.folder))
 
     def exported(self, options: ExportOptions) -> Exported:
+        if (plain := replace(options, epilogue="", disabled=())) != options:
+            return self.once(options, lambda: amended(self, self.exported(plain), options))
         return self.once(options, lambda: self._obstacle(options) or export(self, self.oracle, options))
 
     def verified(self, options: ExportOptions, runtime: str) -> Judgement:
@@ -141,6 +144,13 @@ class Trial(Subject):
         if run is None or run.failing is None:
             return None
         return self.once(("failing probe", options, runtime), lambda: summary.failure(run.prober, shrink(run)))
+
+    def failing_inputs(self, options: ExportOptions, runtime: str) -> Oracle:
+        """Return an oracle of just the example or the probe on which a cell fails."""
+        verified = self.verified(options, runtime)
+        if verified.finding.on_probe and verified.probes and verified.probes.failing:
+            return verified.probes.prober.oracle.only([verified.probes.failing.made.index])
+        return self.oracle.only([verified.finding.example])
 
     def mode(self, options: ExportOptions) -> Mode | None:
         """A host takes no export type, so it makes no promise to audit."""
@@ -210,14 +220,15 @@ class Trial(Subject):
         return notes
 
 
-class TrialOnProbe(Trial):
-    """Another trial with one of its probes as a last example, and no other probes. It shares that trial's exports."""
+class SisterTrial(Trial):
+    """It shares another trial's exports, and judges them by another rule, or with one probe as a last example."""
 
-    def __init__(self, parent: Trial, probe: ProbeFailure) -> None:
-        super().__init__(parent.session, parent.release, parent.case, as_deployed=False, probed=False)
+    def __init__(self, parent: Trial, probe: ProbeFailure | None = None, rule: Rule | None = None) -> None:
+        super().__init__(parent.session, parent.release, parent.case, as_deployed=False, probed=probe is None)
         self._parent = parent
-        self._oracle = EagerOracle(self, parent.oracle.eager, parent.oracle.folder, parent.oracle.rule)
-        self._oracle.take(probe.prober.oracle, [probe.made.index])
+        self._oracle = EagerOracle(self, parent.oracle.eager, parent.oracle.folder, rule or parent.oracle.rule)
+        if probe:
+            self._oracle.take(probe.prober.oracle, [probe.made.index])
 
     @property
     def oracle(self) -> EagerOracle:

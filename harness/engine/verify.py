@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engine import feeding
-from harness.engine.graph import GraphFile, RangeWatch, check_graph, run_graph
+from harness.engine.calls import call, workers
+from harness.engine.graph import GraphFile, RangeWatch, check_graph, reader_role, run_graph
 from harness.engine.oracle import Oracle, UnjudgedError
 from harness.engine.session import Session
 from harness.environments.matrix import matrix
@@ -119,9 +120,15 @@ def _read(
         checked = check_graph(session, graph) if status.needs_checker(run) else None
         if checked and checked.value is None:
             return status.of_ours(checked, Stage.COMPARE)
-        return status.of_run_failure(
+        found = status.of_run_failure(
             title, run, graph.facts, checked.value.failure if checked and checked.value else None
         )
+        if found.kind is not Kind.LACKS_KERNEL or not found.operators:
+            return found
+        dtypes = session.job(
+            reader_role(session), call(workers.graphs.input_dtypes, graph.file, found.operators[0])
+        ).value
+        return replace(found, got=" or ".join([dtype for dtype in dtypes or () if dtype != "float32"] or dtypes or ()))
 
     results = []
     for at, example in enumerate(examples):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from harness.facts.explain import Site
 from harness.judge.finding import MISFITS, Finding, Kind
 from harness.results.vocabulary import Mode, Party, Stage, Status
 
@@ -28,6 +29,7 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
     checker: str | None = None  # the objection of ONNX's checker: "" if it has none, None if it did not answer
     mode: Mode | None = None
     left: tuple[str, ...] = ()  # nodes outside standard ONNX
+    asked_for: Site | None = None  # where the model's own code names one of those
     rounding: bool = False  # only a tolerance that was given makes it a mismatch
 
     def said(self, witness: str) -> Status | None:
@@ -48,6 +50,7 @@ class Attribution(Struct, frozen=True):
     party: Party
     reason: str
     searchable: bool = True  # whether parts of the model can be tried for it
+    passes: tuple[str, ...] = ()  # of the optimizer
 
 
 def decide(case: CrossCheck) -> Attribution:
@@ -82,7 +85,7 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
         return Attribution(Party.EXPORTER, "the model runs in PyTorch, and the exporter makes no graph of it")
     if finding.kind in (Kind.KEEPS_STATE, Kind.OUTPUT_KEYS) or finding.attributes:
         reason = "the model itself does what no graph can: it answers otherwise from one call to the next"
-        return Attribution(Party.UNKNOWN, reason, searchable=False)
+        return Attribution(Party.MODEL, reason, searchable=False)
     if finding.kind is Kind.OVERFLOW:
         return Attribution(
             Party.UNKNOWN, f"{finding.said} needs a wider dtype than the file gives it", searchable=False
@@ -103,6 +106,11 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
 
 def _of_the_graph_itself(case: CrossCheck) -> Attribution | None:
     if case.left and case.finding.stage is Stage.LOAD:
+        if case.asked_for:
+            reason = (
+                f"its own code writes the node {', '.join(case.left)}, which only a runtime with that extension knows"
+            )
+            return Attribution(Party.MODEL, reason, searchable=False)
         if case.mode in (Mode.LEAKED, Mode.NEEDLESS_ATEN):
             return Attribution(Party.EXPORTER, f"this export type should not have left {', '.join(case.left)}")
         reason = f"this export type may leave {', '.join(case.left)}, and no runtime has to know such nodes"

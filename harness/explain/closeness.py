@@ -31,13 +31,13 @@ def same_wrong_answer(
             continue
         if (first.shape, first.dtype) != (right.shape, right.dtype):
             return True
-        apart = _gap(first, second)
-        if finding.status is Status.MISMATCH and np.isfinite(apart) and apart * NEARER < _gap(right, first):
+        apart = largest_gap(first, second)
+        if finding.status is Status.MISMATCH and np.isfinite(apart) and apart * NEARER < largest_gap(right, first):
             return True
     return False
 
 
-def _gap(one: Array, other: Array) -> float:
+def largest_gap(one: Array, other: Array) -> float:
     """Return the largest difference. It is infinite where only one array holds a NaN or an infinity."""
     largest = 0.0
     for first, second in zip(one.blocks(), other.blocks(), strict=True):

@@ -4,6 +4,7 @@ import itertools
 
 from msgspec.structs import replace
 
+from harness.engine.calls import call, workers
 from harness.engine.export_call import ExportOptions
 from harness.engine.graph import GraphFile, check_graph
 from harness.engine.trial import Trial
@@ -11,6 +12,7 @@ from harness.engine.verify import InputResult, Verification
 from harness.environments.matrix import matrix
 from harness.explain.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
 from harness.explain.closeness import same_wrong_answer
+from harness.facts.explain import Site
 from harness.judge import wording
 from harness.judge.arrays import Array
 from harness.judge.compare import compare
@@ -39,6 +41,7 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
         checker=checked and (root_cause(checked.failure) if checked.failure else ""),
         mode=trial.mode(options),
         left=(*(f"aten::{name}" for name in graph.facts.aten_ops), *graph.facts.foreign_ops),
+        asked_for=_asked_for(trial, graph),
         rounding=_is_rounding(trial, own),
     )
     small, runs = _size(trial, graph) <= SMALL, dict[str, Verification]()
@@ -59,6 +62,12 @@ def evidence(case: CrossCheck) -> tuple[str, ...]:
     if case.finding.difference and "float" in case.finding.difference.dtype:
         lines.append(f"eager with last-bit noise: rounding {'explains' if case.rounding else 'does not explain'} it")
     return tuple(lines)
+
+
+def _asked_for(trial: Trial, graph: GraphFile) -> Site | None:
+    foreign = graph.facts.foreign_ops
+    site = trial.job(call(workers.mending.places.of_vendor_node, trial.function, foreign)).value if foreign else None
+    return site if site and site.source else None
 
 
 def _said(finding: Finding) -> str:

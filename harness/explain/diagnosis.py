@@ -18,6 +18,7 @@ from harness.explain.calls import CallSearch, trial_of
 from harness.explain.cross_check import cross_check, evidence
 from harness.explain.errors import needed
 from harness.explain.nodes import NodeSearch
+from harness.explain.optimizer import faulty_passes
 from harness.explain.parting import first_parting, noisiest
 from harness.explain.program import FUNCTION
 from harness.explain.reduction import Piece, Reduction, fails_alike
@@ -33,6 +34,7 @@ from harness.repro.user_source import user_source
 from harness.results.explanation import Place
 from harness.results.probes import FailedProbe
 from harness.results.vocabulary import Party, Stage
+from harness.results.wording import listed
 
 T = TypeVar("T")
 CROPS = (4, 16, None)  # the longest axis to try a repro with, before its real size
@@ -74,6 +76,11 @@ class Diagnosis:
             return Attribution(Party.UNKNOWN, reason), (), Located(noisiest(self._trial, graph, own.example), _none, [])
         case = cross_check(self._trial, self._options, runtime)
         finding, verdict, said = case.finding, decide(case), evidence(case)
+        if verdict.party is Party.MODEL:
+            return verdict, said, Located(self._in_model(case), _none, [])
+        if verdict.party is Party.OPTIMIZER and (passes := faulty_passes(self._trial, self._options)):
+            reason = f"the same runtime gives eager's answer once its optimizer goes without {listed(passes)}"
+            verdict = replace(verdict, reason=reason, passes=passes)
         if not verdict.searchable:
             return verdict, said, None
         if verdict.party in (Party.RUNTIME, Party.OPTIMIZER):
@@ -94,6 +101,15 @@ class Diagnosis:
             revised = revise(verdict, verdicts)
             verdict, said = revised, (*said, *lines) if exporters or revised != verdict else said
         return verdict, said, self._in_calls(runtime, finding)
+
+    def _in_model(self, case: CrossCheck) -> list[Place]:
+        if case.asked_for:
+            return [replace(_place(list(case.left), case.asked_for, "the node is asked for here"), node=case.left[0])]
+        trial, places = self._trial, []
+        for attribute in case.finding.attributes[:MOST_RETRIED]:
+            site = trial.job(call(workers.mending.places.of_state, trial.function, trial.oracle.feeds, attribute)).value
+            places += [_place([], site, f"{attribute} changes here")] if site and site.source else []
+        return places
 
     def _in_file(self, finding: Finding, verdict: Attribution) -> tuple[Attribution, Located]:
         """There is no export to repeat on parts of the model, so the file's inner values are held against eager's."""
@@ -183,7 +199,7 @@ class Diagnosis:
             steps = [by_call[0].program.steps[at] for at in frozen]
             return Located([_place([step.title], step.site, taken) for step in steps], whole, notes)
         may_be_frozen = target.example or target.kind is Kind.INPUT_DROPPED
-        if may_be_frozen and (warned := _warned(self._trial.exported(self._options).warnings)):
+        if may_be_frozen and (warned := warned_places(self._trial.exported(self._options).warnings)):
             return Located(warned, whole, notes)
         by_module = attempted(lambda: search(True), notes)
         if by_module and by_module[1].found:
@@ -195,8 +211,11 @@ class Diagnosis:
                     located.places[at] = _moved(place, sites.pop())
             return located
         failure = self._trial.exported(self._options).failure
-        raised = failure.line if failure else None
-        places = [Place(operations=(), source=raised, detail="the exporter raised here")] if raised else []
+        places = (
+            [_place([], Site(failure.line, failure.code), "the exporter raised here")]
+            if failure and failure.line
+            else []
+        )
         return Located(places, whole, [*notes, "no call or submodule fails like this on its own"])
 
     def _located(
@@ -235,13 +254,16 @@ def _place(operations: list[str], site: Site, detail: str) -> Place:
     return Place(operations=names, source=site.source, code=site.code, module=site.module, detail=detail)
 
 
-def _warned(warnings: Sequence[ExporterWarning]) -> list[Place]:
+def warned_places(warnings: Sequence[ExporterWarning]) -> list[Place]:
     """Find where the tracer says that it froze a value. An eager run does not show that for a size."""
-    found = ((warning.line, re.match(r"Converting a tensor to [^.]*", warning.text)) for warning in warnings)
+    found = (
+        (warning, re.match(r"(Converting a tensor to|Using len|Iterating over)[^.]*", warning.text))
+        for warning in warnings
+    )
     return [
-        Place(operations=(), source=line, detail=f"the tracer warns: {said[0]}")
-        for line, said in found
-        if line and said
+        Place(operations=(), source=warning.line, code=warning.code, detail=f"the tracer warns: {said[0]}")
+        for warning, said in found
+        if warning.line and said
     ]
 
 

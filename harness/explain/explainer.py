@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from harness.engine.export_call import ExportOptions
-from harness.engine.trial import Trial, TrialOnProbe
+from harness.engine.trial import SisterTrial, Trial
 from harness.explain.blame import Attribution
 from harness.explain.diagnosis import Diagnosis, Located, attempted
 from harness.files import digest
@@ -34,7 +34,7 @@ class Explainer:
             probe = whole.failing_probe(options, cell.runtime)
             failing = probe and (probe.prober, probe.made.index)
             if probe and failing not in on_probes:
-                on_probes[failing] = closing.enter_context(contextlib.closing(TrialOnProbe(whole, probe)))
+                on_probes[failing] = closing.enter_context(contextlib.closing(SisterTrial(whole, probe)))
             trial = on_probes[failing]
             diagnosis = diagnoses.setdefault(
                 (options, failing), Diagnosis(trial, options, probe.finding.probe if probe else None)
@@ -78,7 +78,7 @@ class Explainer:
             if outcome.repro:
                 return outcome.repro
             problem = outcome.problem
-        if not cell.onnx or cell.blame.party in (Party.RUNTIME, Party.OPTIMIZER):
+        if cell.blame.party in (Party.RUNTIME, Party.OPTIMIZER) or not (cell.onnx or cell.blame.party is Party.MODEL):
             located.notes.append(f"no script is offered: {problem}")
         return None
 
@@ -88,7 +88,9 @@ def _with(cell: Cell, finding: Finding, verdict: Attribution, **found: Any) -> C
     first = next(iter(explanation.places), None)
     # A runtime that refuses a graph names the node, which a place among torch calls does not.
     node = (first and first.node) or (next(iter(finding.operators), None) if finding.runtime else None)
-    return replace(cell, blame=Blame(verdict.party, node, first.source if first else None), explanation=explanation)
+    return replace(
+        cell, blame=Blame(verdict.party, node, first.source if first else None, verdict.passes), explanation=explanation
+    )
 
 
 def _stem(cell: Cell) -> str:

@@ -69,7 +69,7 @@ class NodeSearch:
 
     def _right_values(self) -> dict[str, Feed]:
         """Every tensor of the failing example, from a witness. The accused never sees them exposed."""
-        example = self._case.finding.example
+        example = self._trial.oracle.feeds[self._case.finding.example]
         return inner_values(self._trial, self._graph, self._witness, example) if self._witness else {}
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
@@ -104,10 +104,10 @@ class NodeSearch:
         return result.finding if result.outputs is None else list(result.outputs)
 
 
-def inner_values(trial: Trial, graph: GraphFile, runtime: str, example: int) -> dict[str, Feed]:
+def inner_values(trial: Trial, graph: GraphFile, runtime: str, example: Sequence[Feed]) -> dict[str, Feed]:
     """Return every tensor that the graph computes on one example, and its inputs. Nothing, if the run fails."""
-    bound = bind(graph, trial.oracle.inputs, trial.oracle.feeds, trial.scratch)
-    feeds = bound if isinstance(bound, Finding) else bound.examples[example]
+    bound = bind(graph, trial.oracle.inputs, [example], trial.scratch)
+    feeds = bound if isinstance(bound, Finding) else bound.examples[0]
     if isinstance(feeds, Finding):
         return {}
     exposed = graph_job(trial, call(workers.explain.cuts.expose, File(str(graph.path))))

@@ -10,7 +10,7 @@ from harness.explain.blame import STRICT, Attribution
 from harness.explain.errors import needed
 from harness.explain.nodes import graph_job, inner_values
 from harness.facts import Feed, File
-from harness.facts.explain import Node, Site
+from harness.facts.explain import Node, Parting, Site
 from harness.results.explanation import Place
 from harness.results.vocabulary import Party
 from harness.results.wording import listed
@@ -24,12 +24,9 @@ def first_parting(
     trial: Trial, graph: GraphFile, example: int, verdict: Attribution
 ) -> tuple[Attribution, list[Place]]:
     """Return the place, and the verdict in its light."""
-    nodes, values = _observed(trial, graph, example)
     saved = graph_job(trial, call(workers.explain.cuts.weights, File(str(graph.path))))
     weights = [Feed.of(tensor, saved.folder) for tensor in needed(saved, "read the file's weights")]
-    closeness, feeds = CLOSENESS[trial.oracle.rule.precision], trial.oracle.feeds[example]
-    job = call(workers.explain.parting.first, trial.function, feeds, nodes, values, weights, closeness)
-    found = needed(trial.job(job), "compare the inner values")
+    nodes, found = parting_of(trial, graph, trial.oracle.feeds[example], weights)
     if found.node is None and not found.operator:
         return verdict, []
     node = None if found.node is None else nodes[found.node]
@@ -51,8 +48,17 @@ def first_parting(
     ]
 
 
-def noisiest(trial: Trial, graph: GraphFile, example: int) -> list[Place]:
+def parting_of(
+    trial: Trial, graph: GraphFile, example: Sequence[Feed], weights: Sequence[Feed] = ()
+) -> tuple[Sequence[Node], Parting]:
     nodes, values = _observed(trial, graph, example)
+    closeness = CLOSENESS[trial.oracle.rule.precision]
+    job = call(workers.explain.parting.first, trial.function, example, nodes, values, weights, closeness)
+    return nodes, needed(trial.job(job), "compare the inner values")
+
+
+def noisiest(trial: Trial, graph: GraphFile, example: int) -> list[Place]:
+    nodes, values = _observed(trial, graph, trial.oracle.feeds[example])
     job = call(workers.explain.parting.noise, trial.function, trial.oracle.feeds[example], nodes, values)
     places = []
     for added in needed(trial.job(job), "compare the inner values")[:MOST_RANKED]:
@@ -63,7 +69,7 @@ def noisiest(trial: Trial, graph: GraphFile, example: int) -> list[Place]:
     return places
 
 
-def _observed(trial: Trial, graph: GraphFile, example: int) -> tuple[Sequence[Node], dict[str, Feed]]:
+def _observed(trial: Trial, graph: GraphFile, example: Sequence[Feed]) -> tuple[Sequence[Node], dict[str, Feed]]:
     nodes = needed(graph_job(trial, call(workers.explain.cuts.outline, File(str(graph.path)))), "read the graph")
     if values := inner_values(trial, graph, STRICT, example):
         return nodes, values

@@ -99,6 +99,7 @@ class Failure:
 
     chain: Sequence[Link]
     line: str | None = None  # the user's, as "file.py:LINE"
+    code: str = ""  # the text of that line
 
 
 @dataclass(frozen=True)
@@ -284,6 +285,7 @@ class ExporterWarning:
     text: str
     category: str = ""  # empty for a line of the exporter's log
     line: str | None = None  # the user's, as "file.py:LINE"
+    code: str = ""  # the text of that line
 
     def __str__(self) -> str:
         place = f" ({self.line})" if self.line else ""
@@ -347,6 +349,8 @@ class Checked:
 class Lack:
     what: str
     is_operator: bool  # the runtime does not know it at all, whatever its inputs and attributes
+    is_kernel: bool = False  # it knows the operator, but not for this dtype or at this opset
+    is_version: bool = False  # of the file's opset or IR
 
 
 @dataclass(frozen=True)
@@ -369,6 +373,7 @@ class Run:
     loaded: bool = True  # false if it failed before the graph was loaded
     lacks: Lack | None = None
     repeated: Repeated | None = None
+    operator: str = ""  # at which it failed, where its error does not say
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,8 @@ class Parting:
     operator: str  # eager's, at the same place
     site: Site
     other_weights: Sequence[str]  # that this operator reads, and for which the file holds other values
+    calls: Sequence[str] = ()  # the torch functions whose results are wrong, in order
+    right: int = 0  # how many of eager's results are right
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Derived:
 
     probes: Sequence[Probe]
     decisions: Sequence[Decision]  # on the first example, that other inputs could turn
-    turned_by_examples: Sequence[str]  # the keys of decisions
+    turned_by_examples: Sequence[Decision]
     movable: Sequence[Resize]  # each group of axes that eager lets change, at its size in the example
     example: int  # from which the probes were made
     hung: Sequence[Recipe]

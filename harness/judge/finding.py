@@ -36,6 +36,9 @@ class Kind(enum.Enum):
     LACKS_ATEN = enum.auto()
     LACKS_FUNCTIONS = enum.auto()
     LACKS_FEATURE = enum.auto()
+    LACKS_KERNEL = enum.auto()
+    LACKS_OLD_OPSET = enum.auto()
+    LACKS_VERSION = enum.auto()
     NO_NODE_TAKEN = enum.auto()
     INVALID_GRAPH = enum.auto()
     CANNOT_LOAD = enum.auto()
@@ -79,6 +82,9 @@ _KINDS = {
         Kind.LACKS_ATEN,
         Kind.LACKS_FUNCTIONS,
         Kind.LACKS_FEATURE,
+        Kind.LACKS_KERNEL,
+        Kind.LACKS_OLD_OPSET,
+        Kind.LACKS_VERSION,
         Kind.NO_NODE_TAKEN,
     ),
     Status.INVALID_GRAPH: (Kind.INVALID_GRAPH,),
@@ -136,6 +142,7 @@ class Finding(Struct, frozen=True):
     placement: Placement | None = None
     probe: FailedProbe | None = None
     loss: Loss | None = None
+    node: str = ""  # the operator at which a runtime failed without naming it
 
     @property
     def status(self) -> Status:

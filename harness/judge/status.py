@@ -13,6 +13,7 @@ from harness.judge.outcome import End, Outcome
 from harness.results.records import Placement
 from harness.results.vocabulary import Stage
 
+OLDEST_OPSET = 7  # for which ONNX Runtime has kernels
 _ENDINGS = {End.CRASH: Kind.CRASH, End.MEMORY: Kind.OUT_OF_MEMORY, End.TIMEOUT: Kind.TIMEOUT}
 
 
@@ -74,12 +75,22 @@ def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None
         Stage.RUN if run.loaded else Stage.LOAD,
         said,
         runtime=title,
-        operators=tuple(filter(held.__contains__, words)),
+        operators=tuple(filter(held.__contains__, words)) or tuple(filter(None, [run.operator])),
+        node="" if run.operator in words else run.operator,
     )
     if run.lacks and not words.keys().isdisjoint(graph.functions):
         return replace(found, kind=Kind.LACKS_FUNCTIONS)
     if run.lacks and not words.keys().isdisjoint(("ATen", *graph.aten_ops)):
         return replace(found, kind=Kind.LACKS_ATEN, got=", ".join(graph.aten_ops))
+    if run.lacks and run.lacks.is_kernel:
+        is_old = graph.opset is not None and graph.opset < OLDEST_OPSET
+        return (
+            replace(found, kind=Kind.LACKS_OLD_OPSET, got=str(graph.opset))
+            if is_old
+            else replace(found, kind=Kind.LACKS_KERNEL)
+        )
+    if run.lacks and run.lacks.is_version:
+        return replace(found, kind=Kind.LACKS_VERSION)
     if run.lacks:
         return replace(found, kind=Kind.LACKS_OPERATOR if run.lacks.is_operator else Kind.LACKS_FEATURE)
     if objection:

@@ -32,6 +32,15 @@ _SENTENCES = {
     Kind.LACKS_ATEN: ("{runtime} lacks {said}; the graph holds {got}", "{runtime} lacks ATen nodes"),
     Kind.LACKS_FUNCTIONS: ("{runtime} lacks {said}, which the graph defines", "{runtime} lacks local functions"),
     Kind.LACKS_FEATURE: ("{runtime} lacks {said}", "<{runtime} lacks {said}>"),
+    Kind.LACKS_KERNEL: ("{runtime} lacks a kernel for {kernel}", "<{runtime} lacks {said}>"),
+    Kind.LACKS_OLD_OPSET: (
+        "the graph has opset {got}, and {runtime} lacks {operators} before opset 7. `harness repair` converts it",
+        "<{runtime} lacks {said}>",
+    ),
+    Kind.LACKS_VERSION: (
+        "{runtime} lacks {said}, which is newer than it. `harness repair` converts the file",
+        "<{runtime} lacks {said}>",
+    ),
     Kind.NO_NODE_TAKEN: ("", "{said} took no node"),
     Kind.INVALID_GRAPH: ("{runtime} refuses the graph: {said}. So does ONNX's checker: {checker}", "<{checker}>"),
     Kind.CANNOT_LOAD: ("{runtime} could not load the graph: {said}", "<{runtime}: {said}>"),
@@ -112,6 +121,8 @@ _SENTENCES = {
 def detail(finding: Finding) -> str:
     """Say in one line what is wrong, with everything that is particular to the cell."""
     sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding))]
+    if finding.node:
+        sentences[0] = f"{sentences[0].rstrip('.')}, at a {finding.node} node"
     if probe := finding.probe:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
         sentences = [f"{probe.description}{line}; {sentences[0]}"]
@@ -148,6 +159,9 @@ def _words(finding: Finding) -> dict[str, object]:
         "operators": ", ".join(finding.operators),
         "inputs": listed(finding.inputs),
         "attributes": _attributes(finding),
+        "kernel": f"{listed(finding.operators)} in {finding.got}"
+        if finding.got
+        else finding.said.removeprefix("a kernel for "),
         "loss": finding.loss and loss_figures(finding.loss),
         "share": _share(finding),
         "differing": differing(finding),

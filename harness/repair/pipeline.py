@@ -1,6 +1,7 @@
 """One repair: run the original, translate each group of nodes, splice the translations in, and prove the whole."""
 
 import collections
+import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from harness.facts import Feed, File, Noise, Spread
 from harness.facts.repair import GraphChange, Survey
 from harness.files import file_digest
 from harness.judge import wording
-from harness.judge.finding import Finding
+from harness.judge.finding import Finding, Kind
 from harness.judge.mode import is_standard
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
@@ -24,6 +25,7 @@ from harness.repair.translating import NoReplacement, Replacement, Translator
 from harness.results.vocabulary import Status
 
 DRAFT, REPAIRED = "draft.onnx", "repaired.onnx"
+NEWER_OPSETS = (13, 17)  # that an older graph is converted to, if a runtime fails on it
 FAITHFUL_RUNTIME = "ort-noopt"  # ONNX's reference evaluator is wrong on some pooling, and this is not
 
 
@@ -125,6 +127,7 @@ class _Repair:
             by_rule = _updated(attempt.replacements, self._choose(translators, [first], by_rule=True))
             if by_rule != attempt.replacements:
                 attempt = min(attempt, self._attempt(by_rule), key=_failure_count)
+        attempt = self._in_other_version(attempt)
         if not attempt.failures:
             return attempt
         lines = [
@@ -137,6 +140,19 @@ class _Repair:
             lines.append(f"It passed in {passed}. If that is enough, add --runtime {passed}")
         raise NoRepairError(*lines)
 
+    def _in_other_version(self, attempt: _Attempt) -> _Attempt:
+        """Raise an old opset. Lower the IR version, and then the opset, while a runtime is older than the file."""
+        opset, refusals = self._survey.opset, list(attempt.failures.values())
+        is_too_new = any(found.kind is Kind.LACKS_VERSION for found in refusals)
+        newer = [target for target in NEWER_OPSETS if target > opset and opset < NEWER_OPSETS[0]]
+        for target in range(opset, NEWER_OPSETS[0] - 1, -1) if is_too_new else newer if refusals else ():
+            with contextlib.suppress(NoRepairError):
+                if not (converted := self._attempt(attempt.replacements, target)).failures:
+                    return converted
+                if is_too_new and all(found.kind is not Kind.LACKS_VERSION for found in converted.failures.values()):
+                    return converted
+        return attempt
+
     def _choose(
         self, translators: Sequence[Translator], runtimes: Sequence[str], by_rule: bool = False
     ) -> list[Replacement | NoReplacement]:
@@ -146,11 +162,11 @@ class _Repair:
             found.append(translator.choose(runtimes, by_rule))
         return found
 
-    def _attempt(self, replacements: list[Replacement]) -> _Attempt:
+    def _attempt(self, replacements: list[Replacement], opset: int | None = None) -> _Attempt:
         """Assemble the whole graph and run it in each runtime. Constants are folded only if a runtime needs that."""
         attempts = []
         for fold in (False, True):
-            graph, changes = self._assemble(replacements, fold)
+            graph, changes = self._assemble(replacements, fold, opset)
             failures = {}
             for runtime in self._request.runtimes:
                 self._note(f"proving it in {runtime}")
@@ -158,17 +174,19 @@ class _Repair:
                 if finding.status is not Status.PASS:
                     failures[runtime] = finding
             attempts.append(_Attempt(replacements, graph, changes, failures))
-            if not failures:
+            if all(found.kind is Kind.LACKS_VERSION for found in failures.values()):
                 break
         return min(reversed(attempts), key=_failure_count)
 
-    def _assemble(self, replacements: Sequence[Replacement], fold: bool) -> tuple[GraphFile, tuple[GraphChange, ...]]:
+    def _assemble(
+        self, replacements: Sequence[Replacement], fold: bool, opset: int | None
+    ) -> tuple[GraphFile, tuple[GraphChange, ...]]:
         survey, sidecar = self._survey, self._request.sidecar
         draft = File(str(self._surveyed.folder / DRAFT), self._surveyed.files[DRAFT])
         pairs = zip(survey.groups, replacements, strict=True)
         translations = {group.name: replacement.graph.file for group, replacement in pairs}
         assemble = workers.repair.assembly.assemble
-        done = self._jobs.run(call(assemble, draft, self._file, translations, survey.opset, sidecar, fold))
+        done = self._jobs.run(call(assemble, draft, self._file, translations, survey.opset, sidecar, fold, opset))
         if done.value is None or done.value.graph is None:
             raise NoRepairError(done.value.obstacle if done.value else f"it cannot be rewritten: {done.detail}")
         sidecars = {name: digest for name, digest in done.files.items() if name != REPAIRED}

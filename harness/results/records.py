@@ -74,12 +74,13 @@ class Known(Struct, frozen=True):
     link: str | None = None
 
 
-class Blame(Struct, frozen=True):
+class Blame(Struct, frozen=True, omit_defaults=True):
     """Whose fault a failure is, and where it enters."""
 
     party: Party
     node: str | None
     source: str | None
+    passes: tuple[str, ...] = ()  # of the optimizer, without which the answer is right
 
 
 class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -115,6 +116,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     sample: Sample | None = None
     probes: Probes | None = None
     assumptions: tuple[Assumption, ...] = ()
+    suggestion: str = ""  # the usual cure of a fault that no workaround mends. It was not run
     onnx: str = ""  # the file that was judged, if the harness did not export it
     binding: tuple[str, ...] = ()  # how that file's inputs and outputs were paired with the model's
     losses: tuple[Loss, ...] = ()  # for each float output of a quantised file, on the input where it is noisiest

@@ -78,4 +78,5 @@ class Party(Word):
     EXPORTER = "exporter"
     OPTIMIZER = "optimizer"
     RUNTIME = "runtime"
+    MODEL = "model"
     UNKNOWN = "unknown"

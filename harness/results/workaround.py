@@ -11,6 +11,10 @@ class Remedy(Word):
 
     SETTINGS = "settings"  # the export type, the opset or the exporter
     MODULE = "module"
+    CALL = "call"  # a torch call is swapped for an equivalent
+    GRAPH = "graph"  # nodes of the file are rewritten
+    SESSION = "session"  # an option of the runtime, which is no property of the file
+    STATE = "state"  # it becomes inputs and outputs
     REPAIR = "repair"
     RELEASE = "release"
 

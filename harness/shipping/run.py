@@ -54,7 +54,7 @@ def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workaround
         if any(cell.status is Status.HARNESS_ERROR for cell in cells):
             return cells
         if proven := Finder(trial, cells).best(session.settings.runtimes, mends=workarounds):
-            packed = _packed(trial, proven, handing_over.sidecar_name(out))
+            packed = _packed(proven, handing_over.sidecar_name(out))
             shipped.append(Shipped(handing_over.write(packed, out, [trial.case.source.path]), proven))
         return with_workarounds(trial, cells) if workarounds and not proven else cells
 
@@ -62,15 +62,19 @@ def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workaround
     return shipped[0] if shipped else None
 
 
-def _packed(trial: Trial, proven: Proven, sidecar: str) -> GraphFile:
+def _packed(proven: Proven, sidecar: str) -> GraphFile:
     """Packing changes the bytes, so the packed file is judged once more."""
-    packing = call(workers.shipping.pack, File(str(proven.graph.path)), sidecar, {METADATA_KEY: _record(trial, proven)})
+    trial, exported = proven.trial, proven.trial.exported(proven.options)
+    assert exported.graph is not None
+    packing = call(
+        workers.shipping.pack, File(str(exported.graph.path)), sidecar, {METADATA_KEY: _record(trial, proven)}
+    )
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
     packed = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
     if packed is None:
         raise HarnessError(f"the harness could not pack the graph, so nothing was written: {outcome.detail}")
     for cell in proven.cells:
-        finding = trial.verify(packed, cell.runtime, limits=proven.limits).finding
+        finding = trial.verify(packed, cell.runtime, limits=exported.limits).finding
         if finding.status is not Status.PASS:
             raise HarnessError(
                 f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"
@@ -86,7 +90,7 @@ def _record(trial: Trial, proven: Proven) -> str:
     }
     record = {
         "harness": importlib.metadata.version("torch-onnx-harness"),
-        "model": f"{trial.case.source.path.name}:{trial.case.name}",
+        "model": f"{Path(trial.case.source.file).name}:{trial.case.name}",
         "torch": first.torch,
         "exporter": first.exporter,
         "opset": first.opset,

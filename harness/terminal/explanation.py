@@ -16,6 +16,7 @@ _PARTIES = {
     Party.EXPORTER: "The exporter is at fault",
     Party.OPTIMIZER: "The runtime's optimizer is at fault",
     Party.RUNTIME: "The runtime is at fault",
+    Party.MODEL: "The model itself asks for it",
     Party.UNKNOWN: "Unknown",
 }
 

@@ -40,6 +40,7 @@ def print_verdict(out: Console, results: Results) -> None:
             _of_given_files(out, cells)
         else:
             _workarounds(out, cells, _advice(out, cells))
+        _grouped(out, "The usual cure, which was not run:", cells, lambda cell: filter(None, [cell.suggestion]))
         line(out)
 
 

@@ -1,5 +1,7 @@
 """Trying workarounds for the failing cells of one case. Its Trial shares exports and runs between them."""
 
+import contextlib
+import itertools
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -10,21 +12,27 @@ from harness.engine.calls import call, workers
 from harness.engine.export_call import GRAPH, ExportOptions
 from harness.engine.graph import GraphFile
 from harness.engine.once import Once
-from harness.engine.trial import Trial
+from harness.engine.trial import SisterTrial, Trial
 from harness.environments.build import is_built
 from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
-from harness.facts import SizeLimit
+from harness.explain.closeness import largest_gap
 from harness.judge.advice import safe_ways
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
+from harness.judge.tolerance import Rule
 from harness.progress import say
 from harness.repair.errors import NoRepairError
 from harness.repair.jobs import RepairJobs
 from harness.repair.pipeline import REPAIRED, RepairRequest, repair
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
+from harness.results.wording import listed
 from harness.results.workaround import Remedy, Workaround
+from harness.workarounds import state
+from harness.workarounds.fix import IN_FLOAT32, Fix
+from harness.workarounds.frozen import frozen_line
+from harness.workarounds.mending import Mender
 from harness.workarounds.modules import Swap, swaps
 from harness.workarounds.settings import alternatives, differences
 
@@ -46,9 +54,9 @@ def with_workarounds(trial: Trial, cells: list[Cell]) -> list[Cell]:
 class Proven(Struct, frozen=True):
     """One graph that passed in each of some runtimes."""
 
-    graph: GraphFile
+    trial: Trial
+    options: ExportOptions
     cells: Sequence[Cell]
-    limits: Sequence[SizeLimit] = ()
     summary: str = ""  # what it took, beyond a plain export
 
 
@@ -59,28 +67,96 @@ class Finder:
         self._tried = {(ExportOptions.of(cell), cell.runtime): cell for cell in cells}
 
     def advise(self, cell: Cell) -> Cell:
-        if not needs_workaround(cell) or self._trial.release.host or self._finding(cell).attributes:
+        if not needs_workaround(cell) or self._trial.release.host:
             return cell
-        options = self._other_options(cell)
-        found: list[Workaround] = []
-        # Not everyone is free to change exporter, so a way to keep it is offered too, and first.
-        if options is None or options.exporter != cell.exporter:
-            found += filter(None, [next(self._other_modules(cell), None)])
-        if options:
+        if self._finding(cell).attributes:
+            threaded = self._with_state(_plain(cell), [cell.runtime], self._finding(cell).attributes)
+            return replace(
+                cell, workarounds=(_offered(Remedy.STATE, threaded.summary, threaded.cells[0]),) if threaded else ()
+            )
+        frozen = frozen_line(self._trial, cell)
+        options = self._other_options(cell, keeps_exporter=True)
+        found = [] if options or frozen else list(itertools.islice(self._other_modules(cell), 1)) or self._mended(cell)
+        # Not everyone is free to change exporter, so that comes after a way to keep it.
+        if options := options or self._other_options(cell, keeps_exporter=False):
             found.append(
                 _offered(Remedy.SETTINGS, f"use {differences(cell, options)}", self._cell(options, cell.runtime))
             )
         if not found:
-            found += filter(None, [next(self._repairs(cell), None)])
-        return replace(cell, workarounds=tuple(found))
+            found += itertools.islice(self._repairs(cell), 1)
+        return replace(cell, workarounds=tuple(found), suggestion=frozen or "")
 
     def best(self, runtimes: Sequence[str], *, mends: bool) -> Proven | None:
         """Return the graph to ship. Unless it `mends`, only the cells that have run are considered."""
-        for way in safe_ways(list(self._tried.values()))[:1]:
-            exported = self._trial.exported(ExportOptions.of(way.cells[0]))
-            assert exported.graph is not None
-            return Proven(exported.graph, way.cells, exported.limits)
+        cells = list(self._tried.values())
+        for way in safe_ways(cells)[:1]:
+            return Proven(self._trial, ExportOptions.of(way.cells[0]), way.cells)
+        failing = sorted(filter(needs_workaround, cells), key=lambda cell: cell.exporter != "dynamo")
+        for plain, cell in {_plain(cell): cell for cell in failing}.items() if mends else ():
+            if proven := self._mended_everywhere(plain, cell, runtimes):
+                return proven
         return None
+
+    def _mended_everywhere(self, plain: ExportOptions, cell: Cell, runtimes: Sequence[str]) -> Proven | None:
+        if attributes := self._finding(cell).attributes:
+            return self._with_state(plain, runtimes, attributes)
+        if frozen_line(self._trial, cell):
+            return None
+        # An exporter and an opset that the user asked for are kept.
+        others = [] if cell.opset_requested else alternatives(cell, self._trial.release.abilities, [])
+        candidates = {
+            options: f"use {differences(cell, options)}" for options in others if options.exporter == cell.exporter
+        }
+        candidates |= {replace(plain, prelude=swap.source): swap.summary for swap in self._once("swaps", self._swaps)}
+        for options, summary in candidates.items():
+            if proven := self._proven(options, runtimes, summary):
+                return proven
+        fix = Mender(self._trial, runtimes, by_session=False).mend(plain)
+        return self._proven(fix.options, runtimes, fix.summary) if fix else None
+
+    def _proven(self, options: ExportOptions, runtimes: Sequence[str], summary: str) -> Proven | None:
+        if not all(self._cell(options, runtime).works for runtime in runtimes):
+            return None
+        return Proven(self._trial, options, [self._cell(options, runtime) for runtime in runtimes], summary)
+
+    def _mended(self, cell: Cell) -> list[Workaround]:
+        """Where a session's option is the fix, one that needs no such option is offered too."""
+        found: list[Workaround] = []
+        for by_session in (True, False):
+            mender = Mender(self._trial, [cell.runtime], by_session=by_session)
+            fix = mender.mend(_plain(cell))
+            if fix and fix.summary and (passed := self._cell(fix.options, cell.runtime)).works:
+                offered = _offered(fix.kind, _also(fix.summary, cell, fix.base), passed)
+                found.append(replace(offered, call=offered.call + fix.session))
+            if not (fix and fix.disabled):
+                return found or self._in_float32(cell, mender.stuck)
+        return found
+
+    def _in_float32(self, cell: Cell, stuck: Fix | None) -> list[Workaround]:
+        """Offer float32 in place of float64, judged as float32 is, with the error that it costs."""
+        if stuck is None or all(edit.function != IN_FLOAT32 for edit in stuck.edits):
+            return []
+        with contextlib.closing(SisterTrial(self._trial, rule=Rule("float32"))) as trial:
+            if not (passed := trial.cell(stuck.options, cell.runtime, in_full=False)).works:
+                return []
+            results = trial.verified(stuck.options, cell.runtime).results
+            pairs = [
+                pair
+                for answer, result in zip(trial.oracle.answers, results, strict=True)
+                for pair in zip(answer.outputs, result.outputs or (), strict=True)
+            ]
+            error = max(largest_gap(*pair) for pair in pairs)
+        cost = f"which costs an error of up to {error:.2g} on the examples. Accept that with --atol or --rtol"
+        return [_offered(Remedy.GRAPH, f"{_also(stuck.summary, cell, stuck.base)}, {cost}", passed)]
+
+    def _with_state(self, options: ExportOptions, runtimes: Sequence[str], attributes: Sequence[str]) -> Proven | None:
+        prelude = state.prelude_of(self._trial, attributes)
+        trial = self._once(prelude, lambda: state.threaded_trial(self._trial, prelude)) if prelude else None
+        cells = [trial.cell(options, runtime, in_full=False) for runtime in runtimes] if trial else []
+        if not (trial and prelude and all(cell.works and cell.probes and cell.probes.steps > 1 for cell in cells)):
+            return None
+        summary = f"export {listed(attributes)} as inputs and outputs, and feed each call the last one's state"
+        return Proven(trial, options, [replace(cell, call=prelude + cell.call) for cell in cells], summary)
 
     def _finding(self, cell: Cell) -> Finding:
         return self._trial.verified(ExportOptions.of(cell), cell.runtime).finding
@@ -90,17 +166,17 @@ class Finder:
             self._tried[options, runtime] = self._trial.cell(options, runtime, in_full=False)
         return self._tried[options, runtime]
 
-    def _other_options(self, cell: Cell) -> ExportOptions | None:
+    def _other_options(self, cell: Cell, *, keeps_exporter: bool) -> ExportOptions | None:
         working = [
             options
             for (options, runtime), tried in self._tried.items()
             if runtime == cell.runtime
             and tried.works
-            and options.export_type is ExportType.ONNX
-            and not options.prelude
+            and options == ExportOptions(options.exporter, ExportType.ONNX, options.opset)
         ]
         candidates = alternatives(cell, self._trial.release.abilities, working)
-        return next((each for each in candidates if self._cell(each, cell.runtime).works), None)
+        wanted = [options for options in candidates if (options.exporter == cell.exporter) == keeps_exporter]
+        return next((options for options in wanted if self._cell(options, cell.runtime).works), None)
 
     def _other_modules(self, cell: Cell) -> Iterator[Workaround]:
         for swap in self._once("swaps", self._swaps):
@@ -144,6 +220,10 @@ class Finder:
             if session.once("can repair", _can_repair)
             else None
         )
+
+
+def _plain(cell: Cell) -> ExportOptions:
+    return ExportOptions(cell.exporter, ExportType.ONNX, cell.opset_requested)
 
 
 def _offered(kind: Remedy, summary: str, passed: Cell) -> Workaround:

@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import importlib.util
 import inspect
+import linecache
 import logging
 import os
 import re
@@ -167,15 +168,15 @@ def exporter_warnings() -> Iterator[list[ExporterWarning]]:
     """What the exporter says about this model, as warnings or in its log."""
     found: list[ExporterWarning] = []
 
-    def note(text: str, category: str = "", line: str | None = None) -> None:
-        warning = ExporterWarning(" ".join(failures.clean(text).split())[:400], category, line)
+    def note(text: str, category: str = "", line: str | None = None, code: str = "") -> None:
+        warning = ExporterWarning(" ".join(failures.clean(text).split())[:400], category, line, code)
         if warning not in found and len(found) < MOST_WARNINGS and not _ABOUT_OUR_CALL.search(text):
             found.append(warning)
 
     def show(message: Any, category: type, filename: str, lineno: int, *_: Any) -> None:
         if not issubclass(category, _ABOUT_THE_LIBRARY):
             line = f"{os.path.basename(filename)}:{lineno}" if failures.is_users(filename) else None
-            note(str(message), category.__name__, line)
+            note(str(message), category.__name__, line, linecache.getline(filename, lineno).strip() if line else "")
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

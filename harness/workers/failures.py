@@ -78,7 +78,8 @@ def observed(error: Exception) -> Failure:
     if out_of_memory(error):
         raise error
     found = tuple(Link(type(link).__name__, clean(str(link)), link.__cause__ is not None) for link in links)
-    return Failure(found, user_line(error))
+    frame = _user_frame(error)
+    return Failure(found, user_line(error), (frame and frame.line) or "")
 
 
 def observed_in_library(error: Exception) -> Failure:
@@ -101,11 +102,13 @@ def user_line(error: BaseException) -> str | None:
     """The innermost line of the user's code on the way to the failure, as "file.py:LINE"."""
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return f"{os.path.basename(error.filename)}:{error.lineno}"
-    for link in chain(error):
-        frames = [frame for frame in traceback.extract_tb(link.__traceback__) if is_users(frame.filename)]
-        if frames:
-            return f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}"
-    return None
+    frame = _user_frame(error)
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}" if frame else None
+
+
+def _user_frame(error: BaseException) -> traceback.FrameSummary | None:
+    stacks = (reversed(traceback.extract_tb(link.__traceback__)) for link in chain(error))
+    return next((frame for stack in stacks for frame in stack if is_users(frame.filename)), None)
 
 
 def at_line(error: BaseException) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import hashlib
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Sequence
 
 import onnx
 
@@ -149,3 +149,18 @@ def _forget_notes(message: Any) -> None:
                 _forget_notes(inner)
         elif field.name in ("graph", "g") and message.HasField(field.name):
             _forget_notes(getattr(message, field.name))
+
+
+def input_dtypes(file: File, operator: str) -> Sequence[str]:
+    """The job that lists the dtypes of the first inputs of the nodes of one type."""
+    model = onnx.shape_inference.infer_shapes(onnx.load(file.path, format="protobuf", load_external_data=False))
+    values = (*model.graph.input, *model.graph.value_info, *model.graph.output)
+    numbers = {value.name: value.type.tensor_type.elem_type for value in values}
+    numbers.update({weight.name: weight.data_type for weight in model.graph.initializer})
+    # The first input of Where is its condition, whatever it chooses between.
+    found = {
+        numbers.get(node.input[operator == "Where"])
+        for node in model.graph.node
+        if node.op_type == operator and node.input
+    }
+    return sorted(onnx.helper.tensor_dtype_to_np_dtype(number).name for number in found if number)

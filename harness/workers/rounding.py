@@ -12,8 +12,8 @@ far that can move each element of each output, whatever its neighbours do. The n
 - One that interpolates also gets the noise of a rounded position.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
-For a file that computes in float16, the noise is that dtype's, and every operand gets it too, since the file has
-rounded its inputs and weights.
+For a file that computes in a narrower dtype than its model, the noise is that dtype's. Every operand gets it too,
+since the file has rounded its inputs and weights.
 """
 
 from __future__ import annotations
@@ -54,7 +54,6 @@ _ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
     (re.compile(r"upsample_.*(linear|cubic).*|grid_sampler.*"), lambda x, y: _across_a_rounded_position(x, y)),
 )
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
-_SMALLEST_HALF = 2.0**-24
 _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
 
 
@@ -97,7 +96,7 @@ class Rounding:
             values = _array(tensor)
             with np.errstate(over="ignore"):
                 is_rounded = values.astype(self._precision) != values
-            step = np.abs(values) * self._amplitude(tensor) / 2 + _SMALLEST_HALF
+            step = np.abs(values) * self._amplitude(tensor) / 2 + np.nextafter(*np.array([0, 1], self._precision))
             return _stored(moved(values, step * is_rounded * self._jitter.by_value(values)), tensor.clone())
 
         # The other factor's noise stands for that of a weight, and what is written in place must stay itself.
@@ -109,8 +108,10 @@ class Rounding:
         )
 
     def _amplitude(self, tensor: Any, width: float = 1.0) -> float:
-        """A narrower dtype is added up in float32, so the number of terms does not widen its noise."""
-        return max(width * AMPLITUDES[_dtype(tensor)], AMPLITUDES[self._precision] if self._precision else 0)
+        """float16 is added up in float32, so the number of terms does not widen its own noise."""
+        if self._precision is None:
+            return width * AMPLITUDES[_dtype(tensor)]
+        return max(width * max(AMPLITUDES[_dtype(tensor)], AMPLITUDES["float32"]), AMPLITUDES[self._precision])
 
     def _noisy(self, call: Call, plain: Any) -> Any:
         results = [each for each in _members(plain) if _is_float(each) and each.numel()]

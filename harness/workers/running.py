@@ -71,7 +71,10 @@ def run(
             repeated = _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats) if repeats else None
         except Exception as error:
             failure = failures.observed_in_library(error)
-            runs.append(Run(failure=failure, loaded=stage == "run", lacks=runtime.lacks(failures.text_of(failure))))
+            lacks, operator = runtime.lacks(failures.text_of(failure)), getattr(runtime, "failing_operator", None)
+            runs.append(
+                Run(failure=failure, loaded=stage == "run", lacks=lacks, operator=operator(error) if operator else "")
+            )
             if not loaded or carried:
                 break
         else:

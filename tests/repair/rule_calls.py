@@ -22,7 +22,8 @@ def single_elements():
     yield from ((name, HARD, -2.0, 3.0) for name in ("clamp", "clip", "hardtanh"))
     yield from ((name, HARD, 0.25) for name in ("clamp_min", "clamp_max"))
     yield from ((name, HARD, HARD[:, None]) for name in ("maximum", "minimum", "fmax", "fmin"))
-    yield from ((name, FINITE, FINITE[:, None]) for name in ("atan2", "arctan2", "hypot"))
+    yield from ((name, FINITE, FINITE[:, None]) for name in ("atan2", "arctan2", "hypot", "logaddexp"))
+    yield "softplus", HARD, 2.0, 0.5
     yield "pow.Tensor_Scalar", HARD, 2
     pairs = tensor([-7, 7, -9, -(2**63)]), tensor([2, -2, -1, -1])
     yield "floor_divide", *pairs
@@ -31,9 +32,14 @@ def single_elements():
 
 def indices():
     yield "index.Tensor", randn(3, 4, 5), [SIGNED, None, REPEATED]
-    for include_self in BOTH:
-        yield "scatter_reduce.two", randn(4), 0, tensor([1, 1, 3]), randn(3), "mean", include_self
+    for reduce, include_self in (("mean", True), *((name, False) for name in ("mean", "sum", "prod", "amax", "amin"))):
+        yield "scatter_reduce.two", randn(4), 0, tensor([1, 1, 3]), randn(3), reduce, include_self
     yield "pad", randn(2, 3, 4), [-1, 2, 1, 0], "constant", None
+    yield from (("pad", randn(2, 3, 4), [3, 2, 1, 0], mode, None) for mode in ("reflect", "replicate", "circular"))
+    yield "index_put", randn(3, 4), [None, REPEATED], randn(3), True
+    yield "index_put", randn(3, 4), [tensor([True, False, True])], randn(4), False
+    yield "masked_select", randn(2, 1), randn(2, 3) > 0
+    yield from (("roll", randn(3, 4), *given) for given in (([7, -5], [0, 1]), ([14], [])))
     yield "constant_pad_nd", randn(3), [2, -1], 1.5
 
 
@@ -44,6 +50,27 @@ def orderings():
         yield from ((name, randn(3, 4), axis, keep) for name in ("sort", "argsort"))
     yield from itertools.product(("max", "min", "median"), (GAPS, GAPS[1:]))
     yield "_unique2", tensor([[3, 1], [3, -2]]), True, True, True
+
+
+def reductions():
+    yield "cumsum", tensor([2**31 - 1, 5], dtype=torch.int32), 0
+    yield from ((f"{name}.dim", tensor([[0.5, 0], [1, -1]]), 1) for name in ("any", "all"))
+    yield "logcumsumexp", FINITE.reshape(2, 4), 0
+    yield "cosine_similarity", randn(3, 4) * 1e-5, randn(1, 4) * 1e-9
+    for p in (1.0, 3.0):
+        yield "pairwise_distance", randn(3, 4), randn(3, 4), p, 0.5
+        yield "cdist", randn(3, 4), randn(2, 4), p
+    yield "batch_norm", randn(3, 2, 4), randn(2), randn(2), None, None, True, 0.1, 1e-5, False
+
+
+def pools():
+    for dims in (1, 2, 3):
+        image = randn(1, 2, *[7, 5, 6][:dims])
+        yield from ((f"adaptive_{kind}_pool{dims}d", image, [3] * dims) for kind in ("max", "avg"))
+        for ceil_mode, padded in itertools.product(BOTH, BOTH):
+            window = [3] * dims, [2] * dims, [1] * dims
+            yield f"max_pool{dims}d_with_indices", image, *window, [1 + padded] * dims, ceil_mode
+            yield f"avg_pool{dims}d", image, *window, ceil_mode, padded, *([3] if dims == 2 and padded else [])
 
 
 def losses():
@@ -113,7 +140,8 @@ def difference(name, overload, given):
 
 if __name__ == "__main__":
     found = {}
-    for spelling, *given in (*single_elements(), *indices(), *orderings(), *losses(), *layers(), *resizes()):
+    families = (single_elements, indices, orderings, reductions, pools, losses, layers, resizes)
+    for spelling, *given in itertools.chain(*(family() for family in families)):
         name, _, overload = spelling.partition(".")
         found.setdefault(name, []).extend(difference(name, overload, given))
     print(json.dumps(found))

@@ -115,7 +115,8 @@ class _Shrinker:
         related = [made for made in self._run.untried if not keys.isdisjoint(one.key for one in made.probe.turned)]
         run = self._run
         self.seen += run.prober.tried(run.graph, run.runtime, related[:MORE_EVIDENCE], to_the_end=True)
-        passes, failures = collections.Counter(run.prober.derived.turned_by_examples), collections.Counter[str]()
+        passes = collections.Counter(decision.key for decision in run.prober.derived.turned_by_examples)
+        failures = collections.Counter[str]()
         for one in self.seen:
             counter = passes if one.finding.status is Status.PASS else failures if one.finding.status.failed else None
             if counter is not None:

@@ -48,7 +48,7 @@ def assumptions(run: ProbeRun) -> tuple[Assumption, ...]:
     """Return one for each line with a decision that neither an example nor a passing probe turned."""
     derived, inputs = run.prober.derived, run.prober.given.layout.inputs
     turned = {decision.key for one in _passed(run.tried) for decision in one.made.probe.turned}
-    turned.update(derived.turned_by_examples)
+    turned.update(decision.key for decision in derived.turned_by_examples)
     lines = {decision.source: decision for decision in derived.decisions if decision.key not in turned}
     return tuple(
         Assumption(text=wording.assumption(decision, inputs), source=source, code=decision.code)

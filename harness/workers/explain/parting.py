@@ -16,9 +16,11 @@ import torch
 
 from harness.facts import CaseFunction, Feed
 from harness.facts.explain import AddedNoise, Node, Parting, Site
-from harness.workers import functions, operators, tensors
+from harness.workers import functions, operators, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.explain.sites import SiteFinder
+from harness.workers.mending.calls import Outermost, can_swap
+from harness.workers.mending.swapping import with_equivalents
 
 SAMPLED = 4096  # elements of a tensor, by which noise is measured
 LEAST_SNR = 3.0  # in dB, of two values that may be the same one
@@ -29,8 +31,9 @@ class _Computed(NamedTuple):
     """One result of an eager operator that depends on the inputs."""
 
     operator: str
+    call: str  # the outermost torch function that ran it
     site: Site
-    array: Any  # None unless it holds floats that differ from each other
+    array: Any  # None if its elements are all the same, or no output depends on it
     sources: Sequence[int]  # the results that it was computed from
     weights: dict[str, list[Any]]  # that it read, each in the forms that a file may hold
 
@@ -60,12 +63,13 @@ def first(
     right_nodes = _with_ancestors({made_by[name] for _, name in pairs if name in made_by}, feeding)
     right = _with_ancestors({at for at, _ in pairs}, [result.sources for result in computed])
     node = next((at for at, one in enumerate(nodes) if at not in right_nodes and graphs.keys() & one.outputs), None)
-    result = next((one for at, one in enumerate(computed) if at not in right and one.array is not None), None)
-    if result is None:
+    wrong = [result for at, result in enumerate(computed) if at not in right and result.array is not None]
+    if not wrong:
         return Parting(node, "", Site(), ())
+    result, calls = wrong[0], list(dict.fromkeys(result.call for result in wrong))
     held = [tensors.read(weight) for weight in weights]
     others = [name for name, forms in result.weights.items() if _is_replaced(forms, held, closeness)]
-    return Parting(node, result.operator, result.site, others)
+    return Parting(node, result.operator, result.site, others, calls, len(right))
 
 
 def noise(
@@ -143,14 +147,23 @@ def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
             for tensor in _tensors_in([result]):
                 origins[id(tensor)] = len(computed)
                 alive.append(tensor)
-                array = _floats(tensor) if tensor.is_floating_point() else None
-                computed.append(_Computed(call.name, sites.here(), array if _varies(array) else None, sources, weights))
+                array = None if tensor.is_complex() else _floats(tensor)
+                computed.append(
+                    _Computed(
+                        call.name, outermost.name, sites.here(), array if _varies(array) else None, sources, weights
+                    )
+                )
         return result
 
     functions.seed(functions.SEED)
+    outermost = Outermost()
     with operators.intercepted(watch):
-        examples.call(sites.model, values)
-    return computed
+        output = examples.call(
+            with_equivalents(sites.model, outermost) if can_swap(sites.model) else sites.model, values
+        )
+    ends = {at for leaf in pytree.output_leaves(output) for at in [origins.get(id(leaf.value))] if at is not None}
+    used = _with_ancestors(ends, [result.sources for result in computed])
+    return [result if at in used or not used else result._replace(array=None) for at, result in enumerate(computed)]
 
 
 def _fold(weights: dict[str, list[Any]], call: operators.Call) -> None:
@@ -171,12 +184,12 @@ def _fold(weights: dict[str, list[Any]], call: operators.Call) -> None:
 
 
 def _graph_values(nodes: Sequence[Node], values: Mapping[str, Feed]) -> dict[str, Any]:
-    """Return the floats that depend on the inputs' values."""
+    """Return the values that depend on the inputs' values."""
     varying = set(values) - {name for node in nodes for name in node.outputs}
     for node in nodes:
         if node.op_type not in ("Shape", "Size") and varying.intersection(node.inputs):
             varying.update(node.outputs)
-    arrays = {name: tensors.read(values[name]) for name in values if name in varying and "float" in values[name].dtype}
+    arrays = {name: tensors.read(values[name]) for name in values if name in varying}
     return {name: array.astype(np.float32, copy=False) for name, array in arrays.items() if _varies(array)}
 
 

@@ -80,7 +80,12 @@ class Axes:
         by_number = [tuple(axis for axis in group if axis.axis == number) for number in sorted({a.axis for a in group})]
         few = [*itertools.combinations(group, 1), *(itertools.combinations(group, 2) if len(group) > 3 else ())]
         pieces = dict.fromkeys([*(few if len(group) <= LARGEST_SPLIT else ()), *by_number])
-        return [self._resize(piece) for piece in pieces if piece != group]
+        return [self._resize(piece) for piece in pieces if piece != group and not self._parts_a_mask(piece, group)]
+
+    def _parts_a_mask(self, piece: Group, group: Group) -> bool:
+        """A mask keeps the sizes of what it masks, even where the model happens to accept others."""
+        sides = piece, [axis for axis in group if axis not in piece]
+        return any(all(self._attempts.profiles[axis.input].is_mask for axis in side) for side in sides)
 
     def _are_independent(self, one: Resize, other: Resize) -> bool:
         low = max(one.size, 2)  # since 1 broadcasts

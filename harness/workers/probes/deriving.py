@@ -29,7 +29,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     return Derived(
         probes=[attempts.probe(attempt) for attempt in list(chosen.values())[: request.most]],
         decisions=aim.decisions(),
-        turned_by_examples=[decision.key for attempt in attempts.examples for decision in attempts.turned(attempt)],
+        turned_by_examples=[decision for attempt in attempts.examples for decision in attempts.turned(attempt)],
         movable=plan.axes.alone,
         example=plan.example,
         hung=[recipe for recipe, attempt in attempts.all.items() if attempt.ending is Ending.HUNG],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -19,12 +20,19 @@ REPAIRED = "repaired.onnx"
 
 
 def assemble(
-    draft: File, original: File, translations: dict[str, File], opset: int, sidecar: str, fold: bool
+    draft: File,
+    original: File,
+    translations: dict[str, File],
+    opset: int,
+    sidecar: str,
+    fold: bool,
+    final_opset: int | None,
 ) -> Assembly:
     """Write the repaired file, with each placeholder of the draft replaced by its translation.
 
     The original's external weights lie beside it, and `sidecar` is the file name for the result's. With `fold`,
-    arithmetic on constants is replaced by its results.
+    arithmetic on constants is replaced by its results. With `final_opset`, the whole is converted to that opset, and
+    gets the lowest IR version that can hold it.
     """
     model, folder = ir.load(draft.path), os.path.dirname(original.path)
     ir.external_data.set_base_dir(model.graph, folder)
@@ -41,6 +49,14 @@ def assemble(
         function = _as_function(name, translation.path)
         model.functions[function.identifier()] = function
     passes.InlinePass()(model)
+    if final_opset not in (None, opset):
+        passes.RemoveUnusedOpsetsPass()(model)
+        with contextlib.suppress(RuntimeError, ir.passes.PassError):
+            _convert(model, final_opset)
+        ir.external_data.set_base_dir(model.graph, folder)
+        if model.opset_imports[""] != final_opset:
+            return Assembly(f"ONNX's converter cannot take it from opset {opset} to {final_opset}")
+        changes.append(GraphChange(f"opset {opset}", f"opset {final_opset}", 1))
     if fold and optimizer.fold_constants(model, onnx_shape_inference=True).modified:
         changes.append(GraphChange("arithmetic on constants and fixed sizes", "its results", 1))
     nodes.drop_dead(model.graph)
@@ -49,8 +65,13 @@ def assemble(
     for tidy in (passes.RemoveUnusedNodesPass, passes.RemoveUnusedOpsetsPass, passes.NameFixPass):
         tidy()(model)
     _restore(model, interface)
-    needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)], ignore_unknown=True)
-    model.ir_version = max(model.ir_version, needed, 4)  # before 4, every weight had to be an input
+    needed = onnx.helper.find_min_ir_version_for(
+        [onnx.helper.make_opsetid("", final_opset or opset)], ignore_unknown=True
+    )
+    version = max(0 if final_opset else model.ir_version, needed, 4)  # before 4, every weight had to be an input
+    if version < model.ir_version:
+        changes.append(GraphChange(f"IR version {model.ir_version}", f"IR version {version}", 1))
+    model.ir_version = version
     path = os.path.join(jobs.folder(), REPAIRED)
     ir.save(model, path, external_data=sidecar if external else None, size_threshold_bytes=_smallest_external(model))
     try:
@@ -73,7 +94,7 @@ def _restore(model: Any, interface: list[tuple[str, Any, Any]]) -> None:
         value.type, value.shape = kind, shape
 
 
-def _convert(model: Any, opset: int) -> None:
+def _convert(model: Any, opset: int | None) -> None:
     """Convert the model to another opset, and copy over the metadata that ONNX's converter drops."""
     old = model.graph
     noted = {value.name: value for node in old.all_nodes() for value in node.outputs if value.name}

@@ -7,11 +7,11 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from harness.workers import Json, surgery
+from harness.workers.equivalents import embedding
 from harness.workers.repair import calls, nodes
 from harness.workers.repair.binding import BoundCall
 from harness.workers.repair.dependence import Dependence, DependsOn
 from harness.workers.repair.evaluation import Scope
-from harness.workers.repair.rules import embedding
 
 _MODES = {"ReduceSum": embedding.SUM, "ReduceMean": embedding.MEAN, "ReduceMax": embedding.MAX}
 _TORCHSCRIPT_BODY = {*_MODES, "Cast", "Constant", "Gather", "Identity", "Mul", "Slice", "Unsqueeze"}

@@ -4,7 +4,7 @@ operator, overload   its name
 arguments            by name: a literal, a list, {"torch": "float32"} or {"slot": N, "as": ROLE}
 slots                the dtype and shape of each value that the graph supplies; None for a dynamic axis
 outputs              which of its results are used
-rule                 whether to compute it by the function in `rules`, in place of the operator itself
+rule                 whether to compute it by its function in `equivalents`, in place of the operator itself
 in_float32           whether to compute in that, and round the results to the 16-bit floats that it was given
 """
 
@@ -17,7 +17,8 @@ import numpy as np
 import torch
 
 from harness.workers import Json
-from harness.workers.repair import operators, rules
+from harness.workers.equivalents import EQUIVALENTS, embedding
+from harness.workers.repair import operators
 
 TENSOR, NUMBER, NUMBERS = "tensor", "number", "numbers"  # the roles of a slot
 _NARROW = (torch.float16, torch.bfloat16)
@@ -87,7 +88,7 @@ def run(call: Json, slots: Sequence[Any]) -> list[Any]:
         for name, argument in call["arguments"].items()
     }
     if call.get("rule"):
-        results = rules.RULES[call["operator"]](call, arguments)
+        results = _by_rule(call, slots, arguments)
     else:
         schema, function = operators.find(call["operator"], call["overload"])
         if traced_numbers and schema.name.startswith("aten::"):
@@ -99,7 +100,24 @@ def run(call: Json, slots: Sequence[Any]) -> list[Any]:
         keywords = {name: value for name, value in arguments.items() if name in by_keyword and value is not None}
         results = function(*(value for name, value in arguments.items() if name not in by_keyword), **keywords)
     results = list(results) if isinstance(results, (list, tuple)) else [results]
+    if any(results[at] is None for at in call["outputs"]):
+        raise NotImplementedError
     return [results[at] for at in call["outputs"]]
+
+
+def _by_rule(call: Json, slots: Sequence[Any], arguments: Json) -> Any:
+    for tensor, slot in zip(slots, call["slots"]):
+        tensor.dynamic_axes = [axis for axis, size in enumerate(slot["shape"]) if size is None]
+    if call["operator"] == embedding.EQUAL_BAGS:
+        return embedding.equal_bags(**arguments)
+    schema = operators.find(call["operator"], call["overload"]).schema
+    keywords = {parameter.name: arguments[parameter.name] for parameter in schema.arguments if parameter.kwarg_only}
+    positional = [value for name, value in arguments.items() if name not in keywords]
+    return EQUIVALENTS[call["operator"]](*positional, **keywords)
+
+
+def floors(call: Json) -> bool:
+    return bool(call["operator"] == "floor_divide" or call["arguments"].get("rounding_mode") == "floor")
 
 
 def _slice(tensor: Any, dim: int, start: Any, end: Any, step: Any) -> Any:

@@ -12,7 +12,6 @@ from harness.facts import Example, Feed
 from harness.facts.repair import EdgeCase
 from harness.workers import Json, failures, tensors
 from harness.workers.repair import calls
-from harness.workers.repair.rules import elementwise
 
 LARGE_VALUE = 200.0  # exp overflows float32 here
 MOST_CHANGED_ALONE = 3  # of a call's tensors, how many are also changed one at a time
@@ -74,7 +73,7 @@ def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[
         if not (open_ties and name in (_ZEROS, _TIES, _NAN)):
             yield name, changed
             yield from ((name, {at: changed[at]}) for at in free[:MOST_CHANGED_ALONE])
-    if elementwise.floors(call) and all(array.dtype.kind == "i" for array in arrays):
+    if calls.floors(call) and all(array.dtype.kind == "i" for array in arrays):
         ends = [np.full_like(array, -1 if at else np.iinfo(array.dtype).min) for at, array in enumerate(arrays)]
         yield "the lowest integer", {at: ends[at] for at in free}
 

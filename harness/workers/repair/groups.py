@@ -14,11 +14,14 @@ import onnx_ir as ir
 from harness.facts import Example
 from harness.facts.repair import Method, NodeGroup
 from harness.workers import Json, surgery, tensors
-from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes, rules
+from harness.workers.equivalents import EQUIVALENTS
+from harness.workers.repair import PLACEHOLDERS, ObstacleError, bags, calls, nodes
 from harness.workers.repair.binding import BoundCall
 from harness.workers.repair.dependence import Dependence, DependsOn
 from harness.workers.repair.evaluation import Scope, Scopes
 
+# The exporters' Loop for this gives NaN for an empty bag, which the generated inputs may not hold.
+BEFORE_EXPORTERS = ("embedding_bag",)
 MOST_SAMPLES = 6
 LARGEST_FOLDED = 4096  # elements
 
@@ -140,12 +143,12 @@ def _methods(general: Json, fixed: Json) -> list[Method]:
     """Return the methods of translation to try, in order. TorchScript takes milliseconds, and dynamo seconds."""
     name = general["operator"]
     steps: list[tuple[str, Json]] = [("torchscript", {})]
-    if name in rules.RULES:
+    if name in EQUIVALENTS:
         steps.append(("torchscript", {"rule": True}))
     if any("float16" in slot["dtype"] for slot in general["slots"]):
         steps += [(exporter, dict(how, in_float32=True)) for exporter, how in steps]
     steps.append(("dynamo", {}))
-    if name in rules.BEFORE_EXPORTERS or general.get("rule"):
+    if name in BEFORE_EXPORTERS or general.get("rule"):
         steps = [("torchscript", {"rule": True}), ("dynamo", {"rule": True})]
     return [
         Method(exporter, assumes=call != general, call=json.dumps({**call, **how}), **how)

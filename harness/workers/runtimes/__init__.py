@@ -4,7 +4,8 @@ COMPILES_FOR_SHAPES           whether `load` must be called again for other inpu
 load(path, feeds, **options)  returns a function from feeds (name: array) to the list of outputs
 lacks(error_text)             what the runtime lacks, as a Lack, if the error says so; else None
 
-Two more are optional. WARMS_UP = True runs the canary in the worker itself, for a runtime that is slow
+Three more are optional. `failing_operator(error)` names the operator at which loading failed.
+WARMS_UP = True runs the canary in the worker itself, for a runtime that is slow
 to start and leaves no thread behind. A function that `load` returns may have `placement()`, which says
 how many nodes the chosen provider took. Where the matrix says `threads`, `load` also takes `threads=True`,
 which asks for the runtime's default threads in place of one.

@@ -10,12 +10,16 @@ _OPERATORS = (
     (r"(\S*?):?(\w+)\(-?\d+\) is not a registered function/op", r"the operator \2 of the domain '\1'"),
     (r"No Op registered for (\w+) with domain_version", r"the operator \1"),
 )
-_FEATURES = (
+_KERNELS = (
     (r"Could not find an implementation for (\w+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
     (r"Failed to find kernel for ([\w.]+)\((\d+)\)", r"a kernel for \1 (version \2) with these dtypes"),
-    (r"The gradient builder has not been registered: (\w+)", r"a gradient for \1"),
+)
+_VERSIONS = (
     (r"Unsupported model IR version: (\d+)", r"IR version \1"),
     (r"Opset (\d+) is under development", r"opset \1"),
+)
+_FEATURES = (
+    (r"The gradient builder has not been registered: (\w+)", r"a gradient for \1"),
     (r"MLDataType for: (\S+) is not currently registered or supported", r"the type \1"),
     (r"NOT_IMPLEMENTED : ([^\n]{1,200})", r"something that the graph needs: \1"),
 )
@@ -24,4 +28,8 @@ _FEATURES = (
 def lacks(error_text: str) -> Lack | None:
     if "ATen(-1) is not a registered" in error_text or "No Op registered for ATen " in error_text:
         return Lack("ATen nodes (ATen is not a registered function/op)", is_operator=True)
+    for wordings in (_KERNELS, _VERSIONS):
+        found = first_match(error_text, (), wordings)
+        if found:
+            return Lack(found.what, is_operator=False, is_kernel=wordings is _KERNELS, is_version=wordings is _VERSIONS)
     return first_match(error_text, _OPERATORS, _FEATURES)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import Any
+from typing import Any, Sequence
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -15,12 +15,19 @@ import onnxruntime
 from harness.workers.runtimes import Feeds, Runner, _ort_providers
 from harness.workers.runtimes._ort_errors import lacks
 
-__all__ = ["COMPILES_FOR_SHAPES", "lacks", "load"]
+__all__ = ["COMPILES_FOR_SHAPES", "lacks", "load", "onnxruntime"]
 
 COMPILES_FOR_SHAPES = False
 
 
-def load(path: str, feeds: Feeds, optimize: bool = True, provider: str | None = None, threads: bool = False) -> Runner:
+def load(
+    path: str,
+    feeds: Feeds,
+    optimize: bool = True,
+    provider: str | None = None,
+    threads: bool = False,
+    disabled: Sequence[str] = (),
+) -> Runner:
     options = onnxruntime.SessionOptions()
     if not threads:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -30,7 +37,9 @@ def load(path: str, feeds: Feeds, optimize: bool = True, provider: str | None = 
     if provider:
         _ort_providers.watch(options)
     # With its fallback on, a session that fails quietly starts again on the CPU.
-    session = onnxruntime.InferenceSession(path, options, providers=[chosen], enable_fallback=0)
+    session = onnxruntime.InferenceSession(
+        path, options, providers=[chosen], enable_fallback=0, disabled_optimizers=set(disabled) or None
+    )
     session.disable_fallback()
     has_bfloat16 = any("bfloat16" in value.type for value in (*session.get_inputs(), *session.get_outputs()))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import traceback
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,14 @@ def lacks(error_text: str) -> Lack | None:
     if missing:  # TVM lists them in the order of a set
         return Lack("a converter for " + ", ".join(sorted(missing.group(1).strip().split(", "))), is_operator=True)
     return first_match(error_text, (), _FEATURES)
+
+
+def failing_operator(error: Exception) -> str:
+    """TVM prints the operator that it was converting, and leaves it out of the error."""
+    frames = [
+        frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name == "_construct_nodes"
+    ]
+    return str(frames[-1].f_locals.get("op_name", "")) if frames else ""
 
 
 def _from_tvm(value: Any) -> Any:

@@ -7,6 +7,7 @@ const PARTIES = {
   exporter: "The exporter",
   optimizer: "The runtime’s optimizer",
   runtime: "The runtime",
+  model: "The model’s own code",
   unknown: "Unknown: the evidence does not settle it",
 };
 const MOST_OPEN = 5;

@@ -11,7 +11,8 @@ function workaround({ summary, call, command, assumptions = [] }) {
 }
 
 export function workarounds(cell) {
-  if (!cell.workarounds.length) return null;
+  const suggestion = cell.suggestion && h("p", {}, sentence(`Not run: ${cell.suggestion}.`));
+  if (!cell.workarounds.length) return suggestion ? { title: "The usual cure", content: suggestion } : null;
   const note = `Run in ${cell.runtime} and compared with the unchanged model. The code takes \`model\` and its first \`example\`.`;
   return {
     title: "What to do instead",

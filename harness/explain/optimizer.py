@@ -1,0 +1,43 @@
+"""Finding the passes of ONNX Runtime's optimizer that break a right graph."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from harness.engine.calls import call, workers
+from harness.engine.export_call import ExportOptions
+from harness.engine.graph import runtime_role
+from harness.engine.trial import Trial
+from harness.engine.verify import verify
+from harness.explain.blame import OPTIMIZED
+from harness.results.vocabulary import Status
+
+T = TypeVar("T")
+
+
+def faulty_passes(trial: Trial, options: ExportOptions) -> tuple[str, ...]:
+    """Return the fewest passes without which the graph is right, or none if no passes can be found."""
+    graph = trial.exported(options).graph
+    assert graph is not None
+    listing = call(workers.mending.optimizers.passes, graph.file)
+    names = trial.session.job(runtime_role(trial.session, OPTIMIZED), listing).value or ()
+    oracle = trial.failing_inputs(options, OPTIMIZED)
+
+    def is_right(disabled: Sequence[str]) -> bool:
+        finding = verify(trial.session, replace(graph, disabled=tuple(disabled)), oracle, OPTIMIZED).finding
+        return finding.status is Status.PASS or (finding.status is Status.INCONCLUSIVE and not finding.difference)
+
+    return tuple(fewest(names, is_right)) if is_right(names) else ()
+
+
+def fewest(items: Sequence[T], suffice: Callable[[Sequence[T]], bool], kept: Sequence[T] = ()) -> list[T]:
+    """Halve some items that `suffice` together with those that are `kept`, down to some of which none can be spared."""
+    if len(items) <= 1:
+        return list(items)
+    first, second = items[: len(items) // 2], items[len(items) // 2 :]
+    for half in (first, second):
+        if suffice([*kept, *half]):
+            return fewest(half, suffice, kept)
+    needed = fewest(first, suffice, [*kept, *second])
+    return [*needed, *fewest(second, suffice, [*kept, *needed])]

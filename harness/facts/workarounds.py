@@ -1,0 +1,24 @@
+"""What the jobs of harness.workers.mending observe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Sequence
+
+TABLE, DECOMPOSITION, RESTATED = "table", "decomposition", "restated"
+
+
+@dataclass(frozen=True)
+class Equivalent:
+    """Something to call in place of one of torch's functions."""
+
+    call: str  # that function's name
+    origin: str
+    expression: str
+    definitions: Sequence[str] = ()  # the source of each function and constant that the expression needs
+
+
+@dataclass(frozen=True)
+class ModelCalls:
+    equivalents: Sequence[Equivalent]  # for each call, the one to try first comes first
+    operators: dict[str, Sequence[str]]  # for each call, the ATen operators that it ran
