@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-OTHERS = ("aten1130", "training", "caffe2", "upcoming", "sweep", "runtimes")
+OTHERS = ("aten1130", "training", "caffe2", "upcoming", "sweep", "runtimes", "architectures")
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 
 
@@ -31,7 +31,12 @@ def main(scratch: Path, names: list[str]) -> int:
     failed = []
     for name in names:
         # One tox environment at a time too, as each holds a copy of the controller.
-        flags = ("--pristine", "--out", str(PARTS / name), *(() if name == "sweep" else ("-q", "--workarounds")))
+        flags = (
+            "--pristine",
+            "--out",
+            str(PARTS / name),
+            *(() if name in ("sweep", "architectures") else ("-q", "--workarounds")),
+        )
         if run("tox", "--workdir", scratch / "tox", "-e", name, "--", *flags):
             failed.append(name)
         run("harness", "env", "remove", "all")

@@ -119,6 +119,16 @@ def compare_checks(bench: Bench) -> None:
             ours.append(bench.ours(f"{exporter}{attempt}", "check", f"{HERE / 'resnets.py'}:sound", *flags)[0])
         medians = [statistics.median_low(costs[1:]) for costs in (theirs, ours)]
         print(f"| script and Polygraphy / check, {exporter} | {ratios(*medians)} |", flush=True)
+    theirs, ours = [], []
+    for attempt in range(CHECKS):
+        script, comparator = (
+            bench.rival(HERE / "rivals" / "for_polygraphy.py"),
+            bench.rival(*polygraphy, "--onnxrt", *loading),
+        )
+        theirs.append(Cost(script.clock + comparator.clock, script.cpu + comparator.cpu))
+        flags = ("--onnx", "model.onnx", "--probes", "0", "--runtime", "ort")
+        ours.append(bench.ours(f"file{attempt}", "check", f"{HERE / 'resnets.py'}:sound", *flags)[0])
+    print(f"| eager's outputs and Polygraphy / check --onnx | {ratios(*map(statistics.median_low, (theirs, ours)))} |")
 
 
 def compare_sizes(bench: Bench, once: Cost, meter: dict[str, Any]) -> None:

@@ -31,7 +31,8 @@ jobs:
           others='[
             {"name": "aten1130", "python": "3.10"}, {"name": "training", "python": "3.11"},
             {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"},
-            {"name": "sweep", "python": "3.11"}, {"name": "runtimes", "python": "3.10"}
+            {"name": "sweep", "python": "3.11"}, {"name": "runtimes", "python": "3.10"},
+            {"name": "architectures", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"

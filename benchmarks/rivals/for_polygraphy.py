@@ -1,4 +1,4 @@
-"""Export ResNet-18 into the current folder, with the inputs and outputs that `polygraphy run` is to compare."""
+"""Save the inputs and outputs of ResNet-18 for `polygraphy run`, and export it if an exporter is named."""
 
 import sys
 
@@ -8,8 +8,9 @@ from polygraphy.json import save_json
 from resnets import sound
 
 model, x = sound()
-dynamo = sys.argv[1] == "dynamo"
-torch.onnx.export(model.eval(), (x,), "model.onnx", input_names=["x"], output_names=["y"], dynamo=dynamo)
+model.eval()
+for exporter in sys.argv[1:]:
+    torch.onnx.export(model, (x,), "model.onnx", input_names=["x"], output_names=["y"], dynamo=exporter == "dynamo")
 save_json([{"x": x.numpy()}], "inputs.json")
 eager = RunResults()
 eager.add([{"y": model(x).detach().numpy()}], runner_name="eager")

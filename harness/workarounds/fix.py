@@ -26,6 +26,7 @@ _IMPORTS = {
     r"copy\.copy": "import copy",
     r"concurrent\.": "import concurrent.futures",
     r"functools\.": "import functools",
+    r"importlib\.": "import importlib",
     r"onnx\.": "import onnx",
     r"onnx\.inliner": "import onnx.inliner",
     r"ir\.": "import onnx_ir as ir",

@@ -2,11 +2,16 @@
 
 import contextlib
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+
+from harness.environments.build import ensure
+from harness.environments.environment import worker_environ
+from harness.environments.specs import named_spec
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples"
 pytestmark = pytest.mark.pretrained
@@ -72,3 +77,56 @@ def test_the_controller_stays_small_beside_a_model_of_2_5_gb(project):
     print(f"the controller's peak: {peak / 2**20:.0f} MB")
     assert process.returncode == 0, process.communicate()
     assert 0 < peak < 300 * 2**20
+
+
+NEWEST = ("--torch", "latest", "--runtime", "ort", "--with", "transformers")
+
+
+def test_distilgpt2_decodes_eight_steps_and_one_that_ignores_its_past_is_caught(project):
+    shutil.copy(EXAMPLES / "distilgpt2.py", project.folder)
+    project.write(
+        "forgetful.py",
+        """
+        import torch
+        from distilgpt2 import distilgpt2
+
+        def forgetful():
+            model, *examples = distilgpt2()
+            model.transformer.wpe.register_forward_pre_hook(
+                lambda _, places: places[0] - places[0][:, :1] if torch.onnx.is_in_onnx_export() else None
+            )
+            return (model, *examples)
+        """,
+    )
+    done = project.harness("check", "distilgpt2.py", "forgetful.py", *NEWEST, "--no-workarounds")
+    assert [(cell["status"], cell["probes"]["steps"]) for cell in done.cells(case="distilgpt2")] == [("pass", 8)] * 2
+    assert done.values("status", case="forgetful") == {"mismatch"}
+
+
+def test_minilms_published_files(project):
+    python = ensure(named_spec("latest", ["transformers"])[0]).python
+    fetch = "import sys, huggingface_hub as hub; hub.hf_hub_download(*sys.argv[1:], local_dir='.')"
+    cells = []
+    for file in ("onnx/model.onnx", "onnx/model_fp16.onnx", "onnx/model_quantized.onnx"):
+        command = [python, "-c", fetch, "Xenova/all-MiniLM-L6-v2", file]
+        subprocess.run(command, cwd=project.folder, env=worker_environ(own=False), check=True)
+        cells.append(project.harness("check", EXAMPLES / "minilm.py", "--onnx", file, *NEWEST).cell())
+    assert [cell["status"] for cell in cells] == ["pass", "pass", "inconclusive"], [cell["detail"] for cell in cells]
+    assert 5 < cells[2]["losses"][0]["snr"] < 40
+
+
+def test_transformers_own_exporter_is_audited_unchanged(project):
+    project.write(
+        "export.py",
+        """
+        from transformers import AutoModel, AutoTokenizer
+        from transformers.exporters import OnnxConfig, OnnxExporter
+
+        name = "sentence-transformers/all-MiniLM-L6-v2"
+        inputs = AutoTokenizer.from_pretrained(name)(["One.", "And a longer one."], padding=True, return_tensors="pt")
+        program, _ = OnnxExporter().export_program(AutoModel.from_pretrained(name), inputs, OnnxConfig(dynamic=True))
+        OnnxExporter.save_program(program, "model.onnx")
+        """,
+    )
+    done = project.harness("audit", "export.py", *NEWEST)
+    assert {cell["exporter"]: cell["status"] for cell in done.cells()} == {"dynamo": "pass", "file": "pass"}, done.out

@@ -1,5 +1,5 @@
 """The jobs that look for a fix, and the code of the fixes.
 
-Users are shown the functions of `swapping`, `restating` and `edits` as they are executed. So those need nothing of the
+Users are shown the functions of `swapping`, `generic` and `edits` as they are executed. So those need nothing of the
 harness.
 """

@@ -16,7 +16,7 @@ from harness.workers import operators, pytree
 from harness.workers.equivalents import EQUIVALENTS
 from harness.workers.equivalents.sizes import DynamicSizeError
 from harness.workers.mending import pasting
-from harness.workers.mending.restating import restated
+from harness.workers.mending.generic import decomposed, restated
 from harness.workers.mending.swapping import with_equivalents
 from harness.workers.subject import Subject
 
@@ -117,7 +117,9 @@ def _of_torch(name: str, made: _Made) -> Iterator[Equivalent]:
         return
     spelt, operator = f"torch.ops.aten.{name}.{overload}", getattr(getattr(torch.ops.aten, name), overload)
     if operator in importlib.import_module("torch._decomp").decomposition_table:
-        yield Equivalent(name, DECOMPOSITION, f"torch._decomp.decomposition_table[{spelt}]", ["import torch._decomp"])
+        yield Equivalent(
+            name, DECOMPOSITION, f"functools.partial(decomposed, {spelt})", pasting.definitions_of(decomposed)
+        )
     if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), "CompositeImplicitAutograd"):
         yield Equivalent(name, DECOMPOSITION, f"{spelt}.decompose")
     if [str(result.type) for result in operator._schema.returns] == ["Tensor"]:

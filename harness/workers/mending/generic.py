@@ -1,0 +1,34 @@
+"""Equivalents that serve any call, and are made of torch's own functions."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import importlib
+from typing import Any, Callable
+
+import torch
+
+
+def restated(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Make the call, and tell the exporter the dtype of its result, and the shape of one that is a single element."""
+    result = function(*args, **kwargs)
+    if all(size == 1 for size in result.shape):
+        result = result.reshape([1] * result.dim())
+    return result.to(result.dtype, copy=True)
+
+
+def decomposed(operator: Any, *args: Any, **kwargs: Any) -> Any:
+    """Call torch's own decomposition of an operator."""
+    decomposition = importlib.import_module("torch._decomp").decomposition_table[operator]
+    if not torch.jit.is_tracing():
+        return decomposition(*args, **kwargs)
+    # The tracer's sizes are tensors, which decompositions reject. So one is first recorded in another thread.
+    tensors = [argument for argument in args if torch.is_tensor(argument)]
+
+    def of_tensors(*given: Any) -> Any:
+        waiting = iter(given)
+        return decomposition(*(next(waiting) if torch.is_tensor(argument) else argument for argument in args), **kwargs)
+
+    record = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx(of_tensors)
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        return thread.submit(lambda: record(*(tensor.detach() for tensor in tensors))).result().forward(*tensors)
