@@ -2,7 +2,7 @@
 
 harness run --torch latest --export-type ONNX --workarounds --out DIR && python benchmarks/fixes.py DIR
 
-Cells with a frozen size or branch are left out. Those have a suggestion, or are of cases/control_flow.py.
+Cases with a frozen size or branch are left out. Those have a suggestion, or are of cases/control_flow.py.
 """
 
 import sys
@@ -21,7 +21,8 @@ def keeps_its_exporter(cell: Cell) -> bool:
 
 def main(folder: str) -> None:
     failing = [cell for cell in load_folders([Path(folder)]).cells if cell.status.failed]
-    failing = [cell for cell in failing if not (cell.suggestion or cell.file.endswith("control_flow.py"))]
+    frozen = {cell.case for cell in failing if cell.suggestion or cell.file.endswith("control_flow.py")}
+    failing = [cell for cell in failing if cell.case not in frozen]
     print("| failure | cells | mended | not mended |\n|---|---|---|---|")
     for name, is_wrong in (("a wrong answer", True), ("an error or a crash", False)):
         cells = [cell for cell in failing if (cell.status is Status.MISMATCH) == is_wrong]

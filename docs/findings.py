@@ -138,6 +138,11 @@ def distance_without_abs() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
+def empty_bag_max() -> Case:
+    return Case(partial(F.embedding_bag, mode="max"), tensor([0]), ones(1, 1), tensor([0, 0]))
+
+
+@finding(TORCHSCRIPT, ort)
 def floor_divide() -> Case:
     return Case(lambda x: x // 2, tensor([-7]))
 
@@ -255,6 +260,11 @@ def batch_norm_training() -> Case:
 @finding(DYNAMO, ort)
 def erfcx() -> Case:
     return Case(torch.special.erfcx, tensor([5.0]))
+
+
+@finding(DYNAMO, ort)
+def floor_of_large_integers() -> Case:
+    return Case(lambda x, y: torch.div(x, y, rounding_mode="floor") - x, tensor([2**24 + 1]), tensor([1]))
 
 
 @finding(DYNAMO, ort)

@@ -92,9 +92,12 @@ def export_types(value: Any) -> tuple[ExportType, ...]:
 
 def runtimes(value: Any) -> tuple[str, ...]:
     usual = [name for name, runtime in matrix().runtime.items() if not runtime.optional]
-    providers = [word.lower() for word in _words(value) if re.fullmatch(r"ort:\w+", word, re.IGNORECASE)]
+    words = [word.lower() for word in _words(value)]
+    words = [name for word in words for name in (matrix().ort_releases if word == "ort@all" else [word])]
+    spelt_out = [word for word in words if re.fullmatch(r"ort:\w+|ort@1\.[1-9]\d(\.\d+)?", word)]
     hosted = [host.runtime for host in matrix().host.values()]
-    return _chosen("runtime", value, usual, [*matrix().runtime, *hosted, *(providers or ["ort:PROVIDER"])])
+    forms = ["ort:PROVIDER", "ort@1.18", "ort@all"]
+    return _chosen("runtime", words, usual, [*matrix().runtime, *hosted, *spelt_out, *forms])
 
 
 def requirements(value: Any) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ class Options(TypedDict, total=False):
     export_type: str | Sequence[str]
     opset: int | str | Sequence[int | str]
     runtime: str | Sequence[str]
+    runtime_python: str | os.PathLike[str]
     ort_library: str | os.PathLike[str]
     rtol: float
     atol: float

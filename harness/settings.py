@@ -51,7 +51,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtimes: Annotated[tuple[str, ...], Flag(flags.runtimes, "NAMES", name="runtime")] = field(
         default_factory=lambda: matrix().default_runtimes
     )  # a host brings its own
-    """ort, tvm, ort-noopt, reference, ort-c, ort:PROVIDER, caffe2 or all. Default: ort and tvm; for bisect, one."""
+    """ort, tvm, ort@1.18, ort@all, openvino, opencv, ort:PROVIDER, all, and more. Default: ort and tvm."""
+    runtime_python: Annotated[Path | None, Flag(Path, "PATH")] = None
+    """Run graphs in an existing interpreter or virtual environment, which is never modified. Default runtime: ort."""
     ort_library: Annotated[Path | None, Flag(Path, "PATH")] = None
     """The libonnxruntime that ort-c loads. Default: the one in the wheel."""
     rtol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
@@ -141,6 +143,10 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
         raise UsageError("--ort-library is the library of the runtime ort-c: add --runtime ort-c")
     if settings.ort_library and not settings.ort_library.is_file():
         raise UsageError(f"--ort-library {settings.ort_library}: no such file")
+    if settings.runtime_python and "runtimes" not in {*from_file, *from_call}:
+        settings = replace(settings, runtimes=("ort",))
+    if settings.runtime_python and len({matrix().runtime_named(name).environment for name in settings.runtimes}) > 1:
+        raise UsageError("--runtime-python holds one runtime, and --runtime names several that are installed apart")
     return _with_hosts(settings, named={*from_file, *from_call})
 
 

@@ -1,5 +1,6 @@
 """An ONNX file, and the jobs that read or run it. Identical graphs are read and run once."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def run_graph(
     """Each example's feeds must be in the order of the graph's inputs."""
     module = _runtime_module(session, runtime)
     if graph.disabled and module.name == "ort":
-        module = RuntimeModule(module.name, {**module.options, "disabled": graph.disabled})
+        module = dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
     running = call(workers.running.run, module, graph.file, examples, repeats, carried or {})
     return session.job(runtime_role(session, runtime), running)
 
@@ -91,13 +92,17 @@ def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentErro
     if not isinstance(environment, Environment):
         return environment
     library = _library(session, runtime)
-    salt = session.once(library, lambda: file_digest(library)) if library else ""
+    module = Path(matrix().runtime_named(runtime).module)
+    file = library or (module if module.is_absolute() else None)
+    salt = environment.occasion + (session.once(file, lambda: file_digest(file)) if file else "")
     return Role(environment, call(workers.running.warm, _runtime_module(session, runtime)), salt)
 
 
 def _runtime_module(session: Session, runtime: str) -> RuntimeModule:
     entry, library = matrix().runtime_named(runtime), _library(session, runtime)
-    return RuntimeModule(entry.module, {**entry.options, **({"library": str(library)} if library else {})})
+    return RuntimeModule(
+        entry.module, {**entry.options, **({"library": str(library)} if library else {})}, entry.compiles
+    )
 
 
 def _library(session: Session, runtime: str) -> Path | None:

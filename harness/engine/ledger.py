@@ -92,4 +92,5 @@ def _torch_record(release: Release, settings: Settings) -> EnvironmentRecord:
         caffe2=release.abilities.caffe2,
         interpreter=None if environment.folder else relative(environment.python),
         ort_library=relative(settings.ort_library) if settings.ort_library else None,
+        runtime_python=relative(settings.runtime_python) if settings.runtime_python else None,
     )

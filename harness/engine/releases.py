@@ -83,7 +83,8 @@ def _torch_releases(settings: Settings) -> list[str | Path]:
 
 def variant_of(settings: Settings, wanted: str | Path) -> str | None:
     local, library = isinstance(wanted, Path) and "local", settings.ort_library and settings.ort_library.name
-    return ", ".join(str(each) for each in (local, *map(_short, settings.requirements), library) if each) or None
+    parts = (local, *map(_short, settings.requirements), library, settings.runtime_python and "local runtime")
+    return ", ".join(str(part) for part in parts if part) or None
 
 
 def open_release(session: Session, wanted: str | Path) -> Release:

@@ -19,7 +19,8 @@ from harness.engine.pool import Pool, Role
 from harness.engine.store import Store
 from harness.engine.worker import WORKERS, Reply
 from harness.environments.build import ensure
-from harness.environments.environment import Environment
+from harness.environments.environment import Environment, own_runtime_environment
+from harness.environments.matrix import matrix
 from harness.environments.specs import constant_spec
 from harness.errors import BrokenEnvironmentError
 from harness.files import digest, file_digest
@@ -60,7 +61,10 @@ class Session:
         """One of the environments that stay the same while torch varies, or why there is none."""
 
         def build() -> Environment | BrokenEnvironmentError:
+            own, runtimes = self.settings.runtime_python, self.settings.runtimes
             try:
+                if own and name == matrix().runtime_named(runtimes[0]).environment:
+                    return own_runtime_environment(own)
                 return ensure(constant_spec(name, self.settings.requirements))
             except BrokenEnvironmentError as error:
                 return error

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import uuid
 from pathlib import Path
 
 import msgspec
@@ -33,6 +34,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     added: tuple[str, ...] = ()
     folder: Path | None = None  # None for the user's own interpreter, which is never modified
     fingerprint: str  # equal fingerprints do equal work
+    occasion: str = ""  # which keeps the store from answering with what another run saw
 
     @property
     def id(self) -> str:
@@ -50,7 +52,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     def remedy(self) -> str:
         """Tell the user what to do if this environment is broken."""
         if self.folder is None:
-            return "Mend that interpreter's packages, or use --torch for an environment of the harness's own"
+            return "Mend that interpreter's packages, or do without it, for an environment of the harness's own"
         if self.added:
             return f"Check that {', '.join(self.added)} suits it; `harness env remove {self.name}` has it rebuilt"
         return f"`harness env remove {self.name}` has it rebuilt"
@@ -66,11 +68,12 @@ def worker_environ(*, own: bool) -> dict[str, str]:
     if not own:
         environ = {name: value for name, value in environ.items() if not name.startswith("PYTHON")}
     # A forked child hangs if its parent ever started a thread pool.
-    threads = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
+    threads = ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
     return {
         **environ,
         **dict.fromkeys(threads, "1"),
         "ORT_DISABLE_TELEMETRY": "1",
+        "OPENVINO_TELEMETRY_OPTOUT": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "TOKENIZERS_PARALLELISM": "false",
         "CUDA_MODULE_LOADING": "LAZY",
@@ -100,10 +103,21 @@ def take_inventory(python: Path, *, own: bool) -> Inventory:
 
 def own_environment(path: Path) -> Environment:
     """Describe the user's own interpreter. `path` is the interpreter or its virtual environment."""
+    environment = _existing("local", path, "--python")
+    if "torch" not in environment.inventory.packages:
+        raise UsageError(f"--python {path} has no torch. Install one there, or choose a release with --torch")
+    return environment
+
+
+def own_runtime_environment(path: Path) -> Environment:
+    """A build that is made again keeps its version, so nothing that it ran is taken from the store later."""
+    environment = _existing("local-runtime", path, "--runtime-python")
+    return msgspec.structs.replace(environment, occasion=uuid.uuid4().hex)
+
+
+def _existing(name: str, path: Path, flag: str) -> Environment:
     python = (interpreter_in(path) if path.is_dir() else path).absolute()
     if not python.exists():
-        raise UsageError(f"--python {path} is neither an interpreter nor a virtual environment")
+        raise UsageError(f"{flag} {path} is neither an interpreter nor a virtual environment")
     inventory = take_inventory(python, own=True)
-    if "torch" not in inventory.packages:
-        raise UsageError(f"--python {path} has no torch. Install one there, or choose a release with --torch")
-    return Environment(name="local", python=python, inventory=inventory, fingerprint=digest(inventory))
+    return Environment(name=name, python=python, inventory=inventory, fingerprint=digest(inventory))

@@ -14,10 +14,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from harness.environments.runtimes import Runtime, described_runtimes
 from harness.errors import unknown
 from harness.files import read_toml
 
 FOLDER = Path(__file__).parent
+ORT_RELEASE = "ort@"  # before a version, it names both a runtime and its environment
 
 
 class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,18 +38,6 @@ class ConstantEntry(Entry, frozen=True, kw_only=True):
     builds: tuple[str, ...] = ()
     linked: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
-
-
-class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    title: str
-    environment: str
-    module: str
-    options: dict[str, bool | str] = field(default_factory=dict)
-    default: bool = False
-    optional: bool = False
-    threads: bool = False  # its module can run a graph on the runtime's default threads
-    compiles: bool = False  # anew for each shape, so it gets fewer sizes to probe
-    hosted: bool = False  # it runs the model inside its host, and takes no file
 
 
 class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -78,10 +68,11 @@ class Machine(Struct, frozen=True, forbid_unknown_fields=True):
 class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
     torch: dict[str, TorchEntry]  # oldest first
     constant: dict[str, ConstantEntry]
-    runtime: dict[str, Runtime]
     host: dict[str, Host]
     companion: tuple[Companion, ...]
     machine: dict[str, Machine]
+    ort_minors: tuple[int, int]
+    runtime: dict[str, Runtime] = field(default_factory=dict)  # from their own files
 
     @property
     def versions(self) -> list[str]:
@@ -100,13 +91,17 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
         for host in self.host.values():
             if host.runtime == name:
                 return Runtime(title=host.title, environment=host.environment, module="", hosted=True)
+        if name.startswith(ORT_RELEASE):
+            return replace(self.runtime["ort"], environment=name, default=False)
         base, _, provider = name.partition(":")
         runtime = self.runtime[base]
-        return (
-            replace(runtime, title=f"{runtime.title} ({provider})", options={"provider": provider})
-            if provider
-            else runtime
-        )
+        if not provider:
+            return runtime
+        return replace(runtime, title=f"{runtime.title} ({provider})", options={"provider": provider}, script="")
+
+    @property
+    def ort_releases(self) -> list[str]:
+        return [f"{ORT_RELEASE}1.{minor}" for minor in range(self.ort_minors[0], self.ort_minors[1] + 1)]
 
     def releases(self, spellings: Iterable[str]) -> list[str]:
         """Return the torch versions that --torch values stand for, oldest first."""
@@ -139,7 +134,7 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
 
 @functools.cache
 def matrix() -> Matrix:
-    return read_toml(FOLDER / "matrix.toml", Matrix)
+    return replace(read_toml(FOLDER / "matrix.toml", Matrix), runtime=described_runtimes())
 
 
 def constraints_path(name: str) -> Path:

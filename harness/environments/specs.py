@@ -1,15 +1,17 @@
 """Work out what an environment should hold, before anything is installed."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.environments.machines import this_machine
-from harness.environments.matrix import Machine, constraints_path, distribution, matrix
+from harness.environments.matrix import ORT_RELEASE, Machine, constraints_path, distribution, matrix
 from harness.errors import UsageError
 from harness.files import digest, file_digest
 
@@ -65,6 +67,10 @@ def newest_torch() -> Spec:
 
 
 def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
+    if name.startswith(ORT_RELEASE):
+        return _ort_release(name.removeprefix(ORT_RELEASE))
+    if name not in matrix().constant:
+        return _of_another_package(name)
     entry = matrix().constant[name]
     build = tuple(requirement for requirement in requirements if _runtime_named(requirement) == name)
     runs_models = any(host.environment == name for host in matrix().host.values())
@@ -84,9 +90,23 @@ def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     )
 
 
+def _ort_release(version: str) -> Spec:
+    """Every release runs with numpy 1, and the older ones with no other."""
+    build = f"onnxruntime=={version}{'.*' if version.count('.') == 1 else ''}"
+    spec = constant_spec("ort", [build])
+    return replace(spec, packages=("numpy<2", "ml-dtypes"))
+
+
+def _of_another_package(name: str) -> Spec:
+    runtime = next(runtime for runtime in matrix().runtime.values() if runtime.environment == name)
+    packages = (*runtime.packages, "numpy", "ml-dtypes")
+    return Spec(name=name, python=runtime.python, gigabytes=0.3, packages=packages, pins="", locked=True)
+
+
 def named_spec(name: str, requirements: Sequence[str] = ()) -> list[Spec]:
     """Return the environments that a name on the command line stands for."""
-    if name.lower() in matrix().constant:
+    others = {runtime.environment for runtime in matrix().runtime.values()}
+    if name.lower() in (*matrix().constant, *others) or re.fullmatch(r"ort@1\.\d+(\.\d+)?", name.lower()):
         return [constant_spec(name.lower(), requirements)]
     return [torch_spec(version, requirements) for version in matrix().releases([name])]
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from harness.engine.catalogue import Source
 from harness.environments.machines import this_machine
-from harness.expectations.rules import SHARED, Point, Rule, read_rules
+from harness.expectations.issues import read_issues
+from harness.expectations.rules import SHARED, Point, Rule, read_rules, rules_of_issues
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import ExportType, Mode, Status
 
@@ -17,6 +18,11 @@ class Expectations:
     def __init__(self, sources: Iterable[Source], machine: str | None = None) -> None:
         """`machine` is where the cells were run, if that was not here."""
         self._machine = machine or this_machine()
+        sources = list(sources)
+        issues = {folder: read_issues(folder) for folder in {source.path.parent for source in sources}}
+        self._issues = {
+            source.file: [one for one in issues[source.path.parent].values() if one.status] for source in sources
+        }
         self._rules = {
             source.file: (*read_rules(source.path.with_name(SHARED)), *read_rules(source.path.with_suffix(".toml")))
             for source in sources
@@ -28,7 +34,7 @@ class Expectations:
             return cell, None
         point = Point.of(cell)
         rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant, self._machine)]
-        status, mode = deciding(rules, cell)
+        status, mode = deciding([*rules_of_issues(self._issues[cell.file], cell), *rules], cell)
         if not status_agrees(status, cell):
             return cell, _status_surprise(status, cell)
         if not mode_agrees(mode, cell):
@@ -37,7 +43,7 @@ class Expectations:
                 f"the mode is {cell.mode or 'not judged'}, and {mode.mode if mode else Mode.HONOURED} was expected",
             )
         rule = status if cell.status is not Status.PASS else mode if cell.mode not in (None, Mode.HONOURED) else None
-        return replace(cell, known=Known(rule.reason, rule.link)) if rule else cell, None
+        return replace(cell, known=Known(rule.reason, rule.link, rule.issue)) if rule else cell, None
 
 
 def deciding(rules: Sequence[Rule], cell: Cell) -> tuple[Rule | None, Rule | None]:

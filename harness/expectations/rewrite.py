@@ -11,8 +11,9 @@ from packaging.version import Version
 
 from harness.environments.machines import this_machine
 from harness.environments.matrix import matrix
+from harness.expectations.issues import read_issues
 from harness.expectations.review import deciding, mode_agrees, status_agrees
-from harness.expectations.rules import SHARED, Opset, Point, Rule, Where, read_rules
+from harness.expectations.rules import SHARED, Opset, Point, Rule, Where, read_rules, rules_of_issues
 from harness.expectations.selectors import Space, compress, expand
 from harness.facts import ListedCase
 from harness.files import write_atomically
@@ -57,12 +58,16 @@ def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], m
         for table, rule in enumerate(rules)
         for machines in list(dict.fromkeys(where.machine for where in rule.where)) or [()]
     ]
+    issues = [issue for issue in read_issues(source.parent).values() if issue.status]
     for cell in cells:
-        _withdraw([draft for draft in drafts if draft.applies_on(machine)], cell, space)
+        # A cell that shows an issue says nothing of what the graph would give otherwise.
+        if not any(issue.is_shown_by(cell) for issue in issues):
+            _withdraw([draft for draft in drafts if draft.applies_on(machine)], cell, space)
     for cell in cells:
         point = Point.of(cell)
         its = [draft for draft in drafts if point in draft.points or _for_variant(draft, cell)]
-        covering = [rule for rule in shared if rule.holds(point, cell.variant, machine)]
+        covering = rules_of_issues(issues, cell)
+        covering += [rule for rule in shared if rule.holds(point, cell.variant, machine)]
         covering += [draft.rule for draft in its if draft.applies_on(machine)]
         status, mode = deciding(covering, cell)
         # What is known of this cell on other machines must not be overridden there.
@@ -101,7 +106,8 @@ def _space(listed: Sequence[ListedCase], rules: Sequence[Rule], cells: Sequence[
     }
     opsets |= {opset for case in listed for opset in case.opsets}
     runtimes = [
-        *matrix().runtime,
+        *(name for name, runtime in matrix().runtime.items() if runtime.module.isidentifier()),
+        *matrix().ort_releases,
         *(name for selector in selectors for name in selector.runtime),
         *(point.runtime for point in points),
     ]
@@ -192,7 +198,8 @@ def _write(path: Path, drafts: Sequence[_Draft], old: int, space: Space) -> None
     tables = document.setdefault("known", tomlkit.aot())
     for draft in (draft for draft in drafts if draft.table >= old):
         fields = msgspec.to_builtins(draft.rule)
-        tables.append({key: value for key, value in fields.items() if value and key != "where"})
+        left_out = ("where", "reason", "link") if draft.rule.issue else ("where",)
+        tables.append({key: value for key, value in fields.items() if value and key not in left_out})
     for index in sorted({draft.table for draft in drafts if draft.points != draft.before}, reverse=True):
         selectors = [selector for draft in drafts if draft.table == index for selector in draft.written(space)]
         if selectors:

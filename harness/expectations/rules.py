@@ -2,16 +2,19 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from harness.environments.machines import is_kind_of, machine_choices, machine_name
 from harness.environments.matrix import matrix
-from harness.errors import unknown
+from harness.errors import UsageError, unknown
+from harness.expectations.issues import Issue, read_issues
 from harness.files import read_toml
 from harness.flags import EXPORTERS
 from harness.results.records import Cell
@@ -83,7 +86,8 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     cause: str | None = None  # the cell's `cause`, so that another fault with the same status is noticed
     mode: Mode | None = None
     intermittent: bool = False  # it counts only in a run that shows it
-    reason: str
+    issue: str | None = None  # the id of the one that gives its reason and link
+    reason: str = ""
     link: str | None = None
     where: tuple[Where, ...]
 
@@ -94,8 +98,8 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError(f"{self.status} cannot be expected")
         if self.intermittent and (self.mode or not (self.status and self.cause)):
             raise ValueError("an intermittent outcome needs a status and a cause, and takes no mode")
-        if not self.reason.strip():
-            raise ValueError("a known outcome needs a reason")
+        if not (self.reason.strip() or self.issue):
+            raise ValueError("a known outcome needs a reason, or an issue")
 
     def holds(self, point: Point, variant: str | None, machine: str) -> bool:
         return any(where.has_cell(point, variant) and where.has_machine(machine) for where in self.where)
@@ -110,7 +114,29 @@ def every_exporter() -> tuple[str, ...]:
 
 
 def read_rules(path: Path) -> tuple[Rule, ...]:
-    return read_toml(path, _File).known if path.exists() else ()
+    """Return the file's rules, each with the reason and the link of its issue."""
+    rules = read_toml(path, _File).known if path.exists() else ()
+    issues = read_issues(path.parent) if any(rule.issue for rule in rules) else {}
+    for name in {rule.issue for rule in rules if rule.issue} - issues.keys():
+        raise UsageError(f"{path}: {unknown('issue', name, issues)}")
+    return tuple(
+        replace(rule, reason=issues[rule.issue].reason, link=issues[rule.issue].link) if rule.issue else rule
+        for rule in rules
+    )
+
+
+def rules_of_issues(issues: Iterable[Issue], cell: Cell) -> list[Rule]:
+    """Return rules to put before all others. An issue that the cell shows wins, and one that it should show yields."""
+    found = []
+    for issue in issues:
+        rule = functools.partial(
+            Rule, status=issue.status, issue=issue.id, reason=issue.reason, link=issue.link, where=()
+        )
+        if issue.is_shown_by(cell):
+            found.append(rule(cause=cell.cause, intermittent=True))
+        elif issue.holds and issue.is_about(cell):
+            found.append(rule(cause=issue.cause))
+    return found
 
 
 @functools.cache

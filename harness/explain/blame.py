@@ -140,6 +140,8 @@ def _of_lost_randomness(case: CrossCheck) -> Attribution | None:
 def _of_the_optimizer(case: CrossCheck) -> Attribution | None:
     if case.own_witness != STRICT or case.runtime == STRICT or case.said(STRICT) is not Status.PASS:
         return None
+    if case.runtime.startswith(f"{OPTIMIZED}@"):
+        return Attribution(Party.RUNTIME, "the newest release of the same runtime gives eager's answer from this graph")
     if case.runtime != OPTIMIZED:
         reason = f"plain ONNX Runtime is right, but no witness can tell {case.runtime} from its optimizer"
         return Attribution(Party.UNKNOWN, reason, searchable=False)

@@ -37,7 +37,9 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
     checked, environment = check_graph(trial.session, graph).value, matrix().runtime_named(runtime).environment
     case = replace(
         case,
-        own_witness=next((name for name in WITNESSES if matrix().runtime[name].environment == environment), None),
+        own_witness=next(
+            (name for name in WITNESSES if matrix().runtime[name].environment == environment.partition("@")[0]), None
+        ),
         checker=checked and (root_cause(checked.failure) if checked.failure else ""),
         mode=trial.mode(options),
         left=(*(f"aten::{name}" for name in graph.facts.aten_ops), *graph.facts.foreign_ops),

@@ -60,8 +60,9 @@ class CaseFunction:
 
 @dataclass(frozen=True)
 class RuntimeModule:
-    name: str  # of a file in workers/runtimes/
+    name: str  # of a file in workers/runtimes/, or the path of another package's
     options: Mapping[str, Any]  # for its `load`
+    compiles: bool = False  # it is loaded anew for each shape
 
 
 @dataclass(frozen=True)
@@ -351,6 +352,8 @@ class Lack:
     is_operator: bool  # the runtime does not know it at all, whatever its inputs and attributes
     is_kernel: bool = False  # it knows the operator, but not for this dtype or at this opset
     is_version: bool = False  # of the file's opset or IR
+    highest_ir: int = 0  # that it says it takes
+    highest_opset: int = 0
 
 
 @dataclass(frozen=True)

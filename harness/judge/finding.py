@@ -40,6 +40,7 @@ class Kind(enum.Enum):
     LACKS_OLD_OPSET = enum.auto()
     LACKS_VERSION = enum.auto()
     NO_NODE_TAKEN = enum.auto()
+    NODES_LEFT = enum.auto()
     INVALID_GRAPH = enum.auto()
     CANNOT_LOAD = enum.auto()
     CANNOT_RUN = enum.auto()
@@ -86,6 +87,7 @@ _KINDS = {
         Kind.LACKS_OLD_OPSET,
         Kind.LACKS_VERSION,
         Kind.NO_NODE_TAKEN,
+        Kind.NODES_LEFT,
     ),
     Status.INVALID_GRAPH: (Kind.INVALID_GRAPH,),
     Status.RUNTIME_ERROR: (Kind.CANNOT_LOAD, Kind.CANNOT_RUN, Kind.INPUT_TYPE, Kind.FROZEN_AXIS),
@@ -142,6 +144,7 @@ class Finding(Struct, frozen=True):
     placement: Placement | None = None
     probe: FailedProbe | None = None
     loss: Loss | None = None
+    highest: tuple[int, int] = (0, 0)  # IR version and opset that a runtime says it takes. 0 where it does not say
     node: str = ""  # the operator at which a runtime failed without naming it
 
     @property

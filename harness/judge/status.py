@@ -11,8 +11,9 @@ from harness.judge.finding import Finding, Kind
 from harness.judge.messages import missing_operators, root, root_cause
 from harness.judge.outcome import End, Outcome
 from harness.results.records import Placement
-from harness.results.vocabulary import Stage
+from harness.results.vocabulary import Stage, Status
 
+ONEDNN = "DnnlExecutionProvider"  # which takes so few operators that the CPU often runs the very one under test
 OLDEST_OPSET = 7  # for which ONNX Runtime has kernels
 _ENDINGS = {End.CRASH: Kind.CRASH, End.MEMORY: Kind.OUT_OF_MEMORY, End.TIMEOUT: Kind.TIMEOUT}
 
@@ -57,6 +58,8 @@ def with_placement(finding: Finding, observed: facts.Placement | None) -> Findin
     placement = Placement(observed.provider, observed.taken, observed.nodes, tuple(observed.left)) if observed else None
     if placement and not placement.taken:
         return Finding(Kind.NO_NODE_TAKEN, Stage.LOAD, placement.provider, placement=placement)
+    if placement and placement.left and placement.provider == ONEDNN and finding.status is Status.PASS:
+        return Finding(Kind.NODES_LEFT, Stage.LOAD, placement.provider, placement=placement)
     return replace(finding, placement=placement)
 
 
@@ -90,7 +93,7 @@ def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None
             else replace(found, kind=Kind.LACKS_KERNEL)
         )
     if run.lacks and run.lacks.is_version:
-        return replace(found, kind=Kind.LACKS_VERSION)
+        return replace(found, kind=Kind.LACKS_VERSION, highest=(run.lacks.highest_ir, run.lacks.highest_opset))
     if run.lacks:
         return replace(found, kind=Kind.LACKS_OPERATOR if run.lacks.is_operator else Kind.LACKS_FEATURE)
     if objection:

@@ -42,6 +42,7 @@ _SENTENCES = {
         "<{runtime} lacks {said}>",
     ),
     Kind.NO_NODE_TAKEN: ("", "{said} took no node"),
+    Kind.NODES_LEFT: ("the answer is right, but not all of it is this provider's", "{said} left nodes to the CPU"),
     Kind.INVALID_GRAPH: ("{runtime} refuses the graph: {said}. So does ONNX's checker: {checker}", "<{checker}>"),
     Kind.CANNOT_LOAD: ("{runtime} could not load the graph: {said}", "<{runtime}: {said}>"),
     Kind.CANNOT_RUN: ("{runtime} could not run {example}: {said}", "<{runtime}: {said}>"),

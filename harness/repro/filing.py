@@ -5,6 +5,7 @@ import json
 import re
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -38,7 +39,7 @@ _OUR_NAME = re.compile(r".+-[0-9a-f]{4,6}\.(py|md)")
 LONGEST_SHOWN = 20_000  # characters of a script that the results hold
 SAME_WORDING = 40  # characters in a row that two errors share if they are the same one
 # What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
-_PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm")
+_PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm", "openvino", "opencv")
 
 
 class Filed(Struct, frozen=True, kw_only=True):
@@ -62,7 +63,7 @@ class Filer:
         role = self._role(trial, script)
         if not isinstance(role, Role):
             return Filed(problem=f"it could not be tried: {role}")
-        pins = _pins(role.environment)
+        pins = _pins(role.environment, matrix().runtime_named(script.runtime).packages if script.runtime else ())
         python = ".".join(role.environment.inventory.python.split(".")[:2])
         text = _header(python, pins, filing.stem) + script.body
         draft = Path(tempfile.mkdtemp(dir=trial.scratch)) / "repro.py"
@@ -98,8 +99,9 @@ class Filer:
                     session.pool.release(self._started.pop(key))
             self._started[both.id] = both
         # A command that files many scripts would spend most of each on importing the runtime.
-        preloads = (f"harness.workers.runtimes.{matrix().runtime_named(script.runtime).module}",)
-        return torch_role(both, script.exporter, preloads if session.settings.bulk else ())
+        module = matrix().runtime_named(script.runtime).module
+        preloads = (f"harness.workers.runtimes.{module}",) if session.settings.bulk and module.isidentifier() else ()
+        return torch_role(both, script.exporter, preloads)
 
 
 def check_repro_folder(out: Path) -> None:
@@ -120,7 +122,9 @@ def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmen
     newest = [pin.replace("==", "<=") for pin in runtime.pins.split() if pin.startswith(f"{name}==")]
     spec = torch_spec(own.torch, requirements)
     pins = spec.pins if own.folder else "\n".join(pin for pin in _pins(own) if " @ " not in pin)
-    spec = replace(spec, added=(*spec.added, *(runtime.added or newest)), pins=pins, locked=False)
+    spec = replace(
+        spec, added=(*spec.added, *(runtime.added or newest or runtime.packages[:1])), pins=pins, locked=False
+    )
     if name == "apache-tvm" and "onnxscript" not in own.inventory.packages:
         # TVM reads graphs with a newer onnx than these releases pin, and their exporter uses none.
         packages = tuple("onnx" if distribution(each) == "onnx" else each for each in spec.packages)
@@ -132,8 +136,8 @@ def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmen
         return error
 
 
-def _pins(environment: Environment) -> list[str]:
-    added = {distribution(each): each for each in environment.added}
+def _pins(environment: Environment, packages: Sequence[str] = ()) -> list[str]:
+    added = {distribution(each): each for each in (*environment.added, *packages)}
     return [
         added[name] if " @ " in added.get(name, "") else f"{name}=={Version(version).public}"
         for name, version in environment.inventory.packages.items()

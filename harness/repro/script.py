@@ -1,6 +1,8 @@
 """What all repro scripts share: how they run a graph, how they compare, and what must come of them."""
 
 import math
+import string
+import textwrap
 
 from msgspec import Struct
 
@@ -14,39 +16,6 @@ from harness.results.records import Difference
 # The functions of a script, in one of which it fails.
 EXPORT, RUN, COMPARE = "export_model", "run_graph", "compare"
 
-_ORT = """\
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}
-    session = onnxruntime.InferenceSession("model.onnx", options, providers=["CPUExecutionProvider"])
-    return session.run(None, {{each.name: feeds[each.name] for each in session.get_inputs()}})
-"""
-_RUNNERS = {
-    "ort": _ORT.format(level="ORT_ENABLE_ALL"),
-    "ort-noopt": _ORT.format(level="ORT_DISABLE_ALL"),
-    "tvm": """\
-    import onnx
-    import tvm
-    from tvm import relax
-    from tvm.relax.frontend.onnx import from_onnx
-
-    graph = onnx.load("model.onnx")
-    feeds = {each.name: feeds[each.name] for each in graph.graph.input if each.name in feeds}
-    module = from_onnx(graph, {name: list(array.shape) for name, array in feeds.items()})
-    module = relax.transform.LegalizeOps()(relax.transform.DecomposeOpsForInference()(module))
-    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
-    result = machine["main"](*map(tvm.runtime.tensor, feeds.values()))
-    several = type(result).__name__ in ("Array", "list", "tuple")
-    return [each.numpy() if hasattr(each, "numpy") else np.array(each) for each in (result if several else [result])]
-""",
-    "reference": """\
-    from onnx.reference import ReferenceEvaluator
-
-    return ReferenceEvaluator("model.onnx").run(None, feeds)
-""",
-}
 _COMPARE = """\
 def compare(expected, actual):
     assert len(actual) == len(expected), f"{{len(actual)}} outputs, not {{len(expected)}}"
@@ -86,9 +55,11 @@ class Script(Struct, frozen=True, kw_only=True):
 
 
 def runner(runtime: str) -> str:
-    if runtime not in _RUNNERS:
-        raise HarnessError(f"no script is offered: none can be written for {matrix().runtime_named(runtime).title}")
-    return f"def {RUN}(feeds):\n{_RUNNERS[runtime]}"
+    described = matrix().runtime_named(runtime)
+    if not described.script:
+        raise HarnessError(f"no script is offered: none can be written for {described.title}")
+    lines = string.Template(described.script).substitute(described.script_values)
+    return f"def {RUN}(feeds):\n{textwrap.indent(lines, '    ')}"
 
 
 def comparison(dtypes: list[str], given: UserTolerance, difference: Difference | None = None) -> str:

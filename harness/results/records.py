@@ -72,6 +72,7 @@ class Known(Struct, frozen=True):
 
     reason: str
     link: str | None = None
+    issue: str | None = None  # its id in the catalogue
 
 
 class Blame(Struct, frozen=True, omit_defaults=True):
@@ -177,6 +178,7 @@ class EnvironmentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     caffe2: bool = False  # such builds leave ATen nodes under a fallback type by design
     interpreter: str | None = None  # the user's own, relative to where the run started
     ort_library: str | None = None  # what --ort-library gave, likewise
+    runtime_python: str | None = None  # and --runtime-python
 
 
 class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):

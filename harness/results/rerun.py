@@ -21,12 +21,15 @@ def rerun_parts(
 ) -> tuple[str, str, str]:
     """The command in three parts that many cells share: the case, the settings, and what else was given."""
     records = [environments[key] for key in cell.environments if key in environments]
+    records = records[:1] if "@" in cell.runtime else records  # the name of such a runtime says what it needs
     requirements = tuple(requirement for record in records for requirement in record.requirements)
     python = next((record.interpreter for record in records if record.interpreter), None)
     # A run in several runtimes gives the library to this one alone, and the flag is refused without it.
     library = next((record.ort_library for record in records if record.ort_library and cell.runtime == "ort-c"), None)
     torch = ("--python", python) if python else ("--torch", cell.torch)
     extras = _extras(requirements, library, *((case.rtol, case.atol, case.probe_flags) if case else (None, None, ())))
+    for record in records:
+        extras += f" --runtime-python {shlex.quote(record.runtime_python)}" if record.runtime_python else ""
     if case and case.command:
         name, *arguments = case.command
         return (
@@ -37,7 +40,7 @@ def rerun_parts(
     return (
         _case(cell.file, cell.case, case.catalogue if case else None),
         _settings(torch, cell.exporter, cell.export_type.value, cell.opset_requested, cell.runtime),
-        extras,
+        extras.strip(),
     )
 
 

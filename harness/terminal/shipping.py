@@ -8,7 +8,7 @@ from harness.results.records import Results
 from harness.results.wording import listed
 from harness.shipping.run import Shipped
 from harness.terminal.console import line
-from harness.terminal.verdict import print_cells, print_passes, print_verdict
+from harness.terminal.verdict import print_cells, print_oldest_ort, print_passes, print_verdict
 
 
 def print_shipped(out: Console, results: Results, shipped: Shipped | None) -> None:
@@ -19,6 +19,7 @@ def print_shipped(out: Console, results: Results, shipped: Shipped | None) -> No
     cells, summary = shipped.proven.cells, shipped.proven.summary
     print_cells(out, results.cells)
     print_passes(out, cells)
+    print_oldest_ort(out, cells)
     first, is_assumed = cells[0], any(cell.assumptions for cell in cells)
     line(out, f"\nIt was exported with {first.exporter} on torch {first.torch}, at opset {first.opset}:\n", "bold")
     line(out, textwrap.indent(first.call, "    ") + "\n", "cyan")

@@ -9,6 +9,7 @@ from packaging.version import Version
 from rich.console import Console
 from rich.text import Text
 
+from harness.environments.matrix import ORT_RELEASE
 from harness.judge.advice import Way, changes, is_clean, safe_ways
 from harness.results.probes import Assumption
 from harness.results.records import GIVEN_FILE, Cell, Results
@@ -18,6 +19,7 @@ from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
 MOST_WARNINGS = 5
+MOST_COLUMNS = 6  # of runtimes. More go down the side
 _MODES = {
     Mode.IGNORED: "the exporter ignored the export type",
     Mode.NEEDLESS_ATEN: "ATen nodes were left, though export type ONNX needs none",
@@ -31,6 +33,7 @@ def print_verdict(out: Console, results: Results) -> None:
         print_cells(out, cells)
         _failing_probes(out, cells)
         print_passes(out, cells)
+        print_oldest_ort(out, cells)
         if changed := changes(cells):
             line(out, "\nChanged between releases:", "bold")
             for old, new in changed:
@@ -62,6 +65,25 @@ def print_passes(out: Console, cells: Sequence[Cell]) -> None:
     _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
 
 
+def print_oldest_ort(out: Console, cells: Sequence[Cell]) -> None:
+    lines: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
+    for cell in sorted(
+        (cell for cell in cells if cell.runtime.startswith(ORT_RELEASE) and cell.status.counts), key=_ort_version
+    ):
+        lines[cell.torch, _setting(cell)].append(cell)
+    if lines:
+        line(out, "\nThe oldest ONNX Runtime that ran the file, of those that were tried:", "bold")
+    for (torch, setting), its in lines.items():
+        since = list(itertools.dropwhile(lambda cell: not cell.works, its))
+        gaps = listed([str(_ort_version(cell)) for cell in since if not cell.works])
+        said = f"{_ort_version(since[0])}{gaps and f', but not {gaps}'}" if since else "none"
+        line(out, f"  {setting} on {torch}: {said}")
+
+
+def _ort_version(cell: Cell) -> Version:
+    return Version(cell.runtime.removeprefix(ORT_RELEASE))
+
+
 def _setting(cell: Cell) -> str:
     export_type = "" if cell.export_type is ExportType.ONNX else f" {cell.export_type}"
     return cell.exporter + export_type + (f" opset {cell.opset_requested}" if cell.opset_requested else "")
@@ -80,9 +102,18 @@ def _table(out: Console, cells: Sequence[Cell]) -> None:
     rows: dict[tuple[str, str], dict[str, Cell]] = collections.defaultdict(dict)
     for cell in cells:
         rows[cell.torch, _setting(cell)][cell.runtime] = cell
-    made = table("torch", "export", *runtimes)
-    for key, row in rows.items():
-        made.add_row(*key, *(outcome(row[name]) if name in row else Text("not run", "dim") for name in runtimes))
+    texts = {
+        key: [outcome(row[name]) if name in row else Text("not run", "dim") for name in runtimes]
+        for key, row in rows.items()
+    }
+    if len(runtimes) > MOST_COLUMNS:
+        made = table("runtime", *(" ".join(key) for key in rows))
+        for name, *row in zip(runtimes, *texts.values(), strict=True):
+            made.add_row(name, *row)
+    else:
+        made = table("torch", "export", *runtimes)
+        for key, row in texts.items():
+            made.add_row(*key, *row)
     out.print(made)
 
 

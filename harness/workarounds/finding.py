@@ -112,7 +112,7 @@ class Finder:
             if proven := self._proven(options, runtimes, summary):
                 return proven
         fix = Mender(self._trial, runtimes, by_session=False).mend(plain)
-        return self._proven(fix.options, runtimes, fix.summary) if fix else None
+        return self._proven(fix.options, runtimes, _also(fix.summary, cell, fix.base)) if fix else None
 
     def _proven(self, options: ExportOptions, runtimes: Sequence[str], summary: str) -> Proven | None:
         if not all(self._cell(options, runtime).works for runtime in runtimes):
@@ -125,7 +125,7 @@ class Finder:
         for by_session in (True, False):
             mender = Mender(self._trial, [cell.runtime], by_session=by_session)
             fix = mender.mend(_plain(cell))
-            if fix and fix.summary and (passed := self._cell(fix.options, cell.runtime)).works:
+            if fix and fix.options != _plain(cell) and (passed := self._cell(fix.options, cell.runtime)).works:
                 offered = _offered(fix.kind, _also(fix.summary, cell, fix.base), passed)
                 found.append(replace(offered, call=offered.call + fix.session))
             if not (fix and fix.disabled):
@@ -245,4 +245,4 @@ def _is_repairable(graph: GraphFile, finding: Finding) -> bool:
 
 def _also(summary: str, cell: Cell, options: ExportOptions) -> str:
     other = differences(cell, options)
-    return f"use {other}, and {summary}" if other else summary
+    return ", and ".join(filter(None, (other and f"use {other}", summary)))

@@ -16,7 +16,9 @@ from harness.results.wording import listed
 from harness.results.workaround import Remedy
 
 WRITE_OUT, IN_FLOAT32, KEEP_APART = "write_out", "compute_in_float32", "keep_apart"  # of workers/mending/edits.py
+SET_IR = "set_ir_version"
 _EDITS = {
+    SET_IR: "declare IR version {}",
     WRITE_OUT: "write {} out as ONNX defines it",
     IN_FLOAT32: "compute {} in float32",
     KEEP_APART: "keep the optimizer from fusing anything across {}",
@@ -40,7 +42,7 @@ session = onnxruntime.InferenceSession("{}", disabled_optimizers={})"""
 
 class Edit(Struct, frozen=True):
     function: str
-    operators: tuple[str, ...]
+    argument: tuple[str, ...] | int  # operators, or a version
 
 
 class Fix(Struct, frozen=True):
@@ -66,7 +68,10 @@ class Fix(Struct, frozen=True):
         parts = [_swap_summary(swap) for swap in self.swaps]
         parts += ["export with the weights' gradients off"] if self.freezes else []
         parts += [] if self.base.optimize else ["export with optimize=False"]
-        parts += [_EDITS[edit.function].format(listed(edit.operators)) for edit in self.edits]
+        parts += [
+            _EDITS[edit.function].format(edit.argument if isinstance(edit.argument, int) else listed(edit.argument))
+            for edit in self.edits
+        ]
         parts += [f"start ONNX Runtime's session without {listed(self.disabled)}"] if self.disabled else []
         return listed(parts)
 
@@ -78,8 +83,10 @@ class Fix(Struct, frozen=True):
         """A later equivalent of a call replaces an earlier one."""
         return replace(self, swaps=tuple({swap.call: swap for swap in (*self.swaps, *swaps)}.values()))
 
-    def with_edit(self, function: str, operators: Sequence[str]) -> "Fix":
-        return replace(self, edits=(*self.edits, Edit(function, tuple(operators))))
+    def with_edit(self, function: str, argument: Sequence[str] | int) -> "Fix":
+        return replace(
+            self, edits=(*self.edits, Edit(function, argument if isinstance(argument, int) else tuple(argument)))
+        )
 
 
 def _swap_summary(swap: Equivalent) -> str:
@@ -100,7 +107,7 @@ def _swapping(swaps: Sequence[Equivalent]) -> str:
 
 def _editing(edits: Sequence[Edit]) -> str:
     definitions = [text for edit in edits for text in _definitions("edits", edit.function)]
-    calls = [f'{edit.function}("{GRAPH}", {json.dumps(edit.operators)})' for edit in edits]
+    calls = [f'{edit.function}("{GRAPH}", {json.dumps(edit.argument)})' for edit in edits]
     return _pasted(definitions, "\n".join(calls)) if edits else ""
 
 

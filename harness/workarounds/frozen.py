@@ -32,6 +32,11 @@ def frozen_line(trial: Trial, cell: Cell) -> str | None:
         and any("GuardOnDataDependent" in link.type for link in exported.failure.chain)
     ):
         return f"Python decides on data at `{exported.failure.code}`, {exported.failure.line}. To mend that, {_CURE}"
+    if exported.failure and any(
+        "specialized it to be a constant" in link.message or "static shape of" in link.message
+        for link in exported.failure.chain
+    ):
+        return f"the model's Python takes a dynamic size for a number. To mend that, {_CURE}"
     if exported.graph is None or not (finding.example or finding.kind is Kind.INPUT_DROPPED):
         return None
     turned = []

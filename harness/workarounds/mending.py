@@ -25,11 +25,12 @@ from harness.facts.explain import Parting
 from harness.facts.workarounds import RESTATED, TABLE, Equivalent, ModelCalls
 from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
 from harness.results.vocabulary import Stage, Status
-from harness.workarounds.fix import IN_FLOAT32, KEEP_APART, WRITE_OUT, Fix
+from harness.workarounds.fix import IN_FLOAT32, KEEP_APART, SET_IR, WRITE_OUT, Fix
 
 MOST_EXPORTS = 8  # for one search, beyond those that had been made
 MOST_FAULTS = 8
 MOST_SUSPECTS = 3
+OLDEST_IR = 8  # that every release of ONNX Runtime takes which does not say its own limit
 _STAGES = list(Stage)
 # For an ONNX operator that a runtime fails on, the torch calls that come out as it.
 _WRITTEN_BY = {
@@ -39,6 +40,7 @@ _WRITTEN_BY = {
     "MaxPool": ".*max_pool.*",
     "AveragePool": ".*avg_pool.*",
     "Pad": "pad|constant_pad_nd",
+    "Conv": "conv.d",
     "TopK": "sort|argsort",
     "Attention": "scaled_dot_product_attention",
     ".*Loss": ".*_loss.*",
@@ -98,6 +100,8 @@ class Mender:
             return new.status is Status.PASS
         if old.stage is not new.stage:
             return _STAGES.index(new.stage) > _STAGES.index(old.stage)
+        if old.kind is Kind.LACKS_VERSION:
+            return new.said != old.said
         if new.stage is not Stage.COMPARE:
             return bool(old.operators) and not set(old.operators) <= set(new.operators)
         if old.on_probe != new.on_probe or failure.runtime != STRICT:
@@ -110,6 +114,14 @@ class Mender:
         graph = self._trial.exported(fix.options).graph
         if graph and runtime == OPTIMIZED and self._finding(fix, STRICT).status is Status.PASS:
             yield from self._around_the_optimizer(fix, graph)
+        if graph and finding.kind is Kind.LACKS_VERSION:
+            ir_version, opset = finding.highest
+            yield (
+                replace(fix, base=replace(fix.base, opset=opset))
+                if opset
+                else fix.with_edit(SET_IR, ir_version or OLDEST_IR)
+            )
+            return
         if graph and finding.kind is Kind.LACKS_KERNEL:
             yield fix.with_edit(IN_FLOAT32, finding.operators)
         if graph and finding.operators and finding.stage is not Stage.COMPARE:

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import time
 import zlib
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
-import onnx
 
 from harness.facts import Feed, File, Placement, Repeated, Repeats, Run, Runs, RuntimeModule
-from harness.workers import failures, jobs, processes, tensors
+from harness.workers import failures, jobs, processes, runtimes, tensors
+
+# y = Add(x, x) on two floats, at opset 9. It is given as bytes, since a runtime's environment need not have onnx.
+CANARY = bytes.fromhex(
+    "08043a3a0a0e0a01780a01781201792203416464120663616e6172795a0f0a0178120a"
+    "0a08080112040a020802620f0a0179120a0a08080112040a02080242040a001009"
+)
 
 
 def warm(module: RuntimeModule) -> None:
     """The canary: a graph that any working runtime gets right."""
-    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
-    graph = onnx.helper.make_graph([onnx.helper.make_node("Add", ["x", "x"], ["y"])], "canary", [x], [y])
-    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 9)], ir_version=4)
     path = os.path.join(jobs.folder(), "canary.onnx")
-    onnx.save(model, path)
-    runtime, feeds = _runtime(module), {"x": np.array([1, -2], np.float32)}
+    with open(path, "wb") as stream:
+        stream.write(CANARY)
+    runtime, feeds = runtimes.imported(module.name), {"x": np.array([1, -2], np.float32)}
 
     def add() -> None:
         runner = runtime.load(path, feeds, **module.options)
@@ -49,7 +51,7 @@ def run(
 
     After the first example, each input in `carried` is the output with that number of the run before.
     """
-    runtime, loaded = _runtime(module), {}
+    runtime, loaded = runtimes.imported(module.name), {}
     runs: list[Run | None] = []
     outputs: list[Any] = []
     options = dict(module.options, threads=True) if repeats and repeats.threads else module.options
@@ -59,7 +61,7 @@ def run(
             continue
         feeds = {name: tensors.read(tensor) for name, tensor in example.items()}
         feeds.update({name: outputs[at] for name, at in carried.items() if at < len(outputs)})
-        shapes = tuple(feed.shape for feed in feeds.values()) if runtime.COMPILES_FOR_SHAPES else ()
+        shapes = tuple(feed.shape for feed in feeds.values()) if module.compiles else ()
         try:
             stage = "load"
             if shapes not in loaded:
@@ -71,7 +73,10 @@ def run(
             repeated = _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats) if repeats else None
         except Exception as error:
             failure = failures.observed_in_library(error)
-            lacks, operator = runtime.lacks(failures.text_of(failure)), getattr(runtime, "failing_operator", None)
+            lacks, operator = (
+                runtimes.lack_in(runtime, failures.text_of(failure)),
+                getattr(runtime, "failing_operator", None),
+            )
             runs.append(
                 Run(failure=failure, loaded=stage == "run", lacks=lacks, operator=operator(error) if operator else "")
             )
@@ -116,10 +121,6 @@ def _checksum(array: Any) -> Any:
 
 def _placement(runner: Any) -> Placement | None:
     return runner.placement() if hasattr(runner, "placement") else None
-
-
-def _runtime(module: RuntimeModule) -> Any:
-    return importlib.import_module("harness.workers.runtimes." + module.name)
 
 
 def _flat(outputs: Any) -> Iterator[Any]:

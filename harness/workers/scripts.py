@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import runpy
 import sys
@@ -10,12 +9,12 @@ import tempfile
 import traceback
 
 from harness.facts import File, ScriptEnding
-from harness.workers import failures, jobs
+from harness.workers import failures, jobs, runtimes
 
 
 def run(script: File, runtime: str | None) -> ScriptEnding:
     path = script.path
-    lacks = importlib.import_module(f"harness.workers.runtimes.{runtime}").lacks if runtime else None
+    module = runtimes.imported(runtime) if runtime else None
     tempfile.tempdir = jobs.folder()
     os.chdir(jobs.folder())
     # Whatever the script needs of the harness, it will not have where it is going.
@@ -27,5 +26,5 @@ def run(script: File, runtime: str | None) -> ScriptEnding:
     except Exception as error:
         frames = [frame.name for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         failure = failures.observed(error)
-        return ScriptEnding(failure, frames, lacks(failures.text_of(failure)) if lacks else None)
+        return ScriptEnding(failure, frames, runtimes.lack_in(module, failures.text_of(failure)) if module else None)
     return ScriptEnding()

@@ -103,16 +103,19 @@ def test_distilgpt2_decodes_eight_steps_and_one_that_ignores_its_past_is_caught(
     assert done.values("status", case="forgetful") == {"mismatch"}
 
 
-def test_minilms_published_files(project):
+def test_minilms_published_files_and_one_in_float16(project, python_of):
     python = ensure(named_spec("latest", ["transformers"])[0]).python
     fetch = "import sys, huggingface_hub as hub; hub.hf_hub_download(*sys.argv[1:], local_dir='.')"
-    cells = []
-    for file in ("onnx/model.onnx", "onnx/model_fp16.onnx", "onnx/model_quantized.onnx"):
+    files = ["onnx/model.onnx", "onnx/model_quantized.onnx"]
+    for file in files:
         command = [python, "-c", fetch, "Xenova/all-MiniLM-L6-v2", file]
         subprocess.run(command, cwd=project.folder, env=worker_environ(own=False), check=True)
-        cells.append(project.harness("check", EXAMPLES / "minilm.py", "--onnx", file, *NEWEST).cell())
-    assert [cell["status"] for cell in cells] == ["pass", "pass", "inconclusive"], [cell["detail"] for cell in cells]
-    assert 5 < cells[2]["losses"][0]["snr"] < 40
+    halving = "import onnx; from onnxruntime.transformers.float16 import convert_float_to_float16 as halved\n"
+    python_of("ort", "-c", halving + f"onnx.save(halved(onnx.load({files[0]!r})), 'half.onnx')", cwd=project.folder)
+    cells = [project.harness("check", EXAMPLES / "minilm.py", "--onnx", file, *NEWEST).cell() for file in (*files, "half.onnx")]
+    print(cells[1]["detail"])
+    assert [cell["status"] for cell in cells] == ["pass", "inconclusive", "pass"], [cell["detail"] for cell in cells]
+    assert 5 < cells[1]["losses"][0]["snr"] < 40
 
 
 def test_transformers_own_exporter_is_audited_unchanged(project):

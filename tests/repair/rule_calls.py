@@ -38,6 +38,7 @@ def indices():
     yield from (("pad", randn(2, 3, 4), [3, 2, 1, 0], mode, None) for mode in ("reflect", "replicate", "circular"))
     yield "index_put", randn(3, 4), [None, REPEATED], randn(3), True
     yield "index_put", randn(3, 4), [tensor([True, False, True])], randn(4), False
+    yield "conv2d.padding", randn(1, 2, 7, 6), randn(3, 2, 2, 3), randn(3), [1, 1], "same", [3, 2]
     yield "masked_select", randn(2, 1), randn(2, 3) > 0
     yield from (("roll", randn(3, 4), *given) for given in (([7, -5], [0, 1]), ([14], [])))
     yield "constant_pad_nd", randn(3), [2, -1], 1.5
@@ -60,6 +61,7 @@ def reductions():
     for p in (1.0, 3.0):
         yield "pairwise_distance", randn(3, 4), randn(3, 4), p, 0.5
         yield "cdist", randn(3, 4), randn(2, 4), p
+    yield "rms_norm", randn(3, 2, 4), [2, 4], randn(2, 4)
     yield "batch_norm", randn(3, 2, 4), randn(2), randn(2), None, None, True, 0.1, 1e-5, False
 
 

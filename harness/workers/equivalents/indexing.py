@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Sequence
 
 import torch
 
-from harness.workers.equivalents.sizes import size_of
+from harness.workers.equivalents.sizes import fixed_size, size_of
 
 
 def index(input: Any, indices: Sequence[Any]) -> Any:
@@ -81,6 +82,25 @@ def constant_pad(input: Any, amounts: Sequence[Any], value: float = 0) -> Any:
     return pad(input, amounts, "constant", value)
 
 
+def convolve(
+    operator: str,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Any:
+    """Spell out padding="same", which ONNX Runtime refuses beside a dilation."""
+    if padding != "same":
+        raise NotImplementedError
+    gaps = [dilation] if isinstance(dilation, int) else dilation
+    totals = [gaps[at % len(gaps)] * (fixed_size(weight, 2 + at) - 1) for at in reversed(range(weight.dim() - 2))]
+    padded = torch.nn.functional.pad(input, [side for total in totals for side in (total // 2, total - total // 2)])
+    return getattr(torch, operator)(padded, weight, bias, stride, 0, dilation, groups)
+
+
 def roll(input: Any, shifts: Any, dims: Any = ()) -> Any:
     """TorchScript's exporter does not take a shift modulo the size."""
     shifts, dims = ([given] if isinstance(given, int) else given for given in (shifts, () if dims is None else dims))
@@ -101,4 +121,5 @@ EQUIVALENTS: dict[str, Any] = {
     "pad": pad,
     "constant_pad_nd": constant_pad,
     "roll": roll,
+    **{name: functools.partial(convolve, name) for name in ("conv1d", "conv2d", "conv3d")},
 }

@@ -44,9 +44,8 @@ def nll_loss(
 def binary_cross_entropy_with_logits(
     input: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1
 ) -> Any:
-    """Neither term is a difference of two large numbers."""
-    positive = target * log_sigmoid(input)
-    losses = -(positive if pos_weight is None else positive * pos_weight) - (1 - target) * log_sigmoid(-input)
+    logs = log_sigmoid(input) if pos_weight is None else log_sigmoid(input) * ((pos_weight - 1) * target + 1)
+    losses = (1 - target) * input - logs
     losses = losses if weight is None else losses * weight
     return _reduced(losses, torch.ones_like(losses), reduction)
 

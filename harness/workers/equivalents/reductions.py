@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, Sequence
 
 import torch
 
@@ -51,6 +51,12 @@ def _norm(values: Any, p: float, keepdim: bool) -> Any:
     return values.abs().pow(p).sum(-1, keepdim).pow(1 / p)
 
 
+def rms_norm(input: Any, normalized_shape: Sequence[int], weight: Any = None, eps: float | None = None) -> Any:
+    mean = (input * input).mean(list(range(input.dim() - len(normalized_shape), input.dim())), keepdim=True)
+    values = input / (mean + (torch.finfo(input.dtype).eps if eps is None else eps)).sqrt()
+    return values if weight is None else values * weight
+
+
 def batch_norm(
     input: Any,
     weight: Any,
@@ -75,5 +81,6 @@ def batch_norm(
 EQUIVALENTS: dict[str, Any] = {
     **{name: functools.partial(any_or_all, name) for name in ("any", "all")},
     **{function.__name__: function for function in (cumsum, logcumsumexp, cosine_similarity, pairwise_distance, cdist)},
+    "rms_norm": rms_norm,
     "batch_norm": batch_norm,
 }

@@ -47,6 +47,13 @@ def keep_apart(path: str, operators: Sequence[str]) -> None:
     _save(model, path)
 
 
+def set_ir_version(path: str, version: int) -> None:
+    """Declare an older IR version, which holds the same graph unless that has one of the newest dtypes."""
+    model = onnx.load(path, load_external_data=False)
+    model.ir_version = version
+    onnx.save(model, path)
+
+
 def _typed(path: str) -> Any:
     return ir.from_proto(onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False)))
 

@@ -1,19 +1,12 @@
-"""One file for each runtime, with three names:
-
-COMPILES_FOR_SHAPES           whether `load` must be called again for other input shapes
-load(path, feeds, **options)  returns a function from feeds (name: array) to the list of outputs
-lacks(error_text)             what the runtime lacks, as a Lack, if the error says so; else None
-
-Three more are optional. `failing_operator(error)` names the operator at which loading failed.
-WARMS_UP = True runs the canary in the worker itself, for a runtime that is slow
-to start and leaves no thread behind. A function that `load` returns may have `placement()`, which says
-how many nodes the chosen provider took. Where the matrix says `threads`, `load` also takes `threads=True`,
-which asks for the runtime's default threads in place of one.
-"""
+"""One file for each runtime, which is all that the harness knows of it. docs/runtimes.md gives its form."""
 
 from __future__ import annotations
 
+import importlib
+import importlib.util
+import os
 import re
+import sys
 from typing import Any, Callable, Dict, List, Sequence, Tuple
 
 from harness.facts import Lack
@@ -21,6 +14,26 @@ from harness.facts import Lack
 Wordings = Sequence[Tuple[str, str]]
 Feeds = Dict[str, Any]
 Runner = Callable[[Feeds], List[Any]]
+
+
+def imported(name: str) -> Any:
+    """Return the module of a runtime: one of this folder by its name, or another package's by its path."""
+    if not os.path.isabs(name):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location("harness_runtime", name)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        sys.modules[name] = module
+    return sys.modules[name]
+
+
+def lack_in(runtime: Any, error_text: str) -> Lack | None:
+    """Say what the runtime lacks, if its error says so."""
+    if hasattr(runtime, "lacks"):
+        found: Lack | None = runtime.lacks(error_text)
+        return found
+    return first_match(error_text, getattr(runtime, "LACKS_OPERATOR", ()), getattr(runtime, "LACKS_FEATURE", ()))
 
 
 def first_match(text: str, operators: Wordings, features: Wordings) -> Lack | None:

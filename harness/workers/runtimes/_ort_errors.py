@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from harness.facts import Lack
 from harness.workers.runtimes import first_match
 
@@ -16,6 +18,7 @@ _KERNELS = (
 )
 _VERSIONS = (
     (r"Unsupported model IR version: (\d+)", r"IR version \1"),
+    (r"Unknown model file format version", "this IR version"),
     (r"Opset (\d+) is under development", r"opset \1"),
 )
 _FEATURES = (
@@ -31,5 +34,7 @@ def lacks(error_text: str) -> Lack | None:
     for wordings in (_KERNELS, _VERSIONS):
         found = first_match(error_text, (), wordings)
         if found:
-            return Lack(found.what, is_operator=False, is_kernel=wordings is _KERNELS, is_version=wordings is _VERSIONS)
+            highest = re.search(r"max supported IR version: (\d+)|is till opset (\d+)", error_text)
+            limits = [int(number or 0) for number in highest.groups()] if highest else [0, 0]
+            return Lack(found.what, False, wordings is _KERNELS, wordings is _VERSIONS, *limits)
     return first_match(error_text, _OPERATORS, _FEATURES)

@@ -21,7 +21,8 @@ def named(name: str) -> str:
     if found is None:
         raise RefusedError(
             f"this build of ONNX Runtime has no provider {name!r}. It has: {', '.join(available)}. "
-            "Choose another build or a local wheel with --with, as in --with onnxruntime-openvino"
+            "Choose another build or a local wheel with --with, as in --with onnxruntime-openvino, "
+            "or one that you have with --runtime-python"
         )
     return found
 

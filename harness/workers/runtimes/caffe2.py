@@ -10,7 +10,7 @@ from caffe2.python.onnx import backend
 from harness.facts import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
-COMPILES_FOR_SHAPES = False
+RUNTIMES = {"caffe2": {"title": "Caffe2", "environment": "caffe2", "optional": True}}
 _OPERATORS = (
     (r"Attempting to run unknown ATen operator configuration: (\w+)", r"the ATen operator \1 in this form"),
     (r"Don't know how to translate op (\w+)", r"the operator \1"),

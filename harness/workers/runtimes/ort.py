@@ -9,15 +9,39 @@ from typing import Any, Sequence
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from harness.workers.runtimes import Feeds, Runner, _ort_providers
 from harness.workers.runtimes._ort_errors import lacks
 
-__all__ = ["COMPILES_FOR_SHAPES", "lacks", "load", "onnxruntime"]
+__all__ = ["lacks", "load", "onnxruntime"]
 
-COMPILES_FOR_SHAPES = False
+BFLOAT16 = 16  # ONNX's number for it
+RUNTIMES = {
+    "ort": {
+        "title": "ONNX Runtime",
+        "environment": "ort",
+        "default": True,
+        "threads": True,
+        "script_values": {"level": "ORT_ENABLE_ALL"},
+    },
+    "ort-noopt": {
+        "title": "ONNX Runtime",
+        "environment": "ort",
+        "threads": True,
+        "options": {"optimize": False},
+        "script_values": {"level": "ORT_DISABLE_ALL"},
+    },
+}
+SCRIPT = """\
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+options = onnxruntime.SessionOptions()
+options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.$level
+session = onnxruntime.InferenceSession("model.onnx", options, providers=["CPUExecutionProvider"])
+return session.run(None, {each.name: feeds[each.name] for each in session.get_inputs()})
+"""
 
 
 def load(
@@ -56,7 +80,7 @@ def load(
 
 def _to_value(array: Any) -> Any:
     if array.dtype.name == "bfloat16":
-        return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), onnx.TensorProto.BFLOAT16)
+        return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), BFLOAT16)
     return onnxruntime.OrtValue.ortvalue_from_numpy(array)
 
 

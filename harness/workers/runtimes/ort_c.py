@@ -16,9 +16,9 @@ from harness.workers.failures import RefusedError
 from harness.workers.runtimes import Feeds, Runner
 from harness.workers.runtimes._ort_errors import lacks
 
-__all__ = ["COMPILES_FOR_SHAPES", "lacks", "load"]
+__all__ = ["lacks", "load"]
 
-COMPILES_FOR_SHAPES = False
+RUNTIMES = {"ort-c": {"title": "ONNX Runtime", "environment": "ort", "options": {"library": ""}}}
 API_VERSION = 1  # has all that is needed here, and every release still offers it
 # Positions in the struct OrtApi, which never change.
 _SLOTS = {

@@ -15,7 +15,22 @@ from tvm.relax.frontend.onnx import from_onnx
 from harness.facts import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
-COMPILES_FOR_SHAPES = True
+RUNTIMES = {"tvm": {"title": "TVM", "environment": "tvm", "default": True, "compiles": True}}
+SCRIPT = """\
+import onnx
+import tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+graph = onnx.load("model.onnx")
+feeds = {each.name: feeds[each.name] for each in graph.graph.input if each.name in feeds}
+module = from_onnx(graph, {name: list(array.shape) for name, array in feeds.items()})
+module = relax.transform.LegalizeOps()(relax.transform.DecomposeOpsForInference()(module))
+machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
+result = machine["main"](*map(tvm.runtime.tensor, feeds.values()))
+several = type(result).__name__ in ("Array", "list", "tuple")
+return [each.numpy() if hasattr(each, "numpy") else np.array(each) for each in (result if several else [result])]
+"""
 WARMS_UP = True
 _FEATURES = (
     (r"(?:OpNotImplemented|NotImplementedError|OpAttributeUnImplemented): ([^\n]{1,200})", r"this: \1"),
