@@ -74,6 +74,8 @@ class Tolerance:
             np.maximum.at(largest, _bins(spreads), _sizes(values))
         largest[0] = 0
         self._most = np.minimum(self._precision.most * np.maximum.accumulate(largest), step / 4 or np.inf)
+        if dtype == "float16" and expected.dtype != dtype:  # below its smallest normal number, it has fewer bits
+            self._most = np.maximum(self._most, 2**-14)
 
     def bounds(self, values: Floats, spreads: Floats | None) -> Bounds:
         if self._chosen:

@@ -78,7 +78,12 @@ def run(
                 getattr(runtime, "failing_operator", None),
             )
             runs.append(
-                Run(failure=failure, loaded=stage == "run", lacks=lacks, operator=operator(error) if operator else "")
+                Run(
+                    failure=runtimes.unwrapped(runtime, failure),
+                    loaded=stage == "run",
+                    lacks=lacks,
+                    operator=operator(error) if operator else "",
+                )
             )
             if not loaded or carried:
                 break

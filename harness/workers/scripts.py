@@ -26,5 +26,9 @@ def run(script: File, runtime: str | None) -> ScriptEnding:
     except Exception as error:
         frames = [frame.name for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         failure = failures.observed(error)
-        return ScriptEnding(failure, frames, runtimes.lack_in(module, failures.text_of(failure)) if module else None)
+        return ScriptEnding(
+            runtimes.unwrapped(module, failure),
+            frames,
+            runtimes.lack_in(module, failures.text_of(failure)) if module else None,
+        )
     return ScriptEnding()

@@ -7,9 +7,10 @@ import importlib.util
 import os
 import re
 import sys
+from dataclasses import replace
 from typing import Any, Callable, Dict, List, Sequence, Tuple
 
-from harness.facts import Lack
+from harness.facts import Failure, Lack
 
 Wordings = Sequence[Tuple[str, str]]
 Feeds = Dict[str, Any]
@@ -26,6 +27,12 @@ def imported(name: str) -> Any:
         spec.loader.exec_module(module)
         sys.modules[name] = module
     return sys.modules[name]
+
+
+def unwrapped(runtime: Any, failure: Failure) -> Failure:
+    """Cut from each message what the runtime wraps its errors in."""
+    wrapping = getattr(runtime, "WRAPPING", "")
+    return replace(failure, chain=[replace(link, message=re.sub(wrapping, "", link.message)) for link in failure.chain])
 
 
 def lack_in(runtime: Any, error_text: str) -> Lack | None:

@@ -21,7 +21,12 @@ taken = {name for port in compiled.inputs for name in port.get_names()}
 return list(compiled({name: array for name, array in feeds.items() if name in taken}).to_tuple())
 """
 LACKS_OPERATOR = ((r"No conversion rule found for operations: ([^\n]+)", r"a conversion for \1"),)
+WRAPPING = (
+    r"(?s:^.*?detailed log:\s*-- )|(Exception from|Check '.*?' failed at) \S+:\d+:"
+    r"|While validating .*?':(?=\s)|FrontEnd API .*:"
+)
 LACKS_FEATURE = (
+    (r"(Unsupported padding mode: \S+)", r"this: \1"),
     (r"Unsupported operation of type: (\w+)", r"a CPU kernel for \1"),
     (r"CPU plug-in doesn't support (\w+) operation with dynamic rank", r"\1 of a rank that it cannot infer"),
 )
