@@ -71,7 +71,7 @@ class Bench:
     def copy_catalogue(self, name: str, copies: int = 1) -> None:
         """Each copy draws other data, so that the store cannot answer one copy's runs from another's."""
         (self.folder / name).mkdir()
-        for shared in ("__init__.py", "_data.py", "_all.toml"):
+        for shared in ("__init__.py", "_data.py", "_all.toml", "_issues.toml"):
             shutil.copy(builtin_folder() / shared, self.folder / name)
         for family in FAMILIES:
             source = builtin_folder() / f"{family}.py"

@@ -169,19 +169,18 @@ def _draft_for(
         alike = (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
         return alike and not other.intermittent
 
-    # A cause such as "wrong values" says nothing of why, so its reason holds for one function only.
+    # A cause such as "wrong values" says nothing of why, so its reason holds for one function only. One that was
+    # written for other runtimes may not hold for this one.
     particular = rule.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.INCONCLUSIVE, Status.PASS, None)
-    kin = (point.case.partition("[")[0], point.exporter)
+
+    def is_kin(draft: _Draft) -> bool:
+        held = [other for other in draft.points | draft.before if other.exporter == point.exporter]
+        held = [other for other in held if other.case.partition("[")[0] == point.case.partition("[")[0]]
+        return any(not draft.before or not rule.status or other.runtime == point.runtime for other in held)
+
     for draft in drafts:
         reaches = draft.machines == (machine,) if alone else draft.applies_on(machine)
-        if (
-            reaches
-            and same(draft.rule)
-            and (
-                not particular
-                or any((held.case.partition("[")[0], held.exporter) == kin for held in draft.points | draft.before)
-            )
-        ):
+        if reaches and same(draft.rule) and (not particular or is_kin(draft)):
             return draft
     known = (
         None

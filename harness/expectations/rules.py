@@ -120,7 +120,9 @@ def read_rules(path: Path) -> tuple[Rule, ...]:
     for name in {rule.issue for rule in rules if rule.issue} - issues.keys():
         raise UsageError(f"{path}: {unknown('issue', name, issues)}")
     return tuple(
-        replace(rule, reason=issues[rule.issue].reason, link=issues[rule.issue].link) if rule.issue else rule
+        replace(rule, reason=issues[rule.issue].reason, link=rule.link or issues[rule.issue].link)
+        if rule.issue
+        else rule
         for rule in rules
     )
 

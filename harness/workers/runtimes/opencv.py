@@ -19,7 +19,7 @@ for name in [value.name for value in graph.input if value.name in feeds]:
     net.setInput(cv2.Mat(feeds[name], wrap_channels=False), name)
 return [np.array(output) for output in net.forward([value.name for value in graph.output])]
 """
-WRAPPING = r"OpenCV\(.*?\) \S+ error: \(.*?\) | ?in function '.*'|(?m:^> ?)"
+WRAPPING = r"OpenCV\(.*?\) \S+ error: \(.*?\) | ?in function '.*'(\n> :)?|(?m:^> ?)"
 LACKS_OPERATOR = ((r"Unsupported operations:[\s>]*([^\n]*\w)", r"the operators \1"),)
 LACKS_FEATURE = ((r"-213:The function/feature is not implemented\) ([^\n]{1,160}?) in function", r"this: \1"),)
 

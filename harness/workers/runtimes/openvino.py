@@ -22,8 +22,8 @@ return list(compiled({name: array for name, array in feeds.items() if name in ta
 """
 LACKS_OPERATOR = ((r"No conversion rule found for operations: ([^\n]+)", r"a conversion for \1"),)
 WRAPPING = (
-    r"(?s:^.*?detailed log:\s*-- )|(Exception from|Check '.*?' failed at) \S+:\d+:"
-    r"|While validating .*?':(?=\s)|FrontEnd API .*:"
+    r"(?s:^.*?detailed log:\s*-- )|-\d+ with a message(?=:)|(Exception from|Check '.*?' failed at) \S+:\d+:\s*"
+    r"|While validating .*?':\s+|FrontEnd API .*:\s*"
 )
 LACKS_FEATURE = (
     (r"(Unsupported padding mode: \S+)", r"this: \1"),
