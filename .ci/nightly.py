@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-OTHERS = ("aten1130", "training", "caffe2", "upcoming", "sweep", "runtimes", "architectures")
+WITHOUT_ADVICE = ("sweep", "architectures", "ortreleases")
+OTHERS = ("aten1130", "training", "caffe2", "upcoming", "runtimes", "openvino", "opencv", "onednn", *WITHOUT_ADVICE)
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 
 
@@ -35,7 +36,7 @@ def main(scratch: Path, names: list[str]) -> int:
             "--pristine",
             "--out",
             str(PARTS / name),
-            *(() if name in ("sweep", "architectures") else ("-q", "--workarounds")),
+            *(() if name in WITHOUT_ADVICE else ("-q", "--workarounds")),
         )
         if run("tox", "--workdir", scratch / "tox", "-e", name, "--", *flags):
             failed.append(name)

@@ -8,6 +8,8 @@
 #     "onnx-ir==1.2.0",
 #     "onnxruntime==1.32.0",
 #     "onnxscript==0.7.2",
+#     "opencv-python-headless==5.1.0.95",
+#     "openvino==2026.5.1",
 #     "torch==2.16.0",
 # ]
 # ///
@@ -28,7 +30,7 @@ from functools import partial
 from math import inf, nan
 from typing import Any
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 import numpy as np
 import onnx
@@ -67,6 +69,25 @@ def tvm(graph: onnx.ModelProto, feeds: Feeds) -> Arrays:
     module = from_onnx(graph, {name: list(array.shape) for name, array in feeds.items()})
     result = relax.VirtualMachine(compile(module, target="llvm"), cpu())["main"](*map(runtime.tensor, feeds.values()))
     return [each.numpy() for each in (result if len(graph.graph.output) > 1 else [result])]
+
+
+def openvino(graph: onnx.ModelProto, feeds: Feeds) -> Arrays:
+    from openvino import Core
+
+    core = Core()
+    compiled = core.compile_model(
+        core.read_model(graph.SerializeToString()), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )
+    return list(compiled(feeds).to_tuple())
+
+
+def opencv(graph: onnx.ModelProto, feeds: Feeds) -> Arrays:
+    import cv2
+
+    net = cv2.dnn.readNetFromONNX(np.frombuffer(graph.SerializeToString(), np.uint8))
+    for name, array in feeds.items():
+        net.setInput(cv2.Mat(array, wrap_channels=False), name)
+    return list(net.forward([value.name for value in graph.graph.output]))
 
 
 class Case(nn.Module):
@@ -371,6 +392,53 @@ def resize_antialias() -> Case:
 @finding(BOTH, tvm, witness=ort)
 def resize_scale() -> Case:
     return Case(nn.Upsample(scale_factor=1.7), ramp(1, 1, 4))
+
+
+# OpenVINO
+
+
+@finding(BOTH, openvino, witness=ort)
+def openvino_ceil_divisor() -> Case:
+    return Case(nn.AvgPool1d(3, 2, 1, ceil_mode=True), ones(1, 1, 4))
+
+
+@finding(BOTH, openvino, witness=ort)
+def openvino_ceil_window() -> Case:
+    return Case(nn.MaxPool1d(2, 2, 1, ceil_mode=True), ramp(1, 1, 3))
+
+
+@finding(BOTH, openvino, witness=ort)
+def openvino_narrow_types() -> Case:
+    return Case(lambda x: x + 1, tensor([2**40]))
+
+
+@finding(DYNAMO, openvino, witness=ort)
+def openvino_resize_antialias() -> Case:
+    return Case(partial(F.interpolate, size=(1, 2), mode="bilinear", antialias=True), ramp(1, 1, 1, 4))
+
+
+@finding(BOTH, openvino, witness=ort_noopt)
+def openvino_rms_norm_fusion() -> Case:
+    gain = ramp(2)
+    return Case(lambda x: x / (x.pow(2).mean(-1) + 1e-5).sqrt() * gain, ramp(2, 2))
+
+
+# OpenCV
+
+
+@finding(DYNAMO, opencv, witness=ort)
+def opencv_hard_swish_fusion() -> Case:
+    return Case(lambda x, gate: x * F.hardsigmoid(gate.relu()), ramp(1, 1, 2, 2), ones(1, 1, 2, 2))
+
+
+@finding(DYNAMO, opencv, witness=ort)
+def opencv_negative_gather() -> Case:
+    return Case(lambda x, row, column: x[row, column], ramp(2, 3), tensor([0]), tensor([-1]))
+
+
+@finding(DYNAMO, opencv, witness=ort)
+def opencv_resize_antialias() -> Case:
+    return Case(partial(F.interpolate, size=(1, 2), mode="bilinear", antialias=True), ramp(1, 1, 1, 4))
 
 
 # ONNX's reference evaluator

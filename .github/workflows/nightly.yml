@@ -32,7 +32,9 @@ jobs:
             {"name": "aten1130", "python": "3.10"}, {"name": "training", "python": "3.11"},
             {"name": "caffe2", "python": "3.9"}, {"name": "upcoming", "python": "3.11"},
             {"name": "sweep", "python": "3.11"}, {"name": "runtimes", "python": "3.10"},
-            {"name": "architectures", "python": "3.11"}
+            {"name": "architectures", "python": "3.11"}, {"name": "ortreleases", "python": "3.11"},
+            {"name": "openvino", "python": "3.11"}, {"name": "opencv", "python": "3.11"},
+            {"name": "onednn", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"
@@ -48,7 +50,7 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.environments) }}
     env:
       NAME: ${{ matrix.name }}
-      ADVICE: ${{ matrix.name != 'sweep' && '--workarounds' || '' }}
+      ADVICE: ${{ matrix.name != 'sweep' && matrix.name != 'ortreleases' && '--workarounds' || '' }}
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
@@ -74,6 +76,9 @@ jobs:
         with:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
+      - name: Trust the packages of Debian 13
+        if: matrix.name == 'onednn'
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq debian-archive-keyring
       - run: pip install tox
       - run: tox -e "$NAME" -- --pristine ${ADVICE:+"$ADVICE"}
       - uses: actions/upload-artifact@v7

@@ -61,7 +61,8 @@ def llama_dynamic_rope() -> tuple[Any, ...]:
     """It computes its frequencies anew for a sequence that is longer than any before."""
     rope = {"rope_type": "dynamic", "factor": 4.0, "rope_theta": 10000.0}
     model = _built("LlamaForCausalLM", "LlamaConfig", max_position_embeddings=32, rope_parameters=rope, **DECODER)
-    return model, {"input_ids": _tokens(2, 6), "use_cache": False}, {"input_ids": _tokens(3, 9), "use_cache": False}
+    examples = [{"input_ids": _tokens(*shape), "attention_mask": _mask(*shape)} for shape in ((2, 6), (3, 9))]
+    return (model, *examples)
 
 
 def llama_static_cache() -> tuple[Any, ...]:
