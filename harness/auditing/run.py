@@ -15,6 +15,9 @@ from harness.engine.pool import Role
 from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.run import each_release, run_cases
 from harness.engine.session import Session
+from harness.environments.combined import with_runtime
+from harness.environments.environment import Environment
+from harness.environments.specs import constant_spec
 from harness.errors import UsageError
 from harness.facts import File
 from harness.facts.auditing import LOG, ScriptCall, ScriptRun, Written
@@ -34,12 +37,21 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
             "Run the script, and then `harness check --onnx`"
         )
     several = len(wanted_releases(session.settings)) > 1
-    for release, _ in each_release(
-        session, Selection(()), ledger, lambda wanted: (open_release(session, wanted), None)
-    ):
+
+    def opened(wanted: str | Path) -> tuple[Release, Environment]:
+        """Scripts often check or quantise their file, so an ONNX Runtime that --with names goes beside torch too."""
+        release, requirements = open_release(session, wanted), session.settings.requirements
+        if not (release.environment.folder and constant_spec("ort", requirements).added):
+            return release, release.environment
+        both = with_runtime(release.environment, "ort", requirements)
+        if not isinstance(both, Environment):
+            raise both
+        return release, both
+
+    for release, environment in each_release(session, Selection(()), ledger, opened):
         folder, seconds = Path(tempfile.mkdtemp(dir=session.store.scratch)), TIMEOUTS * session.settings.timeout
         started = ScriptCall(script.target, script.is_module, script.arguments, str(folder), seconds, several)
-        role = Role(release.environment, call(workers.auditing.script.run, started), folder.name, None, seconds + 60)
+        role = Role(environment, call(workers.auditing.script.run, started), folder.name, None, seconds + 60)
         with working(f"torch {release.version}: running {script.name}"):
             outcome = session.job(role, call(workers.auditing.script.outcome, File(script.target)))
         printed = (folder / LOG).read_text(errors="replace").splitlines() if (folder / LOG).exists() else []
@@ -53,6 +65,7 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
             ledger.problems += _problems(script, release, outcome.value, printed)
             run_cases(session, release, found.cases(ledger.problems), ledger)
         finally:
+            session.pool.release(environment)
             if several:
                 _set_aside(found, outcome.value.written, session.settings.out / FOLDER / f"torch-{release.version}")
 

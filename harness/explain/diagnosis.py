@@ -272,7 +272,7 @@ def _moved(place: Place, to: Site | Place) -> Place:
 
 
 def _shortfall(reduction: Reduction) -> list[str]:
-    return ["the search was cut short, so there may be more places"] * reduction.cut_short
+    return ["the search was cut short, so there may be more places"] if reduction.cut_short else []
 
 
 def _small(write: Callable[..., T], *arguments: object) -> T | None:

@@ -97,6 +97,6 @@ def _stem(cell: Cell) -> str:
     """Readable, and made unique by a digest of all that identifies the cell."""
     assert cell.blame is not None
     words = [cell.case[:60], cell.torch, cell.exporter]
-    words += [str(cell.export_type)] * (cell.export_type is not ExportType.ONNX)
-    words += [cell.runtime] * (cell.blame.party is not Party.EXPORTER)
+    words += [] if cell.export_type is ExportType.ONNX else [str(cell.export_type)]
+    words += [] if cell.blame.party is Party.EXPORTER else [cell.runtime]
     return re.sub(r"[^\w.]+", "-", "-".join([*words, digest(cell.key)[:6]]), flags=re.ASCII).strip("-.")

@@ -5,22 +5,18 @@ import json
 import re
 import tempfile
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
-from packaging.version import Version
 
 from harness.engine.calls import call, workers
 from harness.engine.graph import runtime_role
 from harness.engine.pool import Role
 from harness.engine.releases import torch_role
 from harness.engine.trial import Trial
-from harness.environments.build import ensure
+from harness.environments.combined import telling_pins, with_runtime
 from harness.environments.environment import Environment
-from harness.environments.matrix import distribution, matrix
-from harness.environments.specs import constant_spec, torch_spec
+from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
 from harness.facts import File, ScriptEnding
 from harness.files import check_replaceable, check_writable, write_atomically
@@ -38,8 +34,6 @@ OUR_FILE = re.compile(r"`uv run .+\.py` exits non-zero while the bug is there\."
 _OUR_NAME = re.compile(r".+-[0-9a-f]{4,6}\.(py|md)")
 LONGEST_SHOWN = 20_000  # characters of a script that the results hold
 SAME_WORDING = 40  # characters in a row that two errors share if they are the same one
-# What can change the outcome. The rest, such as torch's CUDA libraries, depends on the platform.
-_PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm", "openvino", "opencv")
 
 
 class Filed(Struct, frozen=True, kw_only=True):
@@ -63,7 +57,7 @@ class Filer:
         role = self._role(trial, script)
         if not isinstance(role, Role):
             return Filed(problem=f"it could not be tried: {role}")
-        pins = _pins(role.environment, matrix().runtime_named(script.runtime).packages if script.runtime else ())
+        pins = telling_pins(role.environment, matrix().runtime_named(script.runtime).packages if script.runtime else ())
         python = ".".join(role.environment.inventory.python.split(".")[:2])
         text = _header(python, pins, filing.stem) + script.body
         draft = Path(tempfile.mkdtemp(dir=trial.scratch)) / "repro.py"
@@ -90,7 +84,10 @@ class Filer:
         if script.runtime is None:
             return release.role(script.exporter)
         constant = matrix().runtime_named(script.runtime).environment
-        both = session.once((FOLDER, release.environment.id, constant), lambda: _with_runtime(trial, constant))
+        both = session.once(
+            (FOLDER, release.environment.id, constant),
+            lambda: with_runtime(release.environment, constant, session.settings.requirements),
+        )
         if not isinstance(both, Environment):
             return both
         with self._lock:
@@ -110,39 +107,6 @@ def check_repro_folder(out: Path) -> None:
     for path in (out / FOLDER).glob("*"):
         if _OUR_NAME.fullmatch(path.name):
             check_replaceable(path, OUR_FILE)
-
-
-def _with_runtime(trial: Trial, constant: str) -> Environment | BrokenEnvironmentError:
-    """One script needs torch and the runtime together, and the runtime's newest release may not fit an old torch."""
-    requirements, own = trial.session.settings.requirements, trial.release.environment
-    runtime = constant_spec(constant, requirements)
-    name = distribution((*runtime.added, *runtime.packages)[0])
-    if name in own.inventory.packages and not runtime.added:
-        return own
-    newest = [pin.replace("==", "<=") for pin in runtime.pins.split() if pin.startswith(f"{name}==")]
-    spec = torch_spec(own.torch, requirements)
-    pins = spec.pins if own.folder else "\n".join(pin for pin in _pins(own) if " @ " not in pin)
-    spec = replace(
-        spec, added=(*spec.added, *(runtime.added or newest or runtime.packages[:1])), pins=pins, locked=False
-    )
-    if name == "apache-tvm" and "onnxscript" not in own.inventory.packages:
-        # TVM reads graphs with a newer onnx than these releases pin, and their exporter uses none.
-        packages = tuple("onnx" if distribution(each) == "onnx" else each for each in spec.packages)
-        pins = "\n".join(pin for pin in pins.splitlines() if not pin.startswith(("onnx==", "protobuf==")))
-        spec = replace(spec, packages=packages, pins=pins)
-    try:
-        return ensure(spec)
-    except BrokenEnvironmentError as error:
-        return error
-
-
-def _pins(environment: Environment, packages: Sequence[str] = ()) -> list[str]:
-    added = {distribution(each): each for each in (*environment.added, *packages)}
-    return [
-        added[name] if " @ " in added.get(name, "") else f"{name}=={Version(version).public}"
-        for name, version in environment.inventory.packages.items()
-        if name.startswith(_PINNED) or name in added
-    ]
 
 
 def _header(python: str, pins: list[str], stem: str) -> str:

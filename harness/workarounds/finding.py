@@ -31,7 +31,7 @@ from harness.results.wording import listed
 from harness.results.workaround import Remedy, Workaround
 from harness.workarounds import state
 from harness.workarounds.fix import IN_FLOAT32, Fix
-from harness.workarounds.frozen import frozen_line
+from harness.workarounds.frozen import likely_frozen, surely_frozen
 from harness.workarounds.mending import Mender
 from harness.workarounds.modules import Swap, swaps
 from harness.workarounds.settings import alternatives, differences
@@ -74,9 +74,10 @@ class Finder:
             return replace(
                 cell, workarounds=(_offered(Remedy.STATE, threaded.summary, threaded.cells[0]),) if threaded else ()
             )
-        frozen = frozen_line(self._trial, cell)
-        options = self._other_options(cell, keeps_exporter=True)
-        found = [] if options or frozen else list(itertools.islice(self._other_modules(cell), 1)) or self._mended(cell)
+        options, found = self._other_options(cell, keeps_exporter=True), list[Workaround]()
+        if not (options or surely_frozen(self._trial, cell)):
+            found = list(itertools.islice(self._other_modules(cell), 1)) or self._mended(cell)
+        frozen = None if options or found else surely_frozen(self._trial, cell) or likely_frozen(self._trial, cell)
         # Not everyone is free to change exporter, so that comes after a way to keep it.
         if options := options or self._other_options(cell, keeps_exporter=False):
             found.append(
@@ -100,7 +101,7 @@ class Finder:
     def _mended_everywhere(self, plain: ExportOptions, cell: Cell, runtimes: Sequence[str]) -> Proven | None:
         if attributes := self._finding(cell).attributes:
             return self._with_state(plain, runtimes, attributes)
-        if frozen_line(self._trial, cell):
+        if surely_frozen(self._trial, cell):
             return None
         # An exporter and an opset that the user asked for are kept.
         others = [] if cell.opset_requested else alternatives(cell, self._trial.release.abilities, [])

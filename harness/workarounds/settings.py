@@ -24,7 +24,7 @@ def alternatives(cell: Cell, abilities: Abilities, working: Sequence[ExportOptio
 
 
 def differences(cell: Cell, options: ExportOptions) -> str:
-    """How the options differs from the cell's, as in "the torchscript exporter and opset 17"."""
+    """Say how the options differ from the cell's, as in "the torchscript exporter and opset 17"."""
     parts = [
         (options.exporter != cell.exporter, f"the {options.exporter} exporter"),
         (options.export_type is not cell.export_type, f"export type {options.export_type}"),

@@ -139,6 +139,24 @@ def test_a_script_that_fails_gets_its_cause(project, body, code, said):
     assert said in done.err + done.out
 
 
+@pytest.mark.slow
+def test_a_script_that_quantises_its_file_gets_the_figures_of_what_it_leaves(project):
+    script = """
+        import torch
+        from onnxruntime.quantization import quantize_dynamic
+
+        torch.onnx.export(torch.nn.Linear(32, 32), torch.randn(1, 4, 32), "model.onnx", dynamo=False)
+        quantize_dynamic("model.onnx", "small.onnx")
+    """
+    done = project.harness(
+        "audit", project.write("script.py", script), "--torch", "latest", *ORT, "--with", "onnxruntime"
+    )
+    assert [(cell["case"], cell["status"]) for cell in done.cells()] == [
+        ("model.onnx", "pass"),
+        ("small.onnx", "inconclusive"),
+    ]
+
+
 def test_a_trace_is_compared_with_the_model_that_it_froze(project):
     script = """
         import torch

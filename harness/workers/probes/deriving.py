@@ -20,7 +20,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     for attempt in plan.attempts():
         if attempt.is_accepted and attempt not in attempts.examples:
             blind[attempt.recipe] = attempt
-        if len(blind) == request.most:
+        if len(blind) >= request.most:
             break
     aim = Aim(attempts, plan.axes)
     aimed = {attempt.recipe: attempt for attempt in aim.search() if attempt not in attempts.examples}
