@@ -128,8 +128,9 @@ def check_near(
 ) -> Verdict:
     """With the settings of the project that `folder` is in, as the two functions below."""
     refuse_export_flags(options, "--onnx" if onnx else None)
+    settings = _settings(folder, options)
     selection = select_file(list(map(_spelt, targets)), Path(onnx) if onnx else None, bindings(bind))
-    with recording(_settings(folder, options)) as (session, ledger):
+    with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
     return Verdict(_sound(ledger))
 

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from harness.errors import UsageError
 
 BUILT_IN = Path(__file__).parent.parent / "workers" / "runtimes"
+USUAL = ("ort", "tvm", "ort-noopt", "reference", "ort-c")  # in the order in which results list them
 ENTRY_POINTS = "torch_onnx_harness.runtimes"
 
 
@@ -33,9 +34,10 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def described_runtimes() -> dict[str, Runtime]:
-    """Return the built-in runtimes, the default ones first, and then those of other packages."""
+    """Return the built-in runtimes, the usual ones first, and then those of other packages."""
     built_in = [pair for path in sorted(BUILT_IN.glob("[a-z]*.py")) for pair in _read(path, path.stem)]
-    found = dict(sorted(built_in, key=lambda pair: (not pair[1].default, pair[1].optional)))
+    described = dict(built_in)
+    found = {name: described[name] for name in (*USUAL, *described)}
     for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
         spec = importlib.util.find_spec(entry.module)
         if spec is None or spec.origin is None:

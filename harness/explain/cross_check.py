@@ -18,6 +18,8 @@ from harness.judge.arrays import Array
 from harness.judge.compare import compare
 from harness.judge.finding import WRONG_OUTPUTS, Finding
 from harness.judge.messages import root_cause
+from harness.results.explanation import Explanation
+from harness.results.records import Blame, Cell
 from harness.results.vocabulary import Party, Status
 from harness.results.wording import listed
 
@@ -53,6 +55,14 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
             findings = {name: run.finding for name, run in runs.items()}
             case = replace(case, findings=findings, alike=_alike(trial, runs))
     return case
+
+
+def with_party(trial: Trial, cell: Cell) -> Cell:
+    """Give a failing cell its party and the reason for that, without the search for a place that `explain` makes."""
+    case = cross_check(trial, ExportOptions.of(cell), cell.runtime)
+    verdict = decide(case)
+    blame = Blame(verdict.party, None, None, cell.blame.passes if cell.blame else ())
+    return replace(cell, blame=blame, explanation=Explanation(reason=verdict.reason, evidence=evidence(case)))
 
 
 def evidence(case: CrossCheck) -> tuple[str, ...]:

@@ -16,18 +16,23 @@ from harness.results.vocabulary import Status
 T = TypeVar("T")
 
 
-def faulty_passes(trial: Trial, options: ExportOptions) -> tuple[str, ...]:
-    """Return the fewest passes without which the graph is right, or none if no passes can be found."""
+def faulty_passes(trial: Trial, options: ExportOptions, suspects: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return the fewest passes without which the graph is right, or none if no passes can be found.
+
+    If going without the `suspects` is enough, no others are tried.
+    """
     graph = trial.exported(options).graph
     assert graph is not None
-    listing = call(workers.mending.optimizers.passes, graph.file)
-    names = trial.session.job(runtime_role(trial.session, OPTIMIZED), listing).value or ()
     oracle = trial.failing_inputs(options, OPTIMIZED)
 
     def is_right(disabled: Sequence[str]) -> bool:
         finding = verify(trial.session, replace(graph, disabled=tuple(disabled)), oracle, OPTIMIZED).finding
         return finding.status is Status.PASS or (finding.status is Status.INCONCLUSIVE and not finding.difference)
 
+    if suspects and is_right(suspects):
+        return tuple(fewest(suspects, is_right))
+    listing = call(workers.mending.optimizers.passes, graph.file)
+    names = trial.session.job(runtime_role(trial.session, OPTIMIZED), listing).value or ()
     return tuple(fewest(names, is_right)) if is_right(names) else ()
 
 

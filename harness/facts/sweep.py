@@ -15,6 +15,7 @@ class ListedSample:
     args: Sequence[str]
     kwargs: dict[str, str]
     content: str  # the digest of the tensors' values
+    oddness: int = 0  # the plainest call has the least
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import collections
 import math
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from harness.results.records import Cell, Difference, Known
 from harness.results.vocabulary import Status, Word
@@ -40,11 +41,18 @@ class Symptom(Struct, frozen=True):
     operator: str  # only where the cause says too little
     degree: Degree
     known: Known | None
+    passes: tuple[str, ...] = ()  # of the optimizer, if they are to blame. They then say more than the rest
 
     @classmethod
     def of(cls, draw: Draw, cell: Cell) -> "Symptom":
-        operator = draw.operator if cell.status in VAGUE else ""
+        if cell.blame and cell.blame.passes:
+            return cls(cell.status, "", "", Degree.PLAIN, cell.known, cell.blame.passes)
+        operator = draw.operator if cell.status in VAGUE and not draw.program else ""
         return cls(cell.status, cell.cause, operator, Degree.of(cell.difference), cell.known)
+
+    def is_like(self, other: "Symptom", draw: Draw) -> bool:
+        """Say whether the symptoms are the same. A program may prove to be known only once it is down to one call."""
+        return self == (replace(other, known=self.known) if draw.program and not self.passes else other)
 
     @property
     def is_new(self) -> bool:
@@ -67,7 +75,8 @@ class FailedDraw(Struct, frozen=True):
         return self.cell.status is Status.MISMATCH and not self.cell.known
 
     def recurs_in(self, draw: Draw, cells: list[Cell]) -> bool:
-        return any((target_of(cell), Symptom.of(draw, cell)) == (target_of(self.cell), self.symptom) for cell in cells)
+        same_target = (cell for cell in cells if target_of(cell) == target_of(self.cell))
+        return any(self.symptom.is_like(Symptom.of(draw, cell), draw) for cell in same_target)
 
 
 class Discovery(Struct, kw_only=True):
@@ -86,8 +95,13 @@ class Discovery(Struct, kw_only=True):
 
         It is another if it lacks a trait that shrinking had to keep.
         """
-        if failure.symptom != self.symptom or target_of(failure.cell) not in map(target_of, self.cells):
+        if self.symptom.passes:
+            return self.symptom == failure.symptom
+        same_target = target_of(failure.cell) in map(target_of, self.cells)
+        if not (same_target and self.symptom.is_like(failure.symptom, self.draw)):
             return False
+        if (own := self.draw.program) and (other := failure.draw.program) and self.symptom.status in VAGUE:
+            return own.calls <= other.calls or own.operators == other.operators
         return not (self.shrunk and self.symptom.status in VAGUE) or self.draw.traits <= failure.draw.traits
 
     def covers(self, failure: FailedDraw) -> bool:
@@ -96,7 +110,13 @@ class Discovery(Struct, kw_only=True):
         A wrong answer with further traits may be caused by those, so it counts only once shrinking has removed them.
         """
         doubtful = failure.is_wrong_answer and failure.batch and self.shrunk and self.draw.traits != failure.draw.traits
-        return self.resembles(failure) and not doubtful
+        return self.resembles(failure) and not (doubtful and not self.draw.program)
+
+    def spoils(self, draw: Draw) -> bool:
+        """Say whether the draw holds this finding's only call, whose wrong answer would hide any other."""
+        own = self.draw.program
+        alone = own is not None and len(own.steps) == 1 and self.symptom.status is Status.MISMATCH
+        return bool(own and alone and draw.program and own.calls <= draw.program.calls)
 
 
 class Tally(Struct):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from harness.engine import plan
@@ -21,11 +22,14 @@ from harness.environments.build import ensure, is_built
 from harness.environments.matrix import matrix
 from harness.environments.specs import newest_torch
 from harness.errors import BrokenEnvironmentError
+from harness.explain.blame import OPTIMIZED, STRICT
+from harness.explain.optimizer import faulty_passes
 from harness.facts import Failure, ListedCase
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End
 from harness.progress import say
-from harness.results.records import Cell
+from harness.results.records import Blame, Cell
+from harness.results.vocabulary import Party, Status
 from harness.search.draws import IMPORTS, Draw
 
 FOLDER = "found"
@@ -77,10 +81,16 @@ class DrawRunner:
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
 
-    def cells(self, draw: Draw, targets: Sequence[Target] = ()) -> list[Cell] | Rejection:
-        """Run the draw for these targets, or for all if none is given."""
+    def cells(self, draw: Draw, targets: Sequence[Target] = (), suspects: Sequence[str] = ()) -> list[Cell] | Rejection:
+        """Run the draw for these targets, or for all if none is given.
+
+        Where ORT's optimizer breaks a program, the cell names the passes. The `suspects` are tried first.
+        """
         with self.trial(draw) as trial:
-            return self._rejection(draw, trial) or [trial.cell(*target) for target in targets or self.targets]
+            if rejection := self._rejection(draw, trial):
+                return rejection
+            cells = [trial.cell(*target) for target in targets or self.targets]
+            return [_with_passes(trial, cell, suspects) for cell in cells] if draw.program else cells
 
     def _rejection(self, draw: Draw, trial: Trial) -> Rejection | None:
         """Return eager's rejection, if any. A crash counts as one, since torch does not check every argument."""
@@ -122,6 +132,15 @@ class DrawRunner:
             return None
         finally:
             self.session.pool.release(environment)
+
+
+def _with_passes(trial: Trial, cell: Cell, suspects: Sequence[str]) -> Cell:
+    options = ExportOptions.of(cell)
+    if cell.runtime != OPTIMIZED or not cell.status.failed or trial.exported(options).graph is None:
+        return cell
+    if trial.verified(options, STRICT).finding.status is not Status.PASS:
+        return cell
+    return replace(cell, blame=Blame(Party.OPTIMIZER, None, None, faulty_passes(trial, options, suspects)))
 
 
 def _eager_failure(trial: Trial) -> Failure | None:

@@ -1,4 +1,4 @@
-"""A draw is what a strategy returns: one call of torch, which can be written out as a model function."""
+"""A draw is what a strategy returns: one call of torch or a program, which can be written out as a model function."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.files import digest
+from harness.search.programs import Program
 from harness.search.tensors import Tensor
 
 IMPORTS = "import torch\n\n\n"
@@ -26,12 +27,19 @@ class Code(Struct, frozen=True):
 
 
 class Draw(Struct, frozen=True, kw_only=True):
-    name: str  # of the operator
+    name: str  # of the operator, or of a program's pattern
     forward: str  # the expression that the model returns
     tensors: tuple[tuple[str, Tensor], ...]
     options: tuple[tuple[str, str], ...]  # each named argument that was given, and its value in short
     layer: str = ""  # the expression that makes `self.layer`
     dynamic: tuple[int, ...] = ()  # the axes of the first tensor that differ in a second example
+    program: Program | None = None  # whose statements come before `forward`
+
+    def running(self, program: Program) -> "Draw":
+        """Put a part of the draw's program in its place."""
+        dynamic = self.dynamic if program.tensors[0] == self.tensors[0] else ()
+        forward = ", ".join(program.outputs)
+        return replace(self, forward=forward, tensors=program.tensors, program=program, dynamic=dynamic)
 
     def output(self, index: int) -> "Draw":
         """Keep only this one of the call's results."""
@@ -56,7 +64,8 @@ class Draw(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         """Return the text that expectations match, such as `max_pool2d[kernel_size=2,ceil_mode=True,float16]`."""
-        return f"{self.name}[{','.join([*(f'{name}={value}' for name, value in self.options), *self._data_traits])}]"
+        details = ",".join([*(f"{name}={value}" for name, value in self.options), *self._data_traits])
+        return f"{self.name}[{details}]" + (f": {' '.join(self.program.operators)}" if self.program else "")
 
     @property
     def traits(self) -> frozenset[str]:
@@ -72,9 +81,10 @@ class Draw(Struct, frozen=True, kw_only=True):
         return frozenset(found)
 
     @property
-    def size(self) -> tuple[int, int, int]:
+    def size(self) -> tuple[int, ...]:
         """Return a sort key that puts simpler draws first."""
-        return len(self.traits), sum(tensor.size for _, tensor in self.tensors), len(self._body)
+        calls = len(self.program.steps) if self.program else 1
+        return calls, len(self.traits), sum(tensor.size for _, tensor in self.tensors), len(self._body)
 
     @property
     def function(self) -> str:
@@ -106,7 +116,9 @@ class Draw(Struct, frozen=True, kw_only=True):
         lines = ["class Model(torch.nn.Module):"]
         if members:
             lines += ["    def __init__(self):", *(f"        {line}" for line in ["super().__init__()", *members]), ""]
-        lines += [f"    def forward({', '.join(['self', *inputs])}):", f"        return {self.forward}", ""]
+        lines += [f"    def forward({', '.join(['self', *inputs])}):"]
+        lines += [f"        {line}" for line in (self.program.statements if self.program else ())]
+        lines += [f"        return {self.forward}", ""]
         lines += [f"{name} = {tensor.source(' ' * 4)}" for name, tensor in inputs.items()]
         examples = [list(inputs)]
         if self.dynamic:
@@ -147,6 +159,11 @@ def layer(kind: str, /, **options: object) -> Callable[..., Draw]:
 def expression(name: str, template: str, /, **arguments: object) -> Draw:
     """Draw any other Python expression, with each `{argument}` of the template filled in."""
     return _draw(name, template.format(**{key: _spelt(key, value) for key, value in arguments.items()}), {}, arguments)
+
+
+def of_program(name: str, program: Program, varied: Mapping[str, object]) -> Draw:
+    options = tuple((detail, _short(value)) for detail, value in varied.items())
+    return Draw(name=name, forward="", tensors=program.tensors, options=options).running(program)
 
 
 def _called(name: str, callee: str, tensors: Sequence[Tensor], keywords: Mapping[str, object]) -> Draw:

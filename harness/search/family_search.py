@@ -17,6 +17,7 @@ from harness.search.sampling import Batch, Sample
 
 # Runs that shrinking one failure may take. An error names its own cause, while a wrong answer has only its example.
 RUNS_FOR_WRONG_ANSWER, RUNS_FOR_ERROR = 80, 25
+RUNS_FOR_PROGRAM = 20  # before its calls are cut away, which takes far fewer runs than Hypothesis would
 MOST_REJECTED = 30  # and as many again for each draw that eager took
 
 
@@ -35,7 +36,8 @@ class FamilySearch:
         tally, count = self.tally, max(jobs, len(self.family.strategies))
         wanted = count if self._examples is None else min(count, self._examples - tally.draws)
         hopeless = tally.rejected >= MOST_REJECTED * (tally.draws + 1)
-        taken = [] if hopeless else list(itertools.islice(itertools.chain(self._unrun, self._samples), wanted))
+        fresh = (sample for sample in self._samples if not any(each.spoils(sample.draw) for each in tally.findings))
+        taken = [] if hopeless else list(itertools.islice(itertools.chain(self._unrun, fresh), wanted))
         del self._unrun[: len(taken)]
         tally.finished = not taken
         return taken
@@ -80,36 +82,44 @@ class FamilySearch:
 
     def _shrink(self, failure: FailedDraw, batch: Batch, has_time: Callable[[], bool]) -> Draw:
         runs, most = itertools.count(), RUNS_FOR_WRONG_ANSWER if failure.is_wrong_answer else RUNS_FOR_ERROR
+        most = RUNS_FOR_PROGRAM if failure.draw.program else most
 
         def fails(draw: Draw) -> bool:
-            cells = self._run(draw, target_of(failure.cell))
+            cells = self._run(draw, failure, target_of(failure.cell))
             self._queue(draw, [cell for cell in cells if cell.status is Status.HARNESS_ERROR], None)
             return failure.recurs_in(draw, cells)
 
         def enough(best: Draw) -> bool:
             return next(runs) >= most or not has_time() or self._covering(replace(failure, draw=best)) is not None
 
-        return batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE)
+        def cut(draw: Draw) -> Draw:
+            """Remove calls from a program, for as long as it still fails."""
+            candidates = (draw.running(program) for program in (draw.program.smaller() if draw.program else ()))
+            shorter = next((each for each in candidates if has_time() and fails(each)), None)
+            return cut(shorter) if shorter else draw
+
+        return cut(batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE))
 
     def _new_finding(self, failure: FailedDraw, smaller: Draw, shrunk: bool) -> Discovery:
         """Record a finding. The shrunk draw runs on every target, which shows who else has the fault."""
         draw, cells = failure.draw, list(failure.beside)
-        if smaller != draw and failure.recurs_in(smaller, again := self._run(smaller)):
+        if smaller != draw and failure.recurs_in(smaller, again := self._run(smaller, failure)):
             draw, cells = smaller, again
             self._queue(draw, cells, None)
+        symptom = next(Symptom.of(draw, cell) for cell in cells if target_of(cell) == target_of(failure.cell))
         finding = Discovery(
             family=self.family.name,
             draw=draw,
-            symptom=failure.symptom,
-            cells=[cell for cell in cells if Symptom.of(draw, cell) == failure.symptom],
+            symptom=symptom,
+            cells=[cell for cell in cells if Symptom.of(draw, cell) == symptom],
             passing=[cell for cell in cells if cell.status is Status.PASS],
             shrunk=shrunk and draw == smaller,
         )
         self.tally.findings.append(finding)
         return finding
 
-    def _run(self, draw: Draw, *targets: Target) -> list[Cell]:
-        cells = self._runner.cells(draw, targets)
+    def _run(self, draw: Draw, original: FailedDraw, *targets: Target) -> list[Cell]:
+        cells = self._runner.cells(draw, targets, original.symptom.passes)
         return [] if isinstance(cells, Rejection) else self._reviewed(draw, cells)
 
     def _reviewed(self, draw: Draw, cells: list[Cell]) -> list[Cell]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
+from harness.explain.cross_check import with_party
 from harness.files import check_replaceable, check_writable, digest, is_ours, write_atomically
 from harness.repro import filing
 from harness.repro.export_script import export_script
@@ -18,6 +19,7 @@ from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation
 from harness.results.records import Cell
 from harness.results.vocabulary import Party, Stage
+from harness.results.wording import listed
 from harness.search.discoveries import Discovery
 from harness.search.draw_runner import FOLDER, DrawRunner, target_of
 from harness.search.draws import IMPORTS
@@ -40,9 +42,12 @@ class Keeper:
 
     def add_script(self, runner: DrawRunner, finding: Discovery) -> None:
         """Write a script for the finding's first cell, and link it from the cells that share its failed export."""
-        first = finding.cells[0]
         with runner.trial(finding.draw) as trial:
-            explanation = self._file(trial, finding, first)
+            if finding.draw.program and not trial.release.host:
+                finding.cells = [with_party(trial, cell) for cell in finding.cells]
+            first = finding.cells[0]
+            filed = self._file(trial, finding, first)
+        explanation = replace(first.explanation or Explanation(), repro=filed.repro, notes=filed.notes)
         finding.cells = [
             replace(cell, explanation=explanation)
             if cell is first or (cell.stage is Stage.EXPORT and target_of(cell)[0] == target_of(first)[0])
@@ -62,12 +67,15 @@ class Keeper:
             script = export_script(trial, options, runtime, again, IMPORTS + draw.source, draw.function)
         except HarnessError as error:
             return Explanation(notes=(str(error),))
-        party = Party.EXPORTER if cell.stage is Stage.EXPORT else Party.UNKNOWN
+        party = Party.EXPORTER if cell.stage is Stage.EXPORT else cell.blame.party if cell.blame else Party.UNKNOWN
         words = [cell.case, cell.torch, cell.exporter]
         if party is not Party.EXPORTER:
             words.append(runtime)
         stem = "-".join([*words, digest(cell.key._replace(file=""))[:4]])
-        filed = self._filer.file(trial, script, Filing(stem=stem, party=party, about=draw.name))
+        about = " + ".join(draw.program.operators) if draw.program else draw.name
+        passes = finding.symptom.passes
+        found = (f"the answer is right once the optimizer goes without {listed(passes)}",) if passes else ()
+        filed = self._filer.file(trial, script, Filing(stem=stem, party=party, about=about, findings=found))
         return Explanation(repro=filed.repro) if filed.path else _no_script(filed.problem)
 
 

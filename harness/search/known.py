@@ -27,12 +27,17 @@ class Explanations:
         self._rules = (*(_for_draws(rule) for rule in of_cases if rule.status not in VAGUE), *read_rules(own))
 
     def of(self, draw: Draw, cell: Cell) -> Known | None:
-        point = Point.of(cell)._replace(case=draw.label)
+        point = Point.of(cell)._replace(case=label_of(draw, cell))
         for rule in reversed(self._rules):
             same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
             if same_failure and rule.holds(point, cell.variant, this_machine()):
                 return Known(rule.reason, rule.link)
         return None
+
+
+def label_of(draw: Draw, cell: Cell) -> str:
+    passes = cell.blame.passes if cell.blame else ()
+    return f"{draw.label} in {'+'.join(passes)}" if passes else draw.label
 
 
 def _for_draws(rule: Rule) -> Rule:

@@ -146,9 +146,9 @@ def spread(count: int) -> Iterable[int]:
 
 
 def _distinct(samples: Sequence[ListedSample]) -> Iterator[int]:
-    """Yield the samples' numbers in the order of `spread`, leaving out the samples that OpInfo repeats."""
-    seen = set()
-    for number in spread(len(samples)):
+    """Yield the samples' numbers: the plainest call, and then the order of `spread`. Repeats are left out."""
+    seen, order = set(), list(spread(len(samples)))
+    for number in (min(order, key=lambda number: samples[number].oddness), *order):
         if (identity := _identity(samples[number])) not in seen:
             seen.add(identity)
             yield number

@@ -10,10 +10,14 @@ from harness.engine.ledger import Ledger
 from harness.engine.releases import Release
 from harness.engine.run import each_release, nothing_applicable, run_cases
 from harness.engine.session import Session
+from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError, UsageError
+from harness.explain.cross_check import with_party
 from harness.progress import say, working
+from harness.results.records import Cell
+from harness.results.vocabulary import Status
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
 from harness.sweep.database import entry_names, open_database, read_entries
@@ -37,10 +41,14 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
         return release, cases
 
     for release, cases in each_release(session, wanted.selection, ledger, listed):
-        run_cases(session, release, cases, ledger)
+        run_cases(session, release, cases, ledger, [_with_parties])
     if not ledger.problems:
         wanted.refuse_misspellings(sorted(known))
     ledger.problems += nothing_applicable(settings, ledger)
+
+
+def _with_parties(trial: Trial, cells: list[Cell]) -> list[Cell]:
+    return [with_party(trial, cell) if cell.status is Status.MISMATCH else cell for cell in cells]
 
 
 def _cases(session: Session, release: Release, wanted: Wanted, names: Sequence[str]) -> list[Case]:

@@ -11,6 +11,7 @@ from harness.results.rerun import rerun_in
 from harness.results.vocabulary import ExportType, Status
 from harness.results.wording import by_status, counted, listed, release_name
 from harness.search.discoveries import Degree, Discovery, Tally
+from harness.search.known import label_of
 from harness.terminal.console import line, table
 
 
@@ -34,11 +35,13 @@ def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -
     first, draw = finding.cells[0], finding.draw
     times = counted(len(finding.draws), "draw") if finding.draws else "met while shrinking"
     notes = [f"torch {release_name(first.torch, first.variant)}", times]
+    if first.blame:
+        notes.insert(0, f"party: {first.blame.party}")
     if not finding.shrunk:
         notes.append("not shrunk")
     if finding.symptom.degree is Degree.SLIGHT:
         notes.append("a slight error")
-    line(out, f"{finding.family}: {first.status} in {draw.label} ({', '.join(notes)})", "bold red")
+    line(out, f"{finding.family}: {first.status} in {label_of(draw, first)} ({', '.join(notes)})", "bold red")
     by_detail: dict[str, list[str]] = {}
     for cell in finding.cells:
         by_detail.setdefault(cell.detail, []).append(_target(cell))

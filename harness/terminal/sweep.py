@@ -35,6 +35,8 @@ def _print_wrong_answers(out: Console, results: Results) -> None:
     for operator, (first, *others) in list(wrong.items())[:MOST_SHOWN]:
         line(out, f"{operator} gives a wrong answer in {counted(1 + len(others), 'cell')}", "bold red")
         line(out, f"  {first.sample.call if first.sample else first.case}: {first.detail}")
+        if first.blame and first.explanation:
+            line(out, f"  Party: {first.blame.party}, since {first.explanation.reason}.")
         line(out, f"  {rerun_in(results, first)}", "dim")
     if len(wrong) > MOST_SHOWN:
         line(out, f"... and {counted(len(wrong) - MOST_SHOWN, 'more operator')}, which the report shows.")

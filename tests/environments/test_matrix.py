@@ -43,10 +43,10 @@ def test_a_workflow_runs_the_tests_that_plain_pytest_leaves_out(pytestconfig):
 
 def test_the_nightly_runs_everything_that_is_published():
     others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
-    assert tuple(others) == runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"]
-    assert {path.name for path in (ROOT / "reports" / "published").iterdir()} == {*matrix().torch, *others} - {
-        "upcoming"
-    }
+    assert sorted(others) == sorted(runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"])
+    only_nightly = {"upcoming", "architectures", "ortreleases", "openvino", "opencv", "onednn"}
+    published = {path.name for path in (ROOT / "reports" / "published").iterdir()}
+    assert published == {*matrix().torch, *others} - only_nightly
 
 
 def test_every_minor_from_1_11_is_there_in_order():

@@ -121,7 +121,8 @@ def test_a_wrong_file_is_refused_with_its_name(source, old, new, words):
 
 
 def test_every_known_outcome_of_the_catalogue_is_explained():
-    rules = [rule for path in builtin_folder().glob("*.toml") for rule in read_rules(path)]
+    files = [path for path in builtin_folder().rglob("*.toml") if path.name != "_issues.toml"]
+    rules = [rule for path in files for rule in read_rules(path)]
     assert rules
     assert [rule.reason for rule in rules if UNEXPLAINED in rule.reason] == []
 

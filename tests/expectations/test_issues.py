@@ -53,7 +53,7 @@ def test_an_entry_takes_its_reason_from_the_issue_that_it_names(review):
 
 
 def test_no_reason_of_the_catalogue_is_written_twice_and_every_issue_is_used():
-    tables = [read_toml(path, dict) for path in builtin_folder().rglob("*.toml")]
+    tables = [read_toml(path, dict) for path in builtin_folder().rglob("*.toml") if path.parent.name != "_search"]
     known, issues = ([entry for table in tables for entry in table.get(key, ())] for key in ("known", "issue"))
     reasons = [entry["reason"] for entry in (*known, *issues) if "reason" in entry]
     assert sorted(reasons) == sorted(set(reasons))

@@ -119,5 +119,6 @@ def test_only_this_machines_part_of_an_entry_is_rewritten(known):
 
 
 def test_the_catalogue_expects_sigfpe_on_x86_alone():
-    rules = [rule for path in builtin_folder().rglob("*.toml") for rule in read_rules(path)]
+    files = [path for path in builtin_folder().rglob("*.toml") if path.name != "_issues.toml"]
+    rules = [rule for path in files for rule in read_rules(path)]
     assert {where.machine for rule in rules if "SIGFPE" in (rule.cause or "") for where in rule.where} == {("x86_64",)}

@@ -35,6 +35,7 @@ FAULTS = {
 ONLY_LATER = ("log_with_epsilon", "embedding_max_norm", "floor_divide_negative", "floor_divide_int_min")
 BY_DYNAMO = ("avg_pool_divisor_override", "nearest_fractional_scale", "relu_of_nan")
 # The runs: a release, an exporter, the models that fail in it, and the marks of its tests.
+PASSES = {"rms_norm_without_keepdim": "SimplifiedLayerNormFusion", "relu_then_clamp_double": "FuseReluClip"}
 RUNS = [
     (OLD, SCRIPT, tuple(name for name in FAULTS if name not in ONLY_LATER), ()),
     (NEW, DYNAMO, ("log_with_epsilon", "rms_norm_without_keepdim"), pytest.mark.slow),
@@ -62,7 +63,8 @@ def test_party_line_and_script(explained, marked, torch, exporter, names, case):
     done = explained(FILE, names, torch, "--exporter", exporter)
     party, runtime, text, node = FAULTS[case]
     cell = done.cell(case=case, runtime=runtime)
-    assert cell["blame"] == {"party": party, "node": node, "source": marked(FILE, text)}, cell["explanation"]
+    blame = {"party": party, "node": node, "source": marked(FILE, text)}
+    assert cell["blame"] == ({**blame, "passes": [PASSES[case]]} if case in PASSES else blame), cell["explanation"]
     assert len(cell["explanation"]["places"]) == 1
     assert "notes" not in cell["explanation"]
     assert (done.folder / cell["explanation"]["repro"]["path"]).read_text() == cell["explanation"]["repro"]["text"]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness.engine import handing_over
 from harness.engine.calls import call, workers
 from harness.engine.catalogue import Selection, catalogue_sources, select_targets
 from harness.engine.graph import run_graph
@@ -10,7 +11,6 @@ from harness.environments.matrix import matrix
 from harness.errors import UsageError
 from harness.facts import Feed, File
 from harness.judge.tolerance import UserTolerance
-from harness.repair import output
 from harness.repair.errors import NoRepairError
 
 NEWEST = matrix().versions[-1]
@@ -178,7 +178,7 @@ def test_a_constant_whose_value_is_external(repairer, model, answer):
 def test_the_weights_of_the_original_are_never_overwritten(repairer, model):
     repaired = repairer.repair(model("external"), ("ort",))
     with pytest.raises(UsageError, match="never touched"):
-        output.write(repaired, model("external").with_name("weights.bin"))
+        handing_over.write(repaired.graph, model("external").with_name("weights.bin"), repaired.sources)
 
 
 def test_a_result_outside_the_tolerance_is_no_repair(repairer, model):

@@ -38,7 +38,7 @@ def drawn(family, count, seed=1, non_finite=False):
 def test_the_newest_torch_takes_most_draws_of_every_family(monkeypatch, python_of):
     monkeypatch.setattr("harness.search.sampling.BATCH", 10)  # drawing takes longer than eager does
     families = load_families([])
-    assert {family.name for family in families} <= {path.stem for path in builtin_folder().glob("*.py")}
+    assert {family.name for family in families} <= {"graphs", *(path.stem for path in builtin_folder().glob("*.py"))}
     groups = {
         family.name: [(draw.function, draw.source) for draw in drawn(family, 8 * len(family.strategies))]
         for family in families

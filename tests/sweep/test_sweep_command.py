@@ -101,6 +101,20 @@ def test_the_seed_that_opinfo_fixes_is_not_exported(newest):
     assert newest.values("status", case=named("nn.functional.dropout", 2), runtime="ort") == {"inconclusive"}
 
 
+@pytest.mark.slow
+def test_the_plainest_call_comes_first_even_if_opinfo_has_none_without_keywords(user):
+    flags = "--samples", "1", "--torch", "latest", "--exporter", "torchscript", "--runtime", "ort"
+    cell = user.harness("sweep", "index_add", *flags, "--out", "plain").cell(function="index_add")
+    assert cell["sample"]["call"] == "index_add(float32[5, 5], -1, int64[5], float32[5, 5])"
+    assert "alpha" not in cell.get("detail", "")
+
+
+@pytest.mark.slow
+def test_a_wrong_answer_has_its_party(newest):
+    assert traced(newest, named("item", 2))["blame"]["party"] == "exporter"
+    assert "Party: exporter, since independent runtimes agree" in newest.out
+
+
 def test_an_old_release_is_swept_and_its_shards_add_up(user, old):
     assert old.values("case", torch="1.12.0") >= {named("cumsum", 1), named("cumsum", 2)}
     assert old.values("status", case=named("cumsum", 1)) == {"pass"}

@@ -42,7 +42,7 @@ def _sample(sample: Any) -> ListedSample:
         return f"{_name(value.dtype)}{list(value.shape)}"
 
     args, kwargs = operators.written(sample, write)
-    return ListedSample(args, kwargs, content.hexdigest())
+    return ListedSample(args, kwargs, content.hexdigest(), operators.oddness(sample))
 
 
 def _bytes(tensor: Any) -> bytes:

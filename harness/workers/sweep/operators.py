@@ -5,7 +5,9 @@ The store watches this file and none of its neighbours, so all that shapes the m
 
 from __future__ import annotations
 
+import copy
 import itertools
+import types
 from typing import Any, Callable, Iterator
 
 import torch
@@ -74,10 +76,26 @@ def entries() -> dict[str, Any]:
 
 
 def samples(entry: Any, dtype: str) -> Iterator[Any]:
+    """Yield OpInfo's samples. If even the plainest gives keywords that can be left out, it comes last without them."""
     functions.seed(SEED)
+    seen = []
     for given in entry.sample_inputs_func(entry, "cpu", getattr(torch, dtype), False):
+        seen.append(given)
         yield given
         functions.seed(SEED)
+    plainest = min(seen, key=oddness, default=None)
+    if plainest and plainest.kwargs:
+        try:
+            entry.op(*copy.deepcopy((plainest.input, *plainest.args)))
+        except Exception:
+            return
+        yield types.SimpleNamespace(input=plainest.input, args=plainest.args, kwargs={})
+
+
+def oddness(given: Any) -> int:
+    """Count a sample's arguments. An input with fewer than two values counts for more than any of them."""
+    is_tiny = isinstance(given.input, torch.Tensor) and given.input.numel() < 2
+    return 100 * is_tiny + len(given.args) + len(given.kwargs)
 
 
 def plain(tensor: Any) -> Any:
