@@ -13,6 +13,11 @@ def overflowing_call():
     )
 
 
+def asks_for_a_size():
+    """The loss compares its arguments' `size()`, which looks like an operator and has no kernel."""
+    return torch.nn.BCEWithLogitsLoss(), (torch.tensor([40.0, 1.0]), torch.zeros(2))
+
+
 def only_torch_has_a_decomposition():
     return Two(lambda m, x, y: torch.heaviside(x, y) + torch.nn.functional.soft_margin_loss(x, y)), (
         torch.randn(6),

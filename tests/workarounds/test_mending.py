@@ -25,6 +25,7 @@ def run(new_project):
         ("overflowing_call", "dynamo", "ort", "call", "swap logaddexp for an equivalent"),
         ("overflowing_call", "torchscript", "ort", "call", "swap logaddexp for an equivalent"),
         ("only_torch_has_a_decomposition", "torchscript", "ort", "call", "heaviside for torch's own decomposition"),
+        ("asks_for_a_size", "torchscript", "ort", "call", "swap binary_cross_entropy_with_logits"),
         ("lost_rank", "torchscript", "ort", "call", "swap var"),
         ("dropped_constant", "dynamo", "ort", "settings", "optimize=False"),
         ("two_quantizers", "torchscript", "ort", "session", "without DoubleQDQPairsRemover"),

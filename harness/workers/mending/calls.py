@@ -67,7 +67,9 @@ def find(case: CaseFunction, examples: Sequence[Sequence[Feed]]) -> ModelCalls:
         if name in EQUIVALENTS and _applies(EQUIVALENTS[name], made):
             function = EQUIVALENTS[name]
             found.append(Equivalent(name, TABLE, pasting.expression_of(function), pasting.definitions_of(function)))
-        found += _of_torch(name, next(itertools.chain(*made)))
+        # It may be no operator that torch dispatches, as `size` is not, or torch may be from before 2.1.
+        with contextlib.suppress(RuntimeError, AttributeError, TypeError):
+            found += _of_torch(name, next(itertools.chain(*made)))
     return ModelCalls(found, {name: list(ran[name]) for name in dict.fromkeys(itertools.chain(*runs))})
 
 
@@ -110,11 +112,7 @@ def _applies(equivalent: Callable[..., Any], runs: Sequence[Sequence[_Made]]) ->
 
 def _of_torch(name: str, made: _Made) -> Iterator[Equivalent]:
     """Yield torch's own decompositions of the call, and the call itself with its result restated."""
-    overload = None
-    with contextlib.suppress(RuntimeError, AttributeError, TypeError):  # it is no ATen operator, or torch is before 2.1
-        overload = torch._C._jit_resolve_packet(f"aten::{name}", *made.arguments, **made.keywords)
-    if overload is None:
-        return
+    overload = torch._C._jit_resolve_packet(f"aten::{name}", *made.arguments, **made.keywords)
     spelt, operator = f"torch.ops.aten.{name}.{overload}", getattr(getattr(torch.ops.aten, name), overload)
     if operator in importlib.import_module("torch._decomp").decomposition_table:
         yield Equivalent(
