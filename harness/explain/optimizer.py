@@ -31,9 +31,16 @@ def faulty_passes(trial: Trial, options: ExportOptions, suspects: Sequence[str] 
 
     if suspects and is_right(suspects):
         return tuple(fewest(suspects, is_right))
-    listing = call(workers.mending.optimizers.passes, graph.file)
-    names = trial.session.job(runtime_role(trial.session, OPTIMIZED), listing).value or ()
-    return tuple(fewest(names, is_right)) if is_right(names) else ()
+    # Once a pass is disabled, another may take its place, so the passes that then apply are listed too.
+    names: Sequence[str] = ()
+    while True:
+        listing = call(workers.mending.optimizers.passes, graph.file, names)
+        applied = trial.session.job(runtime_role(trial.session, OPTIMIZED), listing).value or ()
+        if set(applied) <= set(names):
+            return ()
+        names = tuple(dict.fromkeys((*names, *applied)))
+        if is_right(names):
+            return tuple(fewest(names, is_right))
 
 
 def fewest(items: Sequence[T], suffice: Callable[[Sequence[T]], bool], kept: Sequence[T] = ()) -> list[T]:

@@ -18,6 +18,16 @@ def asks_for_a_size():
     return torch.nn.BCEWithLogitsLoss(), (torch.tensor([40.0, 1.0]), torch.zeros(2))
 
 
+def norm_without_keepdim():
+    """Several passes take this for a layer norm, one after another."""
+
+    def forward(m, x, y):
+        centred = x - x.mean(-1, keepdim=True)
+        return centred / ((centred**2).mean(-1) + 0.01).sqrt() * torch.arange(1.0, 4) + torch.ones(3) + y.sum()
+
+    return Two(forward), (torch.randn(3, 3), torch.randn(3))
+
+
 def only_torch_has_a_decomposition():
     return Two(lambda m, x, y: torch.heaviside(x, y) + torch.nn.functional.soft_margin_loss(x, y)), (
         torch.randn(6),

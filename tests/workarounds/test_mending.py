@@ -29,6 +29,7 @@ def run(new_project):
         ("lost_rank", "torchscript", "ort", "call", "swap var"),
         ("dropped_constant", "dynamo", "ort", "settings", "optimize=False"),
         ("two_quantizers", "torchscript", "ort", "session", "without DoubleQDQPairsRemover"),
+        ("norm_without_keepdim", "torchscript", "ort", "session", "L1 and SimplifiedLayerNormFusion"),
         ("double_convolution", "torchscript", "ort", "graph", "compute Conv in float32, which costs an error of up to"),
         ("loss", "torchscript", "tvm", "graph", "as ONNX defines it"),
         ("keeps_state", "torchscript", "ort", "state", "self.1.calls and self.1.average as inputs and outputs"),

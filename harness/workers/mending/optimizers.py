@@ -20,14 +20,14 @@ RULES = (
 )
 
 
-def passes(graph: File) -> Sequence[str]:
+def passes(graph: File, disabled: Sequence[str]) -> Sequence[str]:
     options = ort.onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 0, 1
     ort.onnxruntime.set_default_logger_severity(0)
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         os.dup2(log.fileno(), 2)
         with contextlib.suppress(Exception):  # a pass may be what refuses the graph
-            ort.onnxruntime.InferenceSession(graph.path, options, ["CPUExecutionProvider"])
+            ort.onnxruntime.InferenceSession(graph.path, options, ["CPUExecutionProvider"], disabled_optimizers=list(disabled))
         log.seek(0)
         text = log.read()
     started = re.findall(r"Applying graph transformer (\w+)", text)[-1:]
