@@ -189,6 +189,11 @@ def masked_select_broadcast() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
+def narrow_from_the_end() -> Case:
+    return Case(lambda x: x.narrow(0, -1, 1), ramp(2))
+
+
+@finding(TORCHSCRIPT, ort)
 def negative_indices() -> Case:
     return Case(lambda x, row, column: x[row, column], ramp(2, 3), tensor([0]), tensor([-1]))
 
@@ -358,6 +363,23 @@ def norm_keepdim() -> Case:
 
 
 # ONNX Runtime and its optimizer
+
+
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def div_mul_fusion() -> Case:
+    one = ones(1, 1)
+    return Case(lambda x, y: one / x * y, ramp(2), ramp(2))
+
+
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def layer_norm_fusion_power() -> Case:
+    gain, bias = ones(2), ramp(2)
+
+    def norm(x: Tensor) -> Tensor:
+        centred = x - x.mean(-1, keepdim=True)
+        return centred / (centred.pow(4).mean(-1, keepdim=True) + 1e-5).sqrt() * gain + bias
+
+    return Case(norm, tensor([[4.0, 0.0]]))
 
 
 @finding(BOTH, ort, witness=ort_noopt)

@@ -132,9 +132,19 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install tox
+      - uses: actions/cache/restore@v6
+        with:
+          path: reports/seen.json
+          key: seen-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: seen-
       - name: Search with a new seed
-        # Status 1 is a finding, and the artifact holds it. Findings are no part of the matrix.
-        run: tox -e search -- --torch latest --budget 3000 --non-finite --pristine || [ $? -eq 1 ]
+        # It fails on a finding that no earlier night had, and the artifact holds that. Findings are no part of the matrix.
+        run: tox -e search -- --torch latest --budget 3000 --non-finite --pristine --seen reports/seen.json
+      - uses: actions/cache/save@v6
+        if: ${{ !cancelled() }}
+        with:
+          path: reports/seen.json
+          key: seen-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -23,6 +23,7 @@ DEFAULT_TIMEOUT = 60  # a drawn model is tiny, and one that hangs must not take 
     "--budget", metavar="SECONDS", type=float, help=f"Stop by then. Default without --examples: {DEFAULT_BUDGET}."
 )
 @click.option("--non-finite", is_flag=True, help="Also put NaN and infinities in the inputs.")
+@click.option("--seen", metavar="FILE", type=click.Path(path_type=Path), help="Fail only on findings that it lacks.")
 @cell_options
 def command(
     families: tuple[str, ...],
@@ -31,6 +32,7 @@ def command(
     examples: int | None,
     budget: float | None,
     non_finite: bool,
+    seen: Path | None,
     **flags: Any,
 ) -> None:
     """Look for new failures among drawn models, and shrink them.
@@ -46,6 +48,7 @@ def command(
     from harness.search.families import load_families
     from harness.search.keeping import check_folders
     from harness.search.run import SearchRequest, search
+    from harness.search.seen import Seen
     from harness.settings import generated_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.search import print_search
@@ -59,6 +62,7 @@ def command(
         examples=examples,
         budget=budget or (None if examples else DEFAULT_BUDGET),
         non_finite=non_finite,
+        seen=Seen(seen) if seen else None,
     )
     check_folders(settings.out)
     say(f"Searching with --seed {request.seed}.")
@@ -66,4 +70,4 @@ def command(
         tallies = search(session, request, ledger)
     results = ledger.results()
     print_search(console(), tallies, results, settings.out)
-    finish(results, settings, finding=any(each.symptom.is_new for tally in tallies for each in tally.findings))
+    finish(results, settings, finding=any(each.is_new for tally in tallies for each in tally.findings))

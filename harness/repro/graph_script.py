@@ -21,7 +21,8 @@ class GraphRepro(Struct, frozen=True):
 
 def graph_script(repro: GraphRepro, runtime: str) -> Script:
     witness = f"what {matrix().runtime_named(repro.witness).title} gives"
-    witness += " with its optimizer off" * (repro.witness == "ort-noopt")
+    if repro.witness == "ort-noopt":
+        witness += " with its optimizer off"
     data = "".join(
         f"{name} = {{\n" + "".join(f'    "{key}": {literals.of_numpy(each)},\n' for key, each in feeds.items()) + "}\n"
         for name, feeds in (("weights", repro.weights), ("feeds", repro.feeds))
@@ -30,7 +31,9 @@ def graph_script(repro: GraphRepro, runtime: str) -> Script:
         f"expected = [  # {witness}\n" + "".join(f"    {literals.of_numpy(each)},\n" for each in repro.expected) + "]\n"
     )
     imports = ["import numpy as np", "import onnx", "from onnx import helper, numpy_helper"]
-    head = "import base64\n" * ("base64." in repro.source and "unpack(" not in data) + "import os\nimport tempfile\n"
+    head = "import os\nimport tempfile\n"
+    if "base64." in repro.source and "unpack(" not in data:
+        head = f"import base64\n{head}"
     body = f"""\
 {head}{literals.preamble(data, *imports)}{repro.source}{data}
 

@@ -43,14 +43,16 @@ def of_torch(feeds: Sequence[Feed], longest: int | None = None) -> list[str]:
 def preamble(text: str, *imports: str) -> str:
     """`imports`, and whatever the literals in `text` need."""
     packed = "unpack(" in text
-    standard = ["import base64", "import zlib", ""] * packed
-    others = ["import ml_dtypes"] * ("ml_dtypes." in text) + ["import numpy as np"] * (packed or "np." in text)
-    return "\n".join([*standard, *dict.fromkeys([*others, *imports])]) + "\n\n\n" + _UNPACK * packed
+    standard = ["import base64", "import zlib", ""] if packed else []
+    others = ["import ml_dtypes"] if "ml_dtypes." in text else []
+    if packed or "np." in text:
+        others.append("import numpy as np")
+    return "\n".join([*standard, *dict.fromkeys([*others, *imports])]) + "\n\n\n" + (_UNPACK if packed else "")
 
 
 def _torch(array: NDArray[Any], dtype: str) -> str:
     if array.size > MOST_SPELT:
-        return f"torch.from_numpy({_packed(array)})" + ".view(torch.bfloat16)" * (dtype == "bfloat16")
+        return f"torch.from_numpy({_packed(array)})" + (".view(torch.bfloat16)" if dtype == "bfloat16" else "")
     if dtype == "bfloat16":
         array = np.asarray(array.astype(np.int32) << 16).view(np.float32)
     return f"torch.tensor({_spelt(array)}, dtype=torch.{dtype}){_reshaped(array)}"

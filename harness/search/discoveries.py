@@ -89,6 +89,11 @@ class Discovery(Struct, kw_only=True):
     passing: list[Cell]  # and those that pass
     shrunk: bool
     draws: set[Draw] = field(default_factory=set)  # all the draws that failed in this way
+    seen: bool = False  # by an earlier search
+
+    @property
+    def is_new(self) -> bool:
+        return self.symptom.is_new and not self.seen
 
     def resembles(self, failure: FailedDraw) -> bool:
         """Say whether the failure may be the same fault.

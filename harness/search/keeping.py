@@ -17,12 +17,13 @@ from harness.repro.export_script import export_script
 from harness.repro.filing import Filer
 from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation
-from harness.results.records import Cell
+from harness.results.records import Cell, Known
 from harness.results.vocabulary import Party, Stage
 from harness.results.wording import listed
 from harness.search.discoveries import Discovery
 from harness.search.draw_runner import FOLDER, DrawRunner, target_of
 from harness.search.draws import IMPORTS
+from harness.search.seen import Seen
 
 _OUR_CASE = re.compile(r"\Aimport torch\s+def \w+_[0-9a-f]{8}\(\):")
 
@@ -30,10 +31,17 @@ _OUR_CASE = re.compile(r"\Aimport torch\s+def \w+_[0-9a-f]{8}\(\):")
 class Keeper:
     """Writes findings to the ledger and to --out. It is safe to use from several threads."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._filer, self._lock = ledger, Filer(), threading.Lock()
+    def __init__(self, ledger: Ledger, seen: Seen | None) -> None:
+        self._ledger, self._seen, self._filer, self._lock = ledger, seen, Filer(), threading.Lock()
 
-    def record(self, runner: DrawRunner, finding: Discovery) -> None:
+    def admit(self, runner: DrawRunner, finding: Discovery) -> None:
+        """Record a finding for the first time."""
+        if self._seen and finding.is_new and self._seen.recalls(finding):
+            finding.seen = True
+            finding.cells = [replace(cell, known=Known("An earlier search found it.")) for cell in finding.cells]
+        self._record(runner, finding)
+
+    def _record(self, runner: DrawRunner, finding: Discovery) -> None:
         """Save the finding's case and cells. This runs no job, so it works while a search is being stopped."""
         check_replaceable(runner.place(finding.draw), _OUR_CASE)
         write_atomically(runner.place(finding.draw), (IMPORTS + finding.draw.source).encode())
@@ -54,7 +62,7 @@ class Keeper:
             else cell
             for cell in finding.cells
         ]
-        self.record(runner, finding)
+        self._record(runner, finding)
 
     def _file(self, trial: Trial, finding: Discovery, cell: Cell) -> Explanation:
         draw, (options, runtime) = finding.draw, target_of(cell)

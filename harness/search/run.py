@@ -20,6 +20,7 @@ from harness.search.family_search import FamilySearch
 from harness.search.keeping import Keeper, forget_earlier
 from harness.search.sampling import samples
 from harness.search.schedule import Schedule
+from harness.search.seen import Seen
 
 
 class SearchRequest(Struct, frozen=True, kw_only=True):
@@ -28,11 +29,12 @@ class SearchRequest(Struct, frozen=True, kw_only=True):
     examples: int | None  # for each family
     budget: float | None  # in seconds
     non_finite: bool
+    seen: Seen | None = None
 
 
 def search(session: Session, request: SearchRequest, ledger: Ledger) -> list[Tally]:
     """Search each release. The ledger gets the cells of every finding, even if this raises."""
-    settings, keeper = session.settings, Keeper(ledger)
+    settings, keeper = session.settings, Keeper(ledger, request.seen)
     releases, lacking, tallies = wanted_releases(settings), [], list[Tally]()
     families = [
         family for family in request.families if plan.in_shard(settings, plain_case(family.source, family.name))

@@ -47,7 +47,7 @@ class Schedule:
             for search in self._searches:  # nothing waits unless the search was stopped
                 while failure := search.most_urgent(wrong_answers_only=False):
                     if finding := search.settle(failure, has_time=lambda: False):
-                        self._keeper.record(self._runner, finding)
+                        self._keeper.admit(self._runner, finding)
 
     def _spare(self) -> float:
         """Return the share of the budget that is left, once every waiting failure has had its script."""
@@ -88,8 +88,8 @@ class Schedule:
         def settle(search: FamilySearch, failure: FailedDraw) -> None:
             task.update(f"{self._progress()}, shrinking {failure.draw.name}")
             if finding := search.settle(failure, has_time=lambda: self._spare() > 0):
-                self._keeper.record(self._runner, finding)
-                if finding.symptom.is_new:
+                self._keeper.admit(self._runner, finding)
+                if finding.is_new:
                     with _timed(self._script_times):
                         self._keeper.add_script(self._runner, finding)
 
@@ -103,7 +103,7 @@ class Schedule:
 
     def _progress(self) -> str:
         tallies = [search.tally for search in self._searches]
-        new = sum(finding.symptom.is_new for tally in tallies for finding in tally.findings)
+        new = sum(finding.is_new for tally in tallies for finding in tally.findings)
         return f"{counted(sum(tally.draws for tally in tallies), 'draw')}, {counted(new, 'finding')}"
 
 

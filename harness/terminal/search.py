@@ -17,13 +17,13 @@ from harness.terminal.console import line, table
 
 def print_search(out: Console, tallies: Sequence[Tally], results: Results, folder: Path) -> None:
     findings = [finding for tally in tallies for finding in tally.findings]
-    new = [finding for finding in findings if finding.symptom.is_new]
+    new = [finding for finding in findings if finding.is_new]
     for finding in sorted(new, key=lambda found: (found.symptom.status is Status.MISMATCH, -found.symptom.status.rank)):
         _finding(out, finding, results, folder)
     if tallies:
         _totals(out, tallies)
     wrong = sum(finding.symptom.status is Status.MISMATCH for finding in new)
-    known = sum(finding.symptom.known is not None for finding in findings)
+    known = sum(map(_is_known, findings))
     draws = counted(sum(tally.draws for tally in tallies), "draw")
     found = f"{counted(len(new), 'new failure')}, with {counted(wrong, 'wrong answer')}," if new else "No new failure"
     line(out, f"{found} in {draws}. {known} known.", "bold red" if new else "bold")
@@ -60,6 +60,10 @@ def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -
     line(out)
 
 
+def _is_known(finding: Discovery) -> bool:
+    return finding.seen or finding.symptom.known is not None
+
+
 def _target(cell: Cell) -> str:
     words = [cell.exporter]
     if cell.export_type is not ExportType.ONNX:
@@ -72,13 +76,8 @@ def _target(cell: Cell) -> str:
 def _totals(out: Console, tallies: Sequence[Tally]) -> None:
     totals = table("family", "torch", "draws", "rejected", "new", "known", "cells of the draws")
     for tally in tallies:
-        symptoms = [finding.symptom for finding in tally.findings]
-        counts = (
-            tally.draws,
-            tally.rejected,
-            sum(symptom.is_new for symptom in symptoms),
-            sum(bool(symptom.known) for symptom in symptoms),
-        )
+        new, known = sum(finding.is_new for finding in tally.findings), sum(map(_is_known, tally.findings))
+        counts = tally.draws, tally.rejected, new, known
         totals.add_row(Text(tally.family), Text(tally.release), *map(str, counts), by_status(tally.statuses))
     out.print(totals)
     line(out)

@@ -44,9 +44,9 @@ def other_values(value: Any, beside: Sequence[Any]) -> Iterator[Any]:
         yield from (like(_wide(value) * factor, value) for factor in (-1, 0, 100))
     else:
         numbers, odd = value.long(), odd.long()
-        others = [numbers.eq(0), numbers * odd, numbers * 0] + [numbers + 1, numbers - odd] * (
-            value.dtype != torch.bool
-        )
+        others = [numbers.eq(0), numbers * odd, numbers * 0]
+        if value.dtype != torch.bool:
+            others += [numbers + 1, numbers - odd]
         yield from (like(other, value) for other in others)
 
 

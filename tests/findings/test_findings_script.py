@@ -23,6 +23,8 @@ HEADINGS = {
     "Both exporters": "BOTH",
     "ONNX Runtime": "ort",
     "TVM": "tvm",
+    "OpenVINO": "openvino",
+    "OpenCV": "opencv",
     "ONNX's reference evaluator": "reference",
 }
 
@@ -38,7 +40,7 @@ def listed():
     return [
         (name, HEADINGS[heading])
         for heading, _, text in sections
-        for name in re.findall(r"^\| `(\w+)` \|(?:[^|\n]+\|){5}$", text, re.MULTILINE)
+        for name in re.findall(r"^\| `(\w+)` \|(?:[^|\n]+\|){6}$", text, re.MULTILINE)
     ]
 
 
@@ -49,7 +51,8 @@ def verdicts(done):
 
 @pytest.fixture(scope="module")
 def python():
-    added = tuple(f"{name}=={PINS[name]}" for name in ("onnx", "onnxruntime", "apache-tvm"))
+    runtimes = "onnx", "onnxruntime", "apache-tvm", "openvino", "opencv-python-headless"
+    added = tuple(f"{name}=={PINS[name]}" for name in runtimes)
     environment = ensure(replace(torch_spec(PINS["torch"]), added=added, locked=False))
     assert {name: environment.inventory.packages[name].partition("+")[0] for name in PINS} == PINS
 

@@ -1,6 +1,7 @@
 """The real command, with faults planted in the export of a real torch."""
 
 import itertools
+import json
 import shlex
 import subprocess
 import types
@@ -56,6 +57,20 @@ def test_the_search_goes_on_to_a_second_fault_with_the_same_cause_and_reports_ea
         "pool[x=tensor,kernel=2,stride=1,flag=True]",
         "pool[x=tensor,kernel=3,stride=2]",
     ]
+
+
+def test_a_finding_that_an_earlier_search_had_is_not_new(planted):
+    project, _, _ = planted
+    flags = (*PLANTED_SEARCH, "--seen", "seen.json", "--out", "nightly")
+    assert project.harness(*flags).code == 1
+    again = project.harness(*flags)
+    assert (again.code, "No new failure in 6 draws. 2 known." in again.out) == (0, True)
+    project.write("seen.json", json.dumps(json.loads((project.folder / "seen.json").read_text())[1:]))
+    assert "1 new failure" in project.harness(*flags).out
+    project.write("seen.json", "my notes")
+    refused = project.harness(*flags)
+    assert (refused.code, (project.folder / "seen.json").read_text()) == (2, "my notes")
+    assert "is not a file that a search wrote" in refused.err
 
 
 def test_the_command_shown_runs_the_finding_again(planted):

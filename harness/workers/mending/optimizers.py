@@ -27,7 +27,9 @@ def passes(graph: File, disabled: Sequence[str]) -> Sequence[str]:
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         os.dup2(log.fileno(), 2)
         with contextlib.suppress(Exception):  # a pass may be what refuses the graph
-            ort.onnxruntime.InferenceSession(graph.path, options, ["CPUExecutionProvider"], disabled_optimizers=list(disabled))
+            ort.onnxruntime.InferenceSession(
+                graph.path, options, ["CPUExecutionProvider"], disabled_optimizers=list(disabled)
+            )
         log.seek(0)
         text = log.read()
     started = re.findall(r"Applying graph transformer (\w+)", text)[-1:]
