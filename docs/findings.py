@@ -382,6 +382,17 @@ def layer_norm_fusion_power() -> Case:
     return Case(norm, tensor([[4.0, 0.0]]))
 
 
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def matmul_transpose_fusion() -> Case:
+    return Case(lambda x, vector: x.permute(1, 0) @ vector, ramp(2, 2), tensor([1.0, 0.0]))
+
+
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def rms_norm_fusion_rank() -> Case:
+    gain, eps = ramp(2), torch.full((1, 1, 1), 0.01)
+    return Case(lambda x: x / (x.pow(2).mean(-1, keepdim=True) + eps).sqrt() * gain, ramp(2, 2))
+
+
 @finding(BOTH, ort, witness=ort_noopt)
 def rms_norm_fusion() -> Case:
     return Case(lambda x, gain: x / (x.pow(2).mean(-1) + 1e-5).sqrt() * gain, ramp(2, 2), ones(2))

@@ -22,17 +22,7 @@ from harness.workers.equivalents import (
     resizing,
 )
 
-EQUIVALENTS: dict[str, Callable[..., Any]] = {}
-for _module in (
-    attention,
-    elementwise,
-    embedding,
-    indexing,
-    losses,
-    ordering,
-    pooling,
-    recurrent,
-    reductions,
-    resizing,
-):
-    EQUIVALENTS.update(_module.EQUIVALENTS)
+_TABLES = attention, elementwise, embedding, indexing, losses, ordering, pooling, recurrent, reductions, resizing
+EQUIVALENTS: dict[str, Callable[..., Any]] = {
+    name: equivalent for table in _TABLES for name, equivalent in table.EQUIVALENTS.items()
+}
