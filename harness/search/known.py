@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.environments.machines import this_machine
+from harness.expectations.issues import read_issues
 from harness.expectations.rules import SHARED, Point, Rule, read_rules
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import Status
@@ -25,14 +26,15 @@ class Explanations:
         catalogue = strategies.parent.parent
         of_cases = (*read_rules(catalogue / SHARED), *read_rules(catalogue / own.name))
         self._rules = (*(_for_draws(rule) for rule in of_cases if rule.status not in VAGUE), *read_rules(own))
+        self._issues = [issue for issue in read_issues(catalogue).values() if issue.status not in (None, *VAGUE)]
 
     def of(self, draw: Draw, cell: Cell) -> Known | None:
         point = Point.of(cell)._replace(case=label_of(draw, cell))
         for rule in reversed(self._rules):
             same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
             if same_failure and rule.holds(point, cell.variant, this_machine()):
-                return Known(rule.reason, rule.link)
-        return None
+                return Known(rule.reason, rule.link, rule.issue)
+        return next((Known(one.reason, one.link, one.id) for one in self._issues if one.is_shown_by(cell)), None)
 
 
 def label_of(draw: Draw, cell: Cell) -> str:

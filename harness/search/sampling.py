@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.internal.conjecture import providers
 from msgspec import Struct
 
 from harness.files import digest
@@ -23,6 +24,10 @@ from harness.search.strategies import Strategy
 BATCH = 60
 TAKEN = 12  # of each batch
 BARREN = 3  # batches in a row with nothing new, after which a strategy is taken to be exhausted
+
+# Hypothesis mixes in the literals of every module that was imported from a checkout, and has no setting against that.
+# A seed would then give other draws after any edit, and others again in an installed copy.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 class _Failing(Exception):
@@ -51,13 +56,15 @@ class Batch(Struct, frozen=True):
 
         With `narrow`, the draw keeps its operator and gains no trait, since either change could bring another fault.
         """
-        best, verdicts = start, dict[str, bool]()
+        best, verdicts, earlier = start, dict[str, bool](), list[Draw]()
 
         def visit(draw: Draw) -> None:
             nonlocal best
             if draw == start:
                 verdicts[draw.source] = True
-            elif verdicts and draw.source not in verdicts:
+            elif not verdicts:
+                earlier.append(draw)
+            elif draw.source not in verdicts:
                 alike = draw.operator == best.operator and draw.traits <= best.traits
                 simpler = draw.size <= best.size and (alike or not narrow)
                 if simpler and enough(best):
@@ -72,6 +79,11 @@ class Batch(Struct, frozen=True):
 
         try:
             self._generate(visit)
+            # Hypothesis takes the draws before `start` for passes, though none was run, and never offers them again.
+            for draw in earlier:
+                with contextlib.suppress(_Failing):
+                    if draw.traits == best.traits and (draw.size, draw.label) < (best.size, best.label):
+                        visit(draw)
         except _Stop as stop:
             if stop.__cause__:
                 raise stop.__cause__ from None

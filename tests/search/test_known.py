@@ -56,3 +56,16 @@ def test_only_an_errors_words_or_a_draws_label_make_a_failure_known(tmp_path, ar
     cell = Cell(file="found.py", case=draw.function, status=Status(status), cause=cause, **setting, **rest)
     known = Explanations(tmp_path / "_search" / "pool.py").of(draw, cell)
     assert (known and known.reason) == reason
+
+
+def test_an_issue_that_finds_its_own_cells_explains_an_error_of_a_draw(tmp_path):
+    (tmp_path / "_search").mkdir()
+    issue = '[[issue]]\nid = "loop"\nreason = "No Loop."\nstatus = "unsupported"\ncause = "TVM lacks Loop"\n'
+    (tmp_path / "_issues.toml").write_text(issue)
+    explanations, draw = Explanations(tmp_path / "_search" / "any.py"), functional("relu", Tensor(shape=(1,)))
+    where = {"file": "f.py", "case": "c", "torch": "2.16.0", "exporter": "dynamo", "runtime": "tvm"}
+    known = [
+        explanations.of(draw, Cell(**where, export_type=ExportType.ONNX, status=Status.UNSUPPORTED, cause=cause))
+        for cause in ("TVM lacks Loop", "TVM lacks If")
+    ]
+    assert [each and each.issue for each in known] == ["loop", None]

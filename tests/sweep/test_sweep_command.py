@@ -104,7 +104,7 @@ def test_the_seed_that_opinfo_fixes_is_not_exported(newest):
 @pytest.mark.slow
 def test_the_plainest_call_comes_first_even_if_opinfo_has_none_without_keywords(user):
     flags = "--samples", "1", "--torch", "latest", "--exporter", "torchscript", "--runtime", "ort"
-    cell = user.harness("sweep", "index_add", *flags, "--out", "plain").cell(function="index_add")
+    cell = user.harness("sweep", "index_add", *flags, "--out", "plain").cell()
     assert cell["sample"]["call"] == "index_add(float32[5, 5], -1, int64[5], float32[5, 5])"
     assert "alpha" not in cell.get("detail", "")
 
