@@ -61,7 +61,7 @@ def test_only_an_errors_words_or_a_draws_label_make_a_failure_known(tmp_path, ar
 def test_an_issue_that_finds_its_own_cells_explains_an_error_of_a_draw(tmp_path):
     (tmp_path / "_search").mkdir()
     issue = '[[issue]]\nid = "loop"\nreason = "No Loop."\nstatus = "unsupported"\ncause = "TVM lacks Loop"\n'
-    (tmp_path / "_issues.toml").write_text(issue)
+    (tmp_path / "_issues.toml").write_text(issue + 'runtime = ["tvm"]\n')
     explanations, draw = Explanations(tmp_path / "_search" / "any.py"), functional("relu", Tensor(shape=(1,)))
     where = {"file": "f.py", "case": "c", "torch": "2.16.0", "exporter": "dynamo", "runtime": "tvm"}
     known = [
