@@ -102,8 +102,8 @@ def compare_runs(bench: Bench) -> tuple[Cost, dict[str, Any]]:
 
 
 def _jobs(meter: dict[str, Any]) -> str:
-    exports = {name.split()[1]: count for name, count in meter["jobs"].items() if name.startswith("exporting:export")}
-    return f"{sum(exports.values())} exports (of {', '.join(sorted(exports))}), {meter['jobs']['running:run']} runs"
+    exports = {name.split()[1]: count for name, count in meter["jobs"].items() if "exporting.export " in name}
+    return f"{sum(exports.values())} exports (of {', '.join(sorted(exports))}), {meter['jobs']['harness.workers.running.run']} runs"
 
 
 def compare_checks(bench: Bench) -> None:
@@ -115,7 +115,7 @@ def compare_checks(bench: Bench) -> None:
             script = bench.rival(HERE / "rivals" / "for_polygraphy.py", exporter)
             comparator = bench.rival(*polygraphy, "--onnxrt", *loading)
             theirs.append(Cost(script.clock + comparator.clock, script.cpu + comparator.cpu))
-            flags = ("--exporter", exporter, "--runtime", "ort")
+            flags = ("--exporter", exporter, "--runtime", "ort", "--probes", "0")
             ours.append(bench.ours(f"{exporter}{attempt}", "check", f"{HERE / 'resnets.py'}:sound", *flags)[0])
         medians = [statistics.median_low(costs[1:]) for costs in (theirs, ours)]
         print(f"| script and Polygraphy / check, {exporter} | {ratios(*medians)} |", flush=True)

@@ -64,6 +64,7 @@ def test_an_issue_that_finds_its_own_cells_explains_an_error_of_a_draw(tmp_path)
     (tmp_path / "_issues.toml").write_text(issue + 'runtime = ["tvm"]\n')
     explanations, draw = Explanations(tmp_path / "_search" / "any.py"), functional("relu", Tensor(shape=(1,)))
     where = {"file": "f.py", "case": "c", "torch": "2.16.0", "exporter": "dynamo", "runtime": "tvm"}
+    where |= dict.fromkeys(("variant", "opset_requested", "opset", "stage", "mode", "aten_ops", "cached", "detail"))
     known = [
         explanations.of(draw, Cell(**where, export_type=ExportType.ONNX, status=Status.UNSUPPORTED, cause=cause))
         for cause in ("TVM lacks Loop", "TVM lacks If")
