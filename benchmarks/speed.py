@@ -103,7 +103,8 @@ def compare_runs(bench: Bench) -> tuple[Cost, dict[str, Any]]:
 
 def _jobs(meter: dict[str, Any]) -> str:
     exports = {name.split()[1]: count for name, count in meter["jobs"].items() if "exporting.export " in name}
-    return f"{sum(exports.values())} exports (of {', '.join(sorted(exports))}), {meter['jobs']['harness.workers.running.run']} runs"
+    runs = meter["jobs"]["harness.workers.running.run"]
+    return f"{sum(exports.values())} exports (of {', '.join(sorted(exports))}), {runs} runs"
 
 
 def compare_checks(bench: Bench) -> None:
