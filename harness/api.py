@@ -27,7 +27,7 @@ from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
 from harness.terminal.shipping import print_shipped
 from harness.terminal.verdict import print_verdict
-from harness.workarounds.run import run_and_advise
+from harness.workarounds.run import Advice, run_and_advise
 
 __all__ = [
     "Cell",
@@ -131,7 +131,7 @@ def check_near(
     settings = _settings(folder, options)
     selection = select_file(list(map(_spelt, targets)), Path(onnx) if onnx else None, bindings(bind))
     with recording(settings) as (session, ledger):
-        run_and_advise(session, selection, ledger, workarounds=not options.get("no_workarounds"))
+        run_and_advise(session, selection, ledger, Advice(workarounds=not options.get("no_workarounds")))
     return Verdict(_sound(ledger))
 
 

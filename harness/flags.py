@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 EXPORTERS = ("torchscript", "dynamo", "dynamo_export")
 ALL_OPSETS = "all"
+# The switches of `run` and `pytest cases` that find out more about failing cells, each with its help.
+ADVICE = {
+    "blame": "Also say whose fault each failure is.",
+    "explain": "As --blame, and give each wrong answer its place and a script.",
+    "workarounds": "Also look for a change that mends each failing cell.",
+}
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 

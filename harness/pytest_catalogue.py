@@ -25,8 +25,9 @@ from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.expectations.review import Expectations
 from harness.expectations.update import update_expectations
-from harness.flags import split_list
+from harness.flags import ADVICE, split_list
 from harness.report.output import STOPPED_EARLY, check_out, write_out
+from harness.repro.filing import check_repro_folder
 from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.rerun import rerun_in
@@ -35,8 +36,8 @@ from harness.settings import FLAGS, bulk_defaults, read_settings
 from harness.signals import stop_signals
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
-from harness.workarounds.finding import Finder
 from harness.workarounds.releases import other_releases
+from harness.workarounds.run import Advice
 
 _CELL = pytest.StashKey[str]()
 _FLAGS = [flag for flag in FLAGS.values() if flag.name != "jobs"]  # pytest has -n for that
@@ -49,7 +50,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         kind = kind if flag.metavar else {"action": "store_true", "default": None}
         group.addoption(f"--{flag.name}", dest=f"harness_{flag.name}", help=flag.help, **kind)
     group.addoption("--tag", action="append", default=[], help="Only the cases with this tag.")
-    group.addoption("--workarounds", action="store_true", help="Also look for a change that mends each failing cell.")
+    for name, text in ADVICE.items():
+        group.addoption(f"--{name}", action="store_true", help=text)
     group.addoption("--update-expectations", action="store_true", help="Rewrite the expectations from this run.")
 
 
@@ -82,9 +84,12 @@ class Catalogue:
         self.selection = Selection(catalogue_sources(), tags=tags)
         self.expectations = Expectations(self.selection.sources)
         self.updating: bool = config.getoption("update_expectations")
-        self.advising: bool = config.getoption("workarounds")
+        self.advice = Advice(**{name: config.getoption(name) for name in ADVICE})
+        self.follow_ups = self.advice.follow_ups()
         if not config.getoption("collectonly"):
             check_out(self.settings.out)
+            if self.advice.explain:
+                check_repro_folder(self.settings.out)
         self.session, self.ledger = Session(self.settings), Ledger()
         self._is_worker, self._summary = hasattr(config, "workerinput"), ""
         config.add_cleanup(self.session.close)
@@ -144,7 +149,7 @@ class Catalogue:
                 return
             session.exitstatus = pytest.ExitCode.OK  # an empty shard of a real selection
         self.ledger.problems += nothing_applicable(self.settings, self.ledger)
-        if self.advising:
+        if self.advice.workarounds:
             self.ledger.cells.update(other_releases(self.ledger.cells.values()))
         results = self.ledger.results()
         lines = [as_text(lambda out: print_totals(out, results)), *(f"error: {problem}" for problem in errors(results))]
@@ -218,7 +223,10 @@ class CellTest(pytest.Item):
         environment, options, runtime = self._cell
         trial, catalogue, ledger = self.parent.trials[environment], self.parent.catalogue, Ledger()
         cell, surprise = catalogue.expectations.review(trial.cell(options, runtime))
-        ledger.add(trial, [Finder(trial).advise(cell) if catalogue.advising else cell])
+        advised = [cell]
+        for follow_up in catalogue.follow_ups:
+            advised = follow_up(trial, advised)
+        ledger.add(trial, advised)
         results = ledger.results()
         self.stash[_CELL] = msgspec.json.encode(results).decode()
         if cell.status is Status.HARNESS_ERROR:

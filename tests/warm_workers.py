@@ -23,7 +23,7 @@ def _variables():
 
 class WarmWorkers:
     def __init__(self, folder):
-        self.pool, self._variables = Pool(folder), _variables()
+        self.pool, self._variables = Pool(folder, many_jobs=True), _variables()
 
     def serve(self, role):
         """Whether a kept worker is the same as one that the command would start now."""
@@ -34,7 +34,7 @@ class WarmWorkers:
     @contextlib.contextmanager
     def lent(self):
         """Sessions that are opened inside this block use the kept workers."""
-        with mock.patch("harness.engine.session.Pool", lambda scratch: _BorrowingPool(scratch, self)):
+        with mock.patch("harness.engine.session.Pool", lambda scratch, _: _BorrowingPool(scratch, self)):
             yield
 
 

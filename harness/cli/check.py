@@ -29,12 +29,12 @@ def command(
     from harness.settings import check_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
-    from harness.workarounds.run import run_and_advise
+    from harness.workarounds.run import Advice, run_and_advise
 
     refuse_export_flags(flags, "--onnx" if onnx else None)
     settings, selection = read_settings(flags, check_defaults()), select_file(targets, onnx, bindings(bind))
     with recording(settings) as (session, ledger):
-        run_and_advise(session, selection, ledger, workarounds=not no_workarounds)
+        run_and_advise(session, selection, ledger, Advice(workarounds=not no_workarounds))
     results = ledger.results()
     print_verdict(console(), results)
     finish(results, settings, finding=not all(map(is_clean, results.cells)))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from harness.flags import ADVICE
 from harness.settings import FLAGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -25,3 +26,9 @@ def file_options(command: Command) -> Command:
     command = click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
     judging = "Judge this file against the model, and export nothing."
     return click.option("--onnx", metavar="FILE.onnx", type=click.Path(path_type=Path), help=judging)(command)
+
+
+def advice_options(command: Command) -> Command:
+    for name, text in reversed(ADVICE.items()):
+        command = click.option(f"--{name}", is_flag=True, help=text)(command)
+    return command

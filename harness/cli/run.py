@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from harness.cli.options import cell_options
-from harness.flags import split_list
+from harness.cli.options import advice_options, cell_options
+from harness.flags import ADVICE, split_list
 
 
 @click.command("run")
@@ -14,11 +14,9 @@ from harness.flags import split_list
 @click.option("--cases", metavar="PATH", type=click.Path(path_type=Path), help="Your own catalogue: a file or folder.")
 @click.option("--tag", "tags", metavar="TAGS", multiple=True, help="Only the cases with one of these tags.")
 @click.option("--update-expectations", "update", is_flag=True, help="Rewrite the expectations from this run.")
-@click.option("--workarounds", is_flag=True, help="Also look for a change that mends each failing cell.")
+@advice_options
 @cell_options
-def command(
-    patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...], update: bool, workarounds: bool, **flags: Any
-) -> None:
+def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...], update: bool, **flags: Any) -> None:
     """Run the catalogue and judge it against its expectations.
 
     A PATTERN is part of a case's name, in any letter case, with * as its only wildcard. Every exporter
@@ -29,17 +27,21 @@ def command(
     from harness.expectations.review import Expectations
     from harness.expectations.update import update_expectations
     from harness.report.output import recording
+    from harness.repro.filing import check_repro_folder
     from harness.settings import bulk_defaults, read_settings
     from harness.terminal.console import console, line
     from harness.terminal.summary import print_surprises, print_totals
-    from harness.workarounds.run import run_and_advise
+    from harness.workarounds.run import Advice, run_and_advise
 
+    advice = Advice(**{name: flags.pop(name) for name in ADVICE})
     settings, out = read_settings(flags, bulk_defaults()), console()
+    if advice.explain:
+        check_repro_folder(settings.out)
     sources = catalogue_sources(cases)
     selection = Selection(sources, patterns, tuple(split_list("--tag", tags)))
     expectations, surprises = Expectations(sources), {}
     with recording(settings) as (session, ledger):
-        run_and_advise(session, selection, ledger, workarounds=workarounds)
+        run_and_advise(session, selection, ledger, advice)
         if update:
             for path in update_expectations(session, sources, ledger.results()):
                 line(out, f"Rewrote {relative(path)}. Give each new entry its reason.")

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     import harness.workers.repair.survey
     import harness.workers.repair.translation
     import harness.workers.running
+    import harness.workers.same_export
     import harness.workers.scripts
     import harness.workers.shipping
     import harness.workers.surgery

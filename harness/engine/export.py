@@ -16,7 +16,7 @@ from harness.facts import ExporterWarning, Failure, Layout, SizeLimit
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.judge.messages import root_cause
-from harness.results.vocabulary import Stage
+from harness.results.vocabulary import ExportType, Stage
 
 
 class Exported(Struct, frozen=True, kw_only=True):
@@ -55,12 +55,16 @@ def amended(subject: Subject, exported: Exported, options: ExportOptions) -> Exp
 
 def _export(subject: Subject, oracle: EagerOracle, options: ExportOptions, layout: Layout) -> Exported:
     host, examples = subject.release.host, oracle.eager.examples
-    if host:
-        source = host.call_of(options.exporter)
-    else:
-        source = export_call(options, subject.release.abilities, layout, examples, subject.case.listed.auto_axes)
+
+    def source_of(export_type: ExportType) -> str:
+        wanted = replace(options, export_type=export_type)
+        return export_call(wanted, subject.release.abilities, layout, examples, subject.case.listed.auto_axes)
+
+    source = made = host.call_of(options.exporter) if host else source_of(options.export_type)
+    if options.export_type is not ExportType.ONNX and subject.release.takes_shortcut(options.exporter):
+        made = _call_to_make(subject, source, list(map(source_of, ExportType)), options.exporter)
     done = subject.job(
-        call(workers.ortmodule.export if host else workers.exporting.export, subject.function, source), options.exporter
+        call(workers.ortmodule.export if host else workers.exporting.export, subject.function, made), options.exporter
     )
     notes = small_axis_warnings(layout, examples) if "dynamo" in options.exporter else []
     warnings = done.value.warnings if done.value else ()
@@ -79,3 +83,9 @@ def _export(subject: Subject, oracle: EagerOracle, options: ExportOptions, layou
         return result(finding=status.of_ours(read, Stage.EXPORT))
     sidecars = {name: digest for name, digest in done.files.items() if name != GRAPH}
     return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars), limits=done.value.limits)
+
+
+def _call_to_make(subject: Subject, source: str, of_each_type: list[str], exporter: str) -> str:
+    """Return the call for export type ONNX in place of `source`, if torch is seen to hand both on as the same work."""
+    same = subject.job(call(workers.same_export.as_first, subject.function, of_each_type), exporter).value
+    return of_each_type[0] if same and same[of_each_type.index(source)] else source

@@ -40,7 +40,9 @@ class Role(Struct, frozen=True):
 
 
 class Pool:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, many_jobs: bool = False) -> None:
+        """For `many_jobs`, workers take longer to start and less time to fork."""
+        self._many_jobs = many_jobs
         self._scratch, self._numbers = scratch, itertools.count()
         self._lock, self._stopped = threading.Lock(), False
         self._all: dict[Worker, Environment] = {}
@@ -145,7 +147,7 @@ class Pool:
             except (FileNotFoundError, PermissionError) as error:
                 return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
             self._all[origin] = environment
-        problem = origin.warm_up(role.warm_up, role.warm_up_seconds)
+        problem = origin.warm_up(role.warm_up, role.warm_up_seconds, many_jobs=self._many_jobs)
         if self._stopped or origin not in self._all:  # we ended it, so its silence says nothing
             raise StoppedError
         if problem is None:

@@ -39,7 +39,7 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(home() / "store", settings.store_limit)
-        self.pool = Pool(self.store.scratch)
+        self.pool = Pool(self.store.scratch, settings.bulk)
         self.once = Once()
         self._turns = Turns()
         self._written: set[str] = set()

@@ -132,9 +132,10 @@ class Origin(Worker):
             )
         super().__init__(self._leader)
 
-    def warm_up(self, call: Call[Any], seconds: float) -> Reply | None:
+    def warm_up(self, call: Call[Any], seconds: float, *, many_jobs: bool) -> Reply | None:
         """Run the warm-up, which is the canary. Return how it failed, or None if it passed."""
-        reply = self._ask(_request(call, self._folder, handover=next(iter(self._passed), None)), seconds)
+        handover = next(iter(self._passed), None)
+        reply = self._ask(_request(call, self._folder, handover=handover, many_jobs=many_jobs), seconds)
         self._warm = reply.end is End.DONE
         if self._warm:
             return None

@@ -61,8 +61,14 @@ def with_party(trial: Trial, cell: Cell) -> Cell:
     """Give a failing cell its party and the reason for that, without the search for a place that `explain` makes."""
     case = cross_check(trial, ExportOptions.of(cell), cell.runtime)
     verdict = decide(case)
-    blame = Blame(verdict.party, None, None, cell.blame.passes if cell.blame else ())
+    node = next(iter(case.finding.operators), None) if case.finding.runtime else None
+    blame = Blame(verdict.party, node, None, cell.blame.passes if cell.blame else ())
     return replace(cell, blame=blame, explanation=Explanation(reason=verdict.reason, evidence=evidence(case)))
+
+
+def with_parties(trial: Trial, cells: list[Cell]) -> list[Cell]:
+    """A follow-up for engine.run.run. A host runs its own graph, so no witness can be asked about it."""
+    return [with_party(trial, cell) if cell.status.failed and not trial.release.host else cell for cell in cells]
 
 
 def evidence(case: CrossCheck) -> tuple[str, ...]:

@@ -10,20 +10,18 @@ from harness.engine.ledger import Ledger
 from harness.engine.releases import Release
 from harness.engine.run import each_release, nothing_applicable, run_cases
 from harness.engine.session import Session
-from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError, UsageError
-from harness.explain.cross_check import with_party
 from harness.progress import say, working
-from harness.results.records import Cell
-from harness.results.vocabulary import Status
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
 from harness.sweep.database import entry_names, open_database, read_entries
+from harness.workarounds.finding import with_workarounds
+from harness.workarounds.run import Advice, for_wrong_answers
 
 
-def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
+def sweep(session: Session, wanted: Wanted, ledger: Ledger, advice: Advice) -> None:
     """Fill the ledger, which holds every finished cell even if this raises."""
     settings, known = session.settings, set[str]()
     if hosted := [name for name in settings.exporters if name in matrix().hosted]:
@@ -40,15 +38,14 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger) -> None:
         say(f"torch {release.version}: {counted(len(cases), 'case')} from OpInfo's {len(names)} entries.")
         return release, cases
 
+    # Most failures here are of operators that nobody has translated, for which there is little to try.
+    mending = [for_wrong_answers(with_workarounds)] if advice.workarounds else []
+    follow_ups = [*Advice(blame=True, explain=advice.explain).follow_ups(), *mending]
     for release, cases in each_release(session, wanted.selection, ledger, listed):
-        run_cases(session, release, cases, ledger, [_with_parties])
+        run_cases(session, release, cases, ledger, follow_ups)
     if not ledger.problems:
         wanted.refuse_misspellings(sorted(known))
     ledger.problems += nothing_applicable(settings, ledger)
-
-
-def _with_parties(trial: Trial, cells: list[Cell]) -> list[Cell]:
-    return [with_party(trial, cell) if cell.status is Status.MISMATCH else cell for cell in cells]
 
 
 def _cases(session: Session, release: Release, wanted: Wanted, names: Sequence[str]) -> list[Case]:

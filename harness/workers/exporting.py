@@ -38,7 +38,7 @@ class _Canary(torch.nn.Module):
 def warm(exporter: str, preloads: Sequence[str] = (), shortcut: bool = False) -> None:
     """The canary: export a trivial model, which also does the exporter's imports once for all jobs."""
     torch.set_num_threads(1)
-    for module in ("harness.workers.eager", *preloads):
+    for module in ("harness.workers.eager", "harness.workers.same_export", *preloads):
         importlib.import_module(module)
     if shortcut:
         importlib.import_module("harness.workers.shortcut").install(lambda: _export_canary(exporter))

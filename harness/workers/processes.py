@@ -13,11 +13,24 @@ import sys
 CAN_FORK = hasattr(os, "fork") and sys.platform != "darwin" and not os.environ.get("HARNESS_NO_FORK")
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_MADV_COLLAPSE = 25
 
 
 def adopt_orphans() -> None:
     """Become the parent of whatever a job leaves behind, even in a session of its own."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def gather_into_huge_pages() -> None:
+    """Move the heap into pages of 2 MB, which makes a fork of torch three times as cheap. It needs Linux 6.1.
+
+    The kernel copies and later frees one entry for each page. The move costs as much as twenty forks save.
+    """
+    with contextlib.suppress(OSError), open("/proc/self/maps") as stream:
+        for addresses, rights, _, _, _, *name in [line.split() for line in stream]:
+            if rights == "rw-p" and name in ([], ["[heap]"]):
+                start, end = (int(address, 16) for address in addresses.split("-"))
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_COLLAPSE)
 
 
 def become_job(memory: int) -> None:

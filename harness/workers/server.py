@@ -41,6 +41,8 @@ def main(arguments: list[str]) -> None:
     gc.collect()
     gc.freeze()  # or each child's collections would copy the whole heap
     gc.enable()
+    if handover and warm_up["many_jobs"]:
+        processes.gather_into_huge_pages()
     serve(requests, replies, handover, warm_up)
 
 

@@ -18,6 +18,7 @@ from harness.results.storage import load
 from harness.settings import Settings
 from harness.sweep.cases import Wanted
 from harness.sweep.run import sweep
+from harness.workarounds.run import Advice
 
 OLD = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
 
@@ -160,7 +161,7 @@ def test_a_release_that_cannot_be_listed_leaves_no_worker_behind(user, monkeypat
     monkeypatch.setattr("harness.sweep.database.NEEDS", ())  # so that the plain environment serves
     before, while_listing, ledger = set(psutil.Process().children()), set(), Ledger()
     with Session(Settings(torch=("1.12.0",), cache=False)) as session:
-        sweep(session, Wanted.read(["abs"], ["float32"], "1"), ledger)
+        sweep(session, Wanted.read(["abs"], ["float32"], "1"), ledger, Advice())
         assert ledger.problems == ["torch 1.12.0 did not run: no database"]
         assert while_listing
         assert not any(worker.is_running() for worker in while_listing)
