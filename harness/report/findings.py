@@ -6,16 +6,19 @@ from itertools import groupby
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.environments.matrix import ORT_RELEASE
 from harness.files import digest
 from harness.report.timeline import Timeline
 from harness.results.records import Cell, Known, Results
-from harness.results.vocabulary import ExportType, Mode, Stage, Status
+from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
 from harness.results.wording import common_cause, counted, listed
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_NAMES = 2
+MAIN_RUNTIMES = ("ort", "tvm")  # what most visitors deploy on, the commoner first
 VERBS = {  # of one function, and of several
     Status.MISMATCH: ("gives a wrong answer", "give a wrong answer"),
     Status.CRASH: ("crashes", "crash"),
@@ -34,10 +37,13 @@ BROKEN_PROMISES = {
 
 class Headline(Struct, frozen=True, kw_only=True):
     id: str  # the same from one night's page to the next, so that links last
+    aliases: tuple[str, ...] = ()  # the ids of its parts, one for each function, which links may hold too
     sentence: str  # names are between backticks
     settings: str  # the exporters and runtimes that it concerns
     cause: str = ""
     known: Known | None = None
+    party: Party | None = None  # if its newest cells agree on one
+    lead: Cell  # the cell that best shows the fault, its fix and its script
     current: bool  # still so in the newest release that ran its cases this way
     over: bool  # no longer so, and not merely replaced by another failure
     cases: int
@@ -75,10 +81,11 @@ class _Finder:
 
     def silent(self) -> Iterator[Headline]:
         wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
-        groups = _grouped(wrong, lambda cell: (cell.file, cell.function, cell.cause, _reason(cell)))
-        for key, cells in groups.items():
+        for key, cells in _grouped(wrong, _root_cause).items():
             sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
-            yield self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
+            finding = self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
+            parts = {(cell.file, cell.function, cell.cause, _reason(cell)) for cell in cells}
+            yield replace(finding, aliases=tuple(sorted(self._id("silent", *part) for part in parts - {key})))
 
     def regressions(self) -> Iterator[Headline]:
         groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
@@ -87,8 +94,12 @@ class _Finder:
                 groups[(good, self._ranges(run), fixed, run[0].exporter, run[0].status, *_fault(run[0]))] += run
         for key, cells in groups.items():
             good, ranges, fixed = key[:3]
-            sentence = f"{_names(cells)} worked in torch {good} and {_verb(cells)} in {ranges}"
-            sentence += f" (fixed by {fixed})" if fixed else ""
+            span = ranges + (f" (fixed by {fixed})" if fixed else "")
+            if self.timeline.release_before(cells[0]) == good:
+                sentence = f"{_names(cells)} passed in torch {good} and {_verb(cells)} in {span}"
+            else:
+                sentence = f"{_names(cells)} {_verb(cells)} in torch {span}"
+                sentence += f". The last pass was in {good}, and the releases between were not run this way"
             cause = common_cause([cell for cell in cells if cell.torch == cells[0].torch])
             # The range is left out of the id, since it grows with each release.
             yield self._finding(("regression", good, fixed, *key[3:], cells[0].key), sentence, cells, cause=cause)
@@ -136,7 +147,7 @@ class _Finder:
         if not of_export and not any(map(_is_plain, cells)):
             settings.append(listed(sorted({cell.export_type.value for cell in cells})))
         if not of_export and any(cell.stage not in (Stage.EAGER, Stage.EXPORT) for cell in cells):
-            settings.append(listed(sorted({cell.runtime for cell in cells})))
+            settings.append(_runtimes(cells))
         if all(cell.opset_requested for cell in cells) and not of_export:
             settings.append("opset " + listed([str(n) for n in sorted({cell.opset_requested or 0 for cell in cells})]))
         # A reason is shown only if it is that of most cells and cases: it must not explain away the others.
@@ -144,17 +155,25 @@ class _Finder:
         explained = len({cell.case_key for cell in cells if cell.known == known})
         newest = [self.histories[_series(cell)][-1] for cell in cells]
         current = any(last is cell for last, cell in zip(newest, cells, strict=True))
+        reach = _reach(cells)
+        latest = [cell for cell in cells if cell.torch == reach]
+        parties = {cell.blame.party for cell in latest if cell.blame} - {Party.UNKNOWN}
         return Headline(
-            id=digest(*key)[:10] + ("-sweep" if self.swept else ""),
+            id=self._id(*key),
             sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
             settings=" · ".join(settings),
             cause=cause,
             known=known if 2 * count > len(cells) and 2 * explained > cases else None,
+            party=parties.pop() if len(parties) == 1 and not of_export else None,
+            lead=max(latest, key=_telling),
             current=current,
             over=not current and all(_is_sound(last) if of_export else last.works for last in newest),
             cases=cases,
             cells=cells,
         )
+
+    def _id(self, *key: object) -> str:
+        return digest(*key)[:10] + ("-sweep" if self.swept else "")
 
     def _ranges(self, cells: Iterable[Cell]) -> str:
         return self.timeline.ranges(map(self.timeline.index, cells))
@@ -168,15 +187,56 @@ def _grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, lis
 
 
 def _ranked(findings: Iterable[Headline]) -> list[Headline]:
-    """Sort the findings. Those that reach the newest release come first, so that a retired runtime's do not lead."""
+    """Sort the findings by who would meet them: first users of ORT or TVM on the newest torch, under plain ONNX."""
 
-    def rank(finding: Headline) -> tuple[bool, bool, int, str]:
-        return not finding.current, finding.cells[0].status is not Status.CRASH, -finding.cases, finding.sentence
+    def rank(finding: Headline) -> tuple[bool, int, bool, bool, int, str]:
+        reach = _reach(finding.cells)
+        latest = [cell for cell in finding.cells if cell.torch == reach]
+        by_default = any(cell.exporter == "dynamo" for cell in latest)
+        crashes = finding.lead.status is Status.CRASH
+        return (
+            not finding.current,
+            min(map(_remoteness, latest)),
+            not crashes,
+            not by_default,
+            -finding.cases,
+            finding.sentence,
+        )
 
-    def reach(finding: Headline) -> Version:
-        return max(map(Version, {cell.torch for cell in finding.cells}))
+    def audience(finding: Headline) -> tuple[bool, Version]:
+        met = [cell for cell in finding.cells if _remoteness(cell) < len(MAIN_RUNTIMES)]
+        return bool(met), Version(_reach(met or finding.cells))
 
-    return sorted(sorted(findings, key=rank), key=reach, reverse=True)
+    return sorted(sorted(findings, key=rank), key=audience, reverse=True)
+
+
+def _reach(cells: Iterable[Cell]) -> str:
+    return max({cell.torch for cell in cells}, key=Version)
+
+
+def _remoteness(cell: Cell) -> int:
+    return MAIN_RUNTIMES.index(cell.runtime) if cell.runtime in MAIN_RUNTIMES else len(MAIN_RUNTIMES)
+
+
+def _telling(cell: Cell) -> tuple[bool, bool, bool, bool, int]:
+    script = cell.explanation and cell.explanation.repro
+    return _is_plain(cell), bool(cell.workarounds), bool(script), bool(cell.blame), -_remoteness(cell)
+
+
+def _root_cause(cell: Cell) -> tuple[str, ...]:
+    """Return a key that wrong answers share if one fault is known to cause them, or else if their function is one."""
+    if cell.known:
+        return (cell.known.issue or cell.known.reason,)
+    return cell.file, cell.function, cell.cause, ""
+
+
+def _runtimes(cells: Iterable[Cell]) -> str:
+    """Name the runtimes. Many releases of ONNX Runtime are counted."""
+    names = sorted({cell.runtime for cell in cells})
+    releases = [name for name in names if name.startswith(ORT_RELEASE)]
+    if len(releases) > MOST_NAMES:
+        names = [*(name for name in names if name not in releases), f"{len(releases)} releases of ort"]
+    return listed(names)
 
 
 def _breaks(history: list[Cell]) -> Iterator[tuple[str, list[Cell], str]]:

@@ -9,6 +9,7 @@ from harness.files import write_atomically
 from harness.report.findings import find
 from harness.report.payload import payload
 from harness.report.timeline import Timeline
+from harness.report.verdicts import verdicts
 from harness.results.gaps import all_problems
 from harness.results.records import Results
 from harness.results.vocabulary import Status
@@ -27,15 +28,17 @@ def write_page(results: Results, folder: Path) -> Path:
 def _render(results: Results) -> str:
     timeline = Timeline(results)
     sections = [*find(results, timeline), *find(results, timeline, swept=True)]
+    of_models = verdicts(results)
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return jinja.from_string((ASSETS / "index.html.jinja").read_text(encoding="utf-8")).render(
         totals=_totals(results),
         date=results.created[:10],
         problems=_problems(results),
         sections=sections,
+        verdicts=of_models,
         styles="\n".join(path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob("styles/*.css"))),
         import_map={"imports": {f"report/{path.name}": _data_url(path) for path in ASSETS.glob("scripts/*.js")}},
-        payload=payload(results, timeline, sections),
+        payload=payload(results, timeline, sections, of_models),
     )
 
 

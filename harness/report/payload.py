@@ -11,11 +11,13 @@ from msgspec import Struct
 
 from harness.report.findings import Section
 from harness.report.timeline import Timeline
+from harness.report.verdicts import ModelVerdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
 from harness.results.wording import coverage_lines
 
 LARGEST_PLAIN = 256 * 1024
+_UNSHOWN = ("cached", "shortcut")
 
 
 class Field(Struct, frozen=True):
@@ -25,7 +27,7 @@ class Field(Struct, frozen=True):
     index: list[int]
 
 
-def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -> str:
+def payload(results: Results, timeline: Timeline, sections: Sequence[Section], verdicts: Sequence[ModelVerdict]) -> str:
     """Return the data as JSON, or as gzip in base64 if it is large. Either is safe inside a script element."""
     cells = results.cells
     case_keys = _field(cell.case_key for cell in cells)
@@ -37,7 +39,8 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
         for cell in finding.cells:
             memberships[id(cell)] += (number,)
 
-    fields = {name: _field(map(attrgetter(name), cells)) for name in Cell.__struct_fields__ if name != "cached"}
+    numbers = {id(cell): number for number, cell in enumerate(cells)}
+    fields = {name: _field(map(attrgetter(name), cells)) for name in Cell.__struct_fields__ if name not in _UNSHOWN}
     fields |= {
         "case_key": case_keys,
         "column": _field(map(timeline.index, cells)),
@@ -57,11 +60,13 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section]) -
             "cases": records,
             "columns": timeline.columns,
             "environments": results.environments,
+            "verdicts": verdicts,
             "sections": [{"id": section.id, "title": section.title} for section in sections if not section.swept],
             "findings": [
                 {
                     **msgspec.structs.asdict(finding),
                     "cells": len(finding.cells),
+                    "lead": numbers[id(finding.lead)],
                     "section": section.id,
                     "swept": section.swept,
                 }

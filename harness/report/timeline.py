@@ -52,6 +52,11 @@ class Timeline:
     def index(self, cell: Cell) -> int:
         return self._index[cell.torch, cell.variant]
 
+    def release_before(self, cell: Cell) -> str | None:
+        """Return the release just before the cell's, if that one is here too."""
+        before = self.columns[self.index(cell)].follows
+        return None if before is None else self.columns[before].torch
+
     def ranges(self, indices: Iterable[int]) -> str:
         """Write the columns as ranges, such as "1.12.0 to 1.13.1 and 2.16.0"."""
         runs: list[list[int]] = []

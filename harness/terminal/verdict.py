@@ -11,15 +11,26 @@ from rich.text import Text
 
 from harness.environments.matrix import ORT_RELEASE
 from harness.judge.advice import Way, changes, is_clean, safe_ways
+from harness.judge.conclusion import (
+    assumed_lines,
+    conclusions,
+    named_ways,
+    places,
+    releases_of,
+    runtimes_of,
+    scope,
+    setting,
+)
 from harness.results.probes import Assumption
-from harness.results.records import GIVEN_FILE, Cell, Results
-from harness.results.vocabulary import ExportType, Mode, Status
+from harness.results.records import Cell, Results
+from harness.results.vocabulary import Mode, Status
 from harness.results.wording import coverage_lines, listed, loss_figures
 from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
 MOST_WARNINGS = 5
 MOST_COLUMNS = 6  # of runtimes. More go down the side
+_STYLES = {"passed": "bold green", "assumed": "bold yellow", "failed": "bold red", "none": "bold"}
 _MODES = {
     Mode.IGNORED: "the exporter ignored the export type",
     Mode.NEEDLESS_ATEN: "ATen nodes were left, though export type ONNX needs none",
@@ -38,10 +49,10 @@ def print_verdict(out: Console, results: Results) -> None:
             line(out, "\nChanged between releases:", "bold")
             for old, new in changed:
                 change = f"{outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}"
-                line(out, f"  {_setting(old)} in {old.runtime}: {change}")
-        if cells[0].onnx:
-            _of_given_files(out, cells)
-        else:
+                line(out, f"  {setting(old)} in {old.runtime}: {change}")
+        for conclusion in conclusions(cells):
+            line(out, f"\n{conclusion.text}", _STYLES[conclusion.outcome])
+        if not cells[0].onnx:
             _workarounds(out, cells, _advice(out, cells))
         _grouped(out, "The usual cure, which was not run:", cells, lambda cell: filter(None, [cell.suggestion]))
         line(out)
@@ -70,38 +81,25 @@ def print_oldest_ort(out: Console, cells: Sequence[Cell]) -> None:
     for cell in sorted(
         (cell for cell in cells if cell.runtime.startswith(ORT_RELEASE) and cell.status.counts), key=_ort_version
     ):
-        lines[cell.torch, _setting(cell)].append(cell)
+        lines[cell.torch, setting(cell)].append(cell)
     if lines:
         line(out, "\nThe oldest ONNX Runtime that ran the file, of those that were tried:", "bold")
-    for (torch, setting), its in lines.items():
+    for (torch, name), its in lines.items():
         since = list(itertools.dropwhile(lambda cell: not cell.works, its))
         gaps = listed([str(_ort_version(cell)) for cell in since if not cell.works])
         said = f"{_ort_version(since[0])}{gaps and f', but not {gaps}'}" if since else "none"
-        line(out, f"  {setting} on {torch}: {said}")
+        line(out, f"  {name} on {torch}: {said}")
 
 
 def _ort_version(cell: Cell) -> Version:
     return Version(cell.runtime.removeprefix(ORT_RELEASE))
 
 
-def _setting(cell: Cell) -> str:
-    export_type = "" if cell.export_type is ExportType.ONNX else f" {cell.export_type}"
-    return cell.exporter + export_type + (f" opset {cell.opset_requested}" if cell.opset_requested else "")
-
-
-def _releases(cells: Iterable[Cell]) -> list[str]:
-    return sorted({cell.torch for cell in cells}, key=Version)
-
-
-def _runtimes(cells: Iterable[Cell]) -> list[str]:
-    return sorted({cell.runtime for cell in cells})
-
-
 def _table(out: Console, cells: Sequence[Cell]) -> None:
-    runtimes = _runtimes(cells)
+    runtimes = runtimes_of(cells)
     rows: dict[tuple[str, str], dict[str, Cell]] = collections.defaultdict(dict)
     for cell in cells:
-        rows[cell.torch, _setting(cell)][cell.runtime] = cell
+        rows[cell.torch, setting(cell)][cell.runtime] = cell
     texts = {
         key: [outcome(row[name]) if name in row else Text("not run", "dim") for name in runtimes]
         for key, row in rows.items()
@@ -134,7 +132,7 @@ def _grouped(
     if about:
         line(out, f"\n{title}", "bold")
     for text, group in about.items():
-        line(out, f"  {_places(group, brief=brief)}:", "dim")
+        line(out, f"  {places(group, brief=brief)}:", "dim")
         line(out, textwrap.indent(text, "    "))
 
 
@@ -145,27 +143,6 @@ def _binding(cell: Cell) -> list[str]:
 def _losses(cell: Cell) -> list[str]:
     lines = [f"{loss.output}: {loss_figures(loss)}" for loss in cell.losses[:MOST_WARNINGS]]
     return ["\n".join(lines)] if len(lines) > 1 else []  # a lone one is in the detail
-
-
-def _of_given_files(out: Console, cells: Sequence[Cell]) -> None:
-    """Where a script changed the file after its export, the one that it left is the one that counts."""
-    for is_file, group in itertools.groupby(
-        sorted(cells, key=lambda cell: cell.exporter == GIVEN_FILE), lambda cell: cell.exporter == GIVEN_FILE
-    ):
-        its = list(group)
-        name = its[0].onnx if is_file else f"{its[0].onnx}, as it was exported,"
-        failed = [cell for cell in its if not is_clean(cell)]
-        lines = listed(list(dict.fromkeys(one.source for cell in its for one in cell.assumptions)))
-        if failed:
-            line(out, f"\n{name} did not pass: {_places(failed)}.", "bold red")
-        elif lines:
-            line(
-                out,
-                f"\n{name} passed ({_scope(its)}), if your inputs keep to what is assumed at {lines}.",
-                "bold yellow",
-            )
-        else:
-            line(out, f"\n{name} passed everywhere ({_scope(its)}).", "bold green")
 
 
 def _coverage(cell: Cell) -> list[str]:
@@ -183,17 +160,6 @@ def _failing_probes(out: Console, cells: Sequence[Cell]) -> None:
     _grouped(out, "To keep the failing probe as an example, load it in your model function:", cells, source)
 
 
-def _places(cells: Sequence[Cell], *, brief: bool = False) -> str:
-    """Names exactly these cells: releases share a phrase only where they have the same runtimes."""
-    by_release: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
-    for cell in cells:
-        by_release[cell.exporter if brief else _setting(cell), cell.torch].append(cell)
-    places: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
-    for (setting, _), its in by_release.items():
-        places[setting, "" if brief else f" in {listed(_runtimes(its))}"] += its
-    return "; ".join(f"{setting} on {listed(_releases(its))}{where}" for (setting, where), its in places.items())
-
-
 def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
     """`shown` are the export calls that stand above."""
     about: dict[Workaround, list[Cell]] = collections.defaultdict(list)
@@ -204,7 +170,7 @@ def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
         line(out, "\nWorkarounds, each run and compared with your unchanged model:", "bold")
     for workaround, group in about.items():
         repeated = workaround.call in shown and not workaround.command
-        line(out, f"  {_places(group)}:", "dim")
+        line(out, f"  {places(group)}:", "dim")
         line(out, f"    {workaround.summary}{', as above.' if repeated else ':'}", "green")
         for code in () if repeated else filter(None, (workaround.call, workaround.command)):
             line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
@@ -216,42 +182,28 @@ def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
 
 def _advice(out: Console, cells: Sequence[Cell]) -> set[str]:
     """Returns the export calls that it showed."""
-    if not any(cell.export_type is ExportType.ONNX and cell.status.counts for cell in cells):
-        line(out, "\nNo advice: that needs a result for export type ONNX.", "bold")
-        return set()
     if ways := safe_ways(cells):
-        style = "bold yellow" if ways[0].has_assumptions else "bold green"
-        line(out, f"\nPassed everywhere ({_scope(cells)}): {_ways(ways)}.", style)
         return _calls(out, ways[0])
-    line(out, f"\nNothing passed everywhere ({_scope(cells)}).", "bold red")
     shown: set[str] = set()
     for part in _safe_parts(cells):
         ways = safe_ways(part)
-        line(out, f"Passed with {_scope(part)}: {_ways(ways)}.", "bold")
+        line(out, f"Passed with {scope(part)}: {named_ways(ways)}.", "bold")
         shown |= _calls(out, ways[0])
     return shown
 
 
-def _ways(ways: Sequence[Way]) -> str:
-    return listed([_setting(way.cells[0]) + (" (with assumptions)" if way.has_assumptions else "") for way in ways])
-
-
 def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
     """Narrower scopes in which something is safe: one release, or else one runtime over as many as it can."""
-    parts = [[cell for cell in cells if cell.torch == release] for release in _releases(cells)]
+    parts = [[cell for cell in cells if cell.torch == release] for release in releases_of(cells)]
     found = [part for part in parts if safe_ways(part)]
     rest = [cell for part in parts if not safe_ways(part) for cell in part]
-    for runtime in _runtimes(rest):
+    for runtime in runtimes_of(rest):
         part = [cell for cell in rest if cell.runtime == runtime]
         split = (
-            [part] if safe_ways(part) else [[cell for cell in part if cell.torch == each] for each in _releases(part)]
+            [part] if safe_ways(part) else [[cell for cell in part if cell.torch == each] for each in releases_of(part)]
         )
         found += [each for each in split if safe_ways(each)]
     return found
-
-
-def _scope(cells: Sequence[Cell]) -> str:
-    return f"torch {listed(_releases(cells))}, in {listed(_runtimes(cells))}"
 
 
 def _calls(out: Console, way: Way) -> set[str]:
@@ -259,8 +211,8 @@ def _calls(out: Console, way: Way) -> set[str]:
     for cell in way.cells:
         by_call[cell.call].append(cell)
     for call, group in by_call.items():
-        lines = listed(list(dict.fromkeys(one.source for cell in group for one in cell.assumptions)))
+        lines = assumed_lines(group)
         use = f"Only if your inputs keep to what is assumed at {lines}, use this" if lines else "Use this"
-        line(out, f"{use} on torch {listed(_releases(group))}, with your model in eval mode and its first example:\n")
+        line(out, f"{use} on torch {listed(releases_of(group))}, with your model in eval mode and its first example:\n")
         line(out, textwrap.indent(call, "    ") + "\n", "cyan")
     return set(by_call)

@@ -3,12 +3,25 @@
 import { columns, read } from "report/data.js";
 import { h } from "report/dom.js";
 import { LOOKS, MODES, outcome } from "report/looks.js";
-import { rowKey } from "report/rows.js";
-import { state, update } from "report/state.js";
+import { rowKey, rowOf } from "report/rows.js";
+import { fragment, state, update } from "report/state.js";
 
 export function openCell(row, column) {
   update({ cell: rowKey(row), torch: columns[column].name }, { replace: Boolean(state().cell) });
 }
+
+/** A link with some text, which opens the cell with this number. */
+export function cellLink(number, text) {
+  const [row, column] = [rowOf[number], read.column(number)];
+  function onclick(event) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openCell(row, column);
+  }
+  return h("a", { href: fragment({ cell: rowKey(row), torch: columns[column].name }), onclick }, text);
+}
+
+export const buttonOf = (number, attributes) => cellButton(rowOf[number], read.column(number), attributes);
 
 export function cellButton(row, column, attributes = {}) {
   const key = outcome(row, column);
@@ -22,7 +35,7 @@ export function cellButton(row, column, attributes = {}) {
   const flag = mode && key !== "broken_mode" && h("sup", {}, LOOKS.broken_mode.glyph);
   return h(
     "button",
-    { ...shared, ...attributes, type: "button", title, onclick: () => openCell(row, column) },
+    { ...shared, ...attributes, type: "button", title, "data-cell": number, onclick: () => openCell(row, column) },
     glyph,
     flag,
   );

@@ -8,7 +8,7 @@ async function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-export const { count, fields, cases, columns, environments, sections, findings } = await unpack(
+export const { count, fields, cases, columns, environments, sections, findings, verdicts } = await unpack(
   document.getElementById("data").textContent,
 );
 
@@ -33,3 +33,15 @@ export const counts = (number) => !["not_applicable", "harness_error"].includes(
 export const failed = (number) => counts(number) && !["pass", "inconclusive"].includes(read.status(number));
 
 export const passed = (number) => read.status(number) === "pass" && !read.other_opset(number);
+
+/** The order in which columns are shown: the newest release first, and variants after the oldest. */
+export const newestFirst = [...columns.keys()].sort((a, b) => !columns[b].variant - !columns[a].variant || b - a);
+
+export const findingWith = (id) => findings.find((finding) => finding.id === id || finding.aliases.includes(id));
+
+/** The numbers of the cells that pass a test. */
+export function cellsWhere(test) {
+  const numbers = [];
+  for (let number = 0; number < count; number++) if (test(number)) numbers.push(number);
+  return numbers;
+}

@@ -39,6 +39,14 @@ export const MODES = {
   leaked: look("!", "bad", "leaked", "Plain ONNX left a node outside the standard domains."),
 };
 
+export const PARTIES = {
+  exporter: "The exporter",
+  optimizer: "The runtime’s optimizer",
+  runtime: "The runtime",
+  model: "The model’s own code",
+  unknown: "Unknown: the evidence does not settle it",
+};
+
 export function lacksExporter(column, exporter) {
   const { exporters } = columns[column];
   return exporters.length > 0 && !exporters.includes(exporter);

@@ -3,7 +3,8 @@
 import { cellButton } from "report/cell-button.js";
 import { lanes, operators, samples, sweptColumns, verdictOf, VERDICTS } from "report/coverage.js";
 import { columns, counts, failed, read } from "report/data.js";
-import { fill, h, sentence } from "report/dom.js";
+import { fill, h } from "report/dom.js";
+import { chosenFinding } from "report/finding.js";
 import { ALL, narrowed } from "report/selection.js";
 import { go, watch } from "report/state.js";
 import { control } from "report/switches.js";
@@ -40,7 +41,7 @@ function marks(rows, column, found) {
 function operatorRow(operator, { column, chosenLanes, found }) {
   const numbers = chosenLanes.flatMap((lane) => samples(operator, lane, column).map((row) => row.cells[column]));
   const [worst] = numbers.filter((number) => !found || found[number]).sort((a, b) => rank(a) - rank(b));
-  const said = read.detail(worst);
+  const said = read.known(worst)?.reason ?? read.detail(worst);
   const { name, dtype } = operator;
   const label = h("span", { class: "name", title: name }, name, dtype && h("span", { class: "muted" }, ` ${dtype}`));
   return h(
@@ -48,7 +49,7 @@ function operatorRow(operator, { column, chosenLanes, found }) {
     { class: "first" },
     h("th", { scope: "row" }, label),
     LANES.map((lane) => marks(samples(operator, lane, column), column, found)),
-    h("td", { class: "remark", title: said }, said),
+    h("td", { class: "remark" }, said),
   );
 }
 
@@ -74,7 +75,7 @@ function caption({ values, finding, approximate, column, shown }) {
   const isFiltered = finding || FILTERS.some((key) => key !== "finding" && values[key]);
   return [
     `${counted(shown.length, "operator")} in torch ${columns[column].name}. `,
-    finding && h("strong", {}, sentence(finding.sentence), ` (${finding.settings}). `),
+    finding && chosenFinding(finding),
     approximate && shown.length > 0 && "Nothing has that exact text: these are the most similar errors. ",
     isFiltered && h("button", { type: "button", class: "more", onclick: () => go({}) }, "Clear filters"),
   ];
@@ -82,9 +83,10 @@ function caption({ values, finding, approximate, column, shown }) {
 
 export function operatorList() {
   const headings = LANES.map((lane) => h("th", { scope: "col" }, lane));
-  const { box, table, body } = markTable("Operators against exporters and runtimes", "Operator", headings, "Outcome");
+  const { box, table, body, setHeadings } = markTable("Operators against exporters and runtimes", "Operator", "Outcome");
+  setHeadings(headings);
   const controls = h("div", { class: "switches" });
-  const status = h("p", { class: "status", role: "status" });
+  const status = h("div", { class: "status", role: "status" });
   const more = h("button", { type: "button", class: "more", onclick: () => extend() });
   let selection;
 

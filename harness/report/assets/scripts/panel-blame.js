@@ -1,15 +1,9 @@
 // What `harness explain` found: whose fault a cell is, where the error enters, and the script to file.
 
 import { copyable, facts, h } from "report/dom.js";
+import { PARTIES } from "report/looks.js";
 import { counted } from "report/words.js";
 
-const PARTIES = {
-  exporter: "The exporter",
-  optimizer: "The runtime’s optimizer",
-  runtime: "The runtime",
-  model: "The model’s own code",
-  unknown: "Unknown: the evidence does not settle it",
-};
 const MOST_OPEN = 5;
 
 const code = (text) => text && h("code", {}, text);
@@ -47,7 +41,7 @@ export function places({ explanation }) {
 export function repro({ explanation }) {
   if (!explanation?.repro) return null;
   const { path, text } = explanation.repro;
-  const note = [code(path), " in the folder of that run. It was run, and fails in the same way."];
+  const note = [code(path), " needs nothing of the harness. It was run, and fails in the same way."];
   const script = text && h("details", {}, h("summary", {}, "The script"), copyable(text));
   return { title: "Ready to file", content: [h("p", {}, note), script] };
 }

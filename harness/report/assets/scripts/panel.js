@@ -1,7 +1,7 @@
 // The panel of the open cell. To add to it, write a part and list it in PARTS.
 
 import { cellButton } from "report/cell-button.js";
-import { cellAt, columns } from "report/data.js";
+import { cellAt, columns, newestFirst } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { LOOKS, mark, outcome } from "report/looks.js";
 import { blame, places, repro } from "report/panel-blame.js";
@@ -13,11 +13,12 @@ import { operators, rerun, source, versions } from "report/panel-record.js";
 import { workarounds } from "report/panel-workarounds.js";
 import { ranges } from "report/ranges.js";
 import { allRows, rowKey, settings, settingText } from "report/rows.js";
-import { state, update, watch } from "report/state.js";
+import { closeCell, state, watch } from "report/state.js";
 
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
 const PARTS = [
   cause,
+  rerun,
   failingProbe,
   assumptions,
   coverage,
@@ -28,22 +29,25 @@ const PARTS = [
   releases,
   difference,
   repro,
-  rerun,
   operators,
   source,
   versions,
 ];
 
 function releases(cell, row) {
-  if (columns.length === 1 || (row.swept && row.cells.flat().length === 1)) return null;
-  const item = ({ name }, column) => {
-    const button = cellButton(row, column, {
-      id: `release-${column}`,
-      "aria-current": column === cell.column && "true",
-    });
-    return h("li", {}, button, h("small", { title: name }, name));
+  if (row.cells.flat().length === 1) return null;
+  const item = (column) => {
+    const [{ name }, isOpen] = [columns[column], column === cell.column];
+    const attributes = { id: `release-${column}`, "aria-current": isOpen && "true", tabindex: isOpen ? "0" : "-1" };
+    return h("li", {}, cellButton(row, column, attributes), h("small", { title: name }, name));
   };
-  return { title: "By release", content: [h("p", {}, ranges(row)), h("ol", { class: "strip" }, columns.map(item))] };
+  function onkeydown({ key, target }) {
+    const buttons = [...strip.querySelectorAll("button")];
+    buttons[buttons.indexOf(target) + { ArrowLeft: -1, ArrowRight: 1 }[key]]?.focus();
+  }
+  const shown = newestFirst.filter((column) => !columns[column].variant || column in row.cells);
+  const strip = h("ol", { class: "strip", onkeydown }, shown.map(item));
+  return { title: "By release", content: [h("p", {}, ranges(row)), strip] };
 }
 
 function header(dialog, row, column) {
@@ -63,21 +67,27 @@ function header(dialog, row, column) {
   );
 }
 
+/** The row and column that the URL's values name, or null if these results lack that cell. */
+export function linkedCell({ cell, torch }) {
+  const row = cell && allRows.find((each) => rowKey(each) === cell);
+  const column = columns.findIndex(({ name }) => name === torch);
+  return row && column in row.cells ? { row, column } : null;
+}
+
 export function startPanel(dialog) {
   dialog.addEventListener("close", () => {
-    if (!dialog.open && state().cell) update({ cell: null, torch: null }, { replace: true });
+    if (!dialog.open && state().cell) closeCell();
   });
   dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
   watch(["cell", "torch"], (values) => {
-    const row = values.cell && allRows.find((each) => rowKey(each) === values.cell);
-    const column = columns.findIndex(({ name }) => name === values.torch);
-    if (row?.cells?.[column] === undefined) return dialog.close();
+    const { row, column } = linkedCell(values) ?? {};
+    if (!row) return dialog.close();
     const cell = cellAt(row.cells[column]);
     const parts = PARTS.map((part) => part(cell, row)).filter(Boolean);
     const sections = parts.map(({ title, content }) => h("section", {}, h("h3", {}, title), content));
     const focused = dialog.open && document.activeElement.id;
     fill(dialog, h("div", {}, header(dialog, row, column), sections));
     if (!dialog.open) dialog.showModal();
-    document.getElementById(focused || "close").focus();
+    (document.getElementById(focused) ?? document.getElementById("close")).focus();
   });
 }

@@ -1,11 +1,11 @@
-// "works since 2.13.0". A range never spans a release that was not run.
+// "passes since 2.13.0". A range never spans a release that was not run.
 
 import { columns, counts, failed, read } from "report/data.js";
 import { outcome } from "report/looks.js";
 import { listed } from "report/words.js";
 
 const VERBS = {
-  works: "works",
+  pass: "passes",
   mismatch: "wrong answer",
   fails: "fails",
   broken_mode: "mode not honoured",
@@ -15,7 +15,6 @@ const VERBS = {
 
 function verb(row, column) {
   const key = outcome(row, column);
-  if (key === "pass") return VERBS.works;
   return VERBS[key] ?? (failed(row.cells[column]) ? VERBS.fails : null);
 }
 
@@ -50,3 +49,13 @@ export function ranges(row) {
 
 /** What is said beside a row: its ranges, or with only one release its cause. */
 export const remark = (row) => (columns.length === 1 && read.detail(row.cells[0])) || ranges(row);
+
+/** Some columns as "1.12.0 to 1.13.1 and 2.16.0". */
+export function releaseRanges(some) {
+  const found = [];
+  for (const column of [...new Set(some)].sort((a, b) => a - b)) {
+    if (found.length && found.at(-1).to === columns[column].follows) found.at(-1).to = column;
+    else found.push({ from: column, to: column });
+  }
+  return listed(found.map((run) => span(run).replace(/^in /, "")));
+}

@@ -37,6 +37,9 @@ function caseRanks() {
   return ranks;
 }
 
+/** The row of each cell, by its number. */
+export const rowOf = new Array(count);
+
 function collect() {
   const ranksOfCases = caseRanks();
   const byPlace = new Map();
@@ -54,6 +57,7 @@ function collect() {
       byPlace.set(identity, row);
     }
     row.cells[read.column(number)] = number;
+    rowOf[number] = row;
   }
   return [...byPlace.values()].sort((a, b) => a.place - b.place);
 }
@@ -64,3 +68,8 @@ export const allRows = collect();
 /** Those of a sweep have a view of their own, and enter no other. */
 export const sweptRows = allRows.filter((row) => row.swept);
 export const rows = allRows.filter((row) => !row.swept);
+
+export const isArchitecture = (row) => /(^|[\\/])_architectures[\\/]/.test(row.file);
+
+/** Whether a runtime is one release of ONNX Runtime, such as ort@1.18. */
+export const isOrtRelease = (runtime) => runtime.startsWith("ort@");

@@ -6,10 +6,40 @@ export const state = () => Object.fromEntries(new URLSearchParams(location.hash.
 
 export const fragment = (values) => `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
 
+/** A selector that finds the focused element again, even after its view is drawn anew. */
+function focusMark() {
+  const element = document.activeElement;
+  const name = ["id", "data-cell", "href"].find((each) => element.hasAttribute(each));
+  const view = element.parentElement.closest("main > section");
+  return name && `${view ? `#${view.id} ` : ""}[${name}="${CSS.escape(element.getAttribute(name))}"]`;
+}
+
 /** Go to these values, keeping only the theme. With `replace`, the Back button skips the step. */
 export function go(values, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", fragment({ theme: state().theme, ...values }));
+  const address = fragment({ theme: state().theme, ...values });
+  if (replace) history.replaceState(history.state, "", address);
+  else {
+    history.replaceState({ ...history.state, focus: focusMark() }, "");
+    history.pushState({ opensCell: Boolean(values.cell) }, "", address);
+  }
   notify();
+}
+
+/** Close the open cell. If opening it was a step in the history, that step is taken back. */
+export function closeCell() {
+  if (history.state?.opensCell) history.back();
+  else update({ cell: null, torch: null }, { replace: true });
+}
+
+/** Call `listener` now, and whenever the visitor arrives by a link from outside the page. */
+export function onArrival(listener) {
+  function arrive() {
+    history.replaceState({}, "");
+    listener(state());
+  }
+  addEventListener("hashchange", () => history.state ?? arrive());
+  if (history.state) listener(state());
+  else arrive();
 }
 
 /** Change some values; null removes one. */
@@ -46,14 +76,17 @@ export function reveal(id) {
   view.focus({ preventScroll: true });
 }
 
-/** Scroll to the sweep's table or to the matrix, or else to the one that the page has. */
-export function revealCells(swept) {
-  const ids = swept ? ["operator-list", "matrix"] : ["matrix", "operator-list"];
-  reveal(ids.find((id) => document.getElementById(id)));
+/** Scroll to the first of these views that the page shows. */
+export function revealFirst(...ids) {
+  const id = ids.find((each) => document.getElementById(each)?.checkVisibility());
+  if (id) reveal(id);
 }
 
 function notify() {
   for (const listener of listeners) listener();
 }
 
-addEventListener("hashchange", notify);
+addEventListener("hashchange", () => {
+  notify();
+  if (history.state?.focus) document.querySelector(history.state.focus)?.focus({ preventScroll: true });
+});

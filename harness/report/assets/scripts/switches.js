@@ -3,8 +3,9 @@
 import { columns } from "report/data.js";
 import { h } from "report/dom.js";
 import { LOOKS, mark, outcome } from "report/looks.js";
+import { releaseRanges } from "report/ranges.js";
 import { settings } from "report/rows.js";
-import { ALL, SHOW } from "report/selection.js";
+import { choices, SHOW } from "report/selection.js";
 import { update } from "report/state.js";
 import { grouped } from "report/words.js";
 
@@ -39,24 +40,22 @@ export function control(key, label, options, chosen, textOf = () => null) {
 export function switches({ chosen }) {
   const shows = Object.keys(SHOW).filter((show) => show !== "changing" || columns.length > 1);
   return [
-    settings.map(({ key, label, options }) =>
-      control(key, label, options.length > 1 ? [...options, ALL] : options, chosen[key]),
-    ),
+    settings.map((setting) => control(setting.key, setting.label, choices(setting), chosen[setting.key])),
     control("show", "Rows", shows, chosen.show),
   ];
 }
 
-export function legend({ switched, values }) {
+export function legend({ switched, values, shownColumns }) {
   const tally = Object.fromEntries(Object.keys(LOOKS).map((key) => [key, 0]));
   const run = new Set();
   for (const row of switched) {
-    for (let column = 0; column < columns.length; column++) {
+    for (const column of shownColumns) {
       const key = outcome(row, column);
       tally[key] += 1;
       if (column in row.cells) run.add(key);
     }
   }
-  return Object.entries(LOOKS).map(([key, look]) => {
+  const keys = Object.entries(LOOKS).map(([key, look]) => {
     const isOn = values.status === key;
     const content = [mark(look), look.label, h("span", { class: "count" }, grouped(tally[key]))];
     if (!run.has(key) && !isOn) return tally[key] > 0 && h("span", { title: look.meaning }, content);
@@ -67,4 +66,5 @@ export function legend({ switched, values }) {
       content,
     );
   });
+  return [h("span", { class: "muted" }, `Cells in torch ${releaseRanges(shownColumns)}:`), keys];
 }

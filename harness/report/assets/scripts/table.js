@@ -1,12 +1,13 @@
-// A table with a column for each torch release: its header, its scrolling and its arrow keys.
+// A table with a column for each release: its header, its scrolling and its arrow keys.
 
 import { columns } from "report/data.js";
-import { h } from "report/dom.js";
+import { fill, h } from "report/dom.js";
 
 const STOPS = "td > button, td > a";
 const MOST_WIDE_COLUMNS = 14;
 
-function heading({ torch, variant, name, missing }) {
+export function releaseHeading(column) {
+  const { torch, variant, name, missing } = columns[column];
   const [, minor, patch] = torch.match(/^(\d+(?:\.\d+)?|)(.*)$/);
   const aside = missing ? "missing" : variant;
   const title = missing ? `No results arrived for torch ${name}` : `torch ${name}`;
@@ -41,15 +42,16 @@ export function setTabStop(table, stop = table.querySelector(STOPS)) {
   stop?.setAttribute("tabindex", "0");
 }
 
-export const releaseTable = (label, before, after) => markTable(label, before, columns.map(heading), after);
-
-/** The same with any headings. */
-export function markTable(label, before, headings, after) {
+/** `setHeadings` gives the table its columns between the first and the last. */
+export function markTable(label, before, after) {
   const title = (text) => h("th", { scope: "col" }, text);
-  const body = h("tbody");
-  const head = h("thead", {}, h("tr", {}, title(before), headings, title(after)));
-  const kind = headings.length > MOST_WIDE_COLUMNS ? "releases dense" : "releases";
-  const table = h("table", { class: kind, style: `--columns: ${headings.length}`, "aria-label": label }, head, body);
+  const [head, body] = [h("tr"), h("tbody")];
+  const table = h("table", { class: "releases", "aria-label": label }, h("thead", {}, head), body);
+  function setHeadings(headings) {
+    fill(head, title(before), headings, title(after));
+    table.classList.toggle("dense", headings.length > MOST_WIDE_COLUMNS);
+    table.style.setProperty("--columns", headings.length);
+  }
   table.addEventListener("focusin", ({ target }) => target.matches(STOPS) && setTabStop(table, target));
   table.addEventListener("keydown", (event) => {
     const next = event.target.matches(STOPS) && !event.altKey && !event.metaKey && neighbour(event.target, event.key);
@@ -57,11 +59,25 @@ export function markTable(label, before, headings, after) {
     event.preventDefault();
     next.focus();
   });
-  // A header sticks to the window only outside a scrolling box, so the box scrolls only when it must.
+  // A header sticks to the window only outside a scrolling box. So the box scrolls only when it must, and the header
+  // is then told how far the box has gone under the toolbar.
   const box = h("div", { class: "card table" }, table);
-  const fit = () => box.classList.toggle("scrolls", table.offsetWidth > box.clientWidth + 1);
+  function follow() {
+    if (box.classList.contains("scrolls")) head.style.setProperty("--gone", `${-box.getBoundingClientRect().top}px`);
+  }
+  function fit() {
+    box.classList.toggle("scrolls", table.offsetWidth > box.clientWidth + 1);
+    follow();
+  }
   const observer = new ResizeObserver(() => requestAnimationFrame(fit));
-  observer.observe(box);
-  observer.observe(table);
-  return { box, table, body };
+  for (const element of [box, table, document.body]) observer.observe(element);
+  addEventListener("scroll", follow, { passive: true });
+  return { box, table, body, setHeadings };
+}
+
+/** A case's name, which may break before its parameters and between them. */
+export function caseName(text, kind = "name") {
+  const [, name, parameters] = text.match(/^([^[]*)(.*)$/s);
+  const breakable = (part) => part.split(/(?<=[,_.])/).flatMap((piece) => [piece, h("wbr")]);
+  return h("span", { class: kind }, breakable(name), h("span", { class: "muted" }, breakable(parameters)));
 }

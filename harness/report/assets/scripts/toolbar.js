@@ -1,8 +1,7 @@
 // The search box, the links to the views, and the choice of light or dark.
 
 import { fill, h } from "report/dom.js";
-import { searched } from "report/selection.js";
-import { reveal, revealCells, state, update, watch } from "report/state.js";
+import { reveal, revealFirst, state, update, watch } from "report/state.js";
 
 const TYPING_PAUSE = 120; // ms
 
@@ -10,7 +9,8 @@ function startSearch(input) {
   let timer;
   function apply() {
     clearTimeout(timer);
-    update({ q: input.value, finding: null }, { replace: Boolean(state().q) });
+    update({ q: input.value, finding: null, release: null, mode: null }, { replace: Boolean(state().q) });
+    scrollTo(0, 0);
   }
   input.addEventListener("input", () => {
     clearTimeout(timer);
@@ -19,8 +19,7 @@ function startSearch(input) {
   input.addEventListener("keydown", ({ key }) => {
     if (key !== "Enter") return;
     apply();
-    const finds = (swept) => searched(input.value, swept)?.found.includes(1);
-    revealCells(!finds(false) && finds(true));
+    revealFirst("answer");
   });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === input || event.ctrlKey || event.metaKey) return;

@@ -1,7 +1,8 @@
 // The findings that findings.py computed, narrowed by the search.
 
 import { count, counts, fields, findings, read, sections } from "report/data.js";
-import { fill, h, link, sentence } from "report/dom.js";
+import { fill, h, sentence } from "report/dom.js";
+import { explanation } from "report/finding.js";
 import { LOOKS, mark } from "report/looks.js";
 import { searched } from "report/selection.js";
 import { linkTo, watch } from "report/state.js";
@@ -24,26 +25,14 @@ function matching(found) {
   return findings.filter((_, position) => positions.has(position));
 }
 
-function item({ id, sentence: text, settings, cause, known, over, swept }) {
-  const [, claim, extent] = text.match(/^(.* )(\S+ \S+)$/s);
-  const why = known?.reason ?? cause;
+function item(finding) {
+  const [, claim, extent] = finding.sentence.match(/^(.* )(\S+ \S+)$/s);
+  const target = linkTo({ finding: finding.id }, finding.swept ? "operator-list" : "matrix");
   return h(
     "li",
     { class: "finding" },
-    h(
-      "a",
-      { class: "sentence", ...linkTo({ finding: id }, swept ? "operator-list" : "matrix") },
-      sentence(claim),
-      h("span", { class: "extent" }, extent),
-    ),
-    why && h("p", { class: "why", title: cause }, sentence(why)),
-    h(
-      "p",
-      { class: "meta" },
-      h("span", {}, settings),
-      over && h("span", {}, "since fixed"),
-      known?.link && link(known.link),
-    ),
+    h("a", { class: "sentence", ...target }, sentence(claim), h("span", { class: "extent" }, extent)),
+    explanation(finding),
   );
 }
 
@@ -94,4 +83,9 @@ export function findingCards(swept) {
   return cards;
 }
 
-export const findingsView = () => ({ id: "findings", title: "Findings", content: findingCards(false) });
+export const findingsView = () => ({
+  id: "findings",
+  title: "Findings",
+  note: "One entry for each cause. What users of ORT and TVM meet on the newest torch comes first.",
+  content: findingCards(false),
+});

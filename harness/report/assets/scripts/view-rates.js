@@ -2,7 +2,7 @@
 
 import { columns, counts, passed } from "report/data.js";
 import { fill, h, svg } from "report/dom.js";
-import { optionsOf, rows } from "report/rows.js";
+import { isArchitecture, isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { watch } from "report/state.js";
 import { grouped, percent } from "report/words.js";
 
@@ -19,15 +19,18 @@ const SHAPES = [
   "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
 ];
 
-const x = (column) => LEFT + 8 + (column * (WIDTH - LEFT - RIGHT - 8)) / (columns.length - 1);
+/** A variant is no step in time, so it is on the axis only if there is nothing else. */
+const AXIS = [...columns.keys()].filter((at) => !columns[at].variant || columns.every(({ variant }) => variant));
+
+const x = (column) => LEFT + 8 + (AXIS.indexOf(column) * (WIDTH - LEFT - RIGHT - 8)) / (AXIS.length - 1);
 const y = (share) => TOP + (1 - share) * (HEIGHT - TOP - BOTTOM);
 
 /** For each column in which something was judged, how many cells passed of how many. */
-export function tally(some) {
+export function tally(some, isWanted = () => true) {
   const points = [];
   for (const row of some) {
     row.cells.forEach((number, column) => {
-      if (!counts(number)) return;
+      if (!counts(number) || !isWanted(column)) return;
       const point = (points[column] ??= { column, passes: 0, total: 0 });
       point.passes += passed(number);
       point.total += 1;
@@ -53,21 +56,21 @@ function line({ runtime, style, points }) {
 }
 
 function plot(exporter, series) {
-  const step = Math.ceil(columns.length / MOST_LABELS);
+  const step = Math.ceil(AXIS.length / MOST_LABELS);
   const level = (share) => [
     svg("line", { x1: LEFT, x2: WIDTH - 4, y1: y(share), y2: y(share) }),
     svg("text", { x: LEFT - 5, y: y(share) + 3, "text-anchor": "end" }, `${100 * share}%`),
   ];
-  const label = ({ torch, variant }, column) =>
-    (columns.length - 1 - column) % step === 0 &&
-    svg("text", { x: x(column), y: HEIGHT - 4, "text-anchor": "middle" }, variant ? `${torch}*` : torch);
+  const label = (column, at) =>
+    (AXIS.length - 1 - at) % step === 0 &&
+    svg("text", { x: x(column), y: HEIGHT - 4, "text-anchor": "middle" }, columns[column].torch);
   const description = series.map(({ runtime, points }) => `${runtime}: ${points.flatMap(rateText).join(", ")}`);
   const attributes = {
     viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
     role: "img",
     "aria-label": `${exporter}. ${description.join(". ")}`,
   };
-  return svg("svg", attributes, [0, 0.5, 1].map(level), columns.map(label), series.map(line));
+  return svg("svg", attributes, [0, 0.5, 1].map(level), AXIS.map(label), series.map(line));
 }
 
 function bar({ runtime, style, points }) {
@@ -78,7 +81,7 @@ function bar({ runtime, style, points }) {
 }
 
 function key({ runtime, style, points }) {
-  const newest = points.findLast((point) => point && !columns[point.column].variant) ?? points.at(-1);
+  const newest = points.at(-1);
   const symbol = svg(
     "svg",
     { viewBox: "-5 -5 10 10", class: `series-${style}` },
@@ -90,31 +93,36 @@ function key({ runtime, style, points }) {
     symbol,
     runtime,
     h("b", {}, percent(newest.passes, newest.total)),
+    h("span", { class: "muted" }, `in ${columns[newest.column].name}`),
   );
 }
 
 function chart(exporter, plain) {
+  const own = plain.filter((row) => row.exporter === exporter);
+  const isOnAxis = own.some((row) => AXIS.some((column) => column in row.cells));
   const series = optionsOf("runtime")
-    .map((runtime, i) => {
-      const points = tally(plain.filter((row) => row.exporter === exporter && row.runtime === runtime));
-      return { runtime, style: i % STYLES, points };
+    .filter((runtime) => !isOrtRelease(runtime))
+    .map((runtime) => {
+      const its = own.filter((row) => row.runtime === runtime);
+      return { runtime, points: tally(its, (column) => !isOnAxis || AXIS.includes(column)) };
     })
-    .filter(({ points }) => points.length);
+    .filter(({ points }) => points.length)
+    .sort((a, b) => b.points.flat().length - a.points.flat().length)
+    .map((one, at) => ({ ...one, style: at % STYLES }));
   if (!series.length) return null;
   const caption = h("figcaption", {}, h("code", {}, exporter), series.map(key));
   const drawn = new Set(series.flatMap(({ points }) => points.flatMap(({ column }) => column)));
-  const where = columns.length > 1 && h("p", { class: "muted" }, `torch ${columns[[...drawn][0]].name} only`);
-  return h("figure", { class: "card" }, caption, drawn.size > 1 ? plot(exporter, series) : [series.map(bar), where]);
+  return h("figure", { class: "card" }, caption, isOnAxis && drawn.size > 1 ? plot(exporter, series) : series.map(bar));
 }
 
 export function ratesView() {
-  if (!rows.some((row) => row.type === "ONNX" && row.cells.some(counts))) return null;
+  const rated = rows.filter((row) => row.type === "ONNX" && !isOrtRelease(row.runtime) && !isArchitecture(row));
+  if (!rated.some((row) => row.cells.some(counts))) return null;
   const [note, charts] = [h("span"), h("div", { class: "charts" })];
   watch(["opset"], (values) => {
     const opset = optionsOf("opset").includes(values.opset) ? values.opset : null;
-    const plain = rows.filter((row) => row.type === "ONNX" && (!opset || row.opset === opset));
-    const variants = columns.length > 1 && columns.some(({ variant }) => variant) ? " * marks a variant." : "";
-    fill(note, `Export type ONNX, ${opset ? `opset ${opset}` : "every opset that was run"}.${variants}`);
+    const plain = rated.filter((row) => !opset || row.opset === opset);
+    fill(note, `Export type ONNX, ${opset ? `opset ${opset}` : "every opset that was run"}.`);
     fill(
       charts,
       optionsOf("exporter").map((exporter) => chart(exporter, plain)),
