@@ -7,6 +7,7 @@ from polygraphy.comparator import RunResults
 from polygraphy.json import save_json
 from resnets import sound
 
+torch.manual_seed(0)  # as the harness does, so that both sides have the same weights
 model, x = sound()
 model.eval()
 for exporter in sys.argv[1:]:
