@@ -53,9 +53,7 @@ for number, report in enumerate(failed):
     report.testcase.dump(str(folder / str(number)))
     party = "other" if unoptimized.verify_testcase(report.testcase) else "optimizer"
     operators = sorted({node.op_type for node in report.testcase.model.native_model.graph.node} - {"Constant"})
-    is_wrong = report.symptom.value == "inconsistency"
-    text = (
-        " ".join(operators) if is_wrong else re.sub(r"'[^']*'|\(/[^)]*\)", "...", report.log.strip().splitlines()[-1])
-    )
+    error = re.sub(r"'[^']*'|\(/[^)]*\)", "...", report.log.strip().splitlines()[-1])
+    text = " ".join(operators) if report.symptom.value == "inconsistency" else error
     reports.append([number, f"{report.symptom.value}, {party}: {text[-200:]}"])
 print(json.dumps({"graphs": graphs, "reports": reports}))

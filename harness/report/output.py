@@ -8,9 +8,10 @@ from pathlib import Path
 from harness.engine.ledger import Ledger
 from harness.engine.session import Session
 from harness.errors import UsageError
-from harness.files import check_replaceable, check_writable
+from harness.files import check_replaceable, check_writable, write_atomically
 from harness.progress import say
 from harness.report.page import PAGE, write_page
+from harness.report.summary import TITLE, summary
 from harness.results.records import Results
 from harness.results.storage import COMPACT, PLAIN, save
 from harness.settings import Settings
@@ -34,6 +35,15 @@ def write_out(results: Results, out: Path, *, compact: bool = False) -> Path:
     check_out(out, compact=compact)  # a file may have appeared during the run
     saved = save(results, out, compact=compact)
     return saved if compact else write_page(results, out)
+
+
+def check_summary(path: Path) -> None:
+    check_writable(path.parent)
+    check_replaceable(path, re.compile(rf"\A{TITLE}\s"))
+
+
+def write_summary(results: Results, path: Path) -> None:
+    write_atomically(path, summary(results).encode())
 
 
 @contextlib.contextmanager

@@ -1,11 +1,13 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.report.page import write_page
+from harness.results.folders import load_folders
 
 PATIENCE = 120_000  # in ms. It only ends a test that would otherwise wait forever
 expect.set_options(timeout=PATIENCE)
@@ -19,6 +21,11 @@ def browser():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=installed)
+
+
+@pytest.fixture(scope="session")
+def published():
+    return load_folders([Path(__file__).parent.parent.parent / "reports" / "published"])
 
 
 @pytest.fixture

@@ -49,11 +49,23 @@ def test_the_reason_of_one_case_with_many_cells_does_not_explain_the_others():
     assert [(finding.cases, finding.known) for findings in sections.values() for finding in findings] == [(3, None)]
 
 
-def test_wrong_answers_group_by_function_and_reason():
+def test_wrong_answers_are_one_finding_for_each_root_cause():
     reasons = {"pool[n=1]": "ceil", "pool[n=2]": "ceil", "pool[n=3]": "ties", "pad": "ceil"}
     cells = [cell(case, status="mismatch", known=Known(reason)) for case, reason in reasons.items()]
-    groups = [(finding.sentence.split()[0], finding.known.reason, finding.cases) for finding in found(*cells)["silent"]]
-    assert groups == [("`pool`", "ceil", 2), ("`pad`", "ceil", 1), ("`pool[n=3]`", "ties", 1)]
+    groups = [(each.sentence.split(" give")[0], each.known.reason, each.cases) for each in found(*cells)["silent"]]
+    assert groups == [("`pool` and `pad`", "ceil", 3), ("`pool[n=3]`", "ties", 1)]
+
+
+def test_what_users_of_ort_and_tvm_meet_today_comes_first():
+    elsewhere = [cell(f"pool[n={n}]", "2.16.0", "mismatch", runtime="reference") for n in range(9)]
+    old = history("old", {"1.12.0": "mismatch", "2.16.0": "pass"})
+    today = [cell(name, "2.16.0", "mismatch", runtime=name) for name in ("tvm", "ort")]
+    assert [text.split()[0] for text in sentences("silent", *elsewhere, *old, *today)] == [
+        "`ort`",
+        "`tvm`",
+        "`old`",
+        "`pool`",
+    ]
 
 
 def test_a_wrong_answer_under_another_export_type_is_reported_once():
@@ -66,8 +78,9 @@ def test_regressions_that_still_stand_come_first():
     mended = history("a", {"1.11.0": "pass", "1.12.0": "crash", "1.13.1": "crash", "2.0.1": "pass"})
     standing = history("b", {"1.11.0": "export_error", "1.12.0": "pass", "2.0.1": "export_error"})
     assert sentences("regressions", *mended, *standing) == [
-        "`b` worked in torch 1.12.0 and does not export in 2.0.1: 1 case",
-        "`a` worked in torch 1.11.0 and crashes in 1.12.0 to 1.13.1 (fixed by 2.0.1): 1 case",
+        "`b` does not export in torch 2.0.1. The last pass was in 1.12.0, and the releases between were not run this"
+        " way: 1 case",
+        "`a` passed in torch 1.11.0 and crashes in 1.12.0 to 1.13.1 (fixed by 2.0.1): 1 case",
     ]
 
 

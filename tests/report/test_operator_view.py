@@ -29,7 +29,7 @@ def names(page):
 
 def test_coverage_counts_operators_and_leads_to_them(visit):
     page = visit(results(*SWEEP))
-    expect(page.locator("main > section")).to_have_count(1)
+    expect(page.locator("main > section:visible > header h2")).to_have_text(["Upgrade", "Operators"])
     line = page.locator(".coverage li", has_text="2.16.0 torchscript · ort")
     labels = line.locator("a").evaluate_all("links => links.map(link => link.title)")
     assert labels == ["All samples pass: 1", "Some pass: 1", "Wrong answer: 1", "Inconclusive: 1", "No result: 1"]
@@ -56,7 +56,7 @@ def test_only_the_same_sample_makes_a_regression_or_advice(visit):
     page.keyboard.press("Escape")
     page.fill("#search", "")
     regression = page.locator("[data-section=regressions] .sentence")
-    expect(regression).to_have_text("abs worked in torch 2.15.0 and gives a wrong answer in 2.16.0: 1 sample")
+    expect(regression).to_have_text("abs passed in torch 2.15.0 and gives a wrong answer in 2.16.0: 1 sample")
     regression.click()
     expect(names(page)).to_have_text(["abs"])
     expect(names(page)).to_be_in_viewport()
@@ -77,4 +77,4 @@ def test_the_catalogues_views_are_the_same_beside_a_sweep(visit):
     both.fill("#search", "randn")
     both.keyboard.press("Enter")
     expect(names(both)).to_have_text(["randn"])
-    expect(names(both)).to_be_in_viewport()
+    expect(both.locator("#answer .line")).to_contain_text("randn on torch 2.16.0: inconclusive")

@@ -71,7 +71,7 @@ def test_it_opens_on_findings_that_lead_to_their_cells(visit):
     expect(first).to_be_in_viewport()
     expect(first).to_contain_text("avg_pool[ceil=True] gives a wrong answer in torch 2.16.0: 1 case")
     first.locator(".sentence").click()
-    assert outcomes(rows(page)) == ["not_run", "pass", "not_run", "not_run", "mismatch"]
+    assert outcomes(rows(page)) == ["mismatch", "not_run", "not_run", "pass", "not_run"]
     expect(rows(page)).to_be_in_viewport()
     page.go_back()
     expect(rows(page)).to_have_count(6)
@@ -80,10 +80,10 @@ def test_it_opens_on_findings_that_lead_to_their_cells(visit):
 @pytest.mark.parametrize(
     ("statuses", "text"),
     [
-        (["crash", "pass", "pass", "pass", "pass"], "works since 2.13.0; fails in 2.12.1"),
-        (["crash", "pass", "pass", "pass", None], "works in 2.13.0 to 2.15.0; fails in 2.12.1"),
-        (["pass", "pass", None, "harness_error", "pass"], "works in 2.12.1 to 2.13.0 and 2.16.0"),
-        (["pass", None, None, "pass", "mismatch"], "wrong answer since 2.16.0; works in 2.12.1 and 2.15.0"),
+        (["crash", "pass", "pass", "pass", "pass"], "passes since 2.13.0; fails in 2.12.1"),
+        (["crash", "pass", "pass", "pass", None], "passes in 2.13.0 to 2.15.0; fails in 2.12.1"),
+        (["pass", "pass", None, "harness_error", "pass"], "passes in 2.12.1 to 2.13.0 and 2.16.0"),
+        (["pass", None, None, "pass", "mismatch"], "wrong answer since 2.16.0; passes in 2.12.1 and 2.15.0"),
     ],
 )
 def test_ranges_claim_only_what_was_run(visit, statuses, text):
@@ -93,7 +93,7 @@ def test_ranges_claim_only_what_was_run(visit, statuses, text):
 
 def test_since_is_not_said_of_what_a_release_beyond_the_matrix_ended(visit):
     page = visit(results(*history("pool", {"2.15.0": "crash", "2.16.0": "pass", "9.0.0": "crash"})))
-    expect(page.locator("#matrix .remark")).to_have_text("fails in 2.15.0 and 9.0.0; works in 2.16.0")
+    expect(page.locator("#matrix .remark")).to_have_text("fails in 2.15.0 and 9.0.0; passes in 2.16.0")
 
 
 def test_every_outcome_has_its_own_glyph_and_only_support_looks_like_a_pass(visit):
@@ -114,7 +114,7 @@ def test_not_applicable_not_run_and_missing_are_told_apart(visit):
     }
     cells = cell(), cell(torch="2.15.0"), cell(torch="2.16.0", exporter="dynamo")
     page = visit(results(*cells, environments=environments, expected=("2.14.1",)), "exporter=dynamo")
-    assert outcomes(rows(page)) == ["not_applicable", "not_run", "not_run", "pass"]
+    assert outcomes(rows(page)) == ["pass", "not_run", "not_run", "not_applicable"]
     expect(page.locator("#matrix th.missing")).to_have_text("2.14.1missing")
 
 
@@ -129,14 +129,21 @@ def test_the_pass_rate_counts_plain_onnx_evidence_only(visit):
 def test_the_mode_audit_leads_to_the_cases(visit):
     page = visit(SAMPLE)
     page.get_by_label("torchscript, ONNX_ATEN, torch 2.16.0: ignored in 1 case").click()
-    assert outcomes(rows(page))[-2:] == ["unsupported", "broken_mode"]
+    assert outcomes(rows(page))[:2] == ["broken_mode", "unsupported"]
 
 
 def test_the_panel_tells_the_whole_story(visit):
     page = visit(SAMPLE, permissions=["clipboard-read", "clipboard-write"])
     page.locator("[data-outcome=mismatch]").click()
     panel = page.get_by_role("dialog")
-    for text in ("compare:", "The last window is dropped", "model.py:7", "AveragePool", "def f()", "Python 3.10.13"):
+    for text in (
+        "why it is mismatch",
+        "The last window is dropped",
+        "model.py:7",
+        "AveragePool",
+        "def f()",
+        "Python 3.10.13",
+    ):
         expect(panel).to_contain_text(text)
     expect(panel.locator(".worst td")).to_have_text(["[1, 1]", "4.0", "nan"])
     expect(panel.locator(".picture .wrong")).to_have_count(1)
@@ -210,7 +217,7 @@ def test_the_keyboard_is_enough(visit):
     page.keyboard.type("bag")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Clear filters").focus()
-    for key in ("Tab", "ArrowDown", "End", "ArrowLeft", "Enter"):
+    for key in ("Tab", "ArrowDown", "Home", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#panel header li")).to_have_text(
         ["torch 2.15.0", "torchscript", "ONNX", "opset default", "tvm"]

@@ -1,20 +1,12 @@
 """The committed results of the whole matrix."""
 
 import collections
-from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from harness.engine.catalogue import catalogue_sources
 from harness.environments.matrix import matrix
 from harness.expectations.review import Expectations
-from harness.results.folders import load_folders
-
-
-@pytest.fixture(scope="module")
-def published():
-    return load_folders([Path(__file__).parent.parent.parent / "reports" / "published"])
 
 
 def test_every_release_is_there_and_as_expected(published):

@@ -6,9 +6,10 @@ from click.testing import CliRunner
 
 from harness.cli.report import command
 from harness.errors import UsageError
-from harness.results.records import Shard
+from harness.results.records import Blame, Shard
 from harness.results.storage import load, save
-from tests.results.invented import cell, results
+from harness.results.vocabulary import Party
+from tests.results.invented import aten, cell, results
 
 
 def report(*arguments):
@@ -56,3 +57,24 @@ def test_an_output_folder_that_cannot_be_made_is_named(tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, harness.cli.report, harness.cli.diff; print({'jinja2', 'numpy', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_summary_counts_plain_onnx_and_names_what_still_stands(tmp_path):
+    blamed = cell("a", "2.16.0", "mismatch", blame=Blame(Party.EXPORTER, None, None))
+    cells = blamed, cell("b", "2.16.0"), cell("b", "2.15.0", "mismatch"), aten("b", "2.16.0", "honoured")
+    report(save(results(*cells), tmp_path / "in"), "--out", tmp_path / "out", "--summary", tmp_path / "summary.md")
+    lines = (tmp_path / "summary.md").read_text().splitlines()
+    assert [line for line in lines if line.startswith(("- ", "| 2"))] == [
+        "- Failures in ORT and TVM that have a party: 1 of 2 (50.0%).",
+        "- Wrong answers there on torch 2.16.0 that have a proven workaround: 0 of 1 (0.0%).",
+        "| 2.16.0 | torchscript | ort | 1 | 1 | 0 | 0 |",
+        "| 2.15.0 | torchscript | ort | 0 | 1 | 0 | 0 |",
+        "- `a` gives a wrong answer in torch 2.16.0: 1 case (torchscript · ort)",
+    ]
+
+
+def test_the_summary_replaces_no_file_of_the_users(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(UsageError, match=r"README\.md"):
+        report(save(results(cell()), tmp_path / "in"), "--out", tmp_path / "out", "--summary", tmp_path / "README.md")
+    assert (tmp_path / "README.md").read_text() == "mine"

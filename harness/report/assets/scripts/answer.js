@@ -68,12 +68,16 @@ function claim(numbers) {
     return `${word} ${lanesText(own, numbers)}${except}`;
   };
   const standings = [...Map.groupBy(groups(numbers, laneOf), standing)];
-  return standings.sort(([a], [b]) => (b === "right") - (a === "right")).map(clause).join("; ");
+  return standings
+    .sort(([a], [b]) => (b === "right") - (a === "right"))
+    .map(clause)
+    .join("; ");
 }
 
 /** The failing cells by cause, wrong answers first. In each group, the cell with the most to show leads. */
 export function faults(numbers) {
-  const cause = (number) => read.known(number)?.reason ?? (isWrong(number) ? read.case(number).replace(/\[.*/s, "") : read.cause(number));
+  const cause = (number) =>
+    read.known(number)?.reason ?? (isWrong(number) ? read.case(number).replace(/\[.*/s, "") : read.cause(number));
   const advice = (number) => 2 * (read.workarounds(number).length > 0) + Boolean(read.blame(number));
   const telling = (a, b) => advice(b) - advice(a) || read.column(b) - read.column(a);
   return groups(numbers.filter(failed), (number) => `${isWrong(number)} ${cause(number)}`)
@@ -89,16 +93,25 @@ function history(today) {
     const good = newestFirst.filter((column) => judged(column).length && judged(column).every(passed));
     return { numbers, text: releaseRanges(good) };
   };
-  const cases = today.filter((number) => passed(number) && !read.swept(number) && rowOf[number].cells.flat().length > 1);
+  const cases = today.filter(
+    (number) => passed(number) && !read.swept(number) && rowOf[number].cells.flat().length > 1,
+  );
   return groups(groups(cases, laneOf).map(lane), ({ text }) => text).map(
-    (lanes) => `${lanes[0].text} ${lanesText(lanes.flatMap(({ numbers }) => numbers), today)}`,
+    (lanes) =>
+      `${lanes[0].text} ${lanesText(
+        lanes.flatMap(({ numbers }) => numbers),
+        today,
+      )}`,
   );
 }
 
 /** Of the cells that match, those of the newest release. Unless the search says otherwise, under plain ONNX. */
 function newest(numbers) {
   const plain = orAll(numbers.filter(counts), (number) => read.export_type(number) === "ONNX");
-  const latest = distinct(plain.map(read.column)).map((column) => columns[column].torch).sort(byName).at(-1);
+  const latest = distinct(plain.map(read.column))
+    .map((column) => columns[column].torch)
+    .sort(byName)
+    .at(-1);
   const today = plain.filter((number) => columns[read.column(number)].torch === latest);
   // A variant speaks for a release only about cases that ran in nothing else.
   const own = new Set(today.filter((number) => !read.variant(number)).map(read.case_key));
@@ -110,7 +123,9 @@ const inMainRuntimes = (numbers, settings) =>
 
 function evidence(numbers) {
   const size = (swept) => distinct(numbers.filter((n) => read.swept(n) === swept).map(read.case_key)).length;
-  return listed([size(false) && counted(size(false), "case"), size(true) && counted(size(true), "swept sample")].filter(Boolean));
+  return listed(
+    [size(false) && counted(size(false), "case"), size(true) && counted(size(true), "swept sample")].filter(Boolean),
+  );
 }
 
 function ofSubject({ subject, settings }, isFound) {
@@ -135,7 +150,10 @@ function ofSubject({ subject, settings }, isFound) {
 
 function ofSettings({ settings }, isFound) {
   const { latest, today } = newest(orAll(cellsWhere(isFound), (number) => !read.swept(number)));
-  const main = inMainRuntimes(orAll(today, (number) => !read.variant(number)), settings);
+  const main = inMainRuntimes(
+    orAll(today, (number) => !read.variant(number)),
+    settings,
+  );
   const rate = (lane) => `${percent(lane.filter(passed).length, lane.length)} ${lanesText(lane, main)}`;
   const wrong = distinct(main.filter(isWrong).map(read.case_key)).length;
   const line = `Of ${evidence(main)} on torch ${latest}, these pass: ${listed(groups(main, laneOf).map(rate))}`;

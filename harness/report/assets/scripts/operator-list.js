@@ -83,7 +83,11 @@ function caption({ values, finding, approximate, column, shown }) {
 
 export function operatorList() {
   const headings = LANES.map((lane) => h("th", { scope: "col" }, lane));
-  const { box, table, body, setHeadings } = markTable("Operators against exporters and runtimes", "Operator", "Outcome");
+  const { box, table, body, setHeadings } = markTable(
+    "Operators against exporters and runtimes",
+    "Operator",
+    "Outcome",
+  );
   setHeadings(headings);
   const controls = h("div", { class: "switches" });
   const status = h("div", { class: "status", role: "status" });

@@ -34,7 +34,8 @@ export function places({ explanation }) {
   const all = explanation?.places ?? [];
   if (!all.length) return null;
   const rest = all.slice(MOST_OPEN);
-  const more = rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, "more place")), rest.map(place));
+  const more =
+    rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, "more place")), rest.map(place));
   return { title: "Where the error enters", content: [all.slice(0, MOST_OPEN).map(place), more] };
 }
 

@@ -15,7 +15,8 @@ const OTHER_SPELLINGS = {
   onednn: "ort:dnnl",
   dnnl: "ort:dnnl",
 };
-const NAMESPACES = /^(?:(?:torch|nn|functional|F|Tensor|ops|aten|torchvision|models|transformers|timm)\.|(?:aten|onnx)::)+(?=\w)/i;
+const NAMESPACES =
+  /^(?:(?:torch|nn|functional|F|Tensor|ops|aten|torchvision|models|transformers|timm)\.|(?:aten|onnx)::)+(?=\w)/i;
 
 /** The values of a setting that a word names. A release is named by its first two numbers too. */
 function valuesOf(name, word) {

@@ -65,7 +65,11 @@ export function search(text, swept) {
   const found = Uint8Array.from(fields.swept.index, (index) => fields.swept.values[index] === swept);
   const isAbout = subject && found.some((isIn, number) => isIn && subject.cases[fields.case_key.index[number]]);
   for (const [name, wanted] of Object.entries(settings))
-    keep(found, name, fields[name].values.map((value) => wanted.includes(value)));
+    keep(
+      found,
+      name,
+      fields[name].values.map((value) => wanted.includes(value)),
+    );
   if (isAbout) keep(found, "case_key", subject.cases);
   else if (terms.length > MOST_TERMS) found.fill(0);
   else for (const term of terms) if (found.includes(1)) keepContaining(found, term);

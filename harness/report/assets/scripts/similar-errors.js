@@ -6,7 +6,10 @@ import { fold } from "report/query.js";
 const LEAST_SIMILARITY = 0.5;
 /** Errors that libraries have worded in many ways, each with what a cell's `detail` says of it. */
 const REWORDED = [
-  [/\bATen\b\S* is not a registered|No Op registered for ATen|operators.* not supported.*\bATen\b/, /lacks ATen|ATen is not a reg|for ATen/],
+  [
+    /\bATen\b\S* is not a registered|No Op registered for ATen|operators.* not supported.*\bATen\b/,
+    /lacks ATen|ATen is not a reg|for ATen/,
+  ],
   [/Unsupported model IR version|ir_version .* higher than the checker/i, /lacks IR version/],
   [/support for models stamped with|Opset \d+ is under development/i, /lacks opset/],
 ];

@@ -27,17 +27,25 @@ function nameOf(text) {
   return { stem, axes, thing: SYNONYMS.find((names) => names.includes(stem))?.[0] ?? stem };
 }
 
-const isSame = (wanted, name) => wanted.thing === name.thing && (!wanted.axes || !name.axes || wanted.axes === name.axes);
+const isSame = (wanted, name) =>
+  wanted.thing === name.thing && (!wanted.axes || !name.axes || wanted.axes === name.axes);
 
 /** Every run of whole words in a name: max_pool_ceil has "maxpool", but not "maxpo". */
 function phrases(name) {
-  const words = name.toLowerCase().replace(/(?<=[a-z])[123]d/g, "").split(/[_.]/);
-  return new Set(words.flatMap((_, start) => words.slice(start).map((_, n) => words.slice(start, start + n + 1).join(""))));
+  const words = name
+    .toLowerCase()
+    .replace(/(?<=[a-z])[123]d/g, "")
+    .split(/[_.]/);
+  return new Set(
+    words.flatMap((_, start) => words.slice(start).map((_, n) => words.slice(start, start + n + 1).join(""))),
+  );
 }
 
 /** linalg.norm.subgradients_at_zero is linalg.norm, and nn.functional.pad.reflect is pad. */
 function sweptNames(operator) {
-  const [, space, name] = operator.match(/^(?:nn\.functional\.|torch\.ops\.aten\.|(linalg|fft|special|masked|sparse|signal\.windows)\.)?([^.]*)/);
+  const [, space, name] = operator.match(
+    /^(?:nn\.functional\.|torch\.ops\.aten\.|(linalg|fft|special|masked|sparse|signal\.windows)\.)?([^.]*)/,
+  );
   const short = operator.replace(/^nn\.functional\./, "");
   return [short, ...(space ? [`${space}.${name}`] : []), ...(["masked", "sparse"].includes(space) ? [] : [name])];
 }
@@ -72,7 +80,9 @@ export function casesAbout(term) {
   const sized = wanted.stem.replace(/\d+$/, ""); // resnet50
   const tests = [
     callsIt,
-    ...(isOnnx ? [] : [inName, (one) => one.words?.some((name) => isSame(wanted, name)), (one) => one.phrases.has(sized)]),
+    ...(isOnnx
+      ? []
+      : [inName, (one) => one.words?.some((name) => isSame(wanted, name)), (one) => one.phrases.has(sized)]),
   ];
   return tests.map((test) => described.map(test)).find((hits) => hits.includes(true)) ?? null;
 }

@@ -13,7 +13,8 @@ import { counted } from "report/words.js";
 
 const MOST_OPEN = 4;
 const MOST_LISTED = 40;
-const NOTHING = "No case, operator or error here matches the search. `harness check FILE.py:NAME` judges your own model.";
+const NOTHING =
+  "No case, operator or error here matches the search. `harness check FILE.py:NAME` judges your own model.";
 
 /** One cause of failure, from its cells. */
 function fault(numbers, all) {
@@ -38,7 +39,12 @@ function fault(numbers, all) {
 }
 
 export function faultList(faults, all) {
-  const list = (some) => h("ul", { class: "faults" }, some.map((numbers) => fault(numbers, all)));
+  const list = (some) =>
+    h(
+      "ul",
+      { class: "faults" },
+      some.map((numbers) => fault(numbers, all)),
+    );
   const rest = faults.slice(MOST_OPEN, MOST_LISTED);
   const more = rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, "more cause")), list(rest));
   return faults.length > 0 && [list(faults.slice(0, MOST_OPEN)), more];

@@ -11,11 +11,14 @@ const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
 /** Why it fails, or else what its pass covers and assumes. */
 function remark(own, column) {
   const numbers = own.map((row) => row.cells[column]);
-  const why = (number) => h("div", {}, `${read.exporter(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
+  const why = (number) =>
+    h("div", {}, `${read.exporter(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
   if (numbers.some(failed)) return numbers.filter(failed).map(why);
   const assumes = numbers.some((number) => read.assumptions(number).length) ? ". It has assumptions" : "";
   const ran = Math.min(...numbers.map((number) => read.probes(number)?.ran ?? 0));
-  return numbers.every(read.works) ? `Passes on the examples and ${ran} probes${assumes}.` : numbers.map(read.detail).find(Boolean);
+  return numbers.every(read.works)
+    ? `Passes on the examples and ${ran} probes${assumes}.`
+    : numbers.map(read.detail).find(Boolean);
 }
 
 export function architecturesView() {
@@ -27,7 +30,8 @@ export function architecturesView() {
   const { box, table, body, setHeadings } = markTable("Architectures against exporters", "Architecture", "Outcome");
   setHeadings(lanes.map((lane) => h("th", { scope: "col", class: "lane" }, lane)));
   for (const own of Map.groupBy(shown, (row) => row.caseKey).values()) {
-    const cell = (lane) => own.filter((row) => laneOf(row) === lane).map((row) => cellButton(row, column, { tabindex: "-1" }));
+    const cell = (lane) =>
+      own.filter((row) => laneOf(row) === lane).map((row) => cellButton(row, column, { tabindex: "-1" }));
     const name = h("th", { scope: "row" }, caseName(own[0].name));
     const cells = lanes.map((lane) => h("td", {}, cell(lane)));
     body.append(h("tr", { class: "first" }, name, cells, h("td", { class: "remark" }, remark(own, column))));

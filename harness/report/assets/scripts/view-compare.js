@@ -21,7 +21,14 @@ const sides = [
   .map(([key, numbers]) => {
     const [first] = numbers;
     const column = read.column(first);
-    return { key, numbers, column, torch: columns[column].name, exporter: read.exporter(first), runtime: read.runtime(first) };
+    return {
+      key,
+      numbers,
+      column,
+      torch: columns[column].name,
+      exporter: read.exporter(first),
+      runtime: read.runtime(first),
+    };
   })
   .sort(
     (a, b) =>
@@ -36,7 +43,9 @@ export const sideAt = (key) => sides.find((side) => side.key === key);
 
 /** The first side that differs from this one in one part alone, and passes the test. */
 const beside = (side, part, test = () => true) =>
-  sides.find((other) => Object.keys(PARTS).every((each) => (other[each] === side[each]) !== (each === part)) && test(other));
+  sides.find(
+    (other) => Object.keys(PARTS).every((each) => (other[each] === side[each]) !== (each === part)) && test(other),
+  );
 
 /** The usual questions, as [label, from, to], where the results can answer them. */
 function questions() {
@@ -58,13 +67,15 @@ function compared(from, to) {
   const identity = (number) => `${rowOf[number].caseKey}|${rowOf[number].opset}`;
   const before = new Map(from.numbers.map((number) => [identity(number), number]));
   const pairs = to.numbers.map((number) => [before.get(identity(number)), number]).filter(([old]) => old !== undefined);
+  const isSweptOnBoth = pairs.some(([old]) => read.swept(old));
+  const comparable = [...from.numbers, ...to.numbers].filter((number) => isSweptOnBoth || !read.swept(number));
   const order = (side) => (a, b) => harm(b[side]) - harm(a[side]) || read.swept(a[side]) - read.swept(b[side]);
   return {
     worse: pairs.filter(([old, now]) => harm(now) > harm(old)).sort(order(1)),
     better: pairs.filter(([old, now]) => harm(now) < harm(old)).sort(order(0)),
     stillWrong: pairs.filter((pair) => pair.every((number) => read.status(number) === "mismatch")).length,
     shared: pairs.length,
-    unshared: from.numbers.length + to.numbers.length - 2 * pairs.length,
+    unshared: comparable.length - 2 * pairs.length,
   };
 }
 
@@ -86,7 +97,13 @@ function card(kind, title, pairs) {
     more.hidden = true;
   }
   const heading = h("h3", {}, title, h("span", { class: "count" }, grouped(pairs.length)));
-  return h("article", { class: "card", "data-change": kind }, heading, pairs.length ? list : h("p", { class: "muted" }, "Nothing."), more);
+  return h(
+    "article",
+    { class: "card", "data-change": kind },
+    heading,
+    pairs.length ? list : h("p", { class: "muted" }, "Nothing."),
+    more,
+  );
 }
 
 /** Three lists that choose a side. Where the choice has no results, the most similar side that has is taken. */
@@ -102,7 +119,12 @@ function chooser(key, label, side, other) {
     const select = h("select", { id: `${key}-${part}`, onchange }, options);
     return h("label", { class: "switch" }, h("span", { class: "caption" }, caption), select);
   }
-  return h("div", { class: "side", role: "group", "aria-label": label }, h("b", {}, label), Object.entries(PARTS).map(list));
+  return h(
+    "div",
+    { class: "side", role: "group", "aria-label": label },
+    h("b", {}, label),
+    Object.entries(PARTS).map(list),
+  );
 }
 
 function summary({ worse, better, stillWrong, shared, unshared }) {
@@ -130,14 +152,29 @@ export function compareView() {
       h(
         "div",
         { class: "switches" },
-        h("div", { class: "switch" }, h("span", { class: "caption" }, "Question"), h("span", { class: "segments" }, usual.map(shortcut))),
+        h(
+          "div",
+          { class: "switch" },
+          h("span", { class: "caption" }, "Question"),
+          h("span", { class: "segments" }, usual.map(shortcut)),
+        ),
         chooser("from", "From", from, { to: to.key }),
         chooser("to", "To", to, { from: from.key }),
       ),
       h("p", { class: "status", role: "status" }, summary(changes)),
-      h("div", { class: "cards" }, card("worse", "Gets worse", changes.worse), card("better", "Gets better", changes.better)),
+      h(
+        "div",
+        { class: "cards" },
+        card("worse", "Gets worse", changes.worse),
+        card("better", "Gets better", changes.better),
+      ),
     );
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
-  return { id: "compare", title: "Upgrade", note: "What changes from one setting to another, wrong answers first.", content };
+  return {
+    id: "compare",
+    title: "Upgrade",
+    note: "What changes from one setting to another, wrong answers first.",
+    content,
+  };
 }

@@ -56,7 +56,8 @@ function caption({ values, finding, approximate, candidates, shown }) {
   const parts = [
     `${counted(new Set(shown.map((row) => row.caseKey)).size, "case")} in ${counted(shown.length, "row")}.`,
   ];
-  if (values.release) parts.push(`Only those${values.mode ? ` whose mode is ${values.mode}` : ""} in torch ${values.release}.`);
+  if (values.release)
+    parts.push(`Only those${values.mode ? ` whose mode is ${values.mode}` : ""} in torch ${values.release}.`);
   else if (values.q && !candidates.length) parts[0] = "No case, operator or error here matches the search.";
   else if (approximate) parts.push("Nothing has that exact text: these are the most similar errors.");
   if ((finding || values.q) && candidates.length > shown.length) {

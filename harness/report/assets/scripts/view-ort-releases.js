@@ -19,7 +19,10 @@ function oldest(line, column) {
   const tried = line.filter(Boolean).reverse();
   const start = tried.findIndex((row) => passed(row.cells[column]));
   if (start < 0) return "passes in none";
-  const gaps = tried.slice(start).filter((row) => !passed(row.cells[column])).map((row) => minor(row.runtime));
+  const gaps = tried
+    .slice(start)
+    .filter((row) => !passed(row.cells[column]))
+    .map((row) => minor(row.runtime));
   return `passes from ${minor(tried[start].runtime)}${gaps.length ? `, but not in ${listed(gaps)}` : ""}`;
 }
 
@@ -50,14 +53,22 @@ export function ortReleasesView() {
   if (column === undefined) return null;
   const judged = all.filter((row) => column in row.cells && counts(row.cells[column]));
   const exporters = [...new Set(judged.map((row) => row.exporter))].sort(byName);
-  const { box, table, body, setHeadings } = markTable("Cases against releases of ONNX Runtime", "Case", "Oldest release");
+  const { box, table, body, setHeadings } = markTable(
+    "Cases against releases of ONNX Runtime",
+    "Case",
+    "Oldest release",
+  );
   setHeadings(RUNTIMES.map((runtime) => h("th", { scope: "col", class: "release", title: runtime }, minor(runtime))));
   const controls = h("div", { class: "switches" });
   const more = h("button", { type: "button", class: "more", onclick: () => draw(Infinity) });
   let own, lines;
 
   function draw(most) {
-    fill(body, rateRow(own, column), lines.slice(0, most).map((line) => caseRow(line, column)));
+    fill(
+      body,
+      rateRow(own, column),
+      lines.slice(0, most).map((line) => caseRow(line, column)),
+    );
     more.textContent = `Show all ${counted(lines.length, "row")}`;
     more.hidden = lines.length <= most;
     setTabStop(table);

@@ -34,7 +34,9 @@ function model({ case: key, conclusions, call }, numbers) {
     "article",
     { class: "card model" },
     h("h3", {}, h("code", {}, key)),
-    conclusions.map(({ outcome, text }) => h("p", { class: "line", "data-conclusion": outcome }, mark(MARKS[outcome]), text)),
+    conclusions.map(({ outcome, text }) =>
+      h("p", { class: "line", "data-conclusion": outcome }, mark(MARKS[outcome]), text),
+    ),
     failures && part("What failed", failures),
     unjudged.length > 0 && part("What could not be judged", paragraphs(distinct(unjudged.map(read.detail)))),
     coverage(passes),
@@ -45,6 +47,9 @@ function model({ case: key, conclusions, call }, numbers) {
 
 export function verdictView() {
   if (!verdicts.length) return null;
-  const byCase = Map.groupBy(cellsWhere((number) => !read.swept(number)), read.case_key);
+  const byCase = Map.groupBy(
+    cellsWhere((number) => !read.swept(number)),
+    read.case_key,
+  );
   return { id: "verdict", title: "Verdict", content: verdicts.map((each) => model(each, byCase.get(each.case))) };
 }
