@@ -10,8 +10,9 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-WITHOUT_ADVICE = ("sweep", "architectures", "ortreleases")
-OTHERS = ("aten1130", "training", "caffe2", "upcoming", "runtimes", "openvino", "opencv", "onednn", *WITHOUT_ADVICE)
+WITHOUT_PYTEST = ("sweep", "sweepdtypes", "architectures")
+RUNTIMES = ("runtimes", "ortreleases", "openvino", "opencv", "onednn", "training", "caffe2")
+OTHERS = ("aten1130", "upcoming", *RUNTIMES, *WITHOUT_PYTEST)
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 
 
@@ -32,12 +33,9 @@ def main(scratch: Path, names: list[str]) -> int:
     failed = []
     for name in names:
         # One tox environment at a time too, as each holds a copy of the controller.
-        flags = (
-            "--pristine",
-            "--out",
-            str(PARTS / name),
-            *(() if name in WITHOUT_ADVICE else ("-q", "--workarounds")),
-        )
+        flags = ["--pristine", "--out", str(PARTS / name)]
+        flags += [] if name in WITHOUT_PYTEST else ["-q"]
+        flags += [] if name == "ortreleases" else ["--explain", "--workarounds"]
         if run("tox", "--workdir", scratch / "tox", "-e", name, "--", *flags):
             failed.append(name)
         run("harness", "env", "remove", "all")

@@ -34,7 +34,7 @@ jobs:
             {"name": "sweep", "python": "3.11"}, {"name": "runtimes", "python": "3.10"},
             {"name": "architectures", "python": "3.11"}, {"name": "ortreleases", "python": "3.11"},
             {"name": "openvino", "python": "3.11"}, {"name": "opencv", "python": "3.11"},
-            {"name": "onednn", "python": "3.11"}
+            {"name": "onednn", "python": "3.11"}, {"name": "sweepdtypes", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"
@@ -50,7 +50,7 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.environments) }}
     env:
       NAME: ${{ matrix.name }}
-      ADVICE: ${{ matrix.name != 'sweep' && matrix.name != 'ortreleases' && '--workarounds' || '' }}
+      ADVICE: ${{ matrix.name != 'ortreleases' && 'yes' || '' }}
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
@@ -80,7 +80,7 @@ jobs:
         if: matrix.name == 'onednn'
         run: sudo apt-get update -qq && sudo apt-get install -y -qq debian-archive-keyring
       - run: pip install tox
-      - run: tox -e "$NAME" -- --pristine ${ADVICE:+"$ADVICE"}
+      - run: tox -e "$NAME" -- --pristine ${ADVICE:+--explain --workarounds}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

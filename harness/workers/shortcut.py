@@ -1,6 +1,6 @@
 """Do the part of a dynamo export that does not depend on the model once, before the fork.
 
-This is the only file that alters an exporter. It is used for the releases that matrix.toml
+This is the only file that alters an exporter whose graph is kept. It is used for the releases that matrix.toml
 marks `shortcut`, on which tests/engine/test_shortcut.py finds the same graphs and errors without it.
 """
 

@@ -135,3 +135,48 @@ def test_a_cases_own_kernel_is_not_missed(project, when):
     flags = ("--cases", "own.py", "--torch", MARKED[-1], "--exporter", "dynamo", "--export-type", "ONNX")
     cell = project.harness("run", *flags, "--runtime", "ort").cell()
     assert (cell["status"], cell["shortcut"]) == ("pass", True)
+
+
+@pytest.mark.parametrize(("pristine", "exports"), [(False, 1), (True, 4)])
+def test_export_types_share_dynamos_work_unless_pristine(project, pristine, exports):
+    """Each export stamps its graph with the time, so graphs are equal only if the work was shared."""
+    project.write(
+        "stamped.py",
+        """
+        import time
+        import torch
+
+        def stamped():
+            return Stamped(), torch.randn(3)
+
+        class Stamped(torch.nn.Module):
+            def forward(self, x):
+                return x + (time.time() % 100 if torch.compiler.is_exporting() else 0)
+        """,
+    )
+    flags = ("--torch", MARKED[-1], "--exporter", "dynamo", "--runtime", "ort", *(["--pristine"] if pristine else []))
+    cells = project.harness("run", "--cases", "stamped.py", *flags).cells()
+    assert len({cell["call"] for cell in cells}) == len(ExportType)
+    assert len({cell["difference"]["actual"] for cell in cells}) == exports
+
+
+def test_a_torch_that_hands_on_the_export_type_shares_nothing(project):
+    project.write(
+        "reads.py",
+        """
+        import torch
+
+        def export(model, args, *arguments, operator_export_type=None, **keywords):
+            if str(operator_export_type).endswith("ATEN"):
+                keywords["opset_version"] = 19
+            return original(model, args, *arguments, **keywords)
+
+        original, torch.onnx.export = torch.onnx.export, export
+
+        def relu():
+            return torch.nn.ReLU(), torch.randn(3)
+        """,
+    )
+    flags = ("--torch", MARKED[-1], "--exporter", "dynamo", "--runtime", "ort", "--export-type", "ONNX,ONNX_ATEN")
+    done = project.harness("run", "--cases", "reads.py", *flags)
+    assert done.cell(export_type="ONNX_ATEN")["opset"] == 19 != done.cell(export_type="ONNX")["opset"]

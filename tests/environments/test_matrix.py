@@ -44,7 +44,7 @@ def test_a_workflow_runs_the_tests_that_plain_pytest_leaves_out(pytestconfig):
 def test_the_nightly_runs_everything_that_is_published():
     others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
     assert sorted(others) == sorted(runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"])
-    only_nightly = {"upcoming", "architectures", "ortreleases", "openvino", "opencv", "onednn"}
+    only_nightly = {"upcoming"}
     published = {path.name for path in (ROOT / "reports" / "published").iterdir()}
     assert published == {*matrix().torch, *others} - only_nightly
 

@@ -53,7 +53,7 @@ def test_a_familys_rate_does_not_move_with_the_row_filter(visit):
 @pytest.mark.parametrize(("width", "link"), [(360, ""), (360, "q=pool"), (1280, "q=pool")])
 def test_the_newest_release_heads_the_table_wherever_it_is_scrolled(visit, width, link):
     page = visit(LONG, link, viewport={"width": width, "height": 700})
-    page.locator("#matrix tr.case").nth(40).scroll_into_view_if_needed()
+    page.locator("#matrix tr.case th").nth(40).scroll_into_view_if_needed()
     first = page.locator("#matrix th.release").first
     expect(first).to_have_attribute("title", f"torch {matrix().versions[-1]}")
     expect(first).to_be_in_viewport(ratio=0.9)

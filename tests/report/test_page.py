@@ -265,7 +265,7 @@ def test_text_stays_text(visit):
         known=Known(text, "javascript:void(0)"),
     )
     page = visit(results(strange, cases={strange.case_key: CaseRecord(source=text, line=1)}, problems=(text,)))
-    page.locator("[data-outcome=crash]").click()
+    page.locator("#matrix [data-outcome=crash]").click()
     for selector in ("#panel h2", "#panel .detail", "#panel .source", ".problems li", "#matrix .name"):
         assert page.locator(selector).text_content() == text
     expect(page.locator("#injected, a[href^=javascript]")).to_have_count(0)

@@ -22,7 +22,7 @@ ERRORS = {  # and a text that the cells found must hold
     "No Op registered for ATen with domain_version of 11": "ATen",
     "Unsupported model IR version: 10, max supported IR version: 9": "IR version",
     "tvm.error.OpNotImplemented: The following operators are not supported for frontend ONNX: Loop": "Loop",
-    "Unsupported: ONNX export of operator adaptive_max_pool2d, output size that are not factor of input size": "adaptive",
+    "Unsupported: ONNX export of operator adaptive_max_pool2d, output size that are not factor of input": "adaptive",
 }
 
 

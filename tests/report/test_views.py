@@ -55,9 +55,7 @@ def test_ort_releases_say_the_oldest_that_passes_and_its_gaps(visit):
 
 def test_architectures_have_a_view_and_stay_out_of_the_matrix(visit):
     llama = cell("llama", status="mismatch", file="cases/_architectures/text.py", known=Known("RoPE is frozen."))
-    record = CaseRecord(source="def f(): ...", line=1, catalogue="builtin")
-    cases = {cell().case_key: record, llama.case_key: CaseRecord("def f(): ...", 1, catalogue="cases/_architectures")}
-    page = visit(results(cell(), llama, cases=cases))
+    page = visit(results(cell(), llama))
     expect(page.locator("#architectures .remark")).to_have_text("torchscript: RoPE is frozen.")
     expect(page.locator("#matrix .name")).to_have_text(["pool"])
 
