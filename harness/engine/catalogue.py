@@ -98,6 +98,11 @@ class Case(Struct, frozen=True):
     def sample(self) -> Sample | None:
         return None
 
+    @property
+    def answers_alike(self) -> bool:
+        """Say whether a later call owes the same answer, as it does unless that is uninitialised memory."""
+        return True
+
     def unusable(self, observed: Outcome[Eager]) -> str | None:
         """Say why eager's failure leaves nothing to export, where it is no fault of the harness or the user."""
         return None

@@ -185,7 +185,7 @@ class EagerOracle(Oracle):
         return worst([PASS, *compare(answer, arrays(other.outputs, self.folder), self.tolerance)])
 
     def _state(self) -> Finding:
-        for other in self.eager.reuse.later:
+        for other in self.eager.reuse.later if self._subject.case.answers_alike else ():
             if other.failure or self._departure(other).status is Status.MISMATCH:
                 said = f"raises {root_cause(other.failure)}" if other.failure else "gives another answer"
                 return Finding(

@@ -46,6 +46,15 @@ class Expectations:
         return replace(cell, known=Known(rule.reason, rule.link, rule.issue)) if rule else cell, None
 
 
+def explaining(rules: Sequence[Rule], cell: Cell, point: Point) -> Known | None:
+    """Return the reason of the last rule that covers the point and has the cell's failure."""
+    for rule in reversed(rules):
+        same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
+        if same_failure and rule.holds(point, cell.variant, this_machine()):
+            return Known(rule.reason, rule.link, rule.issue)
+    return None
+
+
 def deciding(rules: Sequence[Rule], cell: Cell) -> tuple[Rule | None, Rule | None]:
     steady = [rule for rule in rules if rule.status and not rule.intermittent]
     shown = [rule for rule in rules if rule.intermittent and status_agrees(rule, cell)]

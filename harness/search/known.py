@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.environments.machines import this_machine
 from harness.expectations.issues import read_issues
+from harness.expectations.review import explaining
 from harness.expectations.rules import SHARED, Point, Rule, read_rules
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import Status
@@ -30,11 +30,8 @@ class Explanations:
 
     def of(self, draw: Draw, cell: Cell) -> Known | None:
         point = Point.of(cell)._replace(case=label_of(draw, cell))
-        for rule in reversed(self._rules):
-            same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
-            if same_failure and rule.holds(point, cell.variant, this_machine()):
-                return Known(rule.reason, rule.link, rule.issue)
-        return next((Known(one.reason, one.link, one.id) for one in self._issues if one.is_shown_by(cell)), None)
+        shown = (Known(one.reason, one.link, one.id) for one in self._issues if one.is_shown_by(cell))
+        return explaining(self._rules, cell, point) or next(shown, None)
 
 
 def label_of(draw: Draw, cell: Cell) -> str:

@@ -19,7 +19,7 @@ from harness.judge.finding import Finding
 from harness.judge.messages import root_cause
 from harness.judge.outcome import Outcome
 from harness.results.sample import SWEEP_FILE, Sample, SampleName
-from harness.sweep.traits import takes_scaled_inputs
+from harness.sweep.traits import is_resize, is_uninitialised, takes_scaled_inputs
 from harness.sweep.unspecified import SampleRun, reviewed
 
 DTYPES = (
@@ -45,6 +45,10 @@ class SweptCase(Case, frozen=True, kw_only=True):
         )
         shown = arguments if len(arguments) <= LONGEST_CALL else arguments[: LONGEST_CALL - 3] + "..."
         return Sample(_identity(self.listed_sample), f"{self.named.operator}({shown})")
+
+    @property
+    def answers_alike(self) -> bool:
+        return not (is_uninitialised(self.named.operator) or is_resize(self.named.operator))
 
     def unusable(self, observed: Outcome[Eager]) -> str | None:
         failure = observed.value and observed.value.failure

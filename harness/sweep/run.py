@@ -16,6 +16,7 @@ from harness.errors import BrokenEnvironmentError, UsageError
 from harness.progress import say, working
 from harness.results.wording import counted
 from harness.sweep.cases import Wanted
+from harness.sweep.causes import Causes
 from harness.sweep.database import entry_names, open_database, read_entries
 from harness.workarounds.finding import with_workarounds
 from harness.workarounds.run import Advice, for_wrong_answers
@@ -40,7 +41,7 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger, advice: Advice) -> N
 
     # Most failures here are of operators that nobody has translated, for which there is little to try.
     mending = [for_wrong_answers(with_workarounds)] if advice.workarounds else []
-    follow_ups = [*Advice(blame=True, explain=advice.explain).follow_ups(), *mending]
+    follow_ups = [*Advice(blame=True, explain=advice.explain).follow_ups(), *mending, Causes()]
     for release, cases in each_release(session, wanted.selection, ledger, listed):
         run_cases(session, release, cases, ledger, follow_ups)
     if not ledger.problems:

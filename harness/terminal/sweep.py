@@ -37,6 +37,8 @@ def _print_wrong_answers(out: Console, results: Results) -> None:
         line(out, f"  {first.sample.call if first.sample else first.case}: {first.detail}")
         if first.blame and first.explanation:
             line(out, f"  Party: {first.blame.party}, since {first.explanation.reason}.")
+        if first.known:
+            line(out, f"  Root cause: {first.known.reason}")
         line(out, f"  {rerun_in(results, first)}", "dim")
     if len(wrong) > MOST_SHOWN:
         line(out, f"... and {counted(len(wrong) - MOST_SHOWN, 'more operator')}, which the report shows.")

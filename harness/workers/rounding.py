@@ -10,6 +10,7 @@ far that can move each element of each output, whatever its neighbours do. The n
 - One that adds up n terms, in an order of the runtime's choice, gets sqrt(n)/4 times as much.
 - One that runtimes compute by way of a number near 1, as `sigmoid`, also gets noise of that absolute size.
 - One that interpolates also gets the noise of a rounded position.
+- A Fourier transform also gets the noise of its rounded angles, which mix all its terms into each result.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
 For a file that computes in a narrower dtype than its model, the noise is that dtype's. Every operand gets it too,
@@ -53,6 +54,8 @@ _ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
     (re.compile(r"log1p|expm1|a?sinh|atanh"), lambda x, y: np.minimum(np.abs(y) * 2**11, 1)),
     (re.compile(r"upsample_.*(linear|cubic).*|grid_sampler.*"), lambda x, y: _across_a_rounded_position(x, y)),
 )
+_FOURIER = re.compile(r"fft_(r2c|c2c|c2r)")
+_LONGEST_CHIRP = 512  # terms, beyond which the rounded angles of a transform are given no more noise
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
 _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
 
@@ -157,6 +160,8 @@ class Rounding:
         for names, absolute in _ABSOLUTE:
             if names.fullmatch(call.name):
                 size = size + absolute(_array(call.arguments[0]), values)
+        if _FOURIER.fullmatch(call.name):
+            size = size + _across_rounded_angles(call, result) / width
         factors = self._jitter.by_position(values) if _ADDS_UP.fullmatch(call.name) else self._jitter.by_value(before)
         return _stored(moved(values, size * factors * self._amplitude(result, width)), result)
 
@@ -242,6 +247,18 @@ def _across_a_rounded_position(image: Any, result: Any) -> Any:
         slope = np.maximum(*(np.abs(result - np.roll(result, side, axis)) for side in (1, -1)))
         size += np.nan_to_num(slope, posinf=0) * max(image.shape[axis], result.shape[axis]) / 4
     return size
+
+
+def _across_rounded_angles(call: Call, result: Any) -> Any:
+    """Each result of a transform errs by a share of the typical one, however small it is itself.
+
+    A length that is no power of two is transformed by way of a chirp, whose angles and their errors grow with it.
+    """
+    axes, values = tuple(call.arguments[1]), np.nan_to_num(_array(result), posinf=0, neginf=0).astype(np.float64)
+    pair = tuple(range(result.dim(), values.ndim))
+    lengths = [max(call.arguments[0].shape[axis], result.shape[axis]) for axis in axes]
+    growth = sum(min(length, _LONGEST_CHIRP) / 2 if length & (length - 1) else 1 for length in lengths)
+    return np.sqrt(np.mean(values**2, axes + pair, keepdims=True)) * growth
 
 
 def _repeats_itself(tensor: Any) -> bool:

@@ -79,3 +79,29 @@ def test_each_dynamic_axis_has_a_name_of_its_own(project):
 def test_lost_randomness_is_blamed_on_the_optimizer(project):
     done = project.harness("explain", f"{SUBTLE}:dropout_that_stays_on", "--torch", "1.12", "--runtime", "ort")
     assert done.cell(exporter="torchscript")["blame"]["party"] == "optimizer"
+
+
+def test_a_fourier_transforms_rounding_passes_and_one_percent_does_not(project):
+    project.write(
+        "spectra.py",
+        """
+        import torch
+
+        class Spectrum(torch.nn.Module):
+            def __init__(self, error):
+                super().__init__()
+                self.error = error
+
+            def forward(self, x):
+                scale = 1 + self.error * torch.compiler.is_exporting()
+                return torch.view_as_real(torch.fft.rfft(x)) * scale
+
+        def right():
+            return Spectrum(0), torch.randn(3, 31)
+
+        def wrong():
+            return Spectrum(0.01), torch.randn(3, 31)
+        """,
+    )
+    done = project.harness("check", "spectra.py", "--torch", "latest", "--exporter", "dynamo", "--probes", 0, *ORT)
+    assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]

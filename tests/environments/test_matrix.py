@@ -45,7 +45,7 @@ def test_the_nightly_runs_everything_that_is_published():
     others = re.findall(r'"name": "(\w+)"', workflow("nightly.yml")["jobs"]["plan"]["steps"][-1]["run"])
     assert sorted(others) == sorted(runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"])
     only_nightly = {"upcoming"}
-    published = {path.name for path in (ROOT / "reports" / "published").iterdir()}
+    published = {path.name for path in (ROOT / "reports" / "published").iterdir() if path.is_dir()}
     assert published == {*matrix().torch, *others} - only_nightly
 
 

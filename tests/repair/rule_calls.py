@@ -24,6 +24,7 @@ def single_elements():
     yield from ((name, HARD, HARD[:, None]) for name in ("maximum", "minimum", "fmax", "fmin"))
     yield from ((name, FINITE, FINITE[:, None]) for name in ("atan2", "arctan2", "hypot", "logaddexp"))
     yield "softplus", HARD, 2.0, 0.5
+    yield "log1p", torch.cat([HARD, tensor([1e-10, 3e38])])
     yield "pow.Tensor_Scalar", HARD, 2
     pairs = tensor([-7, 7, -9, -(2**63)]), tensor([2, -2, -1, -1])
     yield "floor_divide", *pairs
@@ -56,6 +57,7 @@ def orderings():
 def reductions():
     yield "cumsum", tensor([2**31 - 1, 5], dtype=torch.int32), 0
     yield from ((f"{name}.dim", tensor([[0.5, 0], [1, -1]]), 1) for name in ("any", "all"))
+    yield from ((f"{name}.int", randn(3, 4), 1, torch.float64) for name in ("softmax", "log_softmax"))
     yield "logcumsumexp", FINITE.reshape(2, 4), 0
     yield "cosine_similarity", randn(3, 4) * 1e-5, randn(1, 4) * 1e-9
     for p in (1.0, 3.0):

@@ -1,35 +1,78 @@
 """The committed results of the whole matrix."""
 
 import collections
+from pathlib import Path
 
 from playwright.sync_api import expect
 
-from harness.engine.catalogue import catalogue_sources
+from harness.engine.catalogue import Selection, catalogue_sources
+from harness.engine.releases import open_release
+from harness.engine.run import select_cases
+from harness.engine.session import Session
 from harness.environments.matrix import matrix
 from harness.expectations.review import Expectations
+from harness.report.findings import MAIN_RUNTIMES
+from harness.report.summary import summary
+from harness.results.vocabulary import ExportType, Party, Status
+from harness.settings import Settings
+
+ROOT = Path(__file__).parent.parent.parent
+NEWEST = matrix().versions[-1]
 
 
-def test_every_release_is_there_and_as_expected(published):
-    expectations = Expectations(catalogue_sources(), "linux-x86_64")
+def plain_failures(published):
+    main = (cell for cell in published.cells if cell.runtime in MAIN_RUNTIMES and cell.export_type is ExportType.ONNX)
+    return [cell for cell in main if cell.status.failed]
+
+
+def test_every_release_is_there_and_as_expected(published, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    sources = (*catalogue_sources(), *catalogue_sources(Path("cases/_architectures")))
+    expectations = Expectations(sources, "linux-x86_64")
     cells = [cell for cell in published.cells if not cell.swept]
     assert {cell.torch for cell in cells} >= set(matrix().versions)
     assert [cell.key for cell in cells if cell.status == "harness_error" or expectations.review(cell)[1]] == []
     assert published.problems == ()
 
 
-def test_every_release_met_every_case_in_every_setting(published):
+def test_every_case_of_the_catalogue_met_every_release_and_runtime(published, project):
+    with project.entered(), Session(Settings()) as session:
+        listed = select_cases(session, open_release(session, "1.12.0"), Selection(catalogue_sources()), [])
     met = collections.defaultdict(set)
     for cell in published.cells:
-        if not (cell.swept or cell.variant) and cell.runtime in ("ort", "tvm") and cell.opset_requested is None:
+        if not cell.variant and cell.opset_requested is None:
             met[cell.torch, cell.exporter, cell.export_type, cell.runtime].add(cell.case_key)
-    cases = set().union(*met.values())
-    assert {setting: len(cases - found) for setting, found in met.items() if found != cases} == {}
+    wanted = [
+        (torch, exporter, export_type, runtime)
+        for torch in matrix().versions
+        for exporter in next(one for one in published.environments.values() if one.torch == torch).exporters
+        for export_type in ([ExportType.ONNX] if exporter == "dynamo_export" else ExportType)
+        for runtime in MAIN_RUNTIMES
+        if export_type is not ExportType.ONNX_FALLTHROUGH or torch != "1.2.0"
+    ]
+    others = {"openvino", "opencv", "reference", *(key[3] for key in met if key[3].startswith("ort@"))}
+    wanted += [(NEWEST, "dynamo", ExportType.ONNX, runtime) for runtime in others]
+    assert len(others) > 20
+    cases = {case.key for case in listed}
+    assert {setting: len(cases - met[setting]) for setting in wanted if cases - met[setting]} == {}
 
 
-def test_the_sweep_accounts_for_every_operator(published):
+def test_the_sweep_accounts_for_every_operator_and_every_wrong_answer(published):
     swept = [cell for cell in published.cells if cell.swept]
     assert len({cell.function for cell in swept if cell.status.counts}) >= 600
     assert [cell.key for cell in swept if cell.status == "harness_error" or not (cell.works or cell.detail)] == []
+    assert [cell.key for cell in swept if cell.status is Status.MISMATCH and not (cell.blame and cell.known)] == []
+
+
+def test_failures_have_a_party_and_the_newest_wrong_answers_a_workaround(published):
+    failed = plain_failures(published)
+    wrong = [cell for cell in failed if cell.status is Status.MISMATCH and cell.torch == NEWEST]
+    assert sum(bool(cell.blame) and cell.blame.party is not Party.UNKNOWN for cell in failed) >= 0.9 * len(failed)
+    assert sum(bool(cell.workarounds) for cell in wrong) >= 0.7 * len(wrong)
+
+
+def test_the_summary_is_that_of_the_results(published):
+    assert (ROOT / "reports" / "published" / "summary.md").read_text(encoding="utf-8") == summary(published)
 
 
 def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):

@@ -32,6 +32,7 @@ JUDGED = {
     named("equal", 6): "mismatch",  # and here only other values in an input that the graph lacks
     named("topk", 1, "int32"): "pass",
     named("empty_like", 3): "inconclusive",
+    named("empty_strided", 2): "inconclusive",  # a later call gives other memory, which is no state
     named("nn.functional.dropout", 2): "inconclusive",
     named("topk", 1): "pass",
     named("arange", 13): "pass",  # no tensor goes in

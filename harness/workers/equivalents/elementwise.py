@@ -59,6 +59,12 @@ def _log1p(small: Any) -> Any:
     return torch.where(rounded == 1, small, rounded.log() * small / (rounded - 1))
 
 
+def log1p(input: Any) -> Any:
+    if not input.is_floating_point():
+        raise NotImplementedError
+    return torch.where(input > 1, (1 + input).log(), _log1p(input))
+
+
 def logaddexp(input: Any, other: Any) -> Any:
     """Only the difference is exponentiated, which cannot overflow."""
     gap = (input - other).abs().masked_fill(input == other, 0)
@@ -108,6 +114,7 @@ EQUIVALENTS: dict[str, Any] = {
     "hypot": hypot,
     "pow": square,
     "log_sigmoid": log_sigmoid,
+    "log1p": log1p,
     "logaddexp": logaddexp,
     "softplus": softplus,
     "div": divide,

@@ -78,7 +78,15 @@ def batch_norm(
     return values if bias is None else values + bias[along]
 
 
+def softmax_in_dtype(operator: str, input: Any, dim: int | None, dtype: Any = None, _stacklevel: int = 3) -> Any:
+    """Cast before the softmax, as eager does. The exporters cast its result."""
+    if dim is None or not isinstance(dtype, torch.dtype):
+        raise NotImplementedError
+    return getattr(input.to(dtype), operator)(dim)
+
+
 EQUIVALENTS: dict[str, Any] = {
+    **{name: functools.partial(softmax_in_dtype, name) for name in ("softmax", "log_softmax")},
     **{name: functools.partial(any_or_all, name) for name in ("any", "all")},
     **{function.__name__: function for function in (cumsum, logcumsumexp, cosine_similarity, pairwise_distance, cdist)},
     "rms_norm": rms_norm,
