@@ -304,6 +304,11 @@ def label_smoothing() -> Case:
 
 
 @finding(DYNAMO, ort)
+def log1p_small_value() -> Case:
+    return Case(lambda x: x.log1p() / x, tensor([1e-9]))
+
+
+@finding(DYNAMO, ort)
 def logaddexp_overflow() -> Case:
     return Case(torch.logaddexp, tensor([100.0]), zeros(1))
 
@@ -360,6 +365,11 @@ def log_sigmoid() -> Case:
 @finding(BOTH, ort)
 def norm_keepdim() -> Case:
     return Case(partial(torch.linalg.norm, keepdim=True), ones(2, 2))
+
+
+@finding(BOTH, ort)
+def softmax_dtype() -> Case:
+    return Case(lambda x: x.log_softmax(0, dtype=torch.float32), tensor([4e4, -4e4], dtype=torch.float16))
 
 
 # ONNX Runtime and its optimizer

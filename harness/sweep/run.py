@@ -8,7 +8,7 @@ from harness.engine import plan
 from harness.engine.catalogue import Case
 from harness.engine.ledger import Ledger
 from harness.engine.releases import Release
-from harness.engine.run import each_release, nothing_applicable, run_cases
+from harness.engine.run import FollowUp, each_release, nothing_applicable, run_cases
 from harness.engine.session import Session
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
@@ -41,7 +41,7 @@ def sweep(session: Session, wanted: Wanted, ledger: Ledger, advice: Advice) -> N
 
     # Most failures here are of operators that nobody has translated, for which there is little to try.
     mending = [for_wrong_answers(with_workarounds)] if advice.workarounds else []
-    follow_ups = [*Advice(blame=True, explain=advice.explain).follow_ups(), *mending, Causes()]
+    follow_ups: list[FollowUp] = [*Advice(blame=True, explain=advice.explain).follow_ups(), *mending, Causes()]
     for release, cases in each_release(session, wanted.selection, ledger, listed):
         run_cases(session, release, cases, ledger, follow_ups)
     if not ledger.problems:
