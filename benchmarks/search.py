@@ -49,11 +49,10 @@ def theirs(folder: Path, seed: int, seconds: float) -> None:
     environ = {**worker_environ(own=False), "XDG_CACHE_HOME": str(folder)}
     found = json.loads(timed(rival.python, *script, worst_status=0, cwd=folder, env=environ).out.splitlines()[-1])
     _heading("NNSmith", seed, found["graphs"], seconds)
-    alike = collections.defaultdict(list)
-    for number, text in found["reports"]:
-        alike[text].append(number)
-    for text, numbers in sorted(alike.items()):
-        print(f"- {text} {numbers}")
+    for error, count in collections.Counter(found["errors"]).items():
+        print(f"- {error}: {count}")
+    sorting = (HERE / "rivals" / "nnsmith_causes.py", f"nnsmith{seed}")
+    print(timed(rival.python, *sorting, worst_status=0, cwd=folder, env=environ).out)
 
 
 def _heading(tool: str, seed: int, graphs: int, cpu: float) -> None:

@@ -139,6 +139,11 @@ def bce_large_logit() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
+def clamp_of_bytes() -> Case:
+    return Case(lambda x: x.clamp(-1, 1), tensor([0], dtype=torch.uint8))
+
+
+@finding(TORCHSCRIPT, ort)
 def cosine_small_vectors() -> Case:
     return Case(F.cosine_similarity, tensor([[1e-5, 0.0]]), tensor([[1e-5, 0.0]]))
 

@@ -1,9 +1,9 @@
-"""Fuzz ONNX Runtime with NNSmith for some seconds of CPU time, and print its reports as JSON.
+"""Fuzz ONNX Runtime with NNSmith for some seconds of CPU time, and print the errors that it reports as JSON.
 
 python for_nnsmith.py SEED SECONDS FOLDER
 
-Generating, exporting and judging are NNSmith's own, with the 10 nodes of its paper. Its set-up and the sorting of its
-reports are not counted against it. The test case of each report is saved in FOLDER.
+Generating, exporting and judging are NNSmith's own, with the 10 nodes of its paper. Its set-up and the saving of its
+reports are not counted against it. The test case of each wrong answer is saved in FOLDER.
 """
 
 import functools
@@ -18,7 +18,6 @@ from pathlib import Path
 
 import onnx
 import torch
-from nnsmith.backends import BackendFactory
 from nnsmith.cli.fuzz import FuzzingLoop
 from omegaconf import OmegaConf
 
@@ -46,14 +45,12 @@ while time.process_time() < end:
     if report := loop.factory.verify_testcase(case):
         failed.append(report)
 
-unoptimized = BackendFactory.init("onnxruntime", target="cpu", optmax=False)
-reports = []
+errors = []
+folder.mkdir()
 for number, report in enumerate(failed):
-    (folder / str(number)).mkdir(parents=True)
-    report.testcase.dump(str(folder / str(number)))
-    party = "other" if unoptimized.verify_testcase(report.testcase) else "optimizer"
-    operators = sorted({node.op_type for node in report.testcase.model.native_model.graph.node} - {"Constant"})
-    error = re.sub(r"'[^']*'|\(/[^)]*\)", "...", report.log.strip().splitlines()[-1])
-    text = " ".join(operators) if report.symptom.value == "inconsistency" else error
-    reports.append([number, f"{report.symptom.value}, {party}: {text[-200:]}"])
-print(json.dumps({"graphs": graphs, "reports": reports}))
+    if report.symptom.value == "inconsistency":
+        (folder / str(number)).mkdir()
+        report.testcase.dump(str(folder / str(number)))
+    else:
+        errors.append(re.sub(r"'[^']*'|\(/[^)]*\)", "...", report.log.strip().splitlines()[-1])[-200:])
+print(json.dumps({"graphs": graphs, "errors": errors}))

@@ -11,6 +11,7 @@ far that can move each element of each output, whatever its neighbours do. The n
 - One that runtimes compute by way of a number near 1, as `sigmoid`, also gets noise of that absolute size.
 - One that interpolates also gets the noise of a rounded position.
 - A Fourier transform also gets the noise of its rounded angles, which mix all its terms into each result.
+- A norm also gets its `eps` rounded to float32, as ONNX stores it even in a float64 graph.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
 For a file that computes in a narrower dtype than its model, the noise is that dtype's. Every operand gets it too,
@@ -44,6 +45,7 @@ _ADDS_UP = re.compile(
     r"|attention|transformer|rnn|lstm|gru|_backward|einsum|trilinear|_aa$|col2im).*|addbmm|(index|scatter)_(add|reduce)"
 )
 _NORMALISES = re.compile(r".*(softmax|sumexp)")
+_HAS_EPS = re.compile(r".*(batch|group|instance|layer|rms)_norm.*")
 _GRIDS = re.compile(r"linspace|arange|affine_grid.*|.*_window")
 # The size that an operator's absolute error goes with, from its first operand and its result.
 _ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
@@ -125,7 +127,7 @@ class Rounding:
             if _are_round([*results, *operands]):
                 return plain
             width = _width(call, operands, results)
-            shaken = _with_operands(call, lambda each: self._shaken(each, width))
+            shaken = _with_operands(_with_stored_eps(call), lambda each: self._shaken(each, width))
         else:
             absolute = any(names.fullmatch(call.name) for names, _ in _ABSOLUTE)
             rounded = True if absolute else _rounded(call, results[0])
@@ -300,6 +302,13 @@ def _written(call: Call, result: Any) -> Any:
 
 def _with_operands(call: Call, change: Callable[[Any], Any]) -> Call:
     return call._replace(arguments=tuple(change(each) if _is_float(each) else each for each in call.arguments))
+
+
+def _with_stored_eps(call: Call) -> Call:
+    if not _HAS_EPS.fullmatch(call.name):
+        return call
+    stored = (float(np.float32(each)) if isinstance(each, float) else each for each in call.arguments)
+    return call._replace(arguments=tuple(stored))
 
 
 def _with_results(result: Any, plain: Any, change: Callable[[Any, Any], Any]) -> Any:

@@ -105,3 +105,27 @@ def test_a_fourier_transforms_rounding_passes_and_one_percent_does_not(project):
     )
     done = project.harness("check", "spectra.py", "--torch", "latest", "--exporter", "dynamo", "--probes", 0, *ORT)
     assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]
+
+
+def test_a_float64_norm_passes_with_the_eps_that_onnx_can_store_and_with_no_other(project):
+    project.write(
+        "norms.py",
+        """
+        import torch
+
+        class OtherEps(torch.nn.Module):
+            def forward(self, x):
+                return torch.nn.functional.layer_norm(x, (4,), eps=0.10001 if torch.jit.is_tracing() else 0.1)
+
+        def layer():
+            return torch.nn.LayerNorm(4, eps=0.1).double(), torch.randn(3, 4).double()
+
+        def batch():
+            return torch.nn.BatchNorm1d(4, eps=0.1).double(), torch.randn(3, 4).double()
+
+        def other_eps():
+            return OtherEps(), torch.randn(3, 4).double()
+        """,
+    )
+    done = project.harness("check", "norms.py", "--torch", "latest", "--exporter", "torchscript", "--probes", 0, *ORT)
+    assert [done.cell(case=case)["status"] for case in ("layer", "batch", "other_eps")] == ["pass", "pass", "mismatch"]
