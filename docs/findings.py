@@ -154,6 +154,11 @@ def cumsum_int32() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
+def diagonal_by_product() -> Case:
+    return Case(torch.diagonal, tensor([[1.0, inf], [3.0, 4.0]]))
+
+
+@finding(TORCHSCRIPT, ort)
 def distance_eps() -> Case:
     return Case(partial(F.pairwise_distance, eps=0.5), tensor([[4.0]]), tensor([[1.0]]))
 
@@ -176,6 +181,11 @@ def floor_divide() -> Case:
 @finding(TORCHSCRIPT, ort)
 def index_put_repeated() -> Case:
     return Case(lambda x, at, values: x.index_put((at,), values, accumulate=True), zeros(1), tensor([0, 0]), ramp(2))
+
+
+@finding(TORCHSCRIPT, ort)
+def logsumexp_of_integers() -> Case:
+    return Case(lambda x: x.logsumexp(0), tensor([0, 0]))
 
 
 @finding(TORCHSCRIPT, ort)
@@ -254,6 +264,11 @@ def write_through_alias() -> Case:
 
 
 # The dynamo exporter, with onnxscript and its optimizer
+
+
+@finding(DYNAMO, ort)
+def angle_of_integers() -> Case:
+    return Case(torch.angle, tensor([-1]))
 
 
 @finding(DYNAMO, ort)
@@ -374,7 +389,7 @@ def norm_keepdim() -> Case:
 
 @finding(BOTH, ort)
 def softmax_dtype() -> Case:
-    return Case(lambda x: x.log_softmax(0, dtype=torch.float32), tensor([4e4, -4e4], dtype=torch.float16))
+    return Case(lambda x: x.log_softmax(0, dtype=torch.float64), tensor([3e38, -3e38]))
 
 
 # ONNX Runtime and its optimizer
@@ -420,6 +435,11 @@ def rms_norm_fusion() -> Case:
 def dropout_training() -> Case:
     # All 100 survive once in 2**100 draws.
     return Case(lambda x: F.dropout(x, 0.5, training=True).min(), ones(100))
+
+
+@finding(BOTH, tvm, witness=ort)
+def half_grid_sample() -> Case:
+    return Case(partial(F.grid_sample, align_corners=False), ramp(1, 1, 2, 2).half(), zeros(1, 1, 1, 2).half())
 
 
 @finding(DYNAMO, tvm, witness=ort)

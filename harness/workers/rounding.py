@@ -11,6 +11,7 @@ far that can move each element of each output, whatever its neighbours do. The n
 - One that runtimes compute by way of a number near 1, as `sigmoid`, also gets noise of that absolute size.
 - One that interpolates also gets the noise of a rounded position.
 - A Fourier transform also gets the noise of its rounded angles, which mix all its terms into each result.
+- One that makes floats of integers, as `sigmoid` or `/` does, gets the noise that it would get for floats.
 - A norm also gets its `eps` rounded to float32, as ONNX stores it even in a float64 graph.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
@@ -85,7 +86,11 @@ class Rounding:
         if "quantize_per" in call.name or any(each.is_quantized for each in operands):
             return self._quantised(call)
         if not any(map(_is_float, operands)):
-            return self._grid(call.make()) if _GRIDS.fullmatch(call.name) else call.make()
+            result = call.make()
+            promoted = _on_floats(call, result)
+            if promoted is None:
+                return self._grid(result) if _GRIDS.fullmatch(call.name) else result
+            call = promoted
         if self._precision:
             call = self._with_narrow_operands(call)
         if call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name):
@@ -228,6 +233,15 @@ def _rounded(call: Call, result: Any) -> Any:
     except (RuntimeError, TypeError, StopIteration):  # not every operator takes every dtype
         return True
     return (narrow != wide) & (narrow == narrow) if narrow.shape == wide.shape else True
+
+
+def _on_floats(call: Call, result: Any) -> Call | None:
+    """Return the same call on floats, if this one only promotes its integer operands."""
+    if call.in_place or not _is_float(result) or not any(isinstance(each, torch.Tensor) for each in call.arguments):
+        return None
+    floats = tuple(each.to(result.dtype) if isinstance(each, torch.Tensor) else each for each in call.arguments)
+    promoted = call._replace(arguments=floats)
+    return promoted if np.array_equal(_array(promoted.make()), _array(result), equal_nan=True) else None
 
 
 def _width(call: Call, operands: list[Any], results: list[Any]) -> float:

@@ -129,3 +129,28 @@ def test_a_float64_norm_passes_with_the_eps_that_onnx_can_store_and_with_no_othe
     )
     done = project.harness("check", "norms.py", "--torch", "latest", "--exporter", "torchscript", "--probes", 0, *ORT)
     assert [done.cell(case=case)["status"] for case in ("layer", "batch", "other_eps")] == ["pass", "pass", "mismatch"]
+
+
+def test_functions_of_integers_round_as_those_of_floats_do(project):
+    project.write(
+        "whole.py",
+        """
+        import torch
+
+        class Curves(torch.nn.Module):
+            def __init__(self, factor):
+                super().__init__()
+                self.factor = factor
+
+            def forward(self, x):
+                return x.sigmoid() * (self.factor if torch.onnx.is_in_onnx_export() else 1), x.erfc()
+
+        def right():
+            return Curves(1), torch.arange(-9, 10)
+
+        def wrong():
+            return Curves(1.01), torch.arange(-9, 10)
+        """,
+    )
+    done = project.harness("check", "whole.py", "--torch", "latest", "--exporter", "dynamo", "--probes", 0, *ORT)
+    assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]

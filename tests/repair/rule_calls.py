@@ -23,6 +23,9 @@ def single_elements():
     yield from ((name, HARD, 0.25) for name in ("clamp_min", "clamp_max"))
     yield from ((name, HARD, HARD[:, None]) for name in ("maximum", "minimum", "fmax", "fmin"))
     yield from ((name, FINITE, FINITE[:, None]) for name in ("atan2", "arctan2", "hypot", "logaddexp"))
+    yield "atan2", tensor([0, 0, -2]), tensor([-1, 0, 3])
+    yield "angle", tensor([-1, 0, 2])
+    yield "logsumexp", tensor([[0, 0], [1, 5]]), [1]
     yield "softplus", HARD, 2.0, 0.5
     yield "log1p", torch.cat([HARD, tensor([1e-10, 3e38])])
     yield "pow.Tensor_Scalar", HARD, 2
@@ -42,6 +45,7 @@ def indices():
     yield "conv2d.padding", randn(1, 2, 7, 6), randn(3, 2, 2, 3), randn(3), [1, 1], "same", [3, 2]
     yield "masked_select", randn(2, 1), randn(2, 3) > 0
     yield from (("roll", randn(3, 4), *given) for given in (([7, -5], [0, 1]), ([14], [])))
+    yield from (("diagonal", GAPS.expand(2, 3, 4), *given) for given in ((0, 1, 2), (1, -1, 0), (-2, 1, 2), (9, 0, 1)))
     yield "constant_pad_nd", randn(3), [2, -1], 1.5
 
 

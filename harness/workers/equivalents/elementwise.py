@@ -76,11 +76,18 @@ def softplus(input: Any, beta: float = 1, threshold: float = 20) -> Any:
 
 
 def atan2(input: Any, other: Any) -> Any:
-    y, x = input, other
-    if not (y.is_floating_point() and x.is_floating_point()):
+    y, x = (side if side.is_floating_point() else side.float() for side in (input, other))
+    if y.dtype != x.dtype and not (input.is_floating_point() and other.is_floating_point()):
         raise NotImplementedError
     angle = torch.where((y == 0) & (x == 0), y, y / x).atan()
     return torch.where(_is_negative(x), torch.where(_is_negative(y), angle - torch.pi, angle + torch.pi), angle)
+
+
+def on_floats(operator: str, input: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Promote integers to floats first, as eager does."""
+    if input.is_floating_point() or input.is_complex():
+        raise NotImplementedError
+    return getattr(input.float(), operator)(*arguments, **keywords)
 
 
 def _is_negative(values: Any) -> Any:
@@ -125,5 +132,6 @@ EQUIVALENTS: dict[str, Any] = {
     "clamp_max": clamp_max,
     **dict.fromkeys(["clamp", "clip", "clamp_min"], clamp),
     **dict.fromkeys(["atan2", "arctan2"], atan2),
+    **{name: functools.partial(on_floats, name) for name in ("angle", "logsumexp")},
     **{name: functools.partial(extreme_of_two, name) for name in ("fmax", "fmin", "maximum", "minimum")},
 }

@@ -111,6 +111,16 @@ def roll(input: Any, shifts: Any, dims: Any = ()) -> Any:
     return values.reshape_as(input)
 
 
+def diagonal(input: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
+    """Pick the elements. TorchScript's exporter multiplies by a float32 identity matrix."""
+    first, second = dim1 % input.dim(), dim2 % input.dim()
+    rows, columns = fixed_size(input, first), fixed_size(input, second)
+    places = [row * columns + row + offset for row in range(rows) if 0 <= row + offset < columns]
+    others = [axis for axis in range(input.dim()) if axis not in (first, second)]
+    flat = input.permute(*others, first, second).flatten(input.dim() - 2)
+    return flat.index_select(input.dim() - 2, torch.tensor(places, dtype=torch.int64))
+
+
 EQUIVALENTS: dict[str, Any] = {
     "index": index,
     "__getitem__": subscript,
@@ -121,5 +131,6 @@ EQUIVALENTS: dict[str, Any] = {
     "pad": pad,
     "constant_pad_nd": constant_pad,
     "roll": roll,
+    "diagonal": diagonal,
     **{name: functools.partial(convolve, name) for name in ("conv1d", "conv2d", "conv3d")},
 }
