@@ -1,5 +1,6 @@
 """Gather the evidence on one failing cell from the witnesses, ONNX's checker and eager with noise."""
 
+import contextlib
 import itertools
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from harness.engine.calls import call, workers
 from harness.engine.export_call import ExportOptions
 from harness.engine.graph import GraphFile, check_graph
-from harness.engine.trial import Trial
+from harness.engine.trial import SisterTrial, Trial
 from harness.engine.verify import InputResult, Verification
 from harness.environments.matrix import matrix
 from harness.explain.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
@@ -59,7 +60,11 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
 
 def with_party(trial: Trial, cell: Cell) -> Cell:
     """Give a failing cell its party and the reason for that, without the search for a place that `explain` makes."""
-    case = cross_check(trial, ExportOptions.of(cell), cell.runtime)
+    options = ExportOptions.of(cell)
+    # The witnesses are asked about the probe that failed, and are spared the others.
+    probe = trial.failing_probe(options, cell.runtime)
+    with contextlib.closing(SisterTrial(trial, probe)) if probe else contextlib.nullcontext(trial) as asked:
+        case = cross_check(asked, options, cell.runtime)
     verdict = decide(case)
     node = next(iter(case.finding.operators), None) if case.finding.runtime else None
     blame = Blame(verdict.party, node, None, cell.blame.passes if cell.blame else ())
