@@ -139,11 +139,6 @@ def bce_large_logit() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
-def clamp_of_bytes() -> Case:
-    return Case(lambda x: x.clamp(-1, 1), tensor([0], dtype=torch.uint8))
-
-
-@finding(TORCHSCRIPT, ort)
 def cosine_small_vectors() -> Case:
     return Case(F.cosine_similarity, tensor([[1e-5, 0.0]]), tensor([[1e-5, 0.0]]))
 
@@ -151,11 +146,6 @@ def cosine_small_vectors() -> Case:
 @finding(TORCHSCRIPT, ort)
 def cumsum_int32() -> Case:
     return Case(lambda x: x.cumsum(0), tensor([1, 2], dtype=torch.int32))
-
-
-@finding(TORCHSCRIPT, ort)
-def diagonal_by_product() -> Case:
-    return Case(torch.diagonal, tensor([[1.0, inf], [3.0, 4.0]]))
 
 
 @finding(TORCHSCRIPT, ort)
@@ -324,11 +314,6 @@ def label_smoothing() -> Case:
 
 
 @finding(DYNAMO, ort)
-def log1p_small_value() -> Case:
-    return Case(lambda x: x.log1p() / x, tensor([1e-9]))
-
-
-@finding(DYNAMO, ort)
 def logaddexp_overflow() -> Case:
     return Case(torch.logaddexp, tensor([100.0]), zeros(1))
 
@@ -373,8 +358,23 @@ def atan2_negative_axis() -> Case:
 
 
 @finding(BOTH, ort)
+def clamp_of_bytes() -> Case:
+    return Case(lambda x: x.clamp(-1, 1), tensor([0], dtype=torch.uint8))
+
+
+@finding(BOTH, ort)
+def diagonal_by_product() -> Case:
+    return Case(torch.diagonal, tensor([[1.0, inf], [3.0, 4.0]]))
+
+
+@finding(BOTH, ort)
 def divisor_override() -> Case:
     return Case(nn.AvgPool2d(2, divisor_override=1), ones(1, 1, 2, 2))
+
+
+@finding(BOTH, ort)
+def log1p_small_value() -> Case:
+    return Case(lambda x: x.log1p() / x, tensor([1e-9]))
 
 
 @finding(BOTH, ort)

@@ -12,7 +12,7 @@ far that can move each element of each output, whatever its neighbours do. The n
 - One that interpolates also gets the noise of a rounded position.
 - A Fourier transform also gets the noise of its rounded angles, which mix all its terms into each result.
 - One that makes floats of integers, as `sigmoid` or `/` does, gets the noise that it would get for floats.
-- A norm also gets its `eps` rounded to float32, as ONNX stores it even in a float64 graph.
+- ONNX stores a norm's `eps` and an activation's slope as float32, so a float64 call also gets that rounding.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
 For a file that computes in a narrower dtype than its model, the noise is that dtype's. Every operand gets it too,
@@ -47,6 +47,7 @@ _ADDS_UP = re.compile(
 )
 _NORMALISES = re.compile(r".*(softmax|sumexp)")
 _HAS_EPS = re.compile(r".*(batch|group|instance|layer|rms)_norm.*")
+_HAS_FLOAT32_SLOPE = re.compile(r"hardsigmoid|hardswish|leaky_relu|[cs]?elu")
 _GRIDS = re.compile(r"linspace|arange|affine_grid.*|.*_window")
 # The size that an operator's absolute error goes with, from its first operand and its result.
 _ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
@@ -167,6 +168,9 @@ class Rounding:
         for names, absolute in _ABSOLUTE:
             if names.fullmatch(call.name):
                 size = size + absolute(_array(call.arguments[0]), values)
+        if _HAS_FLOAT32_SLOPE.fullmatch(call.name) and _dtype(result) == "float64":
+            sloped = np.minimum(np.abs(_array(call.arguments[0])), 3) if "hard" in call.name else values
+            size = size + np.abs(sloped) * 2.0**-24 / AMPLITUDES["float64"]
         if _FOURIER.fullmatch(call.name):
             size = size + _across_rounded_angles(call, result) / width
         factors = self._jitter.by_position(values) if _ADDS_UP.fullmatch(call.name) else self._jitter.by_value(before)
@@ -249,11 +253,25 @@ def _width(call: Call, operands: list[Any], results: list[Any]) -> float:
     largest = max(operands, key=lambda each: int(each.numel()))
     if "embedding_bag" in call.name:
         return _width_of(call.arguments[1].numel(), largest)
-    terms = largest.numel() // min(each.numel() for each in results)
+    terms = largest.numel() // (_statistics(call) or min(each.numel() for each in results))
     terms = terms if terms > 1 else max(largest.shape, default=1)
     is_biased = largest.element_size() > 2 and _repeats_itself(largest)
     biased = min(terms / 32, _MOST_BIASED) if is_biased else 0
     return max(_width_of(terms, largest), biased)
+
+
+def _statistics(call: Call) -> int | None:
+    """Count the means that a norm takes, where its results do not hold them: before torch 1.12, they do not."""
+    if call.name not in ("group_norm", "instance_norm", "layer_norm", "batch_norm"):
+        return None
+    shape = call.arguments[0].shape
+    if call.name == "group_norm":
+        return int(shape[0] * call.argument(1, "num_groups", 1))
+    if call.name == "layer_norm":
+        return int(np.prod(shape[: -np.size(call.argument(1, "normalized_shape", 1))]))
+    if not call.argument(5, "training" if call.name == "batch_norm" else "use_input_stats", False):
+        return None
+    return int(shape[1] if call.name == "batch_norm" else shape[0] * shape[1])
 
 
 def _across_a_rounded_position(image: Any, result: Any) -> Any:

@@ -154,3 +154,52 @@ def test_functions_of_integers_round_as_those_of_floats_do(project):
     )
     done = project.harness("check", "whole.py", "--torch", "latest", "--exporter", "dynamo", "--probes", 0, *ORT)
     assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]
+
+
+@pytest.mark.history
+def test_a_norms_long_sum_is_rounding_in_a_torch_that_hides_its_statistics(project):
+    project.write(
+        "long_norms.py",
+        """
+        import torch
+
+        def group():
+            return torch.nn.GroupNorm(4, 64), torch.randn(1, 64, 56, 80) + 1
+
+        def instance():
+            return torch.nn.InstanceNorm2d(2), torch.randn(1, 2, 200, 200) + 1
+
+        def layer():
+            return torch.nn.LayerNorm((200, 200)), torch.randn(2, 200, 200) + 1
+        """,
+    )
+    done = project.harness("check", "long_norms.py", "--torch", "1.11", "--exporter", "torchscript", "--probes", 0)
+    assert {cell["status"] for cell in done.cells()} == {"pass"}
+
+
+def test_a_float64_activation_passes_with_the_slope_that_onnx_can_store_and_with_no_other(project):
+    project.write(
+        "slopes.py",
+        """
+        import torch
+        import torch.nn.functional as F
+
+        class Slopes(torch.nn.Module):
+            def __init__(self, traced):
+                super().__init__()
+                self.traced = traced
+
+            def forward(self, x):
+                slope = self.traced if torch.jit.is_tracing() else 0.1
+                return F.leaky_relu(x, slope), F.hardsigmoid(x), F.hardswish(x), F.elu(x, 0.3), F.selu(x)
+
+        def right():
+            return Slopes(0.1), torch.linspace(-4, 4, 30).double()
+
+        def wrong():
+            return Slopes(0.10001), torch.linspace(-4, 4, 30).double()
+        """,
+    )
+    flags = "--exporter", "torchscript", "--probes", 0, "--runtime", "reference", "--no-workarounds"
+    done = project.harness("check", "slopes.py", "--torch", "latest", *flags)
+    assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]

@@ -112,7 +112,7 @@ def roll(input: Any, shifts: Any, dims: Any = ()) -> Any:
 
 
 def diagonal(input: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
-    """Pick the elements. TorchScript's exporter multiplies by a float32 identity matrix."""
+    """Pick the elements. The exporters multiply by an identity matrix, which spreads an infinity."""
     first, second = dim1 % input.dim(), dim2 % input.dim()
     rows, columns = fixed_size(input, first), fixed_size(input, second)
     places = [row * columns + row + offset for row in range(rows) if 0 <= row + offset < columns]
