@@ -30,8 +30,9 @@ class Once:
         self._values: dict[Hashable, Any] = {}
 
     def __call__(self, key: Hashable, work: Callable[[], T]) -> T:
-        with self._turns.at(key):
-            if key not in self._values:
-                self._values[key] = work()
+        if key not in self._values:  # most calls find it, and need no turn
+            with self._turns.at(key):
+                if key not in self._values:
+                    self._values[key] = work()
         value: T = self._values[key]
         return value

@@ -126,7 +126,8 @@ def prepare_runtimes(session: Session, runtimes: Sequence[str]) -> None:
 
 def _start_early(session: Session, selection: Selection, roles: Iterable[Role | BrokenEnvironmentError]) -> None:
     """A lone model would mostly wait for one worker after another. A run from the store may need none."""
-    stored = session.settings.cache and all(source.stored for source in selection.sources)
+    in_use = session.settings.cache and not session.store.began_empty
+    stored = in_use and all(source.stored for source in selection.sources)
     for role in roles if session.settings.jobs > 1 and not stored else ():
         if isinstance(role, Role):
             session.pool.start_early(role)

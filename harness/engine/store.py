@@ -31,6 +31,8 @@ class Store:
         self._added, self._lock = 0, threading.Lock()
         for name in ("entries", "bundles", "scratch"):
             (root / name).mkdir(parents=True, exist_ok=True)
+        with os.scandir(root / "entries") as entries:
+            self.began_empty = not any(entries)
         self.scratch = root / "scratch" / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         self._claim = filelock.FileLock(f"{self.scratch}.lock", thread_local=False)
         with self._housekeeping():

@@ -96,9 +96,8 @@ class Trial(Subject):
         )
 
     def eager(self) -> Outcome[Eager]:
-        return self.job(
-            call(workers.eager.observe, self.function, gradient_mode=self._as_deployed and not self.case.given)
-        )
+        observing = call(workers.eager.observe, self.function, gradient_mode=self._as_deployed and not self.case.given)
+        return self.once("eager", lambda: self.job(observing))
 
     @property
     def oracle(self) -> EagerOracle:
@@ -185,16 +184,17 @@ class Trial(Subject):
         return None
 
     def _verify_export(self, options: ExportOptions, runtime: str) -> Judgement:
-        exported, hosted = self.exported(options), None
-        cached = exported.cached and self.eager().cached
-        if exported.graph is None:
+        exported = self.exported(options)
+        graph, cached = exported.graph, exported.cached and self.eager().cached
+        if graph is None:
             assert exported.finding is not None
             return Judgement(exported.finding, cached=cached)
         if self.release.host:
-            hosted = self.job(
-                call(workers.ortmodule.run, self.function, exported.call, self.oracle.feeds), options.exporter
-            )
-        verified = self.verify(exported.graph, runtime, hosted, exported.limits)
+            running = call(workers.ortmodule.run, self.function, exported.call, self.oracle.feeds)
+            verified = self.verify(graph, runtime, self.job(running, options.exporter), exported.limits)
+        else:  # several export types often give one graph
+            key = ("judged", graph.identity, graph.disabled, tuple(exported.limits), runtime)
+            verified = self.once(key, lambda: self.verify(graph, runtime, limits=exported.limits))
         return replace(verified, cached=cached and verified.cached)
 
     def _plain_is_standard(self, options: ExportOptions) -> bool | None:

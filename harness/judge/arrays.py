@@ -1,5 +1,6 @@
 """Stored tensors as numbers, a block at a time, so that the controller's memory does not grow with them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ class Array(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape, dtype=np.int64))
+        return math.prod(self.shape)
 
     @property
     def is_float(self) -> bool:
@@ -46,9 +47,11 @@ class Array(Struct, frozen=True):
         """Elements in row-major order: floats as float64, others as they are."""
         stored = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)
         count = min(count, self.size - start)
-        values = np.fromfile(self.path, stored, count, offset=start * stored.itemsize)
-        if values.size != count:
-            raise OSError(f"{self.path} is shorter than its tensor")
+        values = np.empty(count, stored)
+        with self.path.open("rb") as stream:
+            stream.seek(start * stored.itemsize)
+            if stream.readinto(values.data) != values.nbytes:
+                raise OSError(f"{self.path} is shorter than its tensor")
         if self.dtype == "bfloat16":
             values = (values.astype(np.uint32) << 16).view(np.float32)
         with np.errstate(invalid="ignore"):  # a signalling NaN
