@@ -124,6 +124,11 @@ def ramp(*shape: int) -> Tensor:
 
 
 @finding(TORCHSCRIPT, ort)
+def adaptive_pool_unbatched() -> Case:
+    return Case(nn.AdaptiveAvgPool2d(1), ramp(1, 2, 2))
+
+
+@finding(TORCHSCRIPT, ort)
 def any_of_numbers() -> Case:
     return Case(lambda x: x.any(1), tensor([[0.5, 0.0], [1.0, -1.0]]))
 
@@ -136,6 +141,11 @@ def atan2_origin() -> Case:
 @finding(TORCHSCRIPT, ort)
 def bce_large_logit() -> Case:
     return Case(nn.BCEWithLogitsLoss(), tensor([40.0]), zeros(1))
+
+
+@finding(TORCHSCRIPT, ort)
+def circular_crop() -> Case:
+    return Case(partial(F.pad, pad=(-1, 0), mode="circular"), ramp(1, 1, 3))
 
 
 @finding(TORCHSCRIPT, ort)
@@ -257,6 +267,11 @@ def write_through_alias() -> Case:
 
 
 @finding(DYNAMO, ort)
+def all_of_bytes() -> Case:
+    return Case(torch.all, tensor([3], dtype=torch.uint8))
+
+
+@finding(DYNAMO, ort)
 def angle_of_integers() -> Case:
     return Case(torch.angle, tensor([-1]))
 
@@ -291,6 +306,11 @@ def attention_masked_row() -> Case:
 @finding(DYNAMO, ort)
 def batch_norm_training() -> Case:
     return Case(partial(F.batch_norm, training=True), ramp(2, 1), zeros(1), ones(1))
+
+
+@finding(DYNAMO, ort)
+def double_scalar_rounded() -> Case:
+    return Case(lambda x: x - 1700000001.0, tensor([1700000002.0], dtype=torch.float64))
 
 
 @finding(DYNAMO, ort)
@@ -390,6 +410,11 @@ def norm_keepdim() -> Case:
 @finding(BOTH, ort)
 def softmax_dtype() -> Case:
     return Case(lambda x: x.log_softmax(0, dtype=torch.float64), tensor([3e38, -3e38]))
+
+
+@finding(BOTH, ort)
+def var_large_correction() -> Case:
+    return Case(partial(torch.var, correction=3), tensor([1.0, 3.0]))
 
 
 # ONNX Runtime and its optimizer
