@@ -44,7 +44,8 @@ def convert():
     for name in ("net", "loud", "other slope"):
         onnx.save(convert_float_to_float16(onnx.load(f"{name}.onnx")), f"{name} half.onnx")
     onnx.save(convert_float_to_float16(onnx.load("net.onnx"), keep_io_types=True), "net half inside.onnx")
-    quantize_dynamic("layers.onnx", "layers int8.onnx")
+    # With the full range, the products saturate on an x86 processor that lacks VNNI.
+    quantize_dynamic("layers.onnx", "layers int8.onnx", reduce_range=True)
     onnx.utils.extract_model("net.onnx", "features.onnx", ["image", "scale"], ["features"])
     onnx.utils.extract_model("unnamed.onnx", "lone output.onnx", ["a", "b"], ["d"])
     model = onnx.load("net.onnx")

@@ -8,7 +8,7 @@ import { grouped, percent } from "report/words.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [420, 132, 36, 18, 8, 20];
 const MOST_LABELS = 7;
-const STYLES = 7; // .series-N in charts.css
+// Each has its color as .series-N in charts.css.
 const SHAPES = [
   "M-1.8 0a1.8 1.8 0 1 0 3.6 0a1.8 1.8 0 1 0-3.6 0",
   "M-3-3h6v6h-6z",
@@ -17,6 +17,7 @@ const SHAPES = [
   "M0 3.6l3.4-6h-6.8z",
   "M-3-3l6 6M3-3l-6 6",
   "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
+  "M-3.8 0h7.6M0-3.8v7.6",
 ];
 
 /** A variant is no step in time, so it is on the axis only if there is nothing else. */
@@ -108,7 +109,7 @@ function chart(exporter, plain) {
     })
     .filter(({ points }) => points.length)
     .sort((a, b) => b.points.flat().length - a.points.flat().length)
-    .map((one, at) => ({ ...one, style: at % STYLES }));
+    .map((one, at) => ({ ...one, style: at % SHAPES.length }));
   if (!series.length) return null;
   const caption = h("figcaption", {}, h("code", {}, exporter), series.map(key));
   const drawn = new Set(series.flatMap(({ points }) => points.flatMap(({ column }) => column)));
