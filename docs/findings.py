@@ -179,6 +179,11 @@ def floor_divide() -> Case:
 
 
 @finding(TORCHSCRIPT, ort)
+def half_attention_mask() -> Case:
+    return Case(lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True), ones(1, 1, 2, 2).half())
+
+
+@finding(TORCHSCRIPT, ort)
 def index_put_repeated() -> Case:
     return Case(lambda x, at, values: x.index_put((at,), values, accumulate=True), zeros(1), tensor([0, 0]), ramp(2))
 
@@ -355,6 +360,11 @@ def scatter_mean() -> Case:
 
 
 @finding(DYNAMO, ort)
+def shift_of_bytes() -> Case:
+    return Case(lambda x: x << 1, tensor([100], dtype=torch.uint8))
+
+
+@finding(DYNAMO, ort)
 def small_constant_dropped() -> Case:
     return Case(lambda x: (x + 1e-9).log(), zeros(1))
 
@@ -427,6 +437,16 @@ def div_mul_fusion() -> Case:
 
 
 @finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def div_mul_fusion_integers() -> Case:
+    return Case(lambda x, y: torch.div(tensor(1), x, rounding_mode="trunc") * y, tensor([3]), tensor([6]))
+
+
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
+def gather_to_slice_fusion() -> Case:
+    return Case(lambda x: x[torch.arange(-x.shape[0], 0)], ramp(2), exported_on=ramp(3))
+
+
+@finding(TORCHSCRIPT, ort, witness=ort_noopt)
 def layer_norm_fusion_power() -> Case:
     gain, bias = ones(2), ramp(2)
 
@@ -480,6 +500,11 @@ def max_of_infinity() -> Case:
 @finding(DYNAMO, tvm, witness=ort)
 def resize_antialias() -> Case:
     return Case(partial(F.interpolate, size=(1, 2), mode="bilinear", antialias=True), ramp(1, 1, 1, 4))
+
+
+@finding(BOTH, tvm, witness=reference)
+def resize_of_doubles() -> Case:
+    return Case(lambda x: F.interpolate(x, scale_factor=2.0) - 2**24, tensor([[[2.0**24 + 1]]], dtype=torch.float64))
 
 
 @finding(BOTH, tvm, witness=ort)

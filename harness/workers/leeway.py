@@ -25,6 +25,9 @@ def measure(
     case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequence[Feed]], noise: Noise
 ) -> Sequence[Spread]:
     subject = Subject(case, outputs)
+    # From torch 2.5, eager's plain attention widens halves to float32. A graph rounds each step to 16 bits.
+    if hasattr(torch.backends.cuda, "allow_fp16_bf16_reduction_math_sdp"):
+        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
 
     def run(example: Sequence[Feed], interceptor: Interceptor | None, wide: bool) -> list[Any]:
         subject.renew()

@@ -203,3 +203,30 @@ def test_a_float64_activation_passes_with_the_slope_that_onnx_can_store_and_with
     flags = "--exporter", "torchscript", "--probes", 0, "--runtime", "reference", "--no-workarounds"
     done = project.harness("check", "slopes.py", "--torch", "latest", *flags)
     assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]
+
+
+def test_float16_attention_may_round_each_step_but_may_not_scale_otherwise(project):
+    project.write(
+        "attention.py",
+        """
+        import torch
+
+        class Attention(torch.nn.Module):
+            def __init__(self, traced):
+                super().__init__()
+                self.traced = traced
+
+            def forward(self, q, k, v):
+                scale = self.traced if torch.jit.is_tracing() else 0.5
+                return torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=scale)
+
+        def right():  # eager has no fused kernel for values of another width
+            return Attention(0.5), tuple(2 * torch.randn(2, 4, 16, width).half() for width in (4, 4, 6))
+
+        def wrong():
+            return Attention(0.52), right()[1]
+        """,
+    )
+    flags = "--exporter", "torchscript", "--probes", 0, "--runtime", "tvm", "--no-workarounds"
+    done = project.harness("check", "attention.py", "--torch", "latest", *flags)
+    assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]
