@@ -76,9 +76,13 @@ jobs:
         with:
           path: .downloads
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
-      - name: Trust the packages of Debian 13
+      - name: Trust the packages of Debian 13, and take their mirror from its image
         if: matrix.name == 'onednn'
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq debian-archive-keyring
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq debian-archive-keyring
+          mirror=$(docker run --rm debian:13 sed -n '/^URIs: /{s///p;q}' /etc/apt/sources.list.d/debian.sources)
+          echo "DEBIAN_MIRROR=$mirror" >> "$GITHUB_ENV"
       - run: pip install tox
       - run: tox -e "$NAME" -- --pristine ${ADVICE:+--explain --workarounds}
       - uses: actions/upload-artifact@v7
