@@ -37,12 +37,14 @@ class OnnxConforms:
         located = [target if callable(target) else _located(target, self._folders) for target in targets]
         return _passed(check_near(self._folders[0], located, options, onnx and _located(onnx, self._folders), bind))
 
-    def audit(self, *command: File, module: str | None = None, **options: Unpack[Options]) -> Verdict:
+    def audit(
+        self, *command: File, module: str | None = None, bind: Bindings = (), **options: Unpack[Options]
+    ) -> Verdict:
         __tracebackhide__ = True
         from harness.api import audit_near
 
         words = command if module else [*(_located(script, self._folders) for script in command[:1]), *command[1:]]
-        return _passed(audit_near(self._folders[0], words, module, options))
+        return _passed(audit_near(self._folders[0], words, module, options, bind))
 
     def export(self, target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
         __tracebackhide__ = True

@@ -22,7 +22,7 @@ from harness.report.output import recording
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import Mode, Status
-from harness.settings import Settings, check_defaults, read_settings, refuse_export_flags
+from harness.settings import Settings, check_defaults, file_defaults, read_settings, refuse_export_flags
 from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
 from harness.terminal.shipping import print_shipped
@@ -113,9 +113,9 @@ def assert_conforms(
     return verdict
 
 
-def audit(*command: File, module: str | None = None, **options: Unpack[Options]) -> Verdict:
+def audit(*command: File, module: str | None = None, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
     """Run an export script with its arguments, or a `module` with those arguments, and judge what it exports."""
-    return audit_near(Path.cwd(), command, module, options)
+    return audit_near(Path.cwd(), command, module, options, bind)
 
 
 def export(target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
@@ -128,17 +128,17 @@ def check_near(
 ) -> Verdict:
     """With the settings of the project that `folder` is in, as the two functions below."""
     refuse_export_flags(options, "--onnx" if onnx else None)
-    settings = _settings(folder, options)
+    settings = _settings(folder, options, file_defaults() if onnx else check_defaults())
     selection = select_file(list(map(_spelt, targets)), Path(onnx) if onnx else None, bindings(bind))
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, Advice(workarounds=not options.get("no_workarounds")))
     return Verdict(_sound(ledger))
 
 
-def audit_near(folder: Path, command: Sequence[File], module: str | None, options: Options) -> Verdict:
+def audit_near(folder: Path, command: Sequence[File], module: str | None, options: Options, bind: Bindings) -> Verdict:
     refuse_export_flags(options, "`audit`")
-    script = script_of([str(word) for word in command], module)
-    with recording(_settings(folder, options)) as (session, ledger):
+    script = script_of([str(word) for word in command], module, bindings(bind))
+    with recording(_settings(folder, options, file_defaults())) as (session, ledger):
         run_audit(session, script, ledger)
     return Verdict(_sound(ledger))
 
@@ -156,8 +156,8 @@ def _flags(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name != "no_workarounds"}
 
 
-def _settings(folder: Path, options: Options) -> Settings:
-    return read_settings(_flags(options), replace(check_defaults(), writes=options.get("out") is not None), folder)
+def _settings(folder: Path, options: Options, defaults: Settings) -> Settings:
+    return read_settings(_flags(options), replace(defaults, writes=options.get("out") is not None), folder)
 
 
 def _sound(ledger: Ledger) -> Results:

@@ -84,6 +84,10 @@ def _chosen(kind: str, value: Any, usual: Iterable[str], others: Iterable[str] =
     return tuple(dict.fromkeys(chosen))
 
 
+def names(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_words(value)))
+
+
 def releases(value: Any) -> tuple[str, ...]:
     return tuple(matrix().releases(_words(value)))
 

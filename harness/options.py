@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     rtol: float
     atol: float
     min_snr: float
+    waive: str | Sequence[str]
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
     probe_nan: bool

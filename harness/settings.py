@@ -51,7 +51,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtimes: Annotated[tuple[str, ...], Flag(flags.runtimes, "NAMES", name="runtime")] = field(
         default_factory=lambda: matrix().default_runtimes
     )  # a host brings its own
-    """ort, tvm, ort@1.18, ort@all, openvino, opencv, ort:PROVIDER, all, and more. Default: ort and tvm."""
+    """ort, tvm, ort@1.18, ort@all, openvino, opencv, ort:PROVIDER, and more. Default: ort and tvm; ort for a file."""
     runtime_python: Annotated[Path | None, Flag(Path, "PATH")] = None
     """Run graphs in an existing interpreter or virtual environment, which is never modified. Default runtime: ort."""
     ort_library: Annotated[Path | None, Flag(Path, "PATH")] = None
@@ -62,6 +62,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Absolute tolerance, in place of the automatic one."""
     min_snr: Annotated[float | None, Flag(number(-200, 200), "DB")] = None
     """The lowest signal-to-noise ratio that is accepted from a quantised file, for each float output."""
+    waived: Annotated[tuple[str, ...], Flag(flags.names, "NAME", name="waive")] = ()
+    """An output of a file, or a file that a script left, that may pass without being compared with anything."""
     probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0
     """Try up to N more inputs on each graph that passes. Default: 48 for your own models, and else 0."""
     bounds: Annotated[tuple[NamedBound, ...], Flag(flags.bounds, "NAME=LOW..HIGH", name="bound")] = ()
@@ -108,6 +110,11 @@ def bulk_defaults() -> Settings:
 def check_defaults() -> Settings:
     """Users' own models go through the two exporters that people choose between, as plain ONNX."""
     return Settings(exporters=("torchscript", "dynamo"), export_types=(ExportType.ONNX,), probes=USUAL_PROBES)
+
+
+def file_defaults() -> Settings:
+    """A file that is shipped must pass in every runtime that is asked for, so only the usual one is."""
+    return replace(check_defaults(), runtimes=("ort",))
 
 
 def generated_defaults() -> Settings:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.engine.calls import call, workers
+from harness.auditing.binding import as_called
 from harness.engine.catalogue import Case, GivenGraph, Source, relative
 from harness.engine.export_call import ExportOptions
 from harness.engine.given.opening import open_file
@@ -17,7 +17,8 @@ from harness.engine.pool import Role
 from harness.engine.session import Session
 from harness.errors import UsageError
 from harness.facts import ListedCase
-from harness.facts.auditing import ScriptExport, ScriptRun
+from harness.facts.auditing import ScriptRun
+from harness.facts.script_exports import ScriptExport
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.progress import say
@@ -29,6 +30,7 @@ class Script(Struct, frozen=True):
     target: str  # a file, or the name of a module
     is_module: bool
     arguments: tuple[str, ...]
+    bindings: dict[str, str] = {}  # for names in its files, the model's
 
     @property
     def name(self) -> str:
@@ -36,20 +38,22 @@ class Script(Struct, frozen=True):
 
     @property
     def command(self) -> tuple[str, ...]:
-        return ("audit", *(("-m", self.target, "--") if self.is_module else ("--", self.name)), *self.arguments)
+        bound = [f"--bind={theirs}={ours}" for theirs, ours in self.bindings.items()]
+        target = ("-m", self.target, "--") if self.is_module else ("--", self.name)
+        return ("audit", *bound, *target, *self.arguments)
 
 
-def script_of(words: Sequence[str], module: str | None) -> Script:
+def script_of(words: Sequence[str], module: str | None, bindings: dict[str, str]) -> Script:
     """Without a module, the first word is the script."""
     if module is not None:
         if not all(part.isidentifier() for part in module.split(".")):
             raise UsageError(f"-m {module} is not the name of a module")
-        return Script(module, True, tuple(words))
+        return Script(module, True, tuple(words), bindings)
     if not words:
         raise UsageError("give the script to run, or -m MODULE")
     if not (path := Path(words[0]).expanduser()).is_file():
         raise UsageError(f"{words[0]}: no such file")
-    return Script(str(path), False, tuple(words[1:]))
+    return Script(str(path), False, tuple(words[1:]), bindings)
 
 
 class ScriptCases:
@@ -104,7 +108,7 @@ class ScriptCases:
         source = Source(path=Path(export.filename), file=self._script.name, given=given)
         listed = ListedCase(self._unique(shown, export.exporter), "the script", 0, export.code, export.line)
         case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot))
-        return self._with_names(case, export, graph) if graph else case
+        return as_called(self._session, case, export, graph) if graph else case
 
     def _of_file(self, exported: Case, graph: GraphFile) -> Case:
         assert exported.given is not None
@@ -112,32 +116,6 @@ class ScriptCases:
         given = replace(exported.given, path=graph.path, shown=shown, options=ExportOptions(GIVEN_FILE))
         listed = dataclasses.replace(exported.listed, name=self._unique(shown, GIVEN_FILE))
         return replace(exported, source=replace(exported.source, given=given), listed=listed)
-
-    def _with_names(self, case: Case, export: ScriptExport, graph: GraphFile) -> Case:
-        """The script's own arguments say which input is which, whatever the inputs are called."""
-        assert case.role is not None
-        assert case.given is not None
-        arguments = self._session.job(case.role, call(workers.auditing.captured.arguments, case.for_worker)).value
-        if arguments is None:  # eager will meet the same obstacle, and name it
-            return case
-        names = [wanted.name for wanted in graph.facts.inputs]
-        # TorchScript drops the inputs that are not used, after it has named them.
-        pairs = list(
-            zip(
-                names if len(names) == len(arguments.in_order) else export.input_names, arguments.in_order, strict=False
-            )
-        )
-        misnamed = [
-            Finding(Kind.MISNAMED_INPUT, Stage.COMPARE, got=name, wanted=argument.parameter)
-            for name, argument in pairs
-            if name in names
-            and name in export.input_names
-            and name in arguments.parameters
-            and argument.parameter not in ("", name)
-        ]
-        declared = {name: argument.name for name, argument in pairs if argument.name}
-        given = replace(case.given, declared=declared, finding=next(iter(misnamed), None))
-        return replace(case, source=replace(case.source, given=given))
 
     def _why_no_graph(self, export: ScriptExport) -> Finding:
         if export.failure:

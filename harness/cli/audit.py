@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness.cli.options import cell_options
+from harness.cli.options import bind_option, cell_options
 from harness.settings import FLAGS
 
 _UNUSED = ("exporter", "export-type", "opset", "shard", "pristine")
@@ -14,8 +14,9 @@ _UNUSED = ("exporter", "export-type", "opset", "shard", "pristine")
 @click.command("audit")
 @click.argument("words", metavar="SCRIPT.py [-- ARGS]", nargs=-1)
 @click.option("-m", "module", metavar="MODULE", help="Run this module in place of a script, as `python -m` does.")
+@bind_option
 @functools.partial(cell_options, names=tuple(name for name in FLAGS if name not in _UNUSED))
-def command(words: tuple[str, ...], module: str | None, **flags: Any) -> None:
+def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], **flags: Any) -> None:
     """Run an export script unchanged, and judge every file that it exports.
 
     Each call of torch.onnx.export is checked against the model as it stood then, and so is the file that
@@ -24,13 +25,14 @@ def command(words: tuple[str, ...], module: str | None, **flags: Any) -> None:
     from harness.auditing.cases import script_of
     from harness.auditing.run import audit
     from harness.cli.finishing import finish
+    from harness.flags import bindings
     from harness.judge.advice import is_clean
     from harness.report.output import recording
-    from harness.settings import check_defaults, read_settings
+    from harness.settings import file_defaults, read_settings
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
 
-    settings, script = read_settings(flags, check_defaults()), script_of(words, module)
+    settings, script = read_settings(flags, file_defaults()), script_of(words, module, bindings(bind))
     with recording(settings) as (session, ledger):
         audit(session, script, ledger)
     results = ledger.results()

@@ -26,13 +26,14 @@ def command(
     from harness.flags import bindings
     from harness.judge.advice import is_clean
     from harness.report.output import recording
-    from harness.settings import check_defaults, read_settings, refuse_export_flags
+    from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
     from harness.workarounds.run import Advice, run_and_advise
 
     refuse_export_flags(flags, "--onnx" if onnx else None)
-    settings, selection = read_settings(flags, check_defaults()), select_file(targets, onnx, bindings(bind))
+    settings = read_settings(flags, file_defaults() if onnx else check_defaults())
+    selection = select_file(targets, onnx, bindings(bind))
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, Advice(workarounds=not no_workarounds))
     results = ledger.results()

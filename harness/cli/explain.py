@@ -25,12 +25,13 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
     from harness.flags import bindings
     from harness.report.output import recording
     from harness.repro.filing import Filer, check_repro_folder
-    from harness.settings import check_defaults, read_settings, refuse_export_flags
+    from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.explanation import print_explanations
 
     refuse_export_flags(flags, "--onnx" if onnx else None)
-    settings, selection = read_settings(flags, check_defaults()), select_file(targets, onnx, bindings(bind))
+    settings = read_settings(flags, file_defaults() if onnx else check_defaults())
+    selection = select_file(targets, onnx, bindings(bind))
     check_repro_folder(settings.out)
     with recording(settings) as (session, ledger):
         run(session, selection, ledger, follow_ups=[Explainer(Filer())])

@@ -20,10 +20,14 @@ def cell_options(command: Command, names: tuple[str, ...] = tuple(FLAGS)) -> Com
     return command
 
 
+def bind_option(command: Command) -> Command:
+    pairing = "Pair an input or output of a file with one of the model's, where names and positions do not tell."
+    return click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
+
+
 def file_options(command: Command) -> Command:
     """Add --onnx and --bind."""
-    pairing = "Pair an input or output of that file with one of the model's, where names and positions do not tell."
-    command = click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
+    command = bind_option(command)
     judging = "Judge this file against the model, and export nothing."
     return click.option("--onnx", metavar="FILE.onnx", type=click.Path(path_type=Path), help=judging)(command)
 

@@ -70,6 +70,7 @@ def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
             f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
         ]
     flags += [] if settings.min_snr is None else [f"--min-snr={settings.min_snr!r}"]
+    flags += [f"--waive={name}" for name in settings.waived]
     return (*flags, *(["--probe-nan"] if settings.probes and settings.probe_nan else []))
 
 

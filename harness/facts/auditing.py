@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Sequence
 
 from harness.facts import Failure
+from harness.facts.script_exports import ScriptExport
 
 LOG = "output.txt"  # what the script printed, in the folder of its run
 
@@ -18,25 +19,6 @@ class ScriptCall:
     folder: str  # for all that is kept of the run
     seconds: float
     backs_up: bool  # a file that the script is about to replace is copied first
-
-
-@dataclass(frozen=True)
-class ScriptExport:
-    """One call of an exporter."""
-
-    snapshot: int  # that holds its model
-    exporter: str
-    export_type: str
-    opset: int | None
-    input_names: Sequence[str]
-    filename: str  # of the line that made it
-    line: int
-    code: str
-    destination: str | None  # None where it wrote to a stream, or returned a program
-    notes: Sequence[str] = ()
-    kept: str | None = None  # a copy of the graph as it was exported
-    failure: Failure | None = None
-    returned: bool = False  # false also if the process died in it
 
 
 @dataclass(frozen=True)
@@ -55,17 +37,3 @@ class ScriptRun:
     failure: Failure | None = None  # that ended the script
     ended_by_export: bool = False  # that failure is the last export's
     code: int | None = 0  # its exit status. None if it passed its deadline
-
-
-@dataclass(frozen=True)
-class Argument:
-    """One value among an export's arguments that becomes an input of the graph."""
-
-    name: str  # as the harness knows it. Empty for a tensor that it does not carry
-    parameter: str
-
-
-@dataclass(frozen=True)
-class Arguments:
-    in_order: Sequence[Argument]  # as the exporter takes them
-    parameters: Sequence[str]  # of `forward`

@@ -46,6 +46,7 @@ class Kind(enum.Enum):
     CANNOT_RUN = enum.auto()
     INPUT_TYPE = enum.auto()
     FROZEN_AXIS = enum.auto()
+    DECLARED_AXIS_FIXED = enum.auto()
 
     OUTPUT_COUNT = enum.auto()
     OUTPUT_KEYS = enum.auto()
@@ -69,6 +70,7 @@ class Kind(enum.Enum):
     LOSS_UNJUDGED = enum.auto()
     QUANTISED_CHOICE = enum.auto()
     RANGE_UNKNOWN = enum.auto()
+    FILE_UNJUDGED = enum.auto()
 
 
 _KINDS = {
@@ -90,7 +92,13 @@ _KINDS = {
         Kind.NODES_LEFT,
     ),
     Status.INVALID_GRAPH: (Kind.INVALID_GRAPH,),
-    Status.RUNTIME_ERROR: (Kind.CANNOT_LOAD, Kind.CANNOT_RUN, Kind.INPUT_TYPE, Kind.FROZEN_AXIS),
+    Status.RUNTIME_ERROR: (
+        Kind.CANNOT_LOAD,
+        Kind.CANNOT_RUN,
+        Kind.INPUT_TYPE,
+        Kind.FROZEN_AXIS,
+        Kind.DECLARED_AXIS_FIXED,
+    ),
     Status.MISMATCH: (
         Kind.OUTPUT_COUNT,
         Kind.OUTPUT_KEYS,
@@ -115,6 +123,7 @@ _KINDS = {
         Kind.LOSS_UNJUDGED,
         Kind.QUANTISED_CHOICE,
         Kind.RANGE_UNKNOWN,
+        Kind.FILE_UNJUDGED,
     ),
 }
 _STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}

@@ -51,6 +51,10 @@ _SENTENCES = {
         "the exporter froze axis {axis} of {inputs} at {got}, and {example} has {wanted}",
         "the exporter froze a dynamic axis",
     ),
+    Kind.DECLARED_AXIS_FIXED: (
+        "the script declared axis {axis} of {inputs} dynamic, and the exporter froze it at {got}",
+        "the exporter froze a dynamic axis",
+    ),
     Kind.OUTPUT_COUNT: ("{example}: got {got} outputs, PyTorch gives {wanted}", "wrong number of outputs"),
     Kind.OUTPUT_KEYS: ("{example}: the graph returns {got}, PyTorch returns {wanted}", "wrong keys"),
     Kind.SHAPE: ("{place}: got shape {got}, PyTorch gives {wanted}", "wrong shape"),
@@ -96,6 +100,7 @@ _SENTENCES = {
         "the answers are right, but whether an inner value passes float16's range could not be measured: {said}",
         "float16's range was not measured",
     ),
+    Kind.FILE_UNJUDGED: ("{said}", "the file was compared with nothing"),
     Kind.ILL_CONDITIONED: (
         "{place}: {differing}, but rounding alone moves PyTorch's own answer as far{quantised}",
         "eager is ill-conditioned",

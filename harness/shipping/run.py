@@ -26,7 +26,7 @@ from harness.facts import File
 from harness.judge import wording
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
-from harness.settings import Settings, check_defaults, read_settings
+from harness.settings import Settings, file_defaults, read_settings
 from harness.workarounds.finding import Finder, Proven, with_workarounds
 
 METADATA_KEY = "torch_onnx_harness"
@@ -39,7 +39,7 @@ class Shipped(Struct, frozen=True):
 
 def shipping_settings(flags: Mapping[str, Any], near: Path | None = None) -> Settings:
     """Only a plain ONNX graph is shipped. The key `out` is the folder of a report, and without it none is written."""
-    settings = read_settings(flags, check_defaults(), near)
+    settings = read_settings(flags, file_defaults(), near)
     return replace(settings, export_types=(ExportType.ONNX,), shard=None, writes=flags.get("out") is not None)
 
 

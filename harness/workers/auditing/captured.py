@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from harness.facts import CaseFunction
-from harness.facts.auditing import Argument, Arguments
+from harness.facts.script_exports import Argument, Arguments
 from harness.workers import functions
 from harness.workers.examples import Examples
 from harness.workers.failures import CannotCarryError

@@ -9,16 +9,16 @@ import importlib
 import inspect
 import linecache
 import os
-import shutil
 import socket
 import sys
 from typing import IO, Any, Callable, NamedTuple
 
 import torch
 
-from harness.facts.auditing import ScriptCall, ScriptExport
+from harness.facts.auditing import ScriptCall
+from harness.facts.script_exports import ScriptExport
 from harness.workers import failures, server, snapshots
-from harness.workers.auditing import captured
+from harness.workers.auditing import captured, keeping
 from harness.workers.auditing.journal import Journal
 
 MOST_SNAPSHOTS = 100
@@ -123,14 +123,14 @@ class _Hooks:
                 notes=notes,
             )
         )
-        before = _files_beside(destination)
+        before = keeping.files_beside(destination)
         start = target.tell() if getattr(target, "seekable", bool)() else 0
         try:
             result = make()
         except Exception as error:
             self.journal.end(error=error)
             raise
-        self.journal.end(_kept(self.journal.new_folder(), target, destination, before, start, result))
+        self.journal.end(keeping.kept(self.journal.new_folder(), target, destination, before, start, result))
         return result
 
     def _snapshot(self, call: captured.Call) -> int:
@@ -168,32 +168,3 @@ def _statement(filename: str, line: int) -> str:
     spans = [(node.lineno, getattr(node, "end_lineno", node.lineno)) for node in simple]
     first, last = next(((first, last) for first, last in spans if first <= line <= last), (line, line))
     return inspect.cleandoc("\n" + "".join(lines[first - 1 : last]))
-
-
-def _files_beside(path: str | None) -> dict[str, int]:
-    """Return when each file in the folder of `path` was last changed."""
-    entries = os.scandir(os.path.dirname(path)) if path and os.path.isdir(os.path.dirname(path)) else ()
-    return {entry.path: entry.stat().st_ctime_ns for entry in entries if entry.is_file()}
-
-
-def _kept(
-    folder: str, target: Any, destination: str | None, before: dict[str, int], start: int, result: Any
-) -> str | None:
-    """Copy the graph, with any weights that were written beside it, before the script can change it."""
-    path = os.path.join(folder, os.path.basename(destination or "model.onnx"))
-    if destination:
-        for file, changed in _files_beside(destination).items():
-            if file == destination or before.get(file) != changed:
-                shutil.copy(file, folder)
-    elif hasattr(result, "save"):
-        result.save(path)
-    elif hasattr(target, "getvalue") or os.path.isfile(str(getattr(target, "name", ""))):
-        target.flush()
-        with open(path, "wb") as copy:
-            if hasattr(target, "getvalue"):
-                copy.write(target.getvalue()[start:])
-            else:
-                with open(target.name, "rb") as original:
-                    original.seek(start)
-                    shutil.copyfileobj(original, copy)
-    return path if os.path.isfile(path) else None

@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import Any, Iterator
 
 from harness import wire
-from harness.facts.auditing import ScriptCall, ScriptExport, ScriptRun, Written
+from harness.facts.auditing import ScriptCall, ScriptRun, Written
+from harness.facts.script_exports import ScriptExport
 from harness.workers import failures
 from harness.workers.auditing.script import JOURNAL
 
