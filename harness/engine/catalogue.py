@@ -40,6 +40,7 @@ class GivenGraph(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     finding: Finding | None = None  # that holds whatever the runtime
     failure: Failure | None = None  # of the exporter
+    other_branch_judged: bool = False  # of a file that was merged from two exports, in a case of its own
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -204,7 +205,7 @@ def select_file(targets: Sequence[str], onnx: Path | None, bindings: Mapping[str
         raise UsageError(f"--onnx {onnx}: no such file")
     bound = [word for theirs, ours in bindings.items() for word in ("--bind", f"{theirs}={ours}")]
     command = ("check", "--onnx", relative(path), *bound, "--", *targets)
-    given = GivenGraph(path=path.resolve(), shown=relative(path), command=command, bindings=dict(bindings))
+    given = GivenGraph(path=path.absolute(), shown=relative(path), command=command, bindings=dict(bindings))
     return Selection((replace(selection.sources[0], given=given),), only_one=True)
 
 
