@@ -1,7 +1,9 @@
-"""The cases of one run of a script: each export, and each file that it changed or made from one."""
+"""The cases of one run of a script: each export, and each ONNX file that it left behind."""
 
 import collections
 import dataclasses
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,21 +11,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.auditing.binding import as_called
+from harness.auditing.lineage import Lineage, lineage
+from harness.engine.calls import call, workers
 from harness.engine.catalogue import Case, GivenGraph, Source, relative
 from harness.engine.export_call import ExportOptions
 from harness.engine.given.opening import open_file
-from harness.engine.graph import GraphFile
+from harness.engine.graph import GraphFile, reader_role
 from harness.engine.pool import Role
 from harness.engine.session import Session
-from harness.errors import UsageError
+from harness.errors import HarnessError, UsageError
 from harness.facts import ListedCase
-from harness.facts.auditing import ScriptRun
+from harness.facts.auditing import ScriptRun, Written
 from harness.facts.script_exports import ScriptExport
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
-from harness.progress import say
 from harness.results.records import GIVEN_FILE
 from harness.results.vocabulary import ExportType, Stage
+
+_ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which the harness cannot read"
+_NO_EXPORT = "it comes from none of the script's exports, so there is no model to compare it with"
+_MORE_INPUTS = "it takes more inputs than the export that it comes from"
 
 
 class Script(Struct, frozen=True):
@@ -56,42 +63,97 @@ def script_of(words: Sequence[str], module: str | None, bindings: dict[str, str]
     return Script(str(path), False, tuple(words[1:]), bindings)
 
 
+class _LeftFile(Struct, frozen=True):
+    written: Written
+    graph: GraphFile
+
+    @property
+    def shown(self) -> str:
+        return relative(Path(self.written.path))
+
+
 class ScriptCases:
     def __init__(self, session: Session, script: Script, role: Role, run: ScriptRun) -> None:
         self._session, self._script, self._role, self._run = session, script, role, run
         self._names: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        self.names_in_files: set[str] = set()  # of the inputs and outputs of every graph that has been opened
 
     def cases(self, problems: list[str]) -> list[Case]:
-        kept = [self._opened(export.kept, "the exported graph", problems) for export in self._run.exports]
-        left = [file for file in self._run.written if Path(file.path).is_file()]
-        graphs = {file.path: self._opened(file.path, relative(Path(file.path)), problems) for file in left}
-        cases = []
-        for number, (export, graph) in enumerate(zip(self._run.exports, kept, strict=True)):
-            its = {file.path: found for file in left if file.export == number and (found := graphs[file.path])}
-            same = [path for path, found in its.items() if graph and found.identity == graph.identity]
-            place = same[0] if same and export.destination not in same else export.destination
-            exported = self._of_export(export, graph, relative(Path(place)) if place else f"export {number + 1}")
-            cases.append(exported)
-            for path, found in its.items() if graph else ():
-                assert graph is not None
-                shares_inputs = {one.name for one in found.facts.inputs} & {one.name for one in graph.facts.inputs}
-                if path not in same and (shares_inputs or path == export.destination or not export.destination):
-                    cases.append(self._of_file(exported, found))
-                elif path not in same:
-                    say(f"{relative(Path(path))} is not judged, since it shares no input with an export.")
-        return cases
+        """Every file that the script left becomes a case or a problem."""
+        graphs = self._exported_graphs(problems)
+        files, cases = self._left_files(problems)
+        exported = []
+        for number, export in enumerate(self._run.exports):
+            same = [file for file in files if self._unchanged_export(file, graphs) == number]
+            own = min(same, key=lambda file: file.written.path != export.destination, default=None)
+            place = own.written.path if own else export.destination
+            shown = relative(Path(place)) if place else f"export {number + 1}"
+            exported.append(self._of_export(export, graphs.get(number), shown))
+            files = [file for file in files if file is not own]
+        for file, found in zip(files, self._lineages(files, graphs), strict=True):
+            inputs = [len(graphs[number].facts.inputs) for number in found.exports]
+            if not found.exports:
+                cases.append(self._unjudged(file.written, _NO_EXPORT))
+            elif len(file.graph.facts.inputs) > max(inputs) and self._is_waived(file.written):
+                cases.append(self._unjudged(file.written, _MORE_INPUTS))
+            else:
+                cases += [self._of_file(exported[number], file, found) for number in found.exports]
+        return exported + cases
 
-    def sidecars(self, path: Path) -> list[str]:
-        graph = self._opened(str(path), path.name, [])
-        return list(graph.sidecars) if graph else []
+    def _exported_graphs(self, problems: list[str]) -> dict[int, GraphFile]:
+        graphs = {}
+        for number, export in enumerate(self._run.exports):
+            try:
+                if export.kept:
+                    graphs[number] = self._opened(export.kept, "the exported graph")
+            except UsageError as error:
+                problems.append(f"{self._script.name}: {error}")
+        return graphs
 
-    def _opened(self, path: str | None, shown: str, problems: list[str]) -> GraphFile | None:
-        try:
-            return open_file(self._session, Path(path), shown) if path else None
-        except UsageError as error:
-            failed = {export.destination for export in self._run.exports if not export.kept}
-            problems.extend([] if path in failed else [f"{self._script.name}: {error}"])
-            return None
+    def _left_files(self, problems: list[str]) -> tuple[list[_LeftFile], list[Case]]:
+        """Return the files that open, and the cases of those that do not and are no problem of the run."""
+        failed = {export.destination for export in self._run.exports if not export.kept}
+        files, cases = [], []
+        for written in self._run.written:
+            if written.is_ort_format:
+                cases.append(self._unjudged(written, _ORT_FORMAT))
+                continue
+            try:
+                files.append(_LeftFile(written, self._opened(written.stored, relative(Path(written.path)))))
+            except (UsageError, HarnessError) as error:
+                if self._is_waived(written):
+                    cases.append(self._unjudged(written, str(error)))
+                elif written.path not in failed:  # which has the failing cell of its export
+                    problems.append(f"{self._script.name}: {error}")
+        return files, cases
+
+    def _opened(self, path: str, shown: str) -> GraphFile:
+        graph = open_file(self._session, Path(path), shown)
+        self.names_in_files |= _ends(graph)
+        return graph
+
+    def _unchanged_export(self, file: _LeftFile, graphs: dict[int, GraphFile]) -> int | None:
+        same = [number for number, graph in graphs.items() if graph.identity == file.graph.identity]
+        likeliest = self._likeliest_export(file.written)
+        return max(same, key=lambda number: (number == likeliest, number), default=None)
+
+    def _likeliest_export(self, written: Written) -> int | None:
+        """Return the export to choose among those that the graphs do not tell apart."""
+        to_it = [number for number, export in enumerate(self._run.exports) if export.destination == written.path]
+        return to_it[-1] if to_it else written.export
+
+    def _lineages(self, files: Sequence[_LeftFile], graphs: dict[int, GraphFile]) -> list[Lineage]:
+        if not (files and graphs):
+            return [Lineage()] * len(files)
+        originals = [graph.file for graph in graphs.values()]
+        measuring = call(workers.auditing.kinship.measure, [file.graph.file for file in files], originals)
+        measured = self._session.job(reader_role(self._session), measuring)
+        if measured.value is None:
+            raise HarnessError(f"the files of {self._script.name} could not be traced to exports: {measured.detail}")
+        return [
+            lineage(kinship, list(graphs), self._likeliest_export(file.written))
+            for file, kinship in zip(files, measured.value, strict=True)
+        ]
 
     def _of_export(self, export: ScriptExport, graph: GraphFile | None, shown: str) -> Case:
         export_type = next((kind for kind in ExportType if kind.value == export.export_type), ExportType.ONNX)
@@ -100,6 +162,7 @@ class ScriptCases:
             shown=shown,
             command=self._script.command,
             options=ExportOptions(export.exporter, export_type, export.opset),
+            bindings=self._bindings(graph) if graph else {},
             call=export.code,
             notes=tuple(export.notes),
             finding=None if graph else self._why_no_graph(export),
@@ -110,12 +173,37 @@ class ScriptCases:
         case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot))
         return as_called(self._session, case, export, graph) if graph else case
 
-    def _of_file(self, exported: Case, graph: GraphFile) -> Case:
+    def _of_file(self, exported: Case, file: _LeftFile, found: Lineage) -> Case:
         assert exported.given is not None
-        shown = relative(graph.path)
-        given = replace(exported.given, path=graph.path, shown=shown, options=ExportOptions(GIVEN_FILE))
-        listed = dataclasses.replace(exported.listed, name=self._unique(shown, GIVEN_FILE))
+        given = replace(
+            exported.given,
+            path=file.graph.path,
+            shown=file.shown,
+            options=ExportOptions(GIVEN_FILE),
+            bindings=self._bindings(file.graph),
+            other_branch_judged=found.covers_branches,
+        )
+        name = f"{file.shown} as {exported.name}" if len(found.exports) > 1 else file.shown
+        listed = dataclasses.replace(exported.listed, name=self._unique(name, GIVEN_FILE))
         return replace(exported, source=replace(exported.source, given=given), listed=listed)
+
+    def _unjudged(self, written: Written, why: str) -> Case:
+        shown = relative(Path(written.path))
+        if self._is_waived(written):
+            finding = Finding(Kind.NOT_APPLICABLE, Stage.COMPARE, f"{shown} is waived, and was not judged: {why}")
+        else:
+            said = f"{shown} was not judged: {why}. To accept that, add --waive {shlex.quote(shown)}"
+            finding = Finding(Kind.FILE_UNJUDGED, Stage.COMPARE, said)
+        given = GivenGraph(path=None, shown=shown, command=self._script.command, finding=finding)
+        source = Source(path=Path(self._script.target), file=self._script.name, given=given)
+        return Case(source, ListedCase(self._unique(shown, GIVEN_FILE), "the script", 0, "", 0), role=self._role)
+
+    def _is_waived(self, written: Written) -> bool:
+        path = Path(written.path)
+        return any(name == path.name or Path(os.path.abspath(name)) == path for name in self._session.settings.waived)
+
+    def _bindings(self, graph: GraphFile) -> dict[str, str]:
+        return {theirs: ours for theirs, ours in self._script.bindings.items() if theirs in _ends(graph)}
 
     def _why_no_graph(self, export: ScriptExport) -> Finding:
         if export.failure:
@@ -129,3 +217,7 @@ class ScriptCases:
     def _unique(self, name: str, exporter: str) -> str:
         self._names[exporter][name] += 1
         return name if (count := self._names[exporter][name]) == 1 else f"{name}[{count}]"
+
+
+def _ends(graph: GraphFile) -> set[str]:
+    return {*(wanted.name for wanted in graph.facts.inputs), *graph.facts.outputs}

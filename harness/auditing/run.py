@@ -1,32 +1,37 @@
 """Running a script in each torch release, and then the cells of what it exported."""
 
-import shutil
 import signal
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.auditing.cases import Script, ScriptCases
+from harness.auditing.publishing import publish
 from harness.engine.calls import call, workers
-from harness.engine.catalogue import Selection, relative
+from harness.engine.catalogue import Selection
 from harness.engine.forks import can_fork
 from harness.engine.ledger import Ledger
 from harness.engine.pool import Role
 from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.run import each_release, run_cases
 from harness.engine.session import Session
+from harness.engine.worker import WARM_UP_SECONDS
 from harness.environments.combined import with_runtime
 from harness.environments.environment import Environment
 from harness.environments.specs import constant_spec
-from harness.errors import UsageError
+from harness.errors import UsageError, unknown
 from harness.facts import File
-from harness.facts.auditing import LOG, ScriptCall, ScriptRun, Written
+from harness.facts.auditing import LEFT, LOG, ScriptCall, ScriptRun
 from harness.judge.status import users_mistake
 from harness.progress import say, working
 
 TIMEOUTS = 12  # a script may take this many times --timeout
 SHOWN_LINES = 200  # of the end of what it printed
-FOLDER = "files"  # within --out
+_NO_VIEW = (
+    "with several torches the script runs in a private view of the file system, so that it replaces none of your "
+    "files, and this machine refuses one ({cause}). Docker's default profile and Ubuntu's AppArmor forbid the user "
+    "namespace that it needs. Audit one torch at a time, which lets the script write as it always does"
+)
 
 
 def audit(session: Session, script: Script, ledger: Ledger) -> None:
@@ -36,7 +41,18 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
             "`harness audit` holds each model in a fork of the script, and so needs Linux. "
             "Run the script, and then `harness check --onnx`"
         )
+    left: dict[str, Path] = {}
+    try:
+        _audit_each(session, script, ledger, left)
+    finally:  # only now, so that no run sees the files of an earlier one
+        for version, folder in left.items():
+            say(f"The files of torch {version} are in {publish(folder, session.settings.out, version)}.")
+
+
+def _audit_each(session: Session, script: Script, ledger: Ledger, left: dict[str, Path]) -> None:
+    """Put in `left`, by the version of torch, the folder of what each run wrote in a private view."""
     several = len(wanted_releases(session.settings)) > 1
+    names: set[str] = set()
 
     def opened(wanted: str | Path) -> tuple[Release, Environment]:
         """Scripts often check or quantise their file, so an ONNX Runtime that --with names goes beside torch too."""
@@ -50,8 +66,11 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
 
     for release, environment in each_release(session, Selection(()), ledger, opened):
         folder, seconds = Path(tempfile.mkdtemp(dir=session.store.scratch)), TIMEOUTS * session.settings.timeout
-        started = ScriptCall(script.target, script.is_module, script.arguments, str(folder), seconds, several)
-        role = Role(environment, call(workers.auditing.script.run, started), folder.name, None, seconds + 60)
+        shared = [str(path) for path in (session.store.root, environment.bytecode) if path.is_dir()]
+        started = ScriptCall(script.target, script.is_module, script.arguments, str(folder), seconds, several, shared)
+        role = Role(
+            environment, call(workers.auditing.script.run, started), folder.name, None, seconds + WARM_UP_SECONDS
+        )
         with working(f"torch {release.version}: running {script.name}"):
             outcome = session.job(role, call(workers.auditing.script.outcome, File(script.target)))
         printed = (folder / LOG).read_text(errors="replace").splitlines() if (folder / LOG).exists() else []
@@ -60,14 +79,19 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
         if outcome.value is None:
             ledger.problems.append(f"{script.name} did not run on torch {release.version}: {outcome.detail}")
             continue
+        if outcome.value.refused:
+            raise UsageError(_NO_VIEW.format(cause=outcome.value.refused))
+        if (folder / LEFT).exists():
+            left[release.version] = folder / LEFT
         found = ScriptCases(session, script, role, outcome.value)
         try:
             ledger.problems += _problems(script, release, outcome.value, printed)
             run_cases(session, release, found.cases(ledger.problems), ledger)
         finally:
             session.pool.release(environment)
-            if several:
-                _set_aside(found, outcome.value.written, session.settings.out / FOLDER / f"torch-{release.version}")
+        names |= found.names_in_files
+    for name in sorted(script.bindings.keys() - names) if names else ():
+        ledger.problems.append(f"--bind: {unknown('input or output of any file', name, sorted(names))}")
 
 
 def _problems(script: Script, release: Release, run: ScriptRun, printed: Sequence[str]) -> list[str]:
@@ -85,19 +109,3 @@ def _problems(script: Script, release: Release, run: ScriptRun, printed: Sequenc
         return [f"{about} {how} {when}" + "".join(f". It last printed: {text}" for text in printed[-1:])]
     unseen = "it never called torch.onnx.export. An export in another process is not seen, so audit that one"
     return [] if run.exports else [f"{about} exported nothing: {unseen}"]
-
-
-def _set_aside(found: ScriptCases, written: Sequence[Written], folder: Path) -> None:
-    """Move a run's files out of the next one's way, and put back what they replaced."""
-    for number, file in enumerate(written):
-        path = Path(file.path)
-        inside = Path(relative(path)).parent
-        target = folder / (str(number) if ".." in inside.parts else inside)
-        for name in [path.name, f"{path.name}.data", *found.sidecars(path)] if path.is_file() else ():
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            if (path.parent / name).exists():  # dynamo writes a .data file even where it stays empty
-                shutil.move(path.parent / name, target / name)
-        for earlier in Path(file.backup).iterdir() if file.backup else ():
-            shutil.move(earlier, path.with_name(earlier.name))
-    if folder.exists():
-        say(f"The files of this run are in {folder}.")

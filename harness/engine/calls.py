@@ -27,6 +27,7 @@ class _Name:
 
 if TYPE_CHECKING:
     import harness.workers.auditing.captured
+    import harness.workers.auditing.kinship
     import harness.workers.auditing.script
     import harness.workers.eager
     import harness.workers.explain.cuts

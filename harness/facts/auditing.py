@@ -9,6 +9,7 @@ from harness.facts import Failure
 from harness.facts.script_exports import ScriptExport
 
 LOG = "output.txt"  # what the script printed, in the folder of its run
+LEFT = "left"  # there too: copies of what it wrote in a private view
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,39 @@ class ScriptCall:
     arguments: Sequence[str]
     folder: str  # for all that is kept of the run
     seconds: float
-    backs_up: bool  # a file that the script is about to replace is copied first
+    is_private: bool  # it runs in a copy-on-write view of the file system
+    shared: Sequence[str]  # the harness's own folders, which that view leaves as they are
 
 
 @dataclass(frozen=True)
 class Written:
-    """An ONNX file that the script wrote."""
+    """An ONNX file that the script left behind."""
 
-    path: str
-    export: int | None  # that it descends from
-    backup: str | None = None  # the folder that holds what was there before
+    path: str  # as the script knows it
+    stored: str  # where it can be read, with its weights
+    export: int | None  # whose graph the script had last made or read when it wrote the file
+    is_ort_format: bool
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What a graph has in common with one export. Each share is from 0 to 1."""
+
+    shared_weights: Sequence[int]  # the numbers of those weights of the graph's that the export has too
+    weights_kept: float  # the share of the export's
+    weights: float
+    exact_weights: float
+    inside: float  # nodes, and the names of inner values
+    ends: float  # inputs and outputs
+    starts_inside: bool  # one of its inputs is an inner value of the export
+
+
+@dataclass(frozen=True)
+class Kinship:
+    """A file's likeness to each export."""
+
+    whole: Sequence[Likeness]
+    branches: Sequence[Sequence[Likeness]]  # of each If on an input that no export has
 
 
 @dataclass(frozen=True)
@@ -37,3 +61,4 @@ class ScriptRun:
     failure: Failure | None = None  # that ended the script
     ended_by_export: bool = False  # that failure is the last export's
     code: int | None = 0  # its exit status. None if it passed its deadline
+    refused: str = ""  # why there is no private view, so that the script has not run

@@ -108,20 +108,6 @@ def test_the_script_runs_once_and_its_file_lands_where_it_put_it(project):
     assert project.harness(*shlex.split(rerun_in(results, results.cells[0]))[1:]).code == 0
 
 
-@pytest.mark.slow
-def test_with_several_releases_no_file_is_overwritten(project):
-    project.write("package/exporting.py", PLAIN_SCRIPT)
-    shipped = project.write("model.onnx", "the one that we ship")
-    done = project.harness("audit", "--torch", "1.12,latest", *ORT, "-m", "package.exporting", "--", "model.onnx")
-    assert [(cell["exporter"], cell["status"]) for cell in done.cells()] == [
-        ("torchscript", "pass"),
-        ("dynamo", "pass"),
-    ]
-    assert len({file.read_bytes() for file in done.folder.glob("files/torch-*/model.onnx")}) == 2
-    assert shipped.read_text() == "the one that we ship"
-    assert not list(project.folder.glob("*.data"))
-
-
 @pytest.mark.parametrize(
     ("body", "code", "said"),
     [

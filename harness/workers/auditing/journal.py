@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import json
 import os
-import shutil
 import tempfile
 from dataclasses import replace
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from harness import wire
-from harness.facts.auditing import ScriptCall, ScriptRun, Written
+from harness.facts.auditing import ScriptCall, ScriptRun
 from harness.facts.script_exports import ScriptExport
 from harness.workers import failures
+from harness.workers.auditing.leftovers import TRAIL, Step, paths_in
+from harness.workers.auditing.private_view import is_within
 from harness.workers.auditing.script import JOURNAL
+
+_EVENTS = ("open", "os.rename", "os.link", "os.mkdir", "os.system", "os.posix_spawn", "subprocess.Popen")
 
 
 class Journal:
     def __init__(self, script: ScriptCall) -> None:
         self._script, self._run, self._pid = script, ScriptRun(), os.getpid()
-        self._written: dict[str, Written] = {}
+        self._steps: dict[str, Step] = {}
         self._source: int | None = None  # the export whose graph was last made or read
         self._raised: BaseException | None = None
         self._busy = False
@@ -46,7 +48,7 @@ class Journal:
         self._source = len(self._run.exports)
         self._run = replace(self._run, exports=(*self._run.exports, export))
         if export.destination:
-            self._about_to_write(export.destination)
+            self._note(Step(export.destination, True, self._source))
         self._save()
 
     def end(self, kept: str | None = None, error: Exception | None = None) -> None:
@@ -61,36 +63,52 @@ class Journal:
         self._save()
 
     def heard(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """An audit hook, which follows ONNX files from the one that is read to the one that is written."""
-        if event not in ("open", "os.rename") or not self.is_listening:
+        """An audit hook, which notes where the script writes and which export it had read by then."""
+        if event not in _EVENTS or not self.is_listening:
             return
-        writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-        read, written = (
-            arguments[:2] if event == "os.rename" else (None, arguments[0]) if writes else (arguments[0], None)
-        )
-        with self.deaf():
-            if _onnx_path(read) in self._written:
-                self._source = self._written[_onnx_path(read)].export
-            if _onnx_path(written):
-                self._about_to_write(_onnx_path(written))
-                self._save()
+        with self.deaf(), contextlib.suppress(OSError):
+            if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                self._note(Step(_path(arguments[0]), True, self._source))
+            elif event == "open":
+                self._read(_path(arguments[0]))
+            elif event in ("os.rename", "os.link"):
+                self._read(_path(arguments[0]))
+                self._note(Step(_path(arguments[1]), True, self._source))
+            elif event == "os.mkdir":
+                if not os.path.exists(_path(arguments[0])):
+                    self._note(Step(_path(arguments[0])))
+            else:
+                command = arguments[0] if event == "os.system" else arguments[1]
+                self.named(command if isinstance(command, (list, tuple)) else [command])
 
-    def _about_to_write(self, path: str) -> None:
-        backup = self._written[path].backup if path in self._written else None
-        if path not in self._written and self._script.backs_up and os.path.isfile(path):
-            backup = self.new_folder()
-            for file in filter(os.path.isfile, glob.glob(glob.escape(path) + "*")):  # with its weights
-                shutil.copy2(file, backup)
-        self._written[path] = Written(path, self._source, backup)
+    def named(self, values: Iterable[Any]) -> None:
+        """Note the paths among these values, where native code or a child process may write."""
+        words = [os.fsdecode(value) for value in values if isinstance(value, (str, bytes, os.PathLike))]
+        for path in paths_in(words):
+            if path not in self._steps:
+                self._note(Step(path))
+
+    def _read(self, path: str) -> None:
+        step = self._steps.get(path)
+        if step and step.export is not None:
+            self._source = step.export
+
+    def _note(self, step: Step) -> None:
+        if not step.path or self._steps.get(step.path) == step:
+            return
+        if any(is_within(step.path, folder) for folder in self._script.shared):
+            return
+        self._steps[step.path] = step
+        with self.deaf(), open(os.path.join(self._script.folder, TRAIL), "a", encoding="utf-8") as stream:
+            stream.write(json.dumps(step) + "\n")
 
     def _save(self) -> None:
         path = os.path.join(self._script.folder, JOURNAL)
         with self.deaf():
             with open(path + "~", "w", encoding="utf-8") as stream:
-                json.dump(wire.packed(replace(self._run, written=list(self._written.values()))), stream)
+                json.dump(wire.packed(self._run), stream)
             os.replace(path + "~", path)
 
 
-def _onnx_path(file: Any) -> str:
-    path = os.path.abspath(os.fsdecode(file)) if isinstance(file, (str, bytes, os.PathLike)) else ""
-    return path if path.lower().endswith(".onnx") else ""
+def _path(file: Any) -> str:
+    return os.path.abspath(os.fsdecode(file)) if isinstance(file, (str, bytes, os.PathLike)) else ""

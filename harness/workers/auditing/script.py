@@ -22,12 +22,36 @@ from harness import wire
 from harness.facts import File
 from harness.facts.auditing import LOG, ScriptCall, ScriptRun
 from harness.workers import failures, processes, snapshots
+from harness.workers.auditing import leftovers
+from harness.workers.auditing.private_view import PrivateView
 
 JOURNAL = "journal.json"
 _finished: list[ScriptRun] = []
 
 
 def run(script: ScriptCall) -> None:
+    view = None
+    if script.is_private:
+        likely = [
+            os.getcwd(),
+            "/var/tmp",
+            *leftovers.paths_in([script.target, *script.arguments, *os.environ.values()]),
+        ]
+        view = PrivateView(os.path.join(script.folder, "view"), likely)
+        try:
+            view.enter(script.shared)
+        except OSError as error:
+            _finished.append(ScriptRun(refused=error.strerror or str(error)))
+            return
+    os.utime(script.folder)
+    start = os.stat(script.folder).st_ctime_ns  # by the clock that stamps files
+    ended, steps = _run_to_its_end(script), leftovers.trail(script)
+    changed = list(view.written() if view else leftovers.changed_since(start, script, steps))
+    models = leftovers.models_among(changed, steps)
+    _finished.append(replace(ended, written=leftovers.copied_out(models, changed, script) if view else models))
+
+
+def _run_to_its_end(script: ScriptCall) -> ScriptRun:
     keeper, its_end = socket.socketpair()
     pid = os.fork()
     if pid == 0:
@@ -41,7 +65,7 @@ def run(script: ScriptCall) -> None:
     status, journal = _await(pid, keeper, time.monotonic() + script.seconds), ScriptRun()
     with contextlib.suppress(FileNotFoundError), open(os.path.join(script.folder, JOURNAL), encoding="utf-8") as stream:
         journal = wire.unpacked(json.load(stream))
-    _finished.append(replace(journal, code=status))
+    return replace(journal, code=status)
 
 
 def outcome(script: File) -> ScriptRun:
