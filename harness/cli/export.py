@@ -10,7 +10,7 @@ import click
 from harness.cli.options import cell_options
 from harness.settings import FLAGS
 
-_UNUSED = ("out", "export-type", "shard", "pristine", "min-snr", "waive")
+_UNUSED = ("out", "export-type", "shard", "pristine", "min-snr")
 
 
 @click.command("export")

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     import harness.workers.explain.sites
     import harness.workers.exporting
     import harness.workers.functions
+    import harness.workers.graph_flow
     import harness.workers.graphs
     import harness.workers.leeway
     import harness.workers.mending.calls

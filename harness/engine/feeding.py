@@ -10,23 +10,24 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.engine.graph import GraphFile
+from harness.engine.graph import GraphFile, Supplied, Wiring
 from harness.facts import Constant, Feed, Graph, GraphInput, Input
 from harness.files import write_atomically
 from harness.judge.arrays import Array
 from harness.judge.finding import Finding, Kind
 from harness.results.vocabulary import Stage
 
-NARROWINGS = (("float32", "float16"), ("int64", "int32"))
+NARROWINGS = (("float32", "float16"), ("float32", "bfloat16"), ("int64", "int32"))
 
 
 class Binding(Struct, frozen=True):
     """How a model's inputs map onto a graph's."""
 
-    positions: Sequence[int | Constant]  # for each input of the graph, its place among the model's
+    positions: Sequence[int | Constant | Supplied]  # for each input of the graph, its place among the model's
     examples: Sequence[dict[str, Feed] | Finding]  # the feeds of each, or why it does not fit the graph
     absent: Sequence[str]  # the model's inputs that the graph does not have
     unread: Sequence[int]  # the places of those, and of the inputs that it has and never reads
+    branches: Sequence[bool | None]  # that each example takes through a merged file
 
 
 def bind(
@@ -40,19 +41,35 @@ def bind(
         names = [str([each.name for each in side]) for side in (graph.inputs, inputs)]
         return Finding(Kind.INPUTS_UNMATCHED, Stage.RUN, got=names[0], wanted=names[1])
 
-    def fed(wanted: GraphInput, place: int | Constant, example: Sequence[Feed]) -> Feed:
+    def fed(wanted: GraphInput, place: int | Constant | Supplied, example: Sequence[Feed], branch: bool | None) -> Feed:
+        if place is Supplied.SWITCH:
+            return saved(np.full([1 for _ in wanted.shape or ()], branch), scratch)
+        if place is Supplied.STAND_IN:
+            return in_dtype(np.zeros([size or 0 for size in wanted.shape or ()]), str(wanted.dtype), scratch)
         if isinstance(place, Constant):
             value = place.literal == "True" if place.literal in ("True", "False") else float(place.literal)
             return saved(np.array(value, wanted.dtype), scratch)
         return _converted(wanted, inputs[place], example[place], scratch, narrows=converts)
 
     pairs, bound = list(zip(graph.inputs, places, strict=True)), list[dict[str, Feed] | Finding]()
-    for example in examples:
-        feeds = {wanted.name: fed(wanted, place, example) for wanted, place in pairs}
+    branches = [_branch(graph, file.wiring, example) for example in examples]
+    for example, branch in zip(examples, branches, strict=True):
+        feeds = {wanted.name: fed(wanted, place, example, branch) for wanted, place in pairs}
         bound.append(next(filter(None, (_misfit(wanted, feeds[wanted.name]) for wanted, _ in pairs)), feeds))
     read = {at for wanted, at in pairs if wanted.is_read}
     absent = [given.name for at, given in enumerate(inputs) if at not in places]
-    return Binding(places, bound, absent, [at for at in range(len(inputs)) if at not in read])
+    return Binding(places, bound, absent, [at for at in range(len(inputs)) if at not in read], branches)
+
+
+def _branch(graph: Graph, wiring: Wiring | None, example: Sequence[Feed]) -> bool | None:
+    """A merged decoder takes its first branch if all that only this one reads, which is the cache, holds something."""
+    if wiring is None or wiring.switch is None:
+        return None
+    places = {wanted.name: place for wanted, place in zip(graph.inputs, wiring.inputs, strict=True)}
+    if any(places[name] is Supplied.STAND_IN for name in wiring.switch.if_false.own_inputs):
+        return True
+    cache = [places[name] for name in wiring.switch.if_true.own_inputs]
+    return all(isinstance(place, int) and 0 not in example[place].shape for place in cache)
 
 
 def loaded(feed: Feed) -> NDArray[Any]:
@@ -66,6 +83,16 @@ def saved(array: NDArray[Any], scratch: Path, dtype: str | None = None) -> Feed:
     if not path.exists():
         write_atomically(path, content)
     return Feed(dtype or array.dtype.name, array.shape, str(path))
+
+
+def in_dtype(array: NDArray[Any], dtype: str, scratch: Path) -> Feed:
+    """Save the nearest values that the dtype has."""
+    with np.errstate(over="ignore"):
+        if dtype != "bfloat16":
+            return saved(array.astype(dtype), scratch)
+        bits = array.astype(np.float32).view(np.uint32)
+        nearest = np.where(np.isnan(array), 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
+    return saved(nearest.astype(np.uint16), scratch, dtype)
 
 
 def positions(graph: Graph, inputs: Sequence[Input]) -> list[int] | None:
@@ -85,8 +112,7 @@ def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, n
     # A Python number has no dtype, so it takes the one that the exporter chose.
     is_number = given.kind != "tensor" and wanted.dtype not in (None, "bfloat16", feed.dtype)
     if is_number or (narrows and (feed.dtype, wanted.dtype) in NARROWINGS):
-        with np.errstate(over="ignore"):
-            return saved(loaded(feed).astype(wanted.dtype), scratch)
+        return in_dtype(loaded(feed), str(wanted.dtype), scratch)
     return feed if wanted.dtype == feed.dtype else Array.fed(feed).feed
 
 

@@ -1,6 +1,7 @@
 """An ONNX file, and the jobs that read or run it. Identical graphs are read and run once."""
 
 import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,18 +15,38 @@ from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
 from harness.facts import Checked, Constant, Feed, File, Graph, Repeats, Runs, RuntimeModule
+from harness.facts.flow import Switch
 from harness.files import digest, file_digest
 from harness.judge.outcome import Outcome
 
 READER = "onnx"  # the constant environment that reads graphs, whichever torch wrote them
 
 
-class Wiring(Struct, frozen=True):
+class Supplied(enum.Enum):
+    """An input of a merged file that the model has no argument for."""
+
+    SWITCH = enum.auto()
+    STAND_IN = enum.auto()  # for the branch that is not taken
+
+
+class Wiring(Struct, frozen=True, kw_only=True):
     """How a graph that someone else made is connected to the model."""
 
-    inputs: Sequence[int | Constant]  # for each of the graph's, its place among the model's
+    inputs: Sequence[int | Constant | Supplied]  # for each of the graph's, its place among the model's
     outputs: Sequence[int | None] | None  # for each of the model's, its place among the graph's. None for the same
+    output_names: Sequence[str] = ()  # of the graph, with one for each member of a sequence
+    names: dict[str, str] = {}  # for the model's outputs, the graph's
+    unpaired: Sequence[str] = ()  # the graph's outputs that the model lacks
     converts: bool = False  # an input is fed in a narrower dtype of its kind, if the graph asks for that
+    switch: Switch | None = None
+    other_branch_judged: bool = False  # in another case
+
+    def places(self, branch: bool | None) -> Sequence[int | None] | None:
+        """Return `outputs`, without those for which this branch only gives a placeholder."""
+        if self.switch is None or self.outputs is None:
+            return self.outputs
+        absent = (self.switch.if_true if branch else self.switch.if_false).placeholders
+        return [None if place is None or self.output_names[place] in absent else place for place in self.outputs]
 
 
 class RangeWatch(Struct, frozen=True):

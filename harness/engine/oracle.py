@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
@@ -15,7 +14,7 @@ from harness.engine.once import Once
 from harness.engine.subject import Subject
 from harness.facts import Eager, Example, Feed, Influence, Input, Layout, Noise, OtherCall, Spread
 from harness.judge import status, wording
-from harness.judge.arrays import Array, arrays
+from harness.judge.arrays import arrays
 from harness.judge.compare import Answer, Leeway, OpenChoices, compare
 from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.judge.messages import root_cause
@@ -98,9 +97,9 @@ class Oracle:
         """Add what single runs cannot show, and any notes. `unread` are the inputs that the graph does without."""
         return finding, []
 
-    def _leeways(self, index: int, batch: range, lowest_first: bool = False) -> Iterator[Leeway]:
+    def _leeways(self, index: int, batch: range, precision: str | None, lowest_first: bool = False) -> Iterator[Leeway]:
         """The few runs are made for a whole batch at once, since building the model can cost more than they do."""
-        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=self.rule.precision)
+        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision)
         many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
         for noise, examples in ((few, batch), (many, range(index, index + 1))):
             spread, folder = self._spread(index, examples, noise)
@@ -129,8 +128,8 @@ class Oracle:
     def _leeway(self, index: int, spread: Spread, folder: Path) -> Leeway:
         outputs = len(self.answers[index].outputs)
         if len(spread.spreads) != outputs:
-            return Leeway([None] * outputs)
-        return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step)
+            return Leeway([None] * outputs, lost=spread.lost)
+        return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step, spread.lost)
 
 
 class EagerOracle(Oracle):
@@ -153,7 +152,7 @@ class EagerOracle(Oracle):
         state = self._once("state", self._state)
         if finding.status is Status.MISMATCH:
             return replace(finding, attributes=state.attributes), []
-        found, notes = worst([finding, state, self._keys(), self._emptiness()]), self._unseen_outputs()
+        found, notes = worst([finding, state, self._keys(), self._emptiness()]), []
         if found.status is Status.PASS and self.eager.reuse.still_changing:
             notes.append(
                 f"`forward` changes {listed(self.eager.reuse.attributes[:3])} on every call, which no graph does"
@@ -173,6 +172,8 @@ class EagerOracle(Oracle):
 
     def change_without_gradients(self) -> str | None:
         """Say how eager answers otherwise under torch.no_grad(), if it does."""
+        if death := self.eager.without_gradients.death:
+            return f"ends its process ({death})"
         for other in self.eager.without_gradients.calls:
             if other.failure:
                 return f"raises {root_cause(other.failure)}"
@@ -205,29 +206,18 @@ class EagerOracle(Oracle):
 
     def _emptiness(self) -> Finding:
         outputs = [output for answer in self.answers[: len(self.given)] for output in answer.outputs]
-        if any(map(_holds_a_number, outputs)):
+        if any(output.holds_a_number for output in outputs):
             return PASS
         said = sorted({"NaN" if output.size else "empty" for output in outputs}, key=str.lower)
         return Finding(Kind.NOTHING_COMPARED, Stage.COMPARE, " or ".join(said))
 
-    def _unseen_outputs(self) -> list[str]:
-        columns = zip(*(self.answers[index].outputs for index in self.given), strict=False)
-        unseen = [
-            self.answers[0].label(at) for at, column in enumerate(columns) if not any(map(_holds_a_number, column))
-        ]
-        advice = "is empty or NaN in every example, so none of its values was compared. Add an example that fills it"
-        return [f"{label} {advice}" for label in unseen]
-
     def _influence(self, position: int) -> Influence:
         examples = [self.feeds[index] for index in self.given]
-        return needed(self._subject.job(call(workers.eager.influence, self._subject.function, examples, position)))
+        subject = self._subject
+        return needed(subject.job(call(workers.eager.influence, subject.function, examples, position, subject.bounds)))
 
 
 def needed(outcome: Outcome[T]) -> T:
     if outcome.value is None:
         raise UnjudgedError(outcome)
     return outcome.value
-
-
-def _holds_a_number(array: Array) -> bool:
-    return any(not array.is_float or not np.isnan(block).all() for block in array.blocks())

@@ -80,7 +80,7 @@ class Session:
             return Outcome(end=End.BROKEN, detail=str(role))
         if (key := call.key) is None:
             return self._outcome(*self._perform(role, call, scratch))
-        address = digest(self._salt, _worker_code(call.handler), role.key, key)
+        address = digest(self._salt, _worker_code(), role.key, key)
         with self._turns.at(address):
             if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
                 return self._outcome(*found, cached=self.settings.cache)
@@ -120,10 +120,9 @@ class Session:
 
 
 @functools.cache
-def _worker_code(handler: str) -> str:
-    """Of the code that a job can run. The handlers of the engine's own jobs import no subpackage but `runtimes`."""
-    patterns = ["**/*.py"] if handler.count(".") > 3 else ["*.py", "runtimes/*.py"]
-    shared = [WORKERS.parent / name for name in ("marks.py", "contents.py", "wire.py")]
-    shared += sorted((WORKERS.parent / "facts").glob("*.py"))
-    files = [*sorted(path for pattern in patterns for path in WORKERS.glob(pattern)), *shared]
-    return digest([(path.name, file_digest(path)) for path in files])
+def _worker_code() -> str:
+    """Digest all the code that runs in workers, since a job may import any of it."""
+    package = WORKERS.parent
+    files = [package / name for name in ("__init__.py", "marks.py", "contents.py", "wire.py")]
+    files += [*(package / "facts").rglob("*.py"), *WORKERS.rglob("*.py")]
+    return digest([(path.relative_to(package).as_posix(), file_digest(path)) for path in sorted(files)])

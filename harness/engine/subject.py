@@ -27,6 +27,7 @@ class Subject:
         self.session, self.release, self.case = session, release, case
         asked = UserTolerance(session.settings.rtol, session.settings.atol)
         self.tolerance = asked or UserTolerance(case.listed.rtol, case.listed.atol)
+        self.bounds = (*case.listed.bounds, *session.settings.bounds)
         self.scratch = Path(tempfile.mkdtemp(dir=session.store.scratch))
         self.once = Once()
 

@@ -18,10 +18,11 @@ from harness.engine.probes.summary import ProbeFailure
 from harness.engine.releases import Release
 from harness.engine.session import Session
 from harness.engine.subject import Subject
+from harness.engine.unjudged import gaps
 from harness.engine.verify import Policy, Verification, verify
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
-from harness.facts import Eager, Runs, SizeLimit
+from harness.facts import Eager, Runs, SizeLimit, WithoutGradients
 from harness.facts.probes import Axis
 from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind, worst
@@ -96,7 +97,8 @@ class Trial(Subject):
         )
 
     def eager(self) -> Outcome[Eager]:
-        observing = call(workers.eager.observe, self.function, gradient_mode=self._as_deployed and not self.case.given)
+        gradient_mode = self._as_deployed and not self.case.given
+        observing = call(workers.eager.observe, self.function, gradient_mode, self.bounds)
         return self.once("eager", lambda: self.job(observing))
 
     @property
@@ -123,13 +125,21 @@ class Trial(Subject):
         verified = Judgement(**asdict(verify(self.session, graph, self.oracle, runtime, policy, hosted)))
         finding = verified.finding
         # For an input that the graph lacks, a probe shows a value and a line at which that matters.
-        if not self._probed or not (finding.status is Status.PASS or finding.kind in _INPUT_UNREAD):
-            return verified
-        try:
-            run = self.prober(graph).run(graph, runtime, limits)
-        except UnjudgedError as error:
-            return replace(verified, finding=error.finding)
-        return replace(verified, probes=run, finding=worst([finding, *run.counting]))
+        if self._probed and (finding.status is Status.PASS or finding.kind in _INPUT_UNREAD):
+            try:
+                run = self.prober(graph).run(graph, runtime, limits)
+            except UnjudgedError as error:
+                return replace(verified, finding=error.finding)
+            verified = replace(verified, probes=run, finding=worst([finding, *run.counting]))
+        return self._with_gaps(graph, verified) if verified.finding.status is Status.PASS else verified
+
+    def _with_gaps(self, graph: GraphFile, verified: Judgement) -> Judgement:
+        results = [*verified.results, *(one.result for one in (verified.probes.tried if verified.probes else ()))]
+        names = self.oracle.layout.output_names
+        # Some of torch's own operators return an empty tensor by design, as a norm does for statistics it did not take.
+        found = gaps(graph, names, results, names if self.case.sample else self.session.settings.waived)
+        finding = worst([verified.finding, found.finding])
+        return replace(verified, finding=finding, notes=[*verified.notes, *found.notes])
 
     def prober(self, graph: GraphFile) -> Prober:
         layout = self.oracle.layout
@@ -206,7 +216,7 @@ class Trial(Subject):
     def _gradient_notes(self, options: ExportOptions, runtime: str) -> list[str]:
         """The export is only repeated under torch.no_grad() where eager gave a sign of taking another path there."""
         eager, notes = self.oracle.eager, []
-        if not (eager.without_gradients.calls or eager.without_gradients.asked):
+        if eager.without_gradients == WithoutGradients():
             return []
         try:
             if change := self.oracle.change_without_gradients():

@@ -26,6 +26,7 @@ from harness.results.wording import counted, listed
 Feeds = Mapping[str, Feed]
 PAST_FLOAT16 = 65520  # the least that rounds to infinity
 FOR_RANDOMNESS = Repeats(fewest=32, most=32)  # an answer that comes two times in three is all of these once in 400,000
+FOR_DROPOUT = Repeats(fewest=4, most=64, seconds=0.25)
 ON_THREADS = Repeats(fewest=3, most=50, seconds=0.25, threads=True)
 # Threads that add into one place are where runtimes race, and a busy machine makes the race rare.
 WHERE_THREADS_COLLIDE = Repeats(fewest=10, most=400, seconds=4, threads=True)
@@ -37,6 +38,8 @@ class InputResult(Struct, frozen=True):
     finding: Finding
     outputs: Sequence[Array] | None = None  # None if it gave none
     by_output: Sequence[Finding] = ()
+    compared: Sequence[int] = ()  # the model's outputs of which some value was compared
+    branch: bool | None = None  # of a merged file
 
 
 class Policy(Struct, frozen=True):
@@ -44,6 +47,7 @@ class Policy(Struct, frozen=True):
 
     threads: bool = False  # also run the graph as its users do: on the runtime's default threads, and several times
     review: Reviewer | None = None
+    on_probes: bool = False  # the graph has passed its examples
     ends_at_mismatch: bool = False  # the inputs after a wrong answer get no result, which spares their evidence
 
 
@@ -77,8 +81,8 @@ def verify(
         runs, results = dict(enumerate(ran.value.runs)), []
         overflows = _overflows(session, graph.ranges, oracle) if graph.ranges else {}
         for at, read in enumerate(_read(session, graph, runtime, ran, bound.examples if bound else oracle.feeds)):
-            read = replace(read, outputs=read.outputs and _paired(graph, oracle.answers[at], read.outputs))
-            result = _judged(oracle, policy, runtime, at, read, runs.get(at))
+            read = replace(read, branch=bound.branches[at] if bound else None)
+            result = _judged(graph, oracle, policy, runtime, at, read, runs.get(at))
             if at in overflows:
                 result = replace(result, finding=worst([overflows[at], result.finding]))
             if oracle.examples[at].is_probe and result.finding != PASS:
@@ -92,8 +96,10 @@ def verify(
             notes.append(
                 f"the graph has no input {unused}. Leave it out when you feed the graph, or the runtime raises"
             )
-        if policy.threads and matrix().runtime_named(runtime).threads and not finding.status.failed:
-            on_threads, more = _on_threads(session, graph, oracle, runtime, fed)
+        if bound and finding.status is Status.PASS and "Dropout" in graph.facts.operators and not policy.on_probes:
+            finding = worst([finding, _live_dropout(session, graph, fed)])
+        if bound and policy.threads and matrix().runtime_named(runtime).threads and not finding.status.failed:
+            on_threads, more = _on_threads(session, graph, oracle, runtime, fed, bound.branches)
             finding, notes = worst([finding, on_threads]), [*notes, *more]
     except UnjudgedError as error:
         return Verification(error.finding)
@@ -142,12 +148,30 @@ def _read(
     return results
 
 
-def _paired(graph: GraphFile, answer: Answer, outputs: Sequence[Array]) -> Sequence[Array]:
-    """Put a graph's outputs in the model's order. Eager's own stands in for one that the file was made without."""
-    places = graph.wiring and graph.wiring.outputs
-    if not places or len(outputs) != len(graph.facts.outputs) or len(places) != len(answer.outputs):
-        return outputs
-    return [right if place is None else outputs[place] for right, place in zip(answer.outputs, places, strict=True)]
+def _places(graph: GraphFile, answer: Answer, count: int, branch: bool | None) -> Sequence[int | None]:
+    """Give each of the model's outputs its place among the `count` that the graph gave, if it has one there."""
+    places = graph.wiring.places(branch) if graph.wiring else None
+    if graph.wiring and places and (count, len(answer.outputs)) == (len(graph.wiring.output_names), len(places)):
+        return places
+    return range(count)
+
+
+def _paired(outputs: Sequence[Array], places: Sequence[int | None]) -> list[Array | None]:
+    return [None if place is None else outputs[place] for place in places]
+
+
+def _live_dropout(session: Session, graph: GraphFile, fed: Sequence[Feeds | None]) -> Finding:
+    """Optimizers remove a Dropout whether or not it is on, so the graph is run as it is written."""
+    ran = run_graph(session, graph, "ort-noopt", fed, FOR_DROPOUT)
+    if ran.value is None:
+        raise UnjudgedError(ran)
+    for at, run in enumerate(ran.value.runs):
+        if run is None or run.repeated is None:
+            said = "whether the graph's Dropout is on could not be seen, as ONNX Runtime does not run it unoptimised"
+            return Finding(Kind.UNSPECIFIED, Stage.COMPARE, said, at)
+        if run.repeated.varied:
+            return Finding(Kind.LIVE_DROPOUT, Stage.COMPARE, example=at)
+    return PASS
 
 
 def _overflows(session: Session, watch: RangeWatch, oracle: Oracle) -> dict[int, Finding]:
@@ -171,12 +195,17 @@ def _overflows(session: Session, watch: RangeWatch, oracle: Oracle) -> dict[int,
     return found
 
 
-def _judged(oracle: Oracle, policy: Policy, runtime: str, at: int, result: InputResult, run: Run | None) -> InputResult:
+def _judged(
+    graph: GraphFile, oracle: Oracle, policy: Policy, runtime: str, at: int, result: InputResult, run: Run | None
+) -> InputResult:
     if result.outputs is None:
         return result
-    findings: Sequence[Finding] = compare(oracle.answers[at], result.outputs, oracle.tolerance)
-    if run and run.repeated and len(findings) == len(result.outputs):
-        constant = set(oracle.examples[at].varies) - set(run.repeated.varied)
+    answer = oracle.answers[at]
+    places = _places(graph, answer, len(result.outputs), result.branch)
+    paired = _paired(result.outputs, places)
+    findings: Sequence[Finding] = compare(answer, paired, oracle.tolerance)
+    if run and run.repeated and len(findings) == len(places):
+        constant = {one for one in oracle.examples[at].varies if places[one] not in run.repeated.varied}
         title, count = matrix().runtime_named(runtime).title, str(run.repeated.runs)
         findings = [
             replace(finding, kind=Kind.NOT_RANDOM, runtime=title, got=count)
@@ -184,13 +213,26 @@ def _judged(oracle: Oracle, policy: Policy, runtime: str, at: int, result: Input
             else finding
             for output, finding in enumerate(findings)
         ]
-    findings = policy.review(at, result.outputs, findings) if policy.review else findings
+    # Those who look at the outputs get them in the model's order, with eager's own for any that the file lacks.
+    outputs = [answer.outputs[number] if output is None else output for number, output in enumerate(paired)]
+    findings = policy.review(at, outputs, findings) if policy.review else findings
     findings = [_about(finding, at) for finding in findings]
-    return InputResult(worst([*findings, PASS]), result.outputs, findings)
+    compared = [
+        number
+        for number, (right, finding) in enumerate(zip(answer.outputs, findings, strict=False))
+        if finding.status is Status.PASS and finding.kind is not Kind.NOT_IN_FILE and right.holds_a_number
+    ]
+    judged = [finding for finding in findings if finding.kind is not Kind.NOT_IN_FILE]
+    return InputResult(worst([*judged, PASS]), outputs, findings, compared, result.branch)
 
 
 def _on_threads(
-    session: Session, graph: GraphFile, oracle: Oracle, runtime: str, fed: Sequence[Feeds | None]
+    session: Session,
+    graph: GraphFile,
+    oracle: Oracle,
+    runtime: str,
+    fed: Sequence[Feeds | None],
+    branches: Sequence[bool | None],
 ) -> tuple[Finding, list[str]]:
     collide = any(operator.startswith("Scatter") for operator in graph.facts.operators)
     # A race that one command did not meet says nothing about the next.
@@ -204,9 +246,10 @@ def _on_threads(
             return result.finding, []
         repeated, answer = run.repeated, oracle.answers[at]
         for extreme in dict.fromkeys((repeated.lowest, repeated.highest)):
-            found = worst(
-                [PASS, *compare(answer, _paired(graph, answer, arrays(extreme, ran.folder)), oracle.tolerance)]
-            )
+            outputs = _paired(arrays(extreme, ran.folder), _places(graph, answer, len(extreme), branches[at]))
+            found = worst([PASS, *compare(answer, outputs, oracle.tolerance)])
+            if found.status is Status.HARNESS_ERROR:
+                return found, []
             if found.status is Status.MISMATCH:
                 said = f"{repeated.runs} runs gave {counted(repeated.answers, 'answer')}"
                 return _about(replace(found, kind=Kind.WRONG_ON_THREADS, runtime=title, said=said), at), []

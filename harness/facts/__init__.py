@@ -249,6 +249,7 @@ class Reuse:
 class WithoutGradients:
     calls: Sequence[OtherCall] = ()
     asked: bool = False  # Python code asked for the gradient mode
+    death: str = ""  # how the process ended, if it did
 
 
 @dataclass(frozen=True)
@@ -272,13 +273,14 @@ class Influence:
 
 @dataclass(frozen=True)
 class Spread:
-    """For each output of one example, how far other eager runs moved each element. It is empty if they crashed."""
+    """For each output of one example, how far other eager runs moved each element."""
 
     spreads: Sequence[Tensor] = ()
     reshaped: Sequence[bool] = ()
     step: float = 0.0  # of the model's last quantisation
     leaves_choices: bool = True  # the runs met an operator whose result torch leaves partly open
     lowest_first: Sequence[Tensor] = ()  # under other choices: the outputs with ties in the order that ONNX asks for
+    lost: str = ""  # why some of the noise is missing, so that the spreads may be too narrow
 
 
 @dataclass(frozen=True)
@@ -338,7 +340,6 @@ class Graph:
     digest: str  # without notes, and without external weights
     outputs: Sequence[str] = ()  # their names
     sidecars: Sequence[Sidecar] = ()
-    dtypes: Sequence[str] = ()  # of its inputs, outputs and weights, and those that it casts to
 
 
 @dataclass(frozen=True)

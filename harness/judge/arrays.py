@@ -43,6 +43,10 @@ class Array(Struct, frozen=True):
     def is_float(self) -> bool:
         return "float" in self.dtype
 
+    @property
+    def holds_a_number(self) -> bool:
+        return any(not self.is_float or not np.isnan(block).all() for block in self.blocks())
+
     def read(self, start: int, count: int) -> NDArray[Any]:
         """Elements in row-major order: floats as float64, others as they are."""
         stored = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)

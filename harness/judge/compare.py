@@ -27,6 +27,7 @@ class Leeway(Struct, frozen=True):
     spreads: Sequence[Array | None]  # None where no run gave that output
     reshaped: Sequence[bool] = ()
     step: float = 0.0  # of the model's last quantisation
+    lost: str = ""  # why some of the noise is missing
 
 
 class OpenChoices(Struct, frozen=True):
@@ -42,7 +43,8 @@ class Answer(Struct, frozen=True, kw_only=True):
     outputs: Sequence[Array]
     labels: Sequence[str] = ()
     repeat: Sequence[Array] | None = None  # what eager gave another time, if that differed
-    leeways: Callable[[], Iterable[Leeway]] = tuple  # under rounding, each from more runs than the one before
+    # Under the rounding of a narrower dtype, or of eager's own. Each is from more runs than the one before.
+    leeways: Callable[[str | None], Iterable[Leeway]] = lambda precision: ()
     choices: Callable[[], OpenChoices | None] = lambda: None
     rule: Rule = USUAL
 
@@ -50,41 +52,53 @@ class Answer(Struct, frozen=True, kw_only=True):
         return self.labels[output] if self.labels else f"output {output + 1}"
 
 
-def compare(answer: Answer, actual: Sequence[Array], tolerance: UserTolerance = AUTOMATIC) -> list[Finding]:
-    """Return a finding for each output, or a single one where their number is not right."""
+def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserTolerance = AUTOMATIC) -> list[Finding]:
+    """Return a finding for each output, or a single one where their number is not right.
+
+    None stands for an output that a file was made without.
+    """
     if answer.repeat is not None and len(answer.repeat) != len(answer.outputs):
         return [Finding(Kind.RANDOM, Stage.COMPARE)]
     if len(actual) != len(answer.outputs):
         return [Finding(Kind.OUTPUT_COUNT, Stage.COMPARE, got=str(len(actual)), wanted=str(len(answer.outputs)))]
     findings = [_compare_output(answer, at, actual[at], tolerance) for at in range(len(actual))]
+    roundings: dict[int, Leeway] = {}
 
-    def doubts() -> list[int]:
-        return [at for at, finding in enumerate(findings) if finding.kind in _DOUBTFUL]
+    def doubts(among: Iterable[int] = range(len(actual))) -> list[int]:
+        return [at for at in among if findings[at].kind in _DOUBTFUL]
 
-    rounding = None
-    for rounding in answer.leeways() if doubts() and not tolerance else ():
-        for at in doubts():
-            findings[at] = _compare_output(answer, at, actual[at], tolerance, rounding)
-        if not doubts():
-            break
+    precisions = {at: answer.rule.of(at).precision for at in doubts() if not tolerance}
+    for precision in dict.fromkeys(precisions.values()):
+        its = [at for at in precisions if precisions[at] == precision]
+        for rounding in answer.leeways(precision):
+            for at in doubts(its):
+                findings[at], roundings[at] = _compare_output(answer, at, actual[at], tolerance, rounding), rounding
+            if not doubts(its):
+                break
     if doubts() and (choices := answer.choices()):
         others = compare(choices.lowest_first, actual, tolerance)
         if all(finding.status is Status.PASS for finding in others):
             return [Finding(Kind.OTHER_TIE_ORDER) if at in doubts() else other for at, other in enumerate(others)]
         for at in doubts():
-            findings[at] = _compare_output(answer, at, actual[at], tolerance, rounding, choices.leeway)
+            findings[at] = _compare_output(answer, at, actual[at], tolerance, roundings.get(at), choices.leeway)
+    for at, rounding in roundings.items():
+        if rounding.lost and findings[at].kind is Kind.VALUES:
+            said = f"{answer.label(at)} differs, and the harness could not measure whether by rounding: {rounding.lost}"
+            findings[at] = Finding(Kind.OUR_FAILURE, Stage.COMPARE, said)
     return findings
 
 
 def _compare_output(
     answer: Answer,
     at: int,
-    got: Array,
+    got: Array | None,
     tolerance: UserTolerance,
     rounding: Leeway | None = None,
     choices: Leeway | None = None,
 ) -> Finding:
-    wanted = answer.outputs[at]
+    if got is None:
+        return Finding(Kind.NOT_IN_FILE)
+    wanted, rule = answer.outputs[at], answer.rule.of(at)
     again = wanted if answer.repeat is None else answer.repeat[at]
     if got.shape != wanted.shape and again.shape == wanted.shape:
         # A count of the values above a threshold can change with one rounding.
@@ -92,14 +106,14 @@ def _compare_output(
         kinds = [kind for kind, leeway in leeways.items() if leeway and leeway.reshaped and leeway.reshaped[at]]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
         finding = Finding(kind, Stage.COMPARE, got=str(list(got.shape)), wanted=str(list(wanted.shape)))
-    elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == answer.rule.precision):
+    elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == rule.precision):
         finding = Finding(Kind.DTYPE, Stage.COMPARE, got=got.dtype, wanted=wanted.dtype)
     elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
-    elif answer.rule.is_quantised:
-        finding = compare_quantised(wanted, got, answer.rule.min_snr, answer.label(at))
+    elif rule.is_quantised:
+        finding = compare_quantised(wanted, got, rule.min_snr, answer.label(at))
     else:
-        step, precision = rounding.step if rounding else 0, answer.rule.precision
+        step, precision = rounding.step if rounding else 0, rule.precision
         spreads = (leeway.spreads[at] if leeway else None for leeway in (rounding, choices))
         finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
     difference = finding.difference and replace(finding.difference, output=at + 1)

@@ -18,6 +18,7 @@ class Kind(enum.Enum):
     OTHER_TIE_ORDER = enum.auto()
     ONE_STEP = enum.auto()
     LOSS_ACCEPTED = enum.auto()
+    NOT_IN_FILE = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
     OUR_FAILURE = enum.auto()
@@ -57,6 +58,7 @@ class Kind(enum.Enum):
     INPUT_DROPPED = enum.auto()
     WRONG_ON_THREADS = enum.auto()
     NOT_RANDOM = enum.auto()
+    LIVE_DROPOUT = enum.auto()
     MISNAMED_INPUT = enum.auto()
     OVERFLOW = enum.auto()
     LOSS_TOO_HIGH = enum.auto()
@@ -71,10 +73,13 @@ class Kind(enum.Enum):
     QUANTISED_CHOICE = enum.auto()
     RANGE_UNKNOWN = enum.auto()
     FILE_UNJUDGED = enum.auto()
+    OUTPUT_UNPAIRED = enum.auto()
+    OUTPUT_UNFILLED = enum.auto()
+    BRANCH_UNTRIED = enum.auto()
 
 
 _KINDS = {
-    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP, Kind.LOSS_ACCEPTED),
+    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP, Kind.LOSS_ACCEPTED, Kind.NOT_IN_FILE),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
     Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
     Status.CRASH: (Kind.CRASH, Kind.OUT_OF_MEMORY),
@@ -109,6 +114,7 @@ _KINDS = {
         Kind.INPUT_DROPPED,
         Kind.WRONG_ON_THREADS,
         Kind.NOT_RANDOM,
+        Kind.LIVE_DROPOUT,
         Kind.MISNAMED_INPUT,
         Kind.OVERFLOW,
         Kind.LOSS_TOO_HIGH,
@@ -124,10 +130,14 @@ _KINDS = {
         Kind.QUANTISED_CHOICE,
         Kind.RANGE_UNKNOWN,
         Kind.FILE_UNJUDGED,
+        Kind.OUTPUT_UNPAIRED,
+        Kind.OUTPUT_UNFILLED,
+        Kind.BRANCH_UNTRIED,
     ),
 }
 _STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}
 MISFITS = (Kind.INPUT_TYPE, Kind.FROZEN_AXIS)  # an example does not fit the graph's inputs
+UNDECIDABLE = (Kind.ILL_CONDITIONED, Kind.LEFT_OPEN)  # eager has no one right answer for that input
 WRONG_OUTPUTS = (Kind.OUTPUT_COUNT, Kind.SHAPE, Kind.DTYPE, Kind.VALUES)  # one run shows these
 
 

@@ -35,6 +35,12 @@ class Rule(Struct, frozen=True):
     precision: str | None = None  # the narrower dtype that it computes in
     is_quantised: bool = False
     min_snr: float | None = None  # in dB, that is accepted of a quantised file
+    by_output: tuple["Rule", ...] = ()  # where they differ. The fields above are then the loosest of theirs
+
+    def of(self, output: int) -> "Rule":
+        if not self.by_output:
+            return self
+        return self.by_output[output] if output < len(self.by_output) else USUAL
 
 
 USUAL = Rule()

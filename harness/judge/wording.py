@@ -15,6 +15,7 @@ _SENTENCES = {
     Kind.OTHER_TIE_ORDER: ("tied values come in another order than in PyTorch, which leaves that order open", ""),
     Kind.ONE_STEP: ("{place}: {share} are one quantization step ({step:.3g}) off, which is rounding", ""),
     Kind.LOSS_ACCEPTED: ("the file is quantised, and keeps the {wanted} dB that were asked for. {place}: {loss}", ""),
+    Kind.NOT_IN_FILE: ("", ""),
     Kind.NOT_APPLICABLE: ("{said}", ""),
     Kind.OUR_FAILURE: ("{said}", "<{said}>"),
     Kind.EAGER_RAISES: ("{said}", "the model does not run in eager"),
@@ -77,6 +78,11 @@ _SENTENCES = {
         "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {got} runs",
         "constant where eager is random",
     ),
+    Kind.LIVE_DROPOUT: (
+        "{place}: the graph holds a Dropout that is still on, so it is random where the model is not. Only a runtime "
+        "that removes the node gives PyTorch's answer. Call model.eval() before the export",
+        "the graph's dropout is on",
+    ),
     Kind.MISNAMED_INPUT: (
         "the graph's input {got} goes to the parameter {wanted} of `forward`, so feeding it by name gives it another's "
         "data. Pass the arguments, and list input_names, in the order of `forward`",
@@ -101,6 +107,21 @@ _SENTENCES = {
         "float16's range was not measured",
     ),
     Kind.FILE_UNJUDGED: ("{said}", "the file was compared with nothing"),
+    Kind.OUTPUT_UNPAIRED: (
+        "the model has no output to compare the file's {output} with. Have the model return it, "
+        "or give --waive {output}",
+        "an output was compared with nothing",
+    ),
+    Kind.OUTPUT_UNFILLED: (
+        "{output} is empty or NaN on every input that ran, so none of its values was compared. "
+        "Add an example that fills it, or give --waive {output}",
+        "an output was compared with nothing",
+    ),
+    Kind.BRANCH_UNTRIED: (
+        "no input ran the branch that the file takes where {output} is {wanted}. Give examples with a cache that the "
+        "model also returns, so that the steps take both, or give --waive {output}",
+        "a branch of the file was not tried",
+    ),
     Kind.ILL_CONDITIONED: (
         "{place}: {differing}, but rounding alone moves PyTorch's own answer as far{quantised}",
         "eager is ill-conditioned",

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.facts import CaseFunction, Eager, Example, Feed, Influence, OtherCall, Reuse, WithoutGradients
+from harness.facts import CaseFunction, Eager, Example, Feed, Influence, NamedBound, OtherCall, Reuse, WithoutGradients
 from harness.workers import failures, functions, jobs, state, variations
 from harness.workers.subject import Subject
 
@@ -24,7 +24,7 @@ class NoOutputError(functions.WrongModelError):
     """The model returns nothing that a graph could."""
 
 
-def observe(case: CaseFunction, gradient_mode: bool) -> Eager:
+def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound]) -> Eager:
     """Record each example's inputs and outputs, and whatever else eager gave for them on other calls."""
     try:
         subject = Subject(case)
@@ -43,7 +43,7 @@ def observe(case: CaseFunction, gradient_mode: bool) -> Eager:
         text = f"{case.function}'s model returns no tensor, so there is nothing to compare"
         return Eager(failures.observed(NoOutputError(text)))
     seconds = int(30 + 20 * (time.monotonic() - started))
-    lone = _add_derived(subject, given, examples, seconds) if case.gets_second_example else None
+    lone = _add_derived(subject, given, examples, seconds, bounds) if case.gets_second_example else None
     layout = subject.examples.layout(subject.model, examples[0])
     # A second build also shows weights that the seeds do not settle.
     del subject
@@ -56,17 +56,25 @@ def observe(case: CaseFunction, gradient_mode: bool) -> Eager:
     if case.gradients:  # a step of training is meant to change the model
         return found
     found = replace(found, reuse=jobs.value_of(subject.untouched(lambda: _reuse(subject, given, examples))))
-    other_mode = subject.untouched(lambda: _without_gradients(subject, given, examples)) if gradient_mode else None
-    return replace(found, without_gradients=other_mode.value) if other_mode and other_mode.value else found
+    if not gradient_mode:
+        return found
+    other_mode = subject.untouched(lambda: _without_gradients(subject, given, examples))
+    if other_mode.end == "crash":
+        return replace(found, without_gradients=WithoutGradients(death=other_mode.reply["detail"]))
+    return replace(found, without_gradients=jobs.value_of(other_mode))
 
 
-def influence(case: CaseFunction, examples: Sequence[Sequence[Feed]], position: int) -> Influence:
+def influence(
+    case: CaseFunction, examples: Sequence[Sequence[Feed]], position: int, bounds: Sequence[NamedBound]
+) -> Influence:
     """Find out whether eager's answer depends on the values of one input."""
     subject, accepted = Subject(case), False
+    name = list(subject.examples.inputs.values())[position]
     for example in examples:
         values = subject.examples.read(example)
         plain = subject.optional(values)
-        for other in variations.other_values(values[position], values) if plain else ():
+        for varied in variations.other_values(values[position], values) if plain else ():
+            other = variations.within(bounds, name, varied, values[position])
             run = subject.optional([*values[:position], other, *values[position + 1 :]])
             if plain and run and run.outputs != plain.outputs:
                 return Influence(tested=True, matters=True)
@@ -78,12 +86,16 @@ def _answer(subject: Subject, values: Values, seed: int = 0) -> Example:
     return jobs.value_of(subject.untouched(lambda: subject.observed(values, seed)))
 
 
-def _add_derived(subject: Subject, given: list[list[Any]], examples: list[Example], seconds: int) -> str | None:
+def _add_derived(
+    subject: Subject, given: list[list[Any]], examples: list[Example], seconds: int, bounds: Sequence[NamedBound]
+) -> str | None:
     """Add an example with other values where those given cannot show one that was baked in, or return why not."""
     if len(given) > 1 and not any(all(map(variations.is_zero, column)) for column in zip(*given)):
         return None
     first, why = examples[0], "unvaried"
-    for values in variations.second_examples(given[0]):
+    for varied in variations.second_examples(given[0]):
+        triples = zip(subject.examples.inputs.values(), varied, given[0])
+        values = [variations.within(bounds, name, value, own) for name, value, own in triples]
         if subject.saved(values) == tuple(first.inputs):
             continue
         run = subject.optional(values, seconds)

@@ -25,8 +25,7 @@ def inspect(file: File) -> Graph:
     functions = {(function.domain, function.name): function for function in model.functions}
     operators: collections.Counter[str] = collections.Counter()
     aten, foreign = set(), set()
-    nodes = list(_reachable(model.graph.node, dict(functions)))
-    for node in nodes:
+    for node in _reachable(model.graph.node, dict(functions)):
         name = aten_name(node)
         if (node.domain, node.op_type) in functions:
             continue
@@ -37,7 +36,7 @@ def inspect(file: File) -> Graph:
         prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
         operators[f"aten::{name}" if name else prefix + node.op_type] += 1
     weights = {tensor.name for tensor in model.graph.initializer}
-    read = {name for node in _reachable(model.graph.node, {}) for name in _read_by(node)}
+    read = names_read(model.graph.node)
     read.update(value.name for value in model.graph.output)
     # A graph of nothing but calls may import the standard domain in its functions alone.
     imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
@@ -50,7 +49,6 @@ def inspect(file: File) -> Graph:
         functions=sorted({function.name for function in model.functions}),
         outputs=[value.name for value in model.graph.output],
         sidecars=_sidecars(model),
-        dtypes=_dtypes(model, nodes),
         digest=_digest(model),
     )
 
@@ -74,13 +72,6 @@ def _sidecars(model: Any) -> list[Sidecar]:
         end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())
         sizes[entries.get("location", "")] = max(sizes[entries.get("location", "")], end)
     return [Sidecar(*entry) for entry in sizes.items()]
-
-
-def _dtypes(model: Any, nodes: list[Any]) -> list[str]:
-    numbers = {value.type.tensor_type.elem_type for value in (*model.graph.input, *model.graph.output)}
-    numbers.update(tensor.data_type for tensor in _tensors(model))
-    numbers.update(one.i for node in nodes if node.op_type == "Cast" for one in node.attribute if one.name == "to")
-    return sorted(name.lower() for name, number in onnx.TensorProto.DataType.items() if number in numbers)
 
 
 def check(file: File) -> Checked:
@@ -112,6 +103,11 @@ def _reachable(nodes: Iterable[Any], uncalled: dict[tuple[str, str], Any]) -> It
         called = uncalled.pop((node.domain, node.op_type), None)
         for body in [*subgraphs(node), *([called] if called else [])]:
             yield from _reachable(body.node, uncalled)
+
+
+def names_read(nodes: Iterable[Any]) -> set[str]:
+    """Return the values that these nodes read, those in their subgraphs included."""
+    return {name for node in _reachable(nodes, {}) for name in _read_by(node)}
 
 
 def _read_by(node: Any) -> list[str]:

@@ -53,7 +53,9 @@ def measure(
             ending = subject.untouched(lambda: [spread_of(functools.partial(run, each), noise) for each in some])
             if ending.end != "crash":
                 return list(jobs.value_of(ending))
-        return [Spread()] if len(some) == 1 else [spread for each in some for spread in spreads([each])]
+            if len(some) == 1:
+                return [Spread(lost=f"in the runs with noise, {ending.reply['detail']}")]
+        return [spread for example in some for spread in spreads([example])]
 
     return spreads(examples)
 
@@ -66,7 +68,7 @@ def spread_of(run: Run, noise: Noise) -> Spread:
         if not watching.met:
             return Spread(leaves_choices=False)
         orders = range(LOWEST_FIRST, HIGHEST_FIRST + 1 + RANDOM_ORDERS)
-        envelopes = _envelopes(plain, [functools.partial(run, Choices(order), False) for order in orders])
+        envelopes = _envelopes(plain, [functools.partial(run, Choices(order), False) for order in orders])[0]
         lowest_first = [tensors.write_torch(output) for output in run(Choices(LOWEST_FIRST), False)]
         return _saved(envelopes, lowest_first=lowest_first)
     order = LOWEST_FIRST if noise.lowest_first else None
@@ -75,23 +77,30 @@ def spread_of(run: Run, noise: Noise) -> Spread:
     attempts = [functools.partial(run, chooser, False) for chooser in choosers]
     # This shows an error of eager's own that is more than last bits.
     attempts += [functools.partial(run, Choices(order), True)] if noise.wide else []
-    envelopes = _envelopes(run(Choices(order) if noise.lowest_first else None, False), attempts)
+    envelopes, errors = _envelopes(run(Choices(order) if noise.lowest_first else None, False), attempts)
+    lost = [rounding.lost for rounding in roundings if rounding.lost]
+    lost += [failures.summary(error) for error in errors if operators.is_our_own(error)]
+    if len(errors) >= noise.runs:
+        lost.append(f"the model raises in the runs with noise: {failures.summary(errors[0])}")
     step, met = max(rounding.step for rounding in roundings), any(chooser.met for chooser in choosers)
-    return _saved(envelopes, step=step, leaves_choices=met)
+    return _saved(envelopes, step=step, leaves_choices=met, lost=next(iter(lost), ""))
 
 
-def _envelopes(plain: Sequence[Any], attempts: Iterable[Callable[[], Sequence[Any]]]) -> list[Envelope]:
-    """A run that raises is left out."""
-    envelopes = [Envelope(_as_array(output)) for output in plain]
+def _envelopes(
+    plain: Sequence[Any], attempts: Iterable[Callable[[], Sequence[Any]]]
+) -> tuple[list[Envelope], list[Exception]]:
+    """A run that raises is left out, and its exception is returned."""
+    envelopes, errors = [Envelope(_as_array(output)) for output in plain], []
     for attempt in attempts:
         try:
             outputs = attempt()
         except Exception as error:
             failures.observed(error)  # which raises a failure of the machine
+            errors.append(error)
             continue
         for envelope, output in zip(envelopes, outputs if len(outputs) == len(plain) else ()):
             envelope.add(_as_array(output))
-    return envelopes
+    return envelopes, errors
 
 
 def _saved(envelopes: Sequence[Envelope], **more: Any) -> Spread:

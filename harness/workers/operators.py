@@ -5,9 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import traceback
 from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
+
+from harness.workers import failures
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "truediv", "pow", "matmul")
 
@@ -30,6 +33,16 @@ class Call(NamedTuple):
 
 # It is given a call, makes it or another in its place, and returns the result.
 Interceptor = Callable[[Call], Any]
+
+
+def is_our_own(error: Exception) -> bool:
+    """Say whether an interceptor's own code raised, and not an operator that it called, nor the model."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_code.co_filename == __file__ or isinstance(frame.f_locals.get("self"), torch.nn.Module):
+            return False
+        if failures.is_ours(frame.f_code.co_filename):
+            return True
+    return False
 
 
 def intercepted(interceptor: Interceptor) -> Any:

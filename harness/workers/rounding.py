@@ -30,7 +30,7 @@ import torch
 
 from harness.workers import failures
 from harness.workers.jitter import AMPLITUDES, Jitter, is_round, moved
-from harness.workers.operators import Call
+from harness.workers.operators import Call, is_our_own
 
 _BASIC = ("add", "sub", "rsub", "mul", "div", "truediv", "true_divide", "sqrt", "reciprocal", "to_copy", "copy")
 # Running these twice would change what they draw, or only cost time.
@@ -71,13 +71,16 @@ class Rounding:
         self._jitter, self._precision = Jitter(seed), precision
         self._ran_integer_kernel = False
         self.step = 0.0  # of the last quantisation, if there was one
+        self.lost = ""  # the first of our own exceptions, which left an operator without its noise
 
     def __call__(self, call: Call) -> Any:
         try:
             return self._with_noise(call)
-        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+        except Exception as error:
             # Noise can make an operand illegal, as a probability above 1. The other operators still get theirs.
             failures.observed(error)  # which raises a failure of the machine
+            if is_our_own(error):
+                self.lost = self.lost or f"{call.name}: {failures.summary(error)}"
             return call.make()
 
     def _with_noise(self, call: Call) -> Any:
@@ -105,9 +108,8 @@ class Rounding:
     def _with_narrow_operands(self, call: Call) -> Call:
         def narrowed(tensor: Any) -> Any:
             values = _array(tensor)
-            with np.errstate(over="ignore"):
-                is_rounded = values.astype(self._precision) != values
-            step = np.abs(values) * self._amplitude(tensor) / 2 + np.nextafter(*np.array([0, 1], self._precision))
+            is_rounded = _array(torch.from_numpy(np.array(values)).to(getattr(torch, str(self._precision)))) != values
+            step = np.abs(values) * self._amplitude(tensor) / 2 + (2.0**-24 if self._precision == "float16" else 0)
             return _stored(moved(values, step * is_rounded * self._jitter.by_value(values)), tensor.clone())
 
         # The other factor's noise stands for that of a weight, and what is written in place must stay itself.

@@ -7,6 +7,7 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 import torch
 
+from harness.facts import NamedBound
 from harness.workers import functions
 from harness.workers.subject import is_float
 
@@ -48,6 +49,27 @@ def other_values(value: Any, beside: Sequence[Any]) -> Iterator[Any]:
         if value.dtype != torch.bool:
             others += [numbers + 1, numbers - odd]
         yield from (like(other, value) for other in others)
+
+
+def within(bounds: Sequence[NamedBound], name: str, varied: Any, own: Any) -> Any:
+    """Keep other values for the input `name` within the user's bounds on it.
+
+    An element that passed a bound lands between that bound and the example's `own`, so that no ties are made.
+    """
+    for bound in {bound.name: bound for bound in bounds if bound.name == name}.values():
+        low, high = -np.inf if bound.low is None else bound.low, np.inf if bound.high is None else bound.high
+        if not isinstance(varied, torch.Tensor):
+            return varied if low <= varied <= high else own
+        if "complex" in str(varied.dtype):
+            return varied
+        values, start = (tensor.detach().cpu().double().numpy() for tensor in (varied, own))
+        nearest = np.clip(values, low, high)
+        shares = np.random.RandomState(functions.SEED).uniform(0.1, 0.9, values.shape) if is_float(varied) else 0
+        with np.errstate(invalid="ignore"):
+            inside = np.where(np.isfinite(start), start + (nearest - start) * shares, start)
+        if (nearest != values).any():
+            return like(np.where(nearest == values, values, inside), varied)
+    return varied
 
 
 def like(values: Any, tensor: Any) -> Any:

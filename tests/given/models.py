@@ -56,3 +56,78 @@ class Layers(nn.Module):
 
 def layers():
     return Layers(), torch.randn(16, 64)
+
+
+class Heads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(16, 8), nn.Linear(16, 8)
+
+    def forward(self, x):
+        return {"first": self.first(x), "second": self.second(x)}
+
+
+def heads():
+    return Heads(), torch.randn(4, 16)
+
+
+class Found(nn.Module):
+    def forward(self, x):
+        return {"scores": x * 2, "found": x[x > 1e9]}
+
+
+def found():
+    return Found(), torch.randn(6)
+
+
+class Noisy(nn.Module):
+    def forward(self, x):
+        return {"plain": x * 2, "noisy": x + torch.randn_like(x)}
+
+
+def noisy():
+    return Noisy(), torch.randn(3, 4)
+
+
+class Parts(nn.Module):
+    def forward(self, x):
+        return {"total": x.sum(1), "parts": [x * 2, x - 1]}
+
+
+def parts():
+    return Parts(), torch.randn(3, 4)
+
+
+class Choice(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(64, 16)
+
+    def forward(self, x):
+        scores = self.head(x)
+        return {"scores": scores, "best": scores.argmax(-1)}
+
+
+def choice():
+    """Each example has a clear winner, and other inputs have close ones."""
+    model = Choice()
+    return model, *(torch.sign(model.head.weight[rows]).detach() for rows in ([0, 1], [2, 3, 4]))
+
+
+class Summing(nn.Module):
+    def forward(self, x, past):
+        seen = torch.cat([past, x], 1)
+        return {"y": seen.sum(1), "past": seen}
+
+
+def summing():
+    return Summing(), (torch.randn(2, 1), torch.randn(2, 3)), (torch.randn(3, 1), torch.randn(3, 5))
+
+
+class FirstStep(nn.Module):
+    def forward(self, x):
+        return {"y": x.sum(1), "past": x * 1}
+
+
+def first_step():
+    return FirstStep(), torch.randn(2, 1)

@@ -19,15 +19,14 @@ def files(new_project, python_of):
     project = new_project()
     shutil.copy(HERE / "models.py", project.folder)
     python_of("latest", HERE / "make_files.py", "export", cwd=project.folder)
-    python_of("ort", HERE / "make_files.py", "convert", cwd=project.folder)
+    python_of("ort", HERE / "make_files.py", "convert", "edit", cwd=project.folder)
     return project
 
 
 @pytest.fixture
 def judge(files):
     def run(model, file, *flags, command="check"):
-        runtime = () if "--runtime" in flags else ("--runtime", "ort")
-        return files.harness(command, f"models.py:{model}", "--onnx", file, "--torch", "latest", *runtime, *flags)
+        return files.harness(command, f"models.py:{model}", "--onnx", file, "--torch", "latest", *flags)
 
     return run
 
@@ -55,6 +54,42 @@ def test_a_right_file_passes_and_the_pairing_is_said(judge, file, said):
     assert (cell["status"], cell["exporter"], cell["onnx"], done.code) == ("pass", "file", file, 0), cell["detail"]
     assert said in done.out
     assert cell["probes"]["ran"] > 5
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "flags", "status", "said"),
+    [
+        ("heads", "unused half", (), "mismatch", "output 'second'"),
+        ("heads", "half head", (), "pass", ""),
+        ("heads", "bfloat head", (), "pass", ""),
+        ("heads", "bfloat input", (), "pass", ""),
+        ("heads", "half head beside a wrong one", (), "mismatch", "output 'second'"),
+        ("heads", "int8 head", (), "inconclusive", "the file is quantised"),
+        ("heads", "int8 head", ("--min-snr", 30), "pass", ""),
+        ("heads", "int8 head beside a wrong one", ("--min-snr", 30), "mismatch", "output 'second'"),
+        ("heads", "softmax", (), "inconclusive", "--waive shares"),
+        ("heads", "softmax", ("--waive", "first"), "inconclusive", "--waive shares"),
+        ("heads", "softmax", ("--waive", "shares"), "pass", ""),
+        ("heads", "dropout on", (), "mismatch", "Dropout that is still on"),
+        ("heads", "dropout off", (), "pass", ""),
+        ("found", "found", (), "inconclusive", "--waive found"),
+        ("found", "found", ("--waive", "found"), "pass", ""),
+        ("found", "only found", ("--waive", "found"), "inconclusive", "no value was compared"),
+        ("noisy", "noisy first", (), "inconclusive", "eager gives another answer each time"),
+        ("parts", "sequence", (), "pass", ""),
+        ("parts", "wrong sequence", (), "mismatch", "output 'parts.0'"),
+        ("choice", "choice int8", ("--min-snr", 10, "--probes", 0), "pass", ""),
+        ("choice", "choice int8", ("--min-snr", 10), "inconclusive", "right on the examples, and not judged on"),
+        ("summing", "merged", (), "pass", ""),
+        ("summing", "wrong first step", (), "mismatch", "wrong at step 1"),
+        ("summing", "merged", ("--probes", 0), "inconclusive", "where use_cache_branch is false"),
+        ("first_step", "merged", (), "inconclusive", "where use_cache_branch is true"),
+    ],
+)
+def test_each_output_is_judged_by_what_feeds_it_or_is_no_pass(judge, model, file, flags, status, said):
+    done = judge(model, f"{file}.onnx", *flags)
+    assert (done.cell()["status"], done.code) == (status, int(status != "pass")), done.cell()["detail"]
+    assert said in done.cell()["detail"]
 
 
 def test_the_axes_to_probe_are_the_files(judge):

@@ -40,7 +40,7 @@ def judge(tmp_path_factory):
         answer = Answer(
             outputs=saved(expected, dtype),
             repeat=None if repeat is None else saved(repeat),
-            leeways=lambda: [] if noisy is None else [replace(leeway(expected, [noisy]), step=step)],
+            leeways=lambda _: [] if noisy is None else [replace(leeway(expected, [noisy]), step=step)],
             choices=lambda: ties and OpenChoices(Answer(outputs=saved(ties[0])), leeway(expected, ties[1:])),
         )
         return worst(compare(answer, saved(actual, dtype), UserTolerance(**tolerance)))

@@ -1,7 +1,6 @@
 """A trial of a graph that the harness did not export."""
 
 import collections
-import re
 
 from msgspec.structs import replace
 
@@ -10,19 +9,18 @@ from harness.engine.catalogue import GivenGraph
 from harness.engine.export import Exported
 from harness.engine.export_call import GRAPH, ExportOptions
 from harness.engine.given.opening import open_file
-from harness.engine.given.wiring import Paired, paired
-from harness.engine.graph import GraphFile, RangeWatch, surgery_role, written_graph
-from harness.engine.oracle import EagerOracle, UnjudgedError
+from harness.engine.given.wiring import Paired, few, paired
+from harness.engine.graph import GraphFile, RangeWatch, Wiring, reader_role, surgery_role, written_graph
+from harness.engine.oracle import EagerOracle, UnjudgedError, needed
 from harness.engine.probes.prober import Prober
 from harness.engine.trial import Trial
 from harness.errors import UsageError
+from harness.facts.flow import Flow, OutputFeed
 from harness.facts.probes import Axis
 from harness.judge.finding import Finding, Kind
 from harness.judge.tolerance import USUAL, Rule
 from harness.results.records import GIVEN_FILE, Cell, Loss
 from harness.results.vocabulary import Mode, Stage
-
-_QUANTISED = re.compile(r"Quantiz|QLinear|Integer|NBits|Bnb4|::Q[A-Z]")
 
 
 class GivenTrial(Trial):
@@ -35,8 +33,16 @@ class GivenTrial(Trial):
         cell = replace(super().cell(options, runtime, in_full=in_full), onnx=self.given.shown)
         if self.exported(options).graph is None:
             return cell
-        precision = self.oracle.rule.precision
-        held = [f"the file computes in {precision}, and is held to the rule for that dtype"] if precision else []
+        rule, held = self.oracle.rule, []
+        for precision in ("float16", "bfloat16"):
+            names = [
+                name for at, name in enumerate(self.oracle.layout.output_names) if rule.of(at).precision == precision
+            ]
+            held += (
+                [f"the file computes in {precision} for {few(names)}, and is held to that dtype's rule"]
+                if names
+                else []
+            )
         return replace(cell, binding=(*self._paired().lines, *held), losses=self._losses(options, runtime))
 
     @property
@@ -83,7 +89,20 @@ class GivenTrial(Trial):
         eager, is_changed = super().oracle.eager, self.given.options.exporter == GIVEN_FILE
         names = {wanted.name for wanted in self._file.facts.inputs}
         told = {**{name: own for name, own in self.given.declared.items() if name in names}, **self.given.bindings}
-        return paired(self._file.facts, eager, told, as_exported=not is_changed)
+        waived = self.session.settings.waived
+        return paired(self._file.facts, self._flow, eager, told, waived, as_exported=not is_changed)
+
+    @property
+    def _flow(self) -> Flow:
+        return needed(self.session.job(reader_role(self.session), call(workers.graph_flow.follow, self._file.file)))
+
+    def _wiring(self) -> Wiring:
+        wiring = self._paired().wiring
+        if not (wiring.switch and self.given.other_branch_judged):
+            return wiring
+        elsewhere = {*wiring.switch.if_true.placeholders, *wiring.switch.if_false.placeholders}
+        unpaired = [name for name in wiring.unpaired if name not in elsewhere]
+        return replace(wiring, unpaired=unpaired, other_branch_judged=True)
 
     def _opened(self) -> Exported:
         given = self.given
@@ -96,7 +115,7 @@ class GivenTrial(Trial):
         if given.finding:
             return replace(made, finding=given.finding)
         try:
-            file = replace(file, wiring=self._paired().wiring)
+            file = replace(file, wiring=self._wiring())
             return replace(made, graph=replace(file, ranges=self._ranges(file)))
         except UsageError as error:
             return Exported(finding=Finding(Kind.OUR_FAILURE, Stage.LOAD, f"{given.shown}: {error}"))
@@ -104,22 +123,35 @@ class GivenTrial(Trial):
             return Exported(finding=error.finding)
 
     def _rule(self, usual: EagerOracle) -> Rule:
-        """A file is only allowed to be less exact than the model if the model itself is not."""
+        """Hold each output to the precision that feeds it. A file may only be less exact where the model is not."""
         if self.given.path is None or self.given.options.exporter != GIVEN_FILE:
             return USUAL
-        facts, example, min_snr = self._file.facts, usual.eager.examples[0], self.session.settings.min_snr
-        is_quantised = any(map(_QUANTISED.search, facts.operators))
-        if is_quantised and (
-            min_snr is not None or not (self.tolerance or next(iter(usual.answers[0].leeways())).step)
-        ):
-            return Rule("float16" if "float16" in facts.dtypes else None, is_quantised=True, min_snr=min_snr)
-        is_narrower = "float16" in facts.dtypes and all(
-            one.dtype != "float16" for one in (*example.inputs, *example.outputs)
+        example, min_snr, wiring = usual.eager.examples[0], self.session.settings.min_snr, self._paired().wiring
+        by_name = dict(zip(self._file.facts.outputs, self._flow.outputs, strict=True))
+        feeds = [by_name.get(name) or by_name[name.rpartition(".")[0]] for name in wiring.output_names]
+        is_lossy = any(feed.is_quantised for feed in feeds) and (
+            min_snr is not None or not (self.tolerance or next(iter(usual.answers[0].leeways(None))).step)
         )
-        return Rule("float16") if is_narrower else USUAL
+
+        def rule_of(feed: OutputFeed, dtype: str) -> Rule:
+            if feed.is_quantised and is_lossy:
+                return Rule(feed.precision, is_quantised=True, min_snr=min_snr)
+            is_narrower = feed.precision not in (dtype, *(given.dtype for given in example.inputs))
+            return Rule(feed.precision) if is_narrower else USUAL
+
+        rules = tuple(
+            USUAL if place is None else rule_of(feeds[place], output.dtype)
+            for place, output in zip(wiring.outputs or range(len(feeds)), example.outputs, strict=False)
+        )
+        if len(set(rules)) == 1:
+            return rules[0]
+        precision = max(
+            (rule.precision for rule in rules if rule.precision), default=None
+        )  # float16 has the least range
+        return Rule(precision, any(rule.is_quantised for rule in rules), min_snr, rules)
 
     def _ranges(self, file: GraphFile) -> RangeWatch | None:
-        if not self.oracle.rule.precision:
+        if self.oracle.rule.precision != "float16":
             return None
         watched = self.session.job(surgery_role(self.session), call(workers.ranges.watch, file.file), self.scratch)
         graph = written_graph(self.session, watched, GRAPH)
@@ -128,14 +160,10 @@ class GivenTrial(Trial):
         return RangeWatch(replace(graph, wiring=file.wiring), watched.value)
 
     def _losses(self, options: ExportOptions, runtime: str) -> tuple[Loss, ...]:
-        verified, graph = self.verified(options, runtime), self.exported(options).graph
-        places = graph and graph.wiring and graph.wiring.outputs
-        findings = [
-            finding
-            for result in verified.results
-            for at, finding in enumerate(result.by_output)
-            if not places or places[at] is not None
-        ]
-        findings += [one.finding for one in verified.probes.tried] if verified.probes else []
+        verified = self.verified(options, runtime)
+        findings = [finding for result in verified.results for finding in result.by_output]
+        findings += (
+            [finding for one in verified.probes.tried for finding in one.result.by_output] if verified.probes else []
+        )
         losses = sorted((finding.loss for finding in findings if finding.loss), key=lambda loss: -loss.snr)
         return tuple({loss.output: loss for loss in losses}.values())[::-1]

@@ -1,14 +1,15 @@
 """Pairing the inputs and outputs of someone else's graph with the model's: as told, by name, and else by position."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
 from harness.engine.feeding import NARROWINGS
-from harness.engine.graph import Wiring
+from harness.engine.graph import Supplied, Wiring
 from harness.errors import UsageError, unknown
 from harness.facts import Constant, Eager, Graph, Layout
+from harness.facts.flow import Flow, Switch
 from harness.results.wording import counted, listed
 
 MOST_NAMED = 4
@@ -39,7 +40,7 @@ class _Side(Struct, frozen=True):
     def pair(self, how: str, found: Mapping[str, str]) -> None:
         self.pairs.update(found)
         named = [theirs if theirs == ours else f"{theirs} = {ours}" for theirs, ours in found.items()]
-        self.lines.extend([f"{self.noun}s {how}: {_few(named)}"] if found else [])
+        self.lines.extend([f"{self.noun}s {how}: {few(named)}"] if found else [])
 
     def pair_by_name(self) -> None:
         theirs, ours = self.left
@@ -50,28 +51,50 @@ class _Side(Struct, frozen=True):
     def ambiguity(self) -> UsageError:
         theirs, ours = self.left
         return UsageError(
-            f"the file's {self.noun} {_few(theirs)} cannot be paired with the model's {_few(ours) or 'arguments'}. "
+            f"the file's {self.noun} {few(theirs)} cannot be paired with the model's {few(ours) or 'arguments'}. "
             + (f"Say which is which, as in --bind {theirs[0]}={ours[0]}" if ours else "Add it to the examples")
         )
 
 
-def paired(graph: Graph, eager: Eager, told: Mapping[str, str], *, as_exported: bool) -> Paired:
+def paired(
+    graph: Graph, flow: Flow, eager: Eager, told: Mapping[str, str], waived: Collection[str], *, as_exported: bool
+) -> Paired:
     """`told` maps names of the file's to the model's. A graph `as_exported` must have eager's outputs and dtypes."""
     layout = eager.layout
     assert layout is not None
     in_order = sorted(layout.inputs, key=lambda given: given.parameter)
     inputs = _Side("input", [wanted.name for wanted in graph.inputs], [given.name for given in in_order])
-    outputs = _Side("output", graph.outputs, layout.output_names)
+    outputs = _Side("output", _flat_names(graph, flow, layout.output_names), layout.output_names)
     _pair_as_told(
         (inputs, outputs), told, layout, "in the order of the script's arguments" if as_exported else "as told"
     )
-    places = _input_places(inputs, layout)
-    wiring = Wiring(places, _output_places(outputs, as_exported=as_exported), converts=not as_exported)
+    places = _input_places(inputs, layout, flow.switch)
+    output_places = _output_places(outputs, waived, as_exported=as_exported)
+    wiring = Wiring(
+        inputs=places,
+        outputs=output_places,
+        output_names=outputs.theirs,
+        names={ours: theirs for theirs, ours in outputs.pairs.items()},
+        unpaired=outputs.left[0] if output_places else (),
+        converts=not as_exported,
+        switch=flow.switch if Supplied.SWITCH in places else None,
+    )
     fed = [(wanted, at) for wanted, at in zip(graph.inputs, places, strict=True) if isinstance(at, int)]
     for narrowing in () if as_exported else NARROWINGS:
         names = [wanted.name for wanted, at in fed if (eager.examples[0].inputs[at].dtype, wanted.dtype) == narrowing]
-        inputs.lines.extend([f"fed as {narrowing[1]}: {_few(names)}"] if names else [])
+        inputs.lines.extend([f"fed as {narrowing[1]}: {few(names)}"] if names else [])
     return Paired(wiring, (*inputs.lines, *outputs.lines))
+
+
+def _flat_names(graph: Graph, flow: Flow, ours: Sequence[str]) -> list[str]:
+    """A sequence counts as its members: the model's outputs under its key, or else all that the model has more."""
+    sequences = [name for name, feed in zip(graph.outputs, flow.outputs, strict=True) if feed.is_sequence]
+    lengths = {name: sum(own.rpartition(".")[0] == name for own in ours) for name in sequences}
+    unknown_ones = [name for name in sequences if not lengths[name]]
+    spare = len(ours) - sum(lengths.get(name, 1) for name in graph.outputs)
+    lengths.update({name: len(range(at, spare, len(unknown_ones))) for at, name in enumerate(unknown_ones)})
+    members = {name: [f"{name}.{at}" for at in range(length)] for name, length in lengths.items() if length}
+    return [flat for name in graph.outputs for flat in members.get(name, [name])]
 
 
 def _pair_as_told(sides: Sequence[_Side], told: Mapping[str, str], layout: Layout, how: str) -> None:
@@ -90,33 +113,45 @@ def _pair_as_told(sides: Sequence[_Side], told: Mapping[str, str], layout: Layou
         raise UsageError("--bind pairs two outputs of the file with the same one of the model")
 
 
-def _input_places(side: _Side, layout: Layout) -> list[int | Constant]:
+def _input_places(side: _Side, layout: Layout, switch: Switch | None) -> list[int | Constant | Supplied]:
     places: dict[str, int | Constant] = {constant.name: constant for constant in layout.constants}
     side.pair_by_name()
     side.pair("that are constants in the examples", {name: name for name in side.left[0] if name in places})
-    theirs, ours = side.left
+    supplied = _supplied(side, switch) if switch and switch.input in side.left[0] else {}
+    theirs, ours = [name for name in side.left[0] if name not in supplied], side.left[1]
     numbers = [name for name in places if name not in side.pairs.values()]
     if theirs and len(theirs) not in (len(ours), len(ours) + len(numbers)):
         raise side.ambiguity()
     side.pair("by position", dict(zip(theirs, [*ours, *numbers], strict=False)))
     places |= {given.name: at for at, given in enumerate(layout.inputs)}
-    return [places[side.pairs[name]] for name in side.theirs]
+    return [supplied.get(name) or places[side.pairs[name]] for name in side.theirs]
 
 
-def _output_places(side: _Side, *, as_exported: bool) -> list[int | None] | None:
+def _supplied(side: _Side, switch: Switch) -> dict[str, Supplied]:
+    """A merged file's switch follows the cache, and a branch whose inputs the model lacks is never taken."""
+    theirs, ours = side.left
+    if len(theirs) == len(ours):  # the model has an argument for the switch too
+        return {}
+    lacking = [[name for name in branch.own_inputs if name in theirs] for branch in (switch.if_true, switch.if_false)]
+    stand_ins = [] if len(theirs) - 1 == len(ours) else lacking[0] or lacking[1]
+    side.lines.append(f"{switch.input} chooses a branch of the file, and is true where there is a cache")
+    return {switch.input: Supplied.SWITCH, **dict.fromkeys(stand_ins, Supplied.STAND_IN)}
+
+
+def _output_places(side: _Side, waived: Collection[str], *, as_exported: bool) -> list[int | None] | None:
     if len(set(side.theirs)) < len(side.theirs) or (as_exported and len(side.theirs) != len(side.ours)):
         side.lines.append("outputs by position")
         return None
     side.pair_by_name()
     theirs, ours = side.left
+    if len(theirs) > len(ours) or not as_exported:
+        theirs = [name for name in theirs if name not in waived]
     if len(theirs) == len(ours):
         side.pair("by position", dict(zip(theirs, ours, strict=True)))
     elif theirs and ours:
         raise side.ambiguity()
-    elif theirs:
-        side.lines.append(f"not compared, since the model has no such output: {_few(theirs)}")
-    else:
-        side.lines.append(f"the file lacks the model's {_few(ours)}")
+    elif ours:
+        side.lines.append(f"the file lacks the model's {few(ours)}")
     places = {ours: side.theirs.index(theirs) for theirs, ours in side.pairs.items()}
     return [places.get(name) for name in side.ours]
 
@@ -126,6 +161,6 @@ def _plain(name: str) -> str:
     return re.sub(r"\W", "_", name)
 
 
-def _few(names: Sequence[str]) -> str:
+def few(names: Sequence[str]) -> str:
     more = len(names) - MOST_NAMED
     return listed([*names[:MOST_NAMED], counted(more, "other")] if more > 1 else names)

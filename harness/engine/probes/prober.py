@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness import wire
 from harness.engine.calls import Call, call, workers
@@ -16,11 +17,11 @@ from harness.engine.oracle import EagerOracle, Oracle, needed
 from harness.engine.probes.bounds import resolved
 from harness.engine.probes.steps import Steps
 from harness.engine.subject import Subject
-from harness.engine.verify import Policy, verify
+from harness.engine.verify import InputResult, Policy, verify
 from harness.environments.matrix import matrix
 from harness.facts import Feed, SizeLimit
 from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request
-from harness.judge.finding import Finding, worst
+from harness.judge.finding import UNDECIDABLE, Finding, worst
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End, Outcome
 from harness.results.vocabulary import Status
@@ -42,7 +43,16 @@ class Made(Struct, frozen=True):
 
 class Tried(Struct, frozen=True):
     made: Made
-    finding: Finding
+    result: InputResult
+
+    @property
+    def finding(self) -> Finding:
+        """An output that rounding leaves undecided hides no other."""
+        found = self.result.finding
+        if found.kind not in UNDECIDABLE:
+            return found
+        others = [one for one in self.result.by_output if _withholds_a_pass(one)]
+        return replace(others[0], on_probe=True) if others else found
 
     @property
     def recipe(self) -> Recipe:
@@ -66,9 +76,9 @@ class ProbeRun(Struct, frozen=True):
 
     @property
     def failing(self) -> Tried | None:
-        failed = [one for one in self.tried if one.finding.status.rank < Status.INCONCLUSIVE.rank]
+        failed = [one for one in self.tried if _withholds_a_pass(one.finding)]
         gravest = worst(one.finding for one in failed) if failed else None
-        return next((one for one in failed if one.finding is gravest), None)
+        return next((one for one in failed if one.finding == gravest), None)
 
 
 class Prober:
@@ -81,7 +91,7 @@ class Prober:
         self.subject, self.given, self.axes, self._once = subject, oracle, axes, Once()
         self.oracle: Oracle = oracle.sibling()
         settings = subject.session.settings
-        self.bounds = resolved([*subject.case.listed.bounds, *settings.bounds], oracle.layout, oracle.examples[0])
+        self.bounds = resolved(subject.bounds, oracle.layout, oracle.examples[0])
         self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
         self._model = subject.function, oracle.layout.outputs, oracle.feeds
         self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
@@ -121,11 +131,12 @@ class Prober:
         if not made:
             return []
         oracle = self.oracle.only([one.index for one in made])
-        verified = verify(self.subject.session, graph, oracle, runtime, Policy(ends_at_mismatch=not to_the_end))
+        policy = Policy(on_probes=True, ends_at_mismatch=not to_the_end)
+        verified = verify(self.subject.session, graph, oracle, runtime, policy)
         if verified.results:
-            return [Tried(one, result.finding) for one, result in zip(made, verified.results, strict=False)]
+            return [Tried(one, result) for one, result in zip(made, verified.results, strict=False)]
         if len(made) == 1 or verified.finding.status not in _DIED:
-            return [Tried(made[0], verified.finding)]
+            return [Tried(made[0], InputResult(verified.finding))]
         # The job may have met its deadline for the sake of all the probes before, so the suspect runs alone.
         at, found = verified.finding.example, list[Tried]()
         for part in (made[:at], made[at : at + 1], made[at + 1 :]):
@@ -193,6 +204,11 @@ class Prober:
             for size in (limit.inside, limit.outside)
         ]
         return [recipe for recipe in dict.fromkeys(recipes) if recipe not in known]
+
+
+def _withholds_a_pass(finding: Finding) -> bool:
+    """A probe on which eager itself has no one right answer is only counted."""
+    return finding.status is not Status.PASS and finding.kind not in UNDECIDABLE
 
 
 def _shapes(feeds: Sequence[Feed]) -> object:

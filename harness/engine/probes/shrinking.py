@@ -40,7 +40,7 @@ def shrink(run: ProbeRun) -> Shrunk:
     decision = None
     with contextlib.suppress(UnjudgedError):  # the failure stands, however far it has been shrunk
         is_slow = run.failing.finding.status in (Status.TIMEOUT, Status.HARNESS_ERROR)  # each try could take as long
-        if not (is_slow or run.failing.recipe.step):
+        if run.failing.finding.status.failed and not (is_slow or run.failing.recipe.step):
             shrinker.drop_parts()
             for at in range(min(len(shrinker.recipe.resizes), MOST_PARTS)):
                 shrinker.move_size(at)

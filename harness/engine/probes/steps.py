@@ -50,7 +50,7 @@ class Steps:
             new = 1 if step and can_shrink else self._new
             made = [
                 self._emptied(at, array)
-                if at in self._carried and from_empty
+                if at in self._carried and from_empty and not step
                 else self._moved(at, array, step, past, new)
                 for at, array in enumerate(arrays)
             ]
@@ -68,7 +68,7 @@ class Steps:
         yield planned[0]
         if isinstance(bound, Finding) or len(fed) < len(planned):
             return
-        places = graph.wiring.outputs if graph.wiring else None
+        places = graph.wiring.places(branch=True) if graph.wiring else None
         sources = {at: places[output] if places else output for at, output in self._carried.items()}
         known = {at: source for at, source in sources.items() if source is not None}
         pairs = zip(graph.facts.inputs, bound.positions, strict=True)

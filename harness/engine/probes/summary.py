@@ -9,7 +9,7 @@ from harness.engine.probes import saving, wording
 from harness.engine.probes.prober import Made, Prober, ProbeRun, Tried
 from harness.engine.probes.shrinking import Shrunk
 from harness.facts.probes import Axis
-from harness.judge.finding import Finding
+from harness.judge.finding import UNDECIDABLE, Finding
 from harness.judge.messages import root_cause
 from harness.results.probes import Assumption, FailedProbe, Probes
 from harness.results.vocabulary import Status
@@ -25,7 +25,7 @@ def coverage(run: ProbeRun) -> Probes:
     prober, passed = run.prober, _passed(run.tried)
     inputs, examples = prober.given.layout.inputs, [*prober.given.examples, *(one.made.probe.example for one in passed)]
     shapes = {given.name: [example.inputs[at].shape for example in examples] for at, given in enumerate(inputs)}
-    unjudged = sum(one.finding.status is Status.INCONCLUSIVE for one in run.tried)
+    unjudged = sum(one.finding.kind in UNDECIDABLE for one in run.tried)
     kinds = {wording.kind_of_value(change) for one in passed for change in one.recipe.changes}
     return Probes(
         examples=len(prober.given.examples),

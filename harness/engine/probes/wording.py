@@ -60,6 +60,9 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
     """Say where the graph stops being right, as far as the probes that were judged show it."""
     failing, recipe = shrunk.failing, shrunk.failing.recipe
     wrong = "wrong" if failing.finding.status is Status.MISMATCH else "failing"
+    if failing.finding.status is Status.INCONCLUSIVE:
+        probe = f"step {recipe.step}" if recipe.step else recipe_name(recipe, inputs, feeds)
+        return f"right on the examples, and not judged on {probe}"
     if recipe.step:
         fed = "which starts the cache" if recipe.step == 1 else "on the graph's own outputs of the step before"
         return f"right on the examples, {wrong} at step {recipe.step}, {fed}"
