@@ -73,7 +73,7 @@ def heads():
 
 class Found(nn.Module):
     def forward(self, x):
-        return {"scores": x * 2, "found": x[x > 1e9]}
+        return {"scores": x * 2, "found": x[x.isnan()]}
 
 
 def found():
@@ -101,7 +101,7 @@ def parts():
 class Choice(nn.Module):
     def __init__(self):
         super().__init__()
-        self.head = nn.Linear(64, 16)
+        self.head = nn.Linear(64, 512)
 
     def forward(self, x):
         scores = self.head(x)
@@ -111,7 +111,7 @@ class Choice(nn.Module):
 def choice():
     """Each example has a clear winner, and other inputs have close ones."""
     model = Choice()
-    return model, *(torch.sign(model.head.weight[rows]).detach() for rows in ([0, 1], [2, 3, 4]))
+    return model, *(torch.sign(model.head.weight[rows]).detach() for rows in (slice(100), slice(200)))
 
 
 class Summing(nn.Module):
