@@ -1,36 +1,86 @@
 """What a script's export call says about its graph: which input is which, and what the graph must take."""
 
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
 from msgspec.structs import replace
 
+from harness import wire
 from harness.engine.calls import call, workers
-from harness.engine.catalogue import Case
-from harness.engine.graph import GraphFile
+from harness.engine.catalogue import Case, GivenGraph
+from harness.engine.graph import GraphFile, reader_role
 from harness.engine.session import Session
-from harness.facts.script_exports import ScriptExport
+from harness.facts import File, Graph
+from harness.facts.script_exports import Argument, DeclaredAxis, DeclaredBound, Observed, ScriptExport
 from harness.judge.finding import Finding, Kind
+from harness.judge.messages import root_cause
 from harness.results.vocabulary import Stage
+from harness.results.wording import counted
 
 
 def as_called(session: Session, case: Case, export: ScriptExport, graph: GraphFile) -> Case:
-    """The script's own arguments say which input is which, whatever the inputs are called."""
+    """Each input of the graph gets the value from which the exporter made it, whatever it is called."""
     assert case.role is not None
     assert case.given is not None
-    arguments = session.job(case.role, call(workers.auditing.captured.arguments, case.for_worker)).value
-    if arguments is None:  # eager will meet the same obstacle, and name it
-        return case
-    names = [wanted.name for wanted in graph.facts.inputs]
-    # TorchScript drops the inputs that are not used, after it has named them.
-    pairs = list(
-        zip(names if len(names) == len(arguments.in_order) else export.input_names, arguments.in_order, strict=False)
+    observed: Observed = wire.unpacked(json.loads(Path(export.observed).read_text(encoding="utf-8")))
+    listed = session.job(case.role, call(workers.auditing.captured.arguments, case.for_worker))
+    if listed.value is None or observed.failure:
+        # Where the model's arguments cannot be carried, eager meets the same obstacle and names it first.
+        why = root_cause(observed.failure) if observed.failure else listed.detail
+        finding = Finding(Kind.OUR_FAILURE, Stage.EXPORT, f"the exporter's inputs could not be followed: {why}")
+        return replace(case, source=replace(case.source, given=replace(case.given, finding=finding)))
+    inputs = {name: listed.value[at] for name, at in observed.inputs.items()}
+    findings = [*_misnamed(export, inputs, listed.value), *_fixed(observed.axes, graph.facts)]
+    given = replace(
+        case.given,
+        declared={name: argument.name for name, argument in inputs.items()},
+        finding=next(iter(findings), None),
+        notes=(*case.given.notes, *observed.notes),
     )
-    misnamed = [
-        Finding(Kind.MISNAMED_INPUT, Stage.COMPARE, got=name, wanted=argument.parameter)
-        for name, argument in pairs
-        if name in names
-        and name in export.input_names
-        and name in arguments.parameters
-        and argument.parameter not in ("", name)
-    ]
-    declared = {name: argument.name for name, argument in pairs if argument.name}
-    given = replace(case.given, declared=declared, finding=next(iter(misnamed), None))
-    return replace(case, source=replace(case.source, given=given))
+    if observed.weights:
+        given = _with_weights(session, given, observed, Path(export.observed).parent)
+    bounds = tuple(_bounds(observed.axes, inputs))
+    return replace(
+        case, source=replace(case.source, given=given), listed=dataclasses.replace(case.listed, bounds=bounds)
+    )
+
+
+def _misnamed(export: ScriptExport, inputs: Mapping[str, Argument], passed: Sequence[Argument]) -> Iterator[Finding]:
+    """A name misleads only where the call also passes the parameter that has it."""
+    parameters = {argument.parameter for argument in passed if argument.is_tensor}
+    for name, argument in inputs.items():
+        is_chosen = name in export.input_names or export.exporter == "dynamo"  # TorchScript takes any variable's name
+        if is_chosen and name in parameters and argument.parameter not in ("", name):
+            yield Finding(Kind.MISNAMED_INPUT, Stage.COMPARE, got=name, wanted=argument.parameter)
+
+
+def _fixed(axes: Sequence[DeclaredAxis], graph: Graph) -> Iterator[Finding]:
+    shapes = {wanted.name: wanted.shape for wanted in graph.inputs}
+    for declared in axes:
+        shape, axis = shapes.get(declared.input) or (), declared.axis
+        if declared.must_be_dynamic and axis is not None and -len(shape) <= axis < len(shape) and shape[axis] is not None:
+            yield Finding(
+                Kind.DECLARED_AXIS_FIXED, Stage.EXPORT, inputs=(declared.input,), axis=axis, got=str(shape[axis])
+            )
+
+
+def _bounds(axes: Sequence[DeclaredAxis], inputs: Mapping[str, Argument]) -> Iterator[DeclaredBound]:
+    for declared in axes:
+        if declared.input in inputs and (declared.low, declared.high, declared.sizes) != (None, None, None):
+            name = inputs[declared.input].name
+            name = name if declared.axis is None else f"{name}.{declared.axis}"
+            yield DeclaredBound(name, declared.low, declared.high, declared.sizes)
+
+
+def _with_weights(session: Session, given: GivenGraph, observed: Observed, folder: Path) -> GivenGraph:
+    """Judge a copy that holds the weights, so that the probes vary only the model's inputs."""
+    path = folder / "with weights.onnx"
+    job = call(workers.auditing.weights.put_back, File(str(given.path)), observed.weights, str(path))
+    done = session.job(reader_role(session), job)
+    if not done.value:
+        why = f"the graph could not be given its weights: {done.detail}"
+        return replace(given, finding=Finding(Kind.OUR_FAILURE, Stage.LOAD, why))
+    note = f"the graph takes {counted(len(observed.weights), 'weight')} as inputs, and got those that it was exported with"
+    return replace(given, path=path, notes=(*given.notes, note))

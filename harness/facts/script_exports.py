@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Failure
+from harness.facts import Failure, NamedBound
+from harness.facts.probes import Bound
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class ScriptExport:
     line: int
     code: str
     destination: str | None  # None where it wrote to a stream, or returned a program
+    observed: str  # the file that holds its Observed, once it has made a graph
     notes: Sequence[str] = ()
     kept: str | None = None  # a copy of the graph as it was exported
     failure: Failure | None = None
@@ -28,14 +30,63 @@ class ScriptExport:
 
 
 @dataclass(frozen=True)
-class Argument:
-    """One value among an export's arguments that becomes an input of the graph."""
+class Sizes:
+    """The sizes `scale * n + offset`, where n is one whole number for all axes that have this root."""
 
-    name: str  # as the harness knows it. Empty for a tensor that it does not carry
-    parameter: str
+    root: str
+    scale: int = 1
+    offset: int = 0
 
 
 @dataclass(frozen=True)
-class Arguments:
-    in_order: Sequence[Argument]  # as the exporter takes them
-    parameters: Sequence[str]  # of `forward`
+class DeclaredAxis:
+    """What a script told the exporter about one axis of an input, or about an input that is a number."""
+
+    input: str  # as the graph names it
+    axis: int | None
+    must_be_dynamic: bool = True
+    low: int | None = None
+    high: int | None = None
+    sizes: Sizes | None = None
+
+
+@dataclass(frozen=True)
+class DeclaredBound(NamedBound):
+    """A bound that the script declared. The user's own can narrow it, and cannot widen it."""
+
+    sizes: Sizes | None = None
+
+
+@dataclass(frozen=True)
+class SteppedBound(Bound):
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Weight:
+    """An input of a graph that was exported without its weights."""
+
+    name: str
+    path: str  # of its bytes
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What an exporter made of one call."""
+
+    # For each input of the graph, the place of its value among the call's tensors and numbers.
+    inputs: dict[str, int]
+    axes: Sequence[DeclaredAxis] = ()
+    weights: Sequence[Weight] = ()
+    notes: Sequence[str] = ()
+    failure: Failure | None = None  # of the harness, while it observed
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One of the tensors and numbers that a script passed to the model."""
+
+    name: str  # as the harness knows it
+    parameter: str  # empty for one that goes to *args
+    is_tensor: bool

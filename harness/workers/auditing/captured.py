@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import copy
-import inspect
-from typing import Any, NamedTuple
+import json
+import os
+from typing import Any, Sequence
 
 import torch
 
+from harness import wire
 from harness.facts import CaseFunction
-from harness.facts.script_exports import Argument, Arguments
-from harness.workers import functions
+from harness.facts.script_exports import Argument, Observed
+from harness.workers import caches, functions, pytree
+from harness.workers.auditing.calls import Call, is_exportable, is_program, positional_names
 from harness.workers.examples import Examples
-from harness.workers.failures import CannotCarryError
 
-
-class Call(NamedTuple):
-    """What a script gave an exporter."""
-
-    model: Any
-    arguments: tuple[Any, ...]
-    keywords: dict[str, Any]
-    exporter: str
-    keeps_mode: bool  # the script asked for an export in training mode
+_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}  # of the inputs that exporters make of numbers
 
 
 class _Function(torch.nn.Module):
@@ -31,68 +25,123 @@ class _Function(torch.nn.Module):
         self.forward = function
 
 
+class _AsCalled(torch.nn.Module):
+    """It takes keywords only, and calls the model as the script does. The tensors at `numbers` stand for numbers."""
+
+    def __init__(self, model: Any, positional: Sequence[str], numbers: set[tuple[Any, ...]]) -> None:
+        super().__init__()
+        self.model, self._positional, self._numbers = model, positional, numbers
+
+    def forward(self, **given: Any) -> Any:
+        # The probes would take a call of Tensor.item for a decision of the model's.
+        item = torch.Tensor.__base__.item
+        given = pytree.rebuilt(given, lambda keys, leaf: item(leaf) if keys in self._numbers else leaf)
+        arguments = [given.pop(name) for name in self._positional]
+        return self.model(*arguments, **given)
+
+
 class _Held:
-    def __init__(self, call: Call) -> None:
-        self.call = call
+    def __init__(self, call: Call, observed: str) -> None:
+        self._call, self._observed = call, observed
         self._model: Any = None
+        self._example: Any = None
         self._states: list[tuple[Any, dict[str, Any]]] = []
+        self.parameters: list[str] = []  # to which each of the call's tensors and numbers goes
 
     def build(self) -> tuple[Any, list[Any]]:
         """The script cannot be asked for a new model, so the one that there is gets its attributes back."""
         if self._model is None:
-            self._model = self._module()
+            self._model, self._example = self._shaped()
             own = [module for module in self._model.modules() if not isinstance(module, torch.jit.ScriptModule)]
             self._states = [(module, _copied(vars(module))) for module in own]
         else:
             for module, state in self._states:
                 vars(module).clear()
                 vars(module).update(_copied(state))
-        return self._model, [self._example()]
+        return self._model, [self._example]
 
-    def _module(self) -> Any:
-        model = self.call.model
-        if type(model).__name__ == "ExportedProgram":
-            return model.module()
-        if not isinstance(model, torch.nn.Module):
-            return _Function(model)
-        return model if self.call.keeps_mode else model.eval()
-
-    def _example(self) -> Any:
-        arguments, keywords = self.call.arguments, self.call.keywords
-        if type(self.call.model).__name__ == "ExportedProgram" and not (arguments or keywords):
-            arguments, keywords = self.call.model.example_inputs
-        if not keywords:
-            return tuple(arguments)
-        parameters = inspect.signature(self._model.forward).parameters.values()
-        names = [parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
-        if len(arguments) > len(names):
-            raise CannotCarryError("the harness cannot carry keywords beside arguments that go to *args")
-        return {**dict(zip(names, arguments)), **keywords}
+    def _shaped(self) -> tuple[Any, Any]:
+        """Return a model and an example whose inputs and outputs are those that the exporter made."""
+        call, observed = self._call, Observed({})
+        if os.path.exists(self._observed):
+            with open(self._observed, encoding="utf-8") as stream:
+                observed = wire.unpacked(json.load(stream))
+        if is_exportable(call.model) and not (call.arguments or call.keywords):
+            functions.seed(functions.SEED)
+            call = Call.of(call.model, *call.model.example_arguments(), call.exporter)
+        model = _module(call)
+        if call.exporter != "torchscript" and not (is_program(call.model) or isinstance(model, torch.jit.ScriptModule)):
+            model.register_forward_hook(_as_flattened)
+        names, leaves = positional_names(model)[: len(call.arguments)], call.leaves()
+        tops = [leaf.keys[0] for leaf in leaves]
+        self.parameters = [top if isinstance(top, str) else "".join(names[top : top + 1]) for top in tops]
+        names += [f"input{at}" for at in range(len(names), len(call.arguments))]
+        numbers = {
+            (top if isinstance(top, str) else names[top], *leaf.keys[1:])
+            for at, (top, leaf) in enumerate(zip(tops, leaves))
+            if at in observed.inputs.values() and type(leaf.value) in _DTYPES and top not in call.defaults
+        }
+        if not numbers and not (call.arguments and call.keywords):
+            return model, call.keywords or call.arguments
+        example = pytree.rebuilt(
+            {**dict(zip(names, call.arguments)), **call.keywords},
+            lambda keys, leaf: torch.tensor(leaf, dtype=_DTYPES[type(leaf)]) if keys in numbers else leaf,
+        )
+        return _AsCalled(model, names, numbers), example
 
 
 _held: list[_Held] = []
 
 
-def hold(call: Call) -> None:
-    _held[:] = [_Held(call)]
+def hold(call: Call, observed: str) -> None:
+    """`observed` is the file that will say what the exporter made of the call."""
+    _held[:] = [_Held(call, observed)]
     functions.held_model[:] = [_held[0].build]
 
 
-def arguments(case: CaseFunction) -> Arguments:
-    """The job that lists the values which the exporter turns into inputs, in the order in which it names them."""
-    model, (example,) = functions.build(case)
-    examples = Examples(model, [example])
-    leaves = [(Argument(name, keys[0]), value) for keys, name, value in examples.named_leaves()]
-    parameters = examples.parameter_names
-    if _held[0].call.exporter == "torchscript":
-        leaves.sort(key=lambda leaf: (*parameters, leaf[0].parameter).index(leaf[0].parameter))
-        return Arguments([argument for argument, _ in leaves], parameters)
-    in_order = []
-    for tensor in torch.utils._pytree.tree_flatten(example)[0]:
-        if isinstance(tensor, torch.Tensor):
-            at = next((at for at, (_, value) in enumerate(leaves) if value is tensor), None)
-            in_order.append(Argument("", "") if at is None else leaves.pop(at)[0])
-    return Arguments(in_order, parameters)
+def arguments(case: CaseFunction) -> Sequence[Argument]:
+    """The job that lists the tensors and numbers of the call, in the order of `Call.leaves`."""
+    model, examples = functions.build(case)
+    leaves = Examples(model, examples).named_leaves()
+    return [
+        Argument(name, parameter, isinstance(value, torch.Tensor))
+        for (_, name, value), parameter in zip(leaves, _held[0].parameters)
+    ]
+
+
+def _module(call: Call) -> Any:
+    if is_program(call.model):
+        return call.model.module()
+    if not isinstance(call.model, torch.nn.Module):
+        return _Function(call.model)
+    if call.training:
+        call.model.train()
+    elif call.training is not None:
+        call.model.eval()
+    return call.model
+
+
+def _as_flattened(_model: Any, _arguments: Any, result: Any) -> Any:
+    """Return the outputs in dynamo's order, which a class that is registered as a pytree chooses for itself.
+
+    None leaves a result as it is.
+    """
+    flat = [value for value in torch.utils._pytree.tree_flatten(result)[0] if value is not None]
+    ours = [leaf for leaf in pytree.keyed_leaves(result, "out") if leaf.value is not None]
+    is_plain = all(isinstance(value, (torch.Tensor, *pytree.NUMBERS)) for value in flat)
+    if not is_plain or [id(leaf.value) for leaf in ours] == list(map(id, flat)):
+        return None
+    named = {}
+    for number, value in enumerate(flat):
+        at = next((at for at, leaf in enumerate(ours) if leaf.value is value), None)
+        keys = () if at is None else ours.pop(at).keys
+        if caches.name_within(keys):
+            named[f"present.{caches.name_within(keys)}"] = value
+        elif any(isinstance(key, str) for key in keys):
+            named[".".join(map(str, keys))] = value
+        else:
+            named[f"output_{number}"] = value
+    return named
 
 
 def _copied(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -18,18 +18,27 @@ import torch
 from harness.facts.auditing import ScriptCall
 from harness.facts.script_exports import ScriptExport
 from harness.workers import failures, server, snapshots
-from harness.workers.auditing import captured, keeping
+from harness.workers.auditing import captured, keeping, observing
+from harness.workers.auditing.calls import Call, is_program, of_export
 from harness.workers.auditing.journal import Journal
 
 MOST_SNAPSHOTS = 100
 _OLDEST_PARAMETERS = ("model", "args", "f", "export_params", "verbose", "training", "input_names")  # of torch 1.2
+_OBSERVED = "observed.json"
 _NOT_CAPTURED = "the program was changed after torch.export, so the graph is compared with it, and not with its model"
+
+
+class _Snapshot(NamedTuple):
+    number: int
+    call: Call
+    observed: str  # the file from which it learns what the exporter made of the call
 
 
 class _Capture(NamedTuple):
     result: Any  # holding it keeps its id its own
-    snapshot: int | None
     model: Any
+    snapshot: _Snapshot | None = None
+    request: observing.ProgramRequest | None = None
 
 
 def install(script: ScriptCall, keeper: socket.socket) -> Journal:
@@ -72,46 +81,41 @@ class _Hooks:
 
     def capture(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
         """A program has frozen its model's Python already, so the model is held as it stands now."""
-        model = next(iter(given.values()))
-        snapshot = self._snapshot(captured.Call(model, given["args"], given["kwargs"] or {}, "dynamo", False))
+        request = observing.ProgramRequest.of(given)
+        snapshot = self._snapshot(Call.of(request.model, request.arguments, request.keywords, "dynamo"))
         program = make()
-        self._captures[id(program)] = _Capture(program, snapshot, model)
+        self._captures[id(program)] = _Capture(program, request.model, snapshot, request)
         return program
 
     def trace(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
         """A trace shares the weights of its model, which is then the one to compare with."""
         traced = make()
-        self._captures[id(traced)] = _Capture(traced, None, given["func"])
+        self._captures[id(traced)] = _Capture(traced, given["func"])
         return traced
 
     def dynamo_export(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
-        call = captured.Call(given["model"], given["model_args"], given["model_kwargs"], "dynamo_export", False)
+        call = Call.of(given["model"], given["model_args"], given["model_kwargs"], "dynamo_export")
         return self._exported(make, call, {})
 
     def export(self, make: Callable[[], Any], given: dict[str, Any]) -> Any:
-        model, arguments, keywords = given["model"], given["args"], dict(given.get("kwargs") or {})
-        exporter = "dynamo" if given.get("dynamo") or _is_program(model) else "torchscript"
-        arguments = arguments if isinstance(arguments, tuple) else (arguments,)
-        if arguments and isinstance(arguments[-1], dict) and not keywords:  # which both exporters take for keywords
-            arguments, keywords = arguments[:-1], dict(arguments[-1])
-        training = given.get("training")
-        keeps_mode = exporter == "torchscript" and getattr(training, "name", training) in ("TRAINING", "PRESERVE", True)
-        return self._exported(make, captured.Call(model, arguments, keywords, exporter, keeps_mode), given)
+        return self._exported(make, of_export(given), given)
 
-    def _exported(self, make: Callable[[], Any], call: captured.Call, given: dict[str, Any]) -> Any:
-        capture = self._captures.get(id(call.model), _Capture(None, None, call.model))
-        notes = [_NOT_CAPTURED] if _is_program(capture.model) else []
-        if getattr(capture.model, "training", False) and (call.exporter != "torchscript" or capture.result is not None):
+    def _exported(self, make: Callable[[], Any], call: Call, given: dict[str, Any]) -> Any:
+        capture = self._captures.get(id(call.model), _Capture(None, call.model))
+        notes = [_NOT_CAPTURED] if is_program(capture.model) else []
+        keeps_mode = call.exporter != "torchscript" or capture.result is not None
+        if getattr(capture.model, "training", False) and keeps_mode and call.training is False:
             notes.append(
                 "the model was exported in training mode, and is compared in eval mode. Call model.eval() first"
             )
-        snapshot = self._snapshot(call._replace(model=capture.model)) if capture.snapshot is None else capture.snapshot
+        snapshot = capture.snapshot or self._snapshot(call._replace(model=capture.model))
+        observed = os.path.join(self.journal.new_folder(), _OBSERVED)
         target: Any = given.get("f")
         caller = _caller()
         destination = os.path.abspath(os.fsdecode(target)) if isinstance(target, (str, os.PathLike)) else None
         self.journal.begin(
             ScriptExport(
-                snapshot=snapshot,
+                snapshot=snapshot.number,
                 exporter=call.exporter,
                 export_type=getattr(given.get("operator_export_type"), "name", "ONNX"),
                 opset=given.get("opset_version"),
@@ -120,22 +124,28 @@ class _Hooks:
                 line=caller.f_lineno,
                 code=_statement(caller.f_code.co_filename, caller.f_lineno),
                 destination=destination,
+                observed=observed,
                 notes=notes,
             )
         )
         before = keeping.files_beside(destination)
         start = target.tell() if getattr(target, "seekable", bool)() else 0
+        observer = observing.Observer(snapshot.call, given, capture.request)
         try:
-            result = make()
+            with observer.watching():
+                result = make()
         except Exception as error:
             self.journal.end(error=error)
             raise
+        observer.save(result, [observed, snapshot.observed])
         self.journal.end(keeping.kept(self.journal.new_folder(), target, destination, before, start, result))
         return result
 
-    def _snapshot(self, call: captured.Call) -> int:
+    def _snapshot(self, call: Call) -> _Snapshot:
+        observed = os.path.join(self.journal.new_folder(), _OBSERVED)
+
         def serve(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> None:
-            captured.hold(call)
+            captured.hold(call, observed)
             torch.set_num_threads(1)  # a fork would hang in the thread pool of its parent
             for module in ("eager", "leeway", "probes.deriving"):
                 importlib.import_module(f"harness.workers.{module}")
@@ -146,11 +156,7 @@ class _Hooks:
             raise RuntimeError(f"`harness audit` holds at most {MOST_SNAPSHOTS} models of one script")
         snapshots.take(self._keeper, serve)
         self._snapshots += 1
-        return self._snapshots - 1
-
-
-def _is_program(model: Any) -> bool:
-    return type(model).__name__ == "ExportedProgram"
+        return _Snapshot(self._snapshots - 1, call, observed)
 
 
 def _caller() -> Any:

@@ -15,7 +15,8 @@ import numpy as np
 
 from harness import wire
 from harness.facts import CaseFunction, Example, Feed
-from harness.facts.probes import Decision, Probe, Recipe, Request
+from harness.facts.probes import Axis, Decision, Probe, Recipe, Request
+from harness.facts.script_exports import SteppedBound
 from harness.workers import failures, jobs
 from harness.workers.probes import conditions, inputs
 from harness.workers.probes.watching import Event, Key, Kind, TooMuchWorkError, Watch
@@ -63,6 +64,12 @@ class Attempts:
         self._subject = subject = Subject(case, outputs)
         given = [subject.examples.read(example) for example in examples]
         bounds = {bound.input: bound for bound in request.bounds if bound.axis is None}
+        # For an axis whose sizes an export script declared, such as 2 * n + 1.
+        self.declared = {
+            Axis(bound.input, bound.axis): bound.sizes
+            for bound in request.bounds
+            if isinstance(bound, SteppedBound) and bound.axis is not None
+        }
         names = subject.examples.inputs.values()
         self.profiles = [
             inputs.Profile(name, [row[at] for row in given], bounds.get(at)) for at, name in enumerate(names)
@@ -150,6 +157,11 @@ class Attempts:
             size = None if bound.axis is None else shapes[bound.input][bound.axis]
             is_new = size is not None and size != self.profiles[bound.input].arrays[recipe.example].shape[bound.axis]
             if is_new and not (bound.low or 0) <= (size or 0) <= (np.inf if bound.high is None else bound.high):
+                return False
+        roots: dict[str, int] = {}
+        for axis, sizes in self.declared.items():
+            root, rest = divmod(shapes[axis.input][axis.axis] - sizes.offset, sizes.scale)
+            if rest or roots.setdefault(sizes.root, root) != root:
                 return False
         return all(len({shapes[axis.input][axis.axis] for axis in axes}) == 1 for axes in self.request.tied)
 

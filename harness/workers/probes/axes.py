@@ -44,6 +44,11 @@ class Axes:
         """Return the axis's size in each example."""
         return tuple(array.shape[axis.axis] for array in self._attempts.profiles[axis.input].arrays)
 
+    def step(self, resize: Resize) -> int:
+        """Return the least by which the declared sizes of these axes differ."""
+        declared = self._attempts.declared
+        return max((declared[axis].scale for axis in resize.axes if axis in declared), default=1)
+
     def _resize(self, group: Group, followers: Sequence[Follower] = ()) -> Resize:
         return Resize(group, self.sizes(group[0])[self._example], tuple(followers))
 
@@ -51,10 +56,23 @@ class Axes:
         """Yield the group alone, and then with others that keep the proportion which the examples show."""
         sums = [Follower(axis) for total, pair in self._sums.items() if group in pair for axis in total]
         yield self._resize(group, sums)
+        derived = self._derived_with(group)
+        if derived:
+            yield self._resize(group, derived)
         others = [other for other in self._groups if other != group]
         for chosen in [*([other] for other in others), *([others] if len(others) > 1 else [])]:
             slopes = [(axis, self._slope(axis, group[0])) for other in chosen for axis in other]
             yield self._resize(group, [Follower(axis, slope.numerator, slope.denominator) for axis, slope in slopes])
+
+    def _derived_with(self, group: Group) -> list[Follower]:
+        """Return the other axes that were declared in terms of the same size."""
+        declared = self._attempts.declared
+        own = next((declared[axis] for axis in group if axis in declared), None)
+        return [
+            Follower(axis, sizes.scale, own.scale)
+            for axis, sizes in declared.items()
+            if own and sizes.root == own.root and axis not in group
+        ]
 
     def _slope(self, axis: Axis, leader: Axis) -> Fraction:
         pairs = sorted(zip(self.sizes(leader), self.sizes(axis)))
@@ -63,7 +81,9 @@ class Axes:
 
     def _can_move(self, resize: Resize) -> bool:
         sizes = self.sizes(resize.axes[0])
-        steps = (1, max(sizes) - min(sizes), resize.size)
+        steps = [self.step(resize), max(sizes) - min(sizes), resize.size]
+        if any(bound.axis is not None and bound.high is not None for bound in self._attempts.request.bounds):
+            steps.append(-self.step(resize))  # the example may have the largest size that is allowed
         return any(self._accepts(replace(resize, size=resize.size + step)) for step in steps if step)
 
     def _parts(self, whole: Resize) -> list[Resize]:

@@ -44,6 +44,7 @@ class Plan:
 
     def _resized(self, *sizes: tuple[Resize, int], changes: Sequence[Change] = ()) -> Attempt:
         """Where eager rejects the sizes, try the next multiples of what the examples' sizes share."""
+        sizes = tuple((resize, size + (resize.size - size) % self.axes.step(resize)) for resize, size in sizes)
         attempt = self._attempts.run(self._recipe(sizes, changes))
         if attempt.ending is not Ending.REJECTED:
             return attempt
