@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,6 +19,9 @@ from harness.judge.finding import Finding, Kind
 from harness.judge.messages import root_cause
 from harness.results.vocabulary import Stage
 from harness.results.wording import counted
+
+if TYPE_CHECKING:
+    import harness.workers.auditing.weights  # noqa: F401
 
 
 def as_called(session: Session, case: Case, export: ScriptExport, graph: GraphFile) -> Case:
@@ -60,7 +64,9 @@ def _fixed(axes: Sequence[DeclaredAxis], graph: Graph) -> Iterator[Finding]:
     shapes = {wanted.name: wanted.shape for wanted in graph.inputs}
     for declared in axes:
         shape, axis = shapes.get(declared.input) or (), declared.axis
-        if declared.must_be_dynamic and axis is not None and -len(shape) <= axis < len(shape) and shape[axis] is not None:
+        if axis is None or not -len(shape) <= axis < len(shape):
+            continue
+        if declared.must_be_dynamic and shape[axis] is not None:
             yield Finding(
                 Kind.DECLARED_AXIS_FIXED, Stage.EXPORT, inputs=(declared.input,), axis=axis, got=str(shape[axis])
             )
@@ -82,5 +88,5 @@ def _with_weights(session: Session, given: GivenGraph, observed: Observed, folde
     if not done.value:
         why = f"the graph could not be given its weights: {done.detail}"
         return replace(given, finding=Finding(Kind.OUR_FAILURE, Stage.LOAD, why))
-    note = f"the graph takes {counted(len(observed.weights), 'weight')} as inputs, and got those that it was exported with"
+    note = f"the graph takes {counted(len(observed.weights), 'weight')} as inputs, and was given the exporter's own"
     return replace(given, path=path, notes=(*given.notes, note))

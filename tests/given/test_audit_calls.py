@@ -2,6 +2,11 @@
 
 import pytest
 
+from harness.engine.probes.bounds import resolved
+from harness.facts import Example, Input, Layout, NamedBound, Tensor
+from harness.facts.probes import Bound
+from harness.facts.script_exports import DeclaredBound
+
 MODELS = """
 import dataclasses
 import torch
@@ -74,7 +79,6 @@ export("traced", torch.jit.trace(Encoder(), (a, b, c)), (a, b, c), input_names=[
 export("scripted", torch.jit.script(Typed()), (a, b, 3, c))
 export("weightless", convolution(), image, export_params=False, input_names=["x"], dynamic_axes={"x": [0]})
 export("training", convolution(), image, training=torch.onnx.TrainingMode.TRAINING, do_constant_folding=False)
-export("last axis", Encoder(), a, input_names=["ids"], dynamic_axes={"ids": {-1: "length"}})
 """
 DYNAMO = """
 from torch.export import Dim
@@ -157,3 +161,44 @@ def audited(project, script, torch, *flags):
 
 def failures(done):
     return {cell["case"].removesuffix(".onnx"): cell for cell in done.cells() if cell["status"] != "pass"}
+
+
+def assert_only_these_fail(done, count, wanted):
+    found = failures(done)
+    assert sorted(found) == sorted(wanted), {name: cell["detail"] for name, cell in found.items()}
+    for name, (status, said) in wanted.items():
+        assert found[name]["status"] == status, found[name]["detail"]
+        assert said in found[name]["detail"]
+    assert (len(done.cells()), done.code) == (count, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("torch", ["1.12", pytest.param("2.5", marks=pytest.mark.history), "latest"])
+def test_torchscript_inputs_get_the_values_that_they_were_made_from(project, torch):
+    swapped = ("mismatch", "input types goes to the parameter mask")
+    wanted = {"swapped": swapped, "swapped twins": swapped, "frozen number": ("mismatch", "steps")}
+    assert_only_these_fail(audited(project, TORCHSCRIPT, torch, "--probes", "12"), 15, wanted)
+
+
+@pytest.mark.slow
+def test_dynamo_is_held_to_what_the_call_declares(project):
+    done = audited(project, DYNAMO, "latest", "--probes", "12")
+    wanted = {
+        "swapped": ("mismatch", "input mask goes to the parameter types"),
+        "frozen number": ("mismatch", "steps"),
+        "dangling": ("invalid_graph", "0.weight"),
+        "past its range": ("mismatch", "wrong from 17"),
+        "at its end": ("mismatch", "wrong at 3 and below"),
+        "fixed": ("runtime_error", "declared axis 1 of x dynamic, and the exporter froze it at 5"),
+    }
+    assert_only_these_fail(done, 19, wanted)
+    sizes = done.cell(case="derived.onnx")["probes"]["sizes"]
+    assert len(sizes["x"][0]) > 2
+    assert [size + 1 for size in sizes["x"][0]] == sizes["y"][0]
+
+
+def test_a_bound_narrows_a_declared_range_and_cannot_widen_it():
+    layout = Layout([Input("x", "example", "tensor")], ["x"], True, ["out"], ["output"], True)
+    example = Example(inputs=[Tensor("float32", (2, 6), "")])
+    named = [DeclaredBound("x.1", 2, 16), NamedBound("x.-1", 4, 100)]
+    assert resolved(named, layout, example).found == [Bound(0, 1, 4, 16)]

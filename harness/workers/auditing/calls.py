@@ -41,7 +41,8 @@ def of_export(given: Mapping[str, Any]) -> Call:
     if not isinstance(arguments, tuple):
         arguments = tuple(arguments) if is_script and isinstance(arguments, list) else (arguments,)
     if is_program(model):
-        return Call.of(model, *(model.example_inputs or (arguments, keywords)), "dynamo")
+        arguments, keywords = model.example_inputs or (arguments, keywords)
+        return Call.of(model, arguments, keywords, "dynamo")
     is_dynamo = bool(given.get("dynamo")) or is_exportable(model)
     # A last dict holds the keywords. Only TorchScript lets `kwargs={}` say that it is an argument.
     if arguments and isinstance(arguments[-1], dict) and (keywords is None or (is_dynamo and not keywords)):

@@ -68,7 +68,8 @@ class _Held:
                 observed = wire.unpacked(json.load(stream))
         if is_exportable(call.model) and not (call.arguments or call.keywords):
             functions.seed(functions.SEED)
-            call = Call.of(call.model, *call.model.example_arguments(), call.exporter)
+            given, keywords = call.model.example_arguments()
+            call = Call.of(call.model, given, keywords, call.exporter)
         model = _module(call)
         if call.exporter != "torchscript" and not (is_program(call.model) or isinstance(model, torch.jit.ScriptModule)):
             model.register_forward_hook(_as_flattened)
