@@ -30,7 +30,7 @@ from harness.results.vocabulary import ExportType, Stage
 
 _ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which the harness cannot read"
 _NO_EXPORT = "it comes from none of the script's exports, so there is no model to compare it with"
-_MORE_INPUTS = "it takes more inputs than the export that it comes from"
+_UNLIKE = "it has none of an export's weights, or takes more inputs"
 
 
 class Script(Struct, frozen=True):
@@ -90,12 +90,18 @@ class ScriptCases:
             shown = relative(Path(place)) if place else f"export {number + 1}"
             exported.append(self._of_export(export, graphs.get(number), shown))
             files = [file for file in files if file is not own]
-        for file, found in zip(files, self._lineages(files, graphs), strict=True):
-            inputs = [len(graphs[number].facts.inputs) for number in found.exports]
+        try:
+            lineages = self._lineages(files, graphs)
+        except HarnessError as error:
+            problems.append(str(error))
+            return exported + cases
+        for file, found in zip(files, lineages, strict=True):
             if not found.exports:
                 cases.append(self._unjudged(file.written, _NO_EXPORT))
-            elif len(file.graph.facts.inputs) > max(inputs) and self._is_waived(file.written):
-                cases.append(self._unjudged(file.written, _MORE_INPUTS))
+                continue
+            takes_more = len(file.graph.facts.inputs) > max(len(graphs[one].facts.inputs) for one in found.exports)
+            if self._is_waived(file.written) and (takes_more or not found.is_sure):
+                cases.append(self._unjudged(file.written, _UNLIKE))
             else:
                 cases += [self._of_file(exported[number], file, found) for number in found.exports]
         return exported + cases

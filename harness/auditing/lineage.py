@@ -12,6 +12,7 @@ MOST_WEIGHTS = 0.8  # the share of an export's weights that a file holds if it w
 class Lineage(Struct, frozen=True):
     exports: tuple[int, ...] = ()
     covers_branches: bool = False  # each branch of a merged file comes from an export of its own
+    is_sure: bool = False  # it has weights of the export, and not only names that any such graph has
 
 
 def lineage(kinship: Kinship, numbers: Sequence[int], last_read: int | None) -> Lineage:
@@ -20,7 +21,7 @@ def lineage(kinship: Kinship, numbers: Sequence[int], last_read: int | None) -> 
     of_branches = [_closest(dict(zip(numbers, branch, strict=True)), last_read) for branch in kinship.branches]
     merged = sorted({number for number in of_branches if number is not None})
     if len(merged) > 1:
-        return Lineage(tuple(merged), covers_branches=len(merged) == len(of_branches))
+        return Lineage(tuple(merged), covers_branches=len(merged) == len(of_branches), is_sure=True)
     closest = _closest(whole, last_read)
     if closest is None:
         return Lineage()
@@ -30,7 +31,7 @@ def lineage(kinship: Kinship, numbers: Sequence[int], last_read: int | None) -> 
         if likeness.weights_kept >= MOST_WEIGHTS and len(shared - explained) > len(shared) / 2:
             found.append(number)
             explained |= shared
-    return Lineage(tuple(sorted(found)))
+    return Lineage(tuple(sorted(found)), is_sure=bool(explained))
 
 
 def _closest(likenesses: Mapping[int, Likeness], last_read: int | None) -> int | None:

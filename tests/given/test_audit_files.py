@@ -213,3 +213,52 @@ def test_a_binding_that_names_nothing_and_a_file_that_does_not_open_are_problems
         (True, False),
         (False, True),
     ]
+
+
+SEVERAL_EXPORTS = """
+    import sys
+    import onnx, onnxruntime, torch
+    from onnx import helper
+    from onnxruntime.quantization import quantize_dynamic
+
+    class Decoder(torch.nn.Linear):
+        def forward(self, x, past=None):
+            return super().forward(x) if past is None else super().forward(x) + past
+
+    def export(model, name, *inputs):
+        names = {"input_names": ["x", "past"][: len(inputs)], "output_names": ["y"]}
+        torch.onnx.export(model, inputs, name, **names, dynamo=False)
+
+    x, past = torch.randn(2, 3, 32).unbind()
+    decoder = Decoder(32, 32)
+    export(decoder, "first.onnx", x)
+    export(decoder, "later.onnx", x, past)
+    export(Decoder(32, 32), "other.onnx", x)
+    first, later, other = map(onnx.load, ["first.onnx", "later.onnx", "other.onnx"])
+    quantize_dynamic(first, "small.onnx", reduce_range=True)
+
+    first, later = map(onnx.load, ["first.onnx", "later.onnx"])
+    branches = {
+        f"{name}_branch": helper.make_graph(model.graph.node, name, [], model.graph.output)
+        for name, model in (("then", later), ("else", first))
+    }
+    switch = helper.make_node("If", ["use_cache_branch"], ["merged"], **branches)
+    inputs = [*later.graph.input, helper.make_tensor_value_info("use_cache_branch", onnx.TensorProto.BOOL, [1])]
+    outputs = [helper.make_tensor_value_info("merged", 1, [3, 32])]
+    later.graph.CopyFrom(helper.make_graph([switch], "merged", inputs, outputs, later.graph.initializer))
+    onnx.save(later, "merged.onnx")
+
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = "".join(reversed(sys.argv[1]))
+    onnxruntime.InferenceSession("other.onnx", options)
+"""
+
+
+@pytest.mark.slow
+def test_files_are_traced_to_their_exports_whatever_was_read_last(project, tmp_path_factory):
+    optimised = tmp_path_factory.mktemp("outside") / "optimised.onnx"
+    flags = ("--torch", "latest", "--with", "onnxruntime", *QUICK, "--min-snr", "20")
+    done = project.harness("audit", *flags, project.write("script.py", SEVERAL_EXPORTS), "--", str(optimised)[::-1])
+    statuses = {Path(cell["case"]).name: cell["status"] for cell in done.cells(exporter="file")}
+    assert set(statuses) == {"small.onnx", "optimised.onnx", "merged.onnx as first.onnx", "merged.onnx as later.onnx"}
+    assert (statuses["small.onnx"], statuses["optimised.onnx"]) == ("pass", "pass"), done.out

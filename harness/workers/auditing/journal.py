@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import sys
 import tempfile
 from dataclasses import replace
 from typing import Any, Iterable, Iterator
@@ -17,7 +18,7 @@ from harness.workers.auditing.leftovers import TRAIL, Step, paths_in
 from harness.workers.auditing.private_view import is_within
 from harness.workers.auditing.script import JOURNAL
 
-_EVENTS = ("open", "os.rename", "os.link", "os.mkdir", "os.system", "os.posix_spawn", "subprocess.Popen")
+_EVENTS = ("exec", "open", "os.rename", "os.link", "os.mkdir", "os.system", "os.posix_spawn", "subprocess.Popen")
 
 
 class Journal:
@@ -26,7 +27,7 @@ class Journal:
         self._steps: dict[str, Step] = {}
         self._source: int | None = None  # the export whose graph was last made or read
         self._raised: BaseException | None = None
-        self._busy = False
+        self._busy = self._watches_onnxruntime = False
 
     @property
     def is_listening(self) -> bool:
@@ -64,10 +65,12 @@ class Journal:
 
     def heard(self, event: str, arguments: tuple[Any, ...]) -> None:
         """An audit hook, which notes where the script writes and which export it had read by then."""
-        if event not in _EVENTS or not self.is_listening:
+        if event not in _EVENTS or self._busy:  # a fork's files are the script's too
             return
         with self.deaf(), contextlib.suppress(OSError):
-            if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            if event == "exec":
+                self._watch_onnxruntime()
+            elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
                 self._note(Step(_path(arguments[0]), True, self._source))
             elif event == "open":
                 self._read(_path(arguments[0]))
@@ -79,14 +82,27 @@ class Journal:
                     self._note(Step(_path(arguments[0])))
             else:
                 command = arguments[0] if event == "os.system" else arguments[1]
-                self.named(command if isinstance(command, (list, tuple)) else [command])
+                self._named(command if isinstance(command, (list, tuple)) else [command])
 
-    def named(self, values: Iterable[Any]) -> None:
+    def _named(self, values: Iterable[Any]) -> None:
         """Note the paths among these values, where native code or a child process may write."""
         words = [os.fsdecode(value) for value in values if isinstance(value, (str, bytes, os.PathLike))]
         for path in paths_in(words):
             if path not in self._steps:
                 self._note(Step(path))
+
+    def _watch_onnxruntime(self) -> None:
+        """Once it is imported, note where it is told to save an optimised graph, which its native code writes."""
+        native = sys.modules.get("onnxruntime.capi.onnxruntime_pybind11_state")
+        if native is None or not hasattr(native, "SessionOptions") or self._watches_onnxruntime:
+            return
+        self._watches_onnxruntime, setting = True, native.SessionOptions.optimized_model_filepath
+
+        def set_path(options: Any, path: Any) -> None:
+            setting.fset(options, path)
+            self._named([path])
+
+        native.SessionOptions.optimized_model_filepath = property(setting.fget, set_path)
 
     def _read(self, path: str) -> None:
         step = self._steps.get(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import shutil
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
@@ -13,6 +14,8 @@ from harness.workers.auditing import recognising
 from harness.workers.auditing.private_view import KERNEL_FOLDERS, is_within
 
 TRAIL = "trail.jsonl"  # in the folder of the run
+_SEPARATORS = re.compile(r"[\s;&|<>]+")
+_QUOTED = re.compile(r"""(['"])(.*?)\1""")
 
 
 class Step(NamedTuple):
@@ -30,10 +33,11 @@ def trail(script: ScriptCall) -> list[Step]:
     return steps
 
 
-def paths_in(words: Iterable[str]) -> list[str]:
+def paths_in(words: Sequence[str]) -> list[str]:
     """Return what may be a path in the words of a command, which a shell may have yet to split."""
-    pieces = [piece for word in words for piece in (word, word.partition("=")[2], *word.split())]
-    paths = {os.path.abspath(piece.strip("'\";>")) for piece in pieces if piece and "\0" not in piece}
+    pieces = [piece for word in words for piece in (word, word.partition("=")[2], *_SEPARATORS.split(word))]
+    pieces += [quoted[1] for word in words for quoted in _QUOTED.findall(word)]
+    paths = {os.path.abspath(piece) for piece in pieces if piece and "\0" not in piece}
     return sorted(path for path in paths if os.path.isdir(os.path.dirname(path)) and path != os.sep)
 
 
