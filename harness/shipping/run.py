@@ -1,11 +1,9 @@
 """Exporting one model in every way, and writing the best file that passes in all runtimes."""
 
-import importlib.metadata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,7 +17,6 @@ from harness.engine.releases import wanted_releases
 from harness.engine.run import run
 from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.facts import File
@@ -27,9 +24,8 @@ from harness.judge import wording
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
 from harness.settings import Settings, file_defaults, read_settings
+from harness.shipping import metadata
 from harness.workarounds.finding import Finder, Proven, with_workarounds
-
-METADATA_KEY = "torch_onnx_harness"
 
 
 class Shipped(Struct, frozen=True):
@@ -67,7 +63,7 @@ def _packed(proven: Proven, sidecar: str) -> GraphFile:
     trial, exported = proven.trial, proven.trial.exported(proven.options)
     assert exported.graph is not None
     packing = call(
-        workers.shipping.pack, File(str(exported.graph.path)), sidecar, {METADATA_KEY: _record(trial, proven)}
+        workers.shipping.pack, File(str(exported.graph.path)), sidecar, {metadata.KEY: metadata.record(proven)}
     )
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
     packed = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
@@ -80,31 +76,3 @@ def _packed(proven: Proven, sidecar: str) -> GraphFile:
                 f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"
             )
     return packed
-
-
-def _record(trial: Trial, proven: Proven) -> str:
-    """Say what was verified, as JSON. docs/exporting.md lists its keys."""
-    first = proven.cells[0]
-    environments = {
-        cell.runtime: trial.session.constant(matrix().runtime_named(cell.runtime).environment) for cell in proven.cells
-    }
-    record = {
-        "harness": importlib.metadata.version("torch-onnx-harness"),
-        "model": f"{Path(trial.case.source.file).name}:{trial.case.name}",
-        "torch": first.torch,
-        "exporter": first.exporter,
-        "opset": first.opset,
-        "call": first.call,
-        "changes": proven.summary,
-        "tolerance": trial.tolerance or "automatic",
-        "runtimes": {
-            cell.runtime: {
-                "packages": environment.inventory.packages,
-                "probes": cell.probes,
-                "assumptions": cell.assumptions,
-            }
-            for cell in proven.cells
-            if isinstance(environment := environments[cell.runtime], Environment)
-        },
-    }
-    return msgspec.json.encode(record).decode()
