@@ -10,6 +10,8 @@ from harness.engine.releases import Release
 from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
+from harness.files import digest
+from harness.results import quoting
 from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
 from harness.settings import USUAL_PROBES, Settings
 
@@ -24,8 +26,10 @@ class Ledger:
 
     def add(self, trial: Trial, cells: Iterable[Cell]) -> None:
         case, release = trial.case, trial.release
+        is_private = holds_users_code(trial)
         self._cases[case.key] = CaseRecord(
-            source=case.listed.source,
+            source="" if is_private else case.listed.source,
+            digest=digest(case.listed.source) if is_private else "",
             line=case.listed.line,
             catalogue=case.source.catalogue,
             tags=tuple(case.listed.tags),
@@ -41,7 +45,7 @@ class Ledger:
                 environment = trial.session.constant(matrix().runtime_named(cell.runtime).environment)
                 assert isinstance(environment, Environment)
                 self._environments[environment.id] = _record(environment)
-            self.cells[cell.key] = cell
+            self.cells[cell.key] = _shareable(trial, cell) if is_private else cell
 
     def absorb(self, results: Results) -> None:
         """Add what another process collected."""
@@ -57,9 +61,22 @@ class Ledger:
             environments=dict(sorted(self._environments.items())),
             cases=dict(sorted(self._cases.items())),
             shards=self.shards,
-            problems=tuple(dict.fromkeys(self.problems)),
+            problems=tuple(dict.fromkeys(map(quoting.without_excerpt, self.problems))),
             cells=sorted(self.cells.values(), key=cell_order),
         )
+
+
+def holds_users_code(trial: Trial) -> bool:
+    """A catalogue is there to be shown, and the bulk commands write their other cases themselves."""
+    return trial.case.source.catalogue is None and not trial.session.settings.bulk
+
+
+def _shareable(trial: Trial, cell: Cell) -> Cell:
+    path = trial.case.source.path
+    code = [path.read_text(encoding="utf-8", errors="replace")] if path.is_file() else []
+    if trial.case.given:
+        return quoting.shareable(replace(cell, call=quoting.export_statement(cell.call)), code)
+    return quoting.shareable(cell, code)
 
 
 def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:

@@ -73,7 +73,8 @@ class Diagnosis:
         own, graph = self._trial.verified(self._options, runtime).finding, self._trial.exported(self._options).graph
         if own.loss and graph:
             reason = "the file is quantised, so it is meant to differ. These nodes add the most noise, the worst first"
-            return Attribution(Party.UNKNOWN, reason), (), Located(noisiest(self._trial, graph, own.example), _none, [])
+            places = noisiest(self._trial, graph, own.example, own.loss)
+            return Attribution(Party.UNKNOWN, reason), (), Located(places, _none, [])
         case = cross_check(self._trial, self._options, runtime)
         finding, verdict, said = case.finding, decide(case), evidence(case)
         if verdict.party is Party.MODEL:

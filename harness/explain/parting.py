@@ -10,8 +10,9 @@ from harness.explain.blame import STRICT, Attribution
 from harness.explain.errors import needed
 from harness.explain.nodes import graph_job, inner_values
 from harness.facts import Feed, File
-from harness.facts.explain import Node, Parting, Site
+from harness.facts.explain import Node, NoisyChannels, Parting, Site
 from harness.results.explanation import Place
+from harness.results.records import Loss
 from harness.results.vocabulary import Party
 from harness.results.wording import listed
 
@@ -57,9 +58,16 @@ def parting_of(
     return nodes, needed(trial.job(job), "compare the inner values")
 
 
-def noisiest(trial: Trial, graph: GraphFile, example: int) -> list[Place]:
+def noisiest(trial: Trial, graph: GraphFile, example: int, loss: Loss) -> list[Place]:
+    """Where the loss is that of some channels, it is their noise that ranks the nodes."""
+    channels = None
+    if loss.channels:
+        answer = trial.oracle.answers[example]
+        output = next(array for at, array in enumerate(answer.outputs) if answer.label(at) == loss.output)
+        indices = [index for first, last in loss.channels.runs for index in range(first, last + 1)]
+        channels = NoisyChannels(output.feed, loss.channels.axis, indices)
     nodes, values = _observed(trial, graph, trial.oracle.feeds[example])
-    job = call(workers.explain.parting.noise, trial.function, trial.oracle.feeds[example], nodes, values)
+    job = call(workers.explain.parting.noise, trial.function, trial.oracle.feeds[example], nodes, values, channels)
     places = []
     for added in needed(trial.job(job), "compare the inner values")[:MOST_RANKED]:
         start = "" if added.before is None else f" from {added.before:.1f} dB"

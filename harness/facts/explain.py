@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Tensor
+from harness.facts import Feed, Tensor
 
 
 @dataclass(frozen=True)
@@ -80,3 +80,12 @@ class AddedNoise:
     site: Site
     before: float | None  # signal-to-noise ratios, in dB. None where there was no noise yet
     after: float
+
+
+@dataclass(frozen=True)
+class NoisyChannels:
+    """The channels of an output whose noise is to be traced, though larger ones hide it."""
+
+    output: Feed  # eager's
+    axis: int
+    indices: Sequence[int]

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from harness.engine.calls import call, workers
 from harness.engine.graph import runtime_role
+from harness.engine.ledger import holds_users_code
 from harness.engine.pool import Role
 from harness.engine.releases import torch_role
 from harness.engine.trial import Trial
@@ -26,6 +27,7 @@ from harness.judge.messages import root_cause, signature
 from harness.judge.outcome import End, Outcome
 from harness.repro.markdown import Filing, issue_text
 from harness.repro.script import COMPARE, EXPORT, RUN, Script
+from harness.repro.user_source import user_source
 from harness.results.explanation import Repro
 from harness.results.vocabulary import Stage, Status
 
@@ -40,11 +42,13 @@ class Filed(Struct, frozen=True, kw_only=True):
     path: str = ""  # within --out. Empty if the script was not written
     text: str = ""
     problem: str = ""
+    is_private: bool = False  # it holds the user's whole file
 
     @property
     def repro(self) -> Repro | None:
         """As the results hold it."""
-        return Repro(path=self.path, text=self.text if len(self.text) <= LONGEST_SHOWN else "") if self.path else None
+        is_shown = len(self.text) <= LONGEST_SHOWN and not self.is_private
+        return Repro(path=self.path, text=self.text if is_shown else "") if self.path else None
 
 
 class Filer:
@@ -74,7 +78,8 @@ class Filer:
         versions = [f"Python {role.environment.inventory.python} on {role.environment.inventory.platform}", *pins]
         issue = issue_text(script, filing, text, said, versions)
         write_atomically(path.with_suffix(".md"), issue.encode())
-        return Filed(path=f"{FOLDER}/{path.name}", text=text)
+        holds_model_file = _holds_model_file(trial, text)
+        return Filed(path=f"{FOLDER}/{path.name}", text=text, is_private=holds_model_file)
 
     def _role(self, trial: Trial, script: Script) -> Role | BrokenEnvironmentError:
         session, release = trial.session, trial.release
@@ -107,6 +112,13 @@ def check_repro_folder(out: Path) -> None:
     for path in (out / FOLDER).glob("*"):
         if _OUR_NAME.fullmatch(path.name):
             check_replaceable(path, OUR_FILE)
+
+
+def _holds_model_file(trial: Trial, text: str) -> bool:
+    """A script may have moved some of the file's lines."""
+    if trial.case.given or not holds_users_code(trial):
+        return False
+    return all(line.strip() in text for line in user_source(trial.case).splitlines())
 
 
 def _header(python: str, pins: list[str], stem: str) -> str:

@@ -19,7 +19,7 @@ class Repro(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A script that was run, and that failed as the cell does."""
 
     path: str  # within the folder of the results. The Markdown beside it has the same stem
-    text: str = ""  # empty where its data makes it long
+    text: str = ""  # empty where its data makes it long, or where it holds the user's whole file
 
 
 class Explanation(Struct, frozen=True, kw_only=True, omit_defaults=True):

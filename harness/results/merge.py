@@ -57,7 +57,8 @@ def _cases(parts: Sequence[Results]) -> tuple[dict[str, CaseRecord], set[str]]:
     edited = set()
     for part in sorted(parts, key=lambda part: part.created):
         for key, record in part.cases.items():
-            if cases.get(key, record).source != record.source:
+            earlier = cases.get(key, record)
+            if (earlier.digest or digest(earlier.source)) != (record.digest or digest(record.source)):
                 function = key[: key.find("[", key.rfind(".py:"))] if key.endswith("]") else key
                 edited.add(f"{function} was edited between the merged runs, so its cells may not be comparable")
             cases[key] = record

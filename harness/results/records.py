@@ -58,6 +58,14 @@ class Placement(Struct, frozen=True):
     left: tuple[str, ...]  # the operators of the rest
 
 
+class Channels(Struct, frozen=True, kw_only=True):
+    """Channels of one output that have a scale of their own, and more noise than the output as a whole."""
+
+    axis: int
+    runs: tuple[tuple[int, int], ...]  # the first and last index of each run of neighbours, up to 32 runs
+    whole_snr: float  # of all channels together
+
+
 class Loss(Struct, frozen=True, kw_only=True):
     """How far one output of a quantised file is from eager's, on one input."""
 
@@ -65,6 +73,7 @@ class Loss(Struct, frozen=True, kw_only=True):
     snr: float  # the signal-to-noise ratio, in dB
     largest_error: float
     top1: float | None  # the share of rows along the last axis whose largest element is the same one
+    channels: Channels | None = None  # those that `snr` is of, if not all
 
 
 class Known(Struct, frozen=True):
@@ -182,8 +191,9 @@ class EnvironmentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CaseRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    source: str
+    source: str  # empty for a user's own model or script
     line: int
+    digest: str = ""  # of a source that is left out, so that an edit still shows
     catalogue: str | None = None  # "builtin", or the --cases path; null for a model given to `check`
     tags: tuple[str, ...] = ()
     link: str | None = None

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harness.results.records import Cell, Loss
+from harness.results.records import Cell, Channels, Loss
 from harness.results.vocabulary import Status
 
 
@@ -72,4 +72,13 @@ def _names(names: Sequence[str]) -> str:
 
 def loss_figures(loss: Loss) -> str:
     top1 = [] if loss.top1 is None else [f"top-1 agreement {loss.top1:.1%}"]
-    return listed([f"signal-to-noise ratio {loss.snr:.1f} dB", f"largest error {loss.largest_error:.3g}", *top1])
+    ratio = f"signal-to-noise ratio {loss.snr:.1f} dB"
+    if loss.channels:
+        ratio += f" in {channels_name(loss.channels)} ({loss.channels.whole_snr:.1f} dB over all channels)"
+    return listed([ratio, f"largest error {loss.largest_error:.3g}", *top1])
+
+
+def channels_name(channels: Channels) -> str:
+    runs = [str(first) if first == last else f"{first} to {last}" for first, last in channels.runs]
+    noun = "channel" if runs == [str(channels.runs[0][0])] else "channels"
+    return f"{noun} {listed([*runs[:4], 'others'] if len(runs) > 4 else runs)} of axis {channels.axis}"

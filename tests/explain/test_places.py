@@ -50,7 +50,7 @@ def elusive(explained):
 def test_a_fault_that_no_single_call_shows(elusive, marked, case, comment):
     for cell in elusive.cells(case=case):
         assert (cell["blame"]["party"], cell["blame"]["source"]) == ("exporter", marked(ELUSIVE, f"# {comment}"))
-        assert "SystemExit" not in cell["explanation"]["repro"]["text"]
+        assert "SystemExit" not in (elusive.folder / cell["explanation"]["repro"]["path"]).read_text()
 
 
 def test_the_innermost_submodule_is_named(elusive):

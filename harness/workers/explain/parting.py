@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from harness.facts import CaseFunction, Feed
-from harness.facts.explain import AddedNoise, Node, Parting, Site
+from harness.facts.explain import AddedNoise, Node, NoisyChannels, Parting, Site
 from harness.workers import functions, operators, pytree, tensors
 from harness.workers.examples import Examples
 from harness.workers.explain.sites import SiteFinder
@@ -73,10 +73,20 @@ def first(
 
 
 def noise(
-    case: CaseFunction, example: Sequence[Feed], nodes: Sequence[Node], values: Mapping[str, Feed]
+    case: CaseFunction,
+    example: Sequence[Feed],
+    nodes: Sequence[Node],
+    values: Mapping[str, Feed],
+    channels: NoisyChannels | None,
 ) -> Sequence[AddedNoise]:
-    """Measure the noise at each value that has a partner, and rank the nodes by how much it grows across them."""
+    """Measure the noise at each value that has a partner, and rank the nodes by how much it grows across them.
+
+    The elements of `channels` are known by their values in any layout, and measured apart wherever they are found.
+    """
     computed, graphs = _run(case, example), _graph_values(nodes, values)
+    traced = _elements_of(channels, computed) if channels else np.zeros(0)
+    made_by = {name: at for at, node in enumerate(nodes) for name in node.outputs}
+    rounded = {name for node in nodes if node.op_type == "DequantizeLinear" for name in node.outputs}
     shapes = collections.defaultdict(list)
     for name, array in graphs.items():
         shapes[array.size].append((name, _sample(array)))
@@ -90,8 +100,9 @@ def noise(
     nearest: dict[object, float] = {}
     for ratio, at, _, name in ratios:  # two are partners if neither has a much nearer one
         of_eager, of_graph = nearest.setdefault(at, ratio), nearest.setdefault(name, ratio)
-        if ratio <= 2 * of_eager and ratio == of_graph and ratio < 10 ** (-LEAST_SNR / 10):
-            partners.setdefault(name, (ratio, computed[at].site))
+        is_near = ratio <= 2 * of_eager or name in rounded  # the value before its rounding is always nearer
+        if is_near and ratio == of_graph and ratio < 10 ** (-LEAST_SNR / 10) and name not in partners:
+            partners[name] = (max(ratio, _noise_among(traced, computed[at].array, graphs[name])), computed[at].site)
     inherited: dict[str, tuple[float, int | None]] = {}  # the noise at the last partner, and the worker since then
     found = []
     for at, node in enumerate(nodes):
@@ -110,14 +121,44 @@ def noise(
                     (
                         ratio - before,
                         AddedNoise(
-                            max(workers, default=at),
+                            max(workers, default=_before_rounding(at, nodes, made_by)),
                             site,
                             _decibels(before) if before > 1e-10 else None,
                             _decibels(ratio),
                         ),
                     )
                 )
-    return [added for _, added in sorted(found, key=lambda pair: -pair[0])]
+    ranked: dict[int, AddedNoise] = {}
+    for _, added in sorted(found, key=lambda pair: -pair[0]):
+        ranked.setdefault(added.node, added)
+    return list(ranked.values())
+
+
+def _before_rounding(at: int, nodes: Sequence[Node], made_by: Mapping[str, int]) -> int:
+    """A quantiser rounds the result of a node for that node's sake, so that is the one to exclude."""
+    while nodes[at].op_type in ("QuantizeLinear", "DequantizeLinear") and nodes[at].inputs[0] in made_by:
+        at = made_by[nodes[at].inputs[0]]
+    return at
+
+
+def _elements_of(channels: NoisyChannels, computed: Sequence[_Computed]) -> Any:
+    """They are taken from this run, since the one that was judged may differ in the last bits."""
+    judged = tensors.read(channels.output).astype(np.float32)
+    alike = [result.array for result in computed if result.array is not None and result.array.shape == judged.shape]
+    output = min(alike, key=lambda array: _noise_ratio(_sample(judged), _sample(array)), default=judged)
+    elements = np.unique(np.take(output, list(channels.indices), channels.axis))
+    return elements[np.isfinite(elements) & (elements != 0)]
+
+
+def _noise_among(elements: Any, right: Any, actual: Any) -> float:
+    """Return 0 unless the array holds most of these elements, as a few may be in it by chance."""
+    if not elements.size or 2 * right.size < elements.size:
+        return 0.0
+    right, actual = right.reshape(-1), actual.reshape(-1)
+    held = elements[np.searchsorted(elements, right).clip(max=elements.size - 1)] == right
+    if 2 * np.unique(right[held]).size < elements.size:
+        return 0.0
+    return _noise_ratio(right[held].astype(np.float64), actual[held].astype(np.float64))
 
 
 def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
@@ -128,24 +169,24 @@ def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
         {tensor.data_ptr(): name for name, tensor in sites.model.state_dict().items()},
     )
     computed: list[_Computed] = []
-    alive = list(values)  # so that no id is used twice
-    origins: dict[int, int | None] = dict.fromkeys(map(id, values))
+    alive = list(values)  # so that no memory is used twice
+    origins: dict[object, int | None] = dict.fromkeys(map(_identity, values))
 
     def watch(call: operators.Call) -> Any:
         operands, result = _tensors_in(call.arguments), call.make()
-        if any(id(operand) in origins for operand in operands):
-            sources = [at for operand in operands for at in [origins.get(id(operand))] if at is not None]
+        if any(_identity(operand) in origins for operand in operands):
+            sources = [at for operand in operands for at in [origins.get(_identity(operand))] if at is not None]
             read = [
                 one
                 for one in operands
-                if id(one) not in origins and one.is_floating_point() and one.data_ptr() in names
+                if _identity(one) not in origins and one.is_floating_point() and one.data_ptr() in names
             ]
             weights = {names[one.data_ptr()]: [_floats(one)] for one in read}
             if "batch_norm" in call.name and sources:
                 _fold(computed[sources[0]].weights, call)
                 weights = {}
             for tensor in _tensors_in([result]):
-                origins[id(tensor)] = len(computed)
+                origins[_identity(tensor)] = len(computed)
                 alive.append(tensor)
                 array = None if tensor.is_complex() else _floats(tensor)
                 computed.append(
@@ -161,9 +202,18 @@ def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
         output = examples.call(
             with_equivalents(sites.model, outermost) if can_swap(sites.model) else sites.model, values
         )
-    ends = {at for leaf in pytree.output_leaves(output) for at in [origins.get(id(leaf.value))] if at is not None}
+    ends = {
+        at for leaf in pytree.output_leaves(output) for at in [origins.get(_identity(leaf.value))] if at is not None
+    }
     used = _with_ancestors(ends, [result.sources for result in computed])
     return [result if at in used or not used else result._replace(array=None) for at, result in enumerate(computed)]
+
+
+def _identity(value: Any) -> object:
+    """Old releases of torch hand a view on as another Python object, so a tensor is known by its memory."""
+    if isinstance(value, torch.Tensor) and value.layout == torch.strided and value.numel():
+        return value.data_ptr(), value.dtype, tuple(value.shape), value.stride()
+    return id(value)
 
 
 def _fold(weights: dict[str, list[Any]], call: operators.Call) -> None:

@@ -22,9 +22,15 @@ function opsetText({ opset, opset_requested: requested, other_opset: isOther }) 
   return isOther ? `${opset} was written, not ${requested}. This cell is no evidence for opset ${requested}.` : opset;
 }
 
-function loss({ output, snr, largest_error: largest, top1 }) {
+function channelsText({ axis, runs, whole_snr: whole }) {
+  const names = runs.map(([first, last]) => (first === last ? first : `${first} to ${last}`)).join(", ");
+  return ` at ${names} of axis ${axis} (${whole.toFixed(1)} dB over all channels)`;
+}
+
+function loss({ output, snr, largest_error: largest, top1, channels }) {
+  const ratio = `${snr.toFixed(1)} dB${channels ? channelsText(channels) : ""}`;
   const agreement = top1 === null ? "" : `, top-1 agreement ${(100 * top1).toFixed(1)}%`;
-  return h("div", {}, `${output}: ${snr.toFixed(1)} dB, largest error ${largest.toPrecision(3)}${agreement}`);
+  return h("div", {}, `${output}: ${ratio}, largest error ${largest.toPrecision(3)}${agreement}`);
 }
 
 export function cause(cell) {
