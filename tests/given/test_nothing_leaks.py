@@ -129,7 +129,7 @@ def test_results_hold_only_the_cited_lines(project):
     assert "`if x.shape[1] > 8`" in done.cell(case="window")["detail"]
     assert "no_such_method" in done.cell(case="scripted")["detail"]
     assert "PLANTED" not in published(done.folder)
-    assert "PLANTED" in (done.folder / done.cell(case="scripted")["explanation"]["repro"]["path"]).read_text()
+    assert "PLANTED" in (done.folder / done.cell(case="window")["explanation"]["repro"]["path"]).read_text()
 
 
 def test_an_audit_holds_only_the_export_call(project):
