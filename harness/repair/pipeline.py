@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.engine.calls import call, workers
+from harness.engine.given.weights import weight_files, with_weights
 from harness.engine.graph import GraphFile, read_graph
 from harness.errors import HarnessError, UsageError
 from harness.facts import Feed, File, Noise, Spread
-from harness.facts.repair import GraphChange, Survey
+from harness.facts.repair import GraphChange
 from harness.files import file_digest
 from harness.judge import wording
 from harness.judge.finding import Finding, Kind
@@ -74,8 +75,9 @@ class _Repair:
     def __init__(self, jobs: RepairJobs, request: RepairRequest, note: Callable[[str], object]) -> None:
         self._jobs, self._request, self._note = jobs, request, note
         self._path = request.path.absolute()
+        self._original = self._read_original()
         note("running the original")
-        self._file = File(str(self._path), request.identity)
+        self._file = File(str(self._original.path), request.identity)
         inputs = [File(str(file.absolute())) for file in request.inputs]
         self._surveyed = jobs.run(call(workers.repair.survey.survey, self._file, inputs))
         survey = self._surveyed.value
@@ -85,7 +87,7 @@ class _Repair:
             raise UsageError(f"{request.path}: {survey.unreadable}")
         if survey.obstacles:
             raise NoRepairError(*survey.obstacles)
-        self._survey, self._original = survey, self._read_original(survey)
+        self._survey = survey
         self._oracle = oracle_of(survey.examples, self._surveyed.folder, self._measure, request.given)
 
     def prove(self) -> Repaired:
@@ -101,7 +103,7 @@ class _Repair:
         changes = _merged(
             [*(replacement.change for replacement in attempt.replacements), *survey.changes, *attempt.changes]
         )
-        sources = (self._path, *(self._path.parent / name for name in survey.sidecars))
+        sources = (self._path, *weight_files(self._path, self._original.facts, str(self._request.path)).values())
         return Repaired(graph=attempt.graph, changes=changes, sizes=tuple(survey.sizes), oracle=oracle, sources=sources)
 
     def _best_attempt(self, translators: Sequence[Translator]) -> _Attempt:
@@ -192,13 +194,11 @@ class _Repair:
         sidecars = {name: digest for name, digest in done.files.items() if name != REPAIRED}
         return GraphFile(done.folder / REPAIRED, done.value.graph, sidecars), tuple(done.value.changes)
 
-    def _read_original(self, survey: Survey) -> GraphFile:
+    def _read_original(self) -> GraphFile:
         read = read_graph(self._jobs.session, self._path, file_digest(self._path))
         if read.value is None:
             raise HarnessError(f"the harness could not read {self._request.path}: {read.detail}")
-        return GraphFile(
-            self._path, read.value, {name: file_digest(self._path.parent / name) for name in survey.sidecars}
-        )
+        return with_weights(self._jobs.session, self._path, read.value, str(self._request.path))
 
     def _measure(self, feeds: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
         return self._jobs.run(call(workers.repair.leeway.of_graph, self._file, by_name(self._original, feeds), noise))

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from harness.engine.calls import call, workers
+from harness.engine.given.weights import with_weights
 from harness.engine.graph import GraphFile, read_graph, reader_role
 from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
-from harness.facts import File, Graph, Sidecar
+from harness.facts import File, Graph
 from harness.files import file_digest
 
 
@@ -23,23 +24,7 @@ def open_file(session: Session, path: Path, shown: str) -> GraphFile:
         read = refused if refused.value is None else read_graph(session, path, digest)
         if not isinstance(read.value, Graph):
             raise HarnessError(f"{shown} could not be read: {read.detail}")
-        sidecars = {one.location: file_digest(_checked(path.parent, one, shown)) for one in read.value.sidecars}
-        return GraphFile(path, read.value, sidecars)
+        return with_weights(session, path, read.value, shown)
 
     status = path.stat()
     return session.once(("opened", path, status.st_mtime_ns, status.st_size), opened)
-
-
-def _checked(folder: Path, sidecar: Sidecar, shown: str) -> Path:
-    about, path = f"{shown} keeps weights in {sidecar.location!r}", folder / sidecar.location
-    if (
-        "\0" in sidecar.location
-        or Path(sidecar.location).is_absolute()
-        or not path.resolve().is_relative_to(folder.resolve())
-    ):
-        raise UsageError(f"{about}, and external weights must lie inside the file's own folder")
-    if not path.is_file():
-        raise UsageError(f"{about}, which is missing")
-    if path.stat().st_size < sidecar.size:
-        raise UsageError(f"{about}, which is truncated")
-    return path

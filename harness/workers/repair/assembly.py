@@ -36,8 +36,9 @@ def assemble(
     """
     model, folder = ir.load(draft.path), os.path.dirname(original.path)
     ir.external_data.set_base_dir(model.graph, folder)
-    external, interface = bool(reading.sidecars(model)), _interface(model)
-    changes = _plain_constants(model)
+    external, interface = reading.has_external_weights(model), _interface(model)
+    changes, given_version = _plain_constants(model), model.ir_version
+    model.ir_version = min(given_version, onnx.IR_VERSION)  # ONNX's checker refuses any later one
     before = model.opset_imports[""]
     if before != opset:
         _convert(model, opset)
@@ -69,8 +70,8 @@ def assemble(
         [onnx.helper.make_opsetid("", final_opset or opset)], ignore_unknown=True
     )
     version = max(0 if final_opset else model.ir_version, needed, 4)  # before 4, every weight had to be an input
-    if version < model.ir_version:
-        changes.append(GraphChange(f"IR version {model.ir_version}", f"IR version {version}", 1))
+    if version < given_version:
+        changes.append(GraphChange(f"IR version {given_version}", f"IR version {version}", 1))
     model.ir_version = version
     path = os.path.join(jobs.folder(), REPAIRED)
     ir.save(model, path, external_data=sidecar if external else None, size_threshold_bytes=_smallest_external(model))

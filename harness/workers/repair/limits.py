@@ -48,6 +48,11 @@ _SUBGRAPHS_TOO_DEEP = f"its subgraphs are nested more than {DEEPEST_SUBGRAPH} de
 def _parse(path: str) -> Any:
     with open(path, "rb") as stream:
         content = stream.read()
+    if content[4:8] == b"ORTM":  # where a FlatBuffers file names its schema
+        raise BadFileError(
+            "it is in ONNX Runtime's own ORT format (.ort), which the harness does not read. "
+            "Give the .onnx file that it was converted from"
+        )
     try:
         model = onnx.load_model_from_string(content)
     except Exception as error:  # protobuf's own class, which differs between its implementations

@@ -13,33 +13,37 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from harness.workers import surgery
-from harness.workers.repair import BadFileError
+from harness.workers.repair import BadFileError, ObstacleError
 
 CALL_COUNT = "function calls"  # the key in a model's `meta` that says how many the main graph made
 _DAMAGE = (ir.serde.SerdeError, ir.passes.PassError, onnx.checker.ValidationError, IndexError, TypeError, ValueError)
 
 
 def load(path: str) -> Any:
-    """Return the model with its nodes in order and its functions expanded. The file must have passed `limits`."""
+    """Return the model with its nodes in order and its functions expanded.
+
+    The file must have passed `limits`, and the controller must have checked where its weights lie.
+    """
     folder = os.path.dirname(path)
     try:
         model = surgery.load(path)
+        if model.ir_version > onnx.IR_VERSION:
+            _check_understood(path)
         _check_defined(model)
         model.meta[CALL_COUNT] = sum(node.op_identifier() in model.functions for node in model.graph.all_nodes())
         _expand_functions(model)
         ir.external_data.set_base_dir(model.graph, folder)  # a function's default attributes have only now arrived
         for tensor in _tensors(model):
             if isinstance(tensor, ir.ExternalTensor):
-                _check_external(tensor, folder)
+                _check_length(tensor)
             tensor.numpy()  # which raises if the data does not fit the shape
     except _DAMAGE as error:
         raise BadFileError(f"it is damaged: {error.__cause__ or error}") from error
     return model
 
 
-def sidecars(model: Any) -> list[str]:
-    """Return the files that hold the model's external weights, relative to its folder."""
-    return sorted({str(tensor.location) for tensor in _tensors(model) if isinstance(tensor, ir.ExternalTensor)})
+def has_external_weights(model: Any) -> bool:
+    return any(isinstance(tensor, ir.ExternalTensor) for tensor in _tensors(model))
 
 
 def fed_inputs(graph: Any) -> list[Any]:
@@ -102,15 +106,22 @@ def _tensors(model: Any) -> list[Any]:
     return weights + [attribute.value for attribute in attributes if attribute.type == ir.AttributeType.TENSOR]
 
 
-def _check_external(tensor: Any, folder: str) -> None:
-    location, home = str(tensor.location), os.path.join(os.path.realpath(folder), "")
-    about = f"it keeps the weight {tensor.name!r} in {location!r}"
-    if "\0" in location or os.path.isabs(location) or not os.path.realpath(home + location).startswith(home):
-        raise BadFileError(f"{about}, and external weights must lie inside the file's own folder")
-    if not os.path.isfile(home + location):
-        raise BadFileError(f"{about}, which is missing")
-    if (tensor.offset or 0) + (tensor.length or tensor.nbytes) > os.path.getsize(home + location):
-        raise BadFileError(f"{about}, which is truncated")
+def _check_length(tensor: Any) -> None:
+    """The graph need not state a weight's length, and then only its shape tells."""
+    if (tensor.offset or 0) + (tensor.length or tensor.nbytes) > os.path.getsize(tensor.path):
+        raise BadFileError(f"it keeps the weight {tensor.name!r} in {str(tensor.location)!r}, which is truncated")
+
+
+def _check_understood(path: str) -> None:
+    """A file of a later IR version can be written in an earlier one only if it uses nothing that is new."""
+    proto = onnx.load(path, format="protobuf", load_external_data=False)
+    size = proto.ByteSize()
+    proto.DiscardUnknownFields()
+    if proto.ByteSize() != size:
+        raise ObstacleError(
+            f"it has IR version {proto.ir_version}, and uses fields that onnx {onnx.__version__} does not know "
+            f"(IR version {onnx.IR_VERSION}), so rewriting it would lose them"
+        )
 
 
 def _check_defined(model: Any) -> None:

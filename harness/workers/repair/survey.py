@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import importlib
 import os
-from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
@@ -39,9 +38,8 @@ def survey(original: File, inputs: Sequence[File]) -> Survey:
         model = reading.load(original.path)
         given = [reading.load_inputs(file.path, model.graph) for file in inputs]
         changes = _changes_on_loading(model)
-        sidecars = reading.sidecars(model)
         obstacles = _forbidden_operators(model)
-        return Survey(obstacles=obstacles) if obstacles else replace(_survey(model, given, changes), sidecars=sidecars)
+        return Survey(obstacles=obstacles) if obstacles else _survey(model, given, changes)
     except BadFileError as error:
         return Survey(unreadable=str(error))
     except ObstacleError as error:

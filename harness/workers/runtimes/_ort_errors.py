@@ -24,6 +24,7 @@ _VERSIONS = (
 _FEATURES = (
     (r"The gradient builder has not been registered: (\w+)", r"a gradient for \1"),
     (r"MLDataType for: (\S+) is not currently registered or supported", r"the type \1"),
+    (r"No corresponding Numpy type for Tensor Type\. (\w+)", r"a way to give Python an output that holds \1"),
     (r"NOT_IMPLEMENTED : ([^\n]{1,200})", r"something that the graph needs: \1"),
 )
 

@@ -17,6 +17,7 @@ from harness.workers.runtimes._ort_errors import lacks
 __all__ = ["lacks", "load", "onnxruntime"]
 
 BFLOAT16 = 16  # ONNX's number for it
+_BFLOAT16_TYPES = ("tensor(bfloat16)", "optional(tensor(bfloat16))")
 RUNTIMES = {
     "ort": {
         "title": "ONNX Runtime",
@@ -65,13 +66,23 @@ def load(
         path, options, providers=[chosen], enable_fallback=0, disabled_optimizers=set(disabled) or None
     )
     session.disable_fallback()
-    has_bfloat16 = any("bfloat16" in value.type for value in (*session.get_inputs(), *session.get_outputs()))
+    types = {output.name: output.type for output in session.get_outputs()}
+    # numpy has no bfloat16, so such a tensor must be asked for as an OrtValue. But that cannot give a sequence's
+    # members, so a graph with both kinds of output runs twice.
+    as_values = []
+    if any(kind in _BFLOAT16_TYPES for kind in types.values()):
+        as_values = [name for name, kind in types.items() if kind.startswith(("tensor(", "optional(tensor("))]
+    as_arrays = [name for name in types if name not in as_values]
 
     def run(feeds: Feeds) -> list[Any]:
-        if not has_bfloat16:
-            return list(session.run(None, feeds))
-        values = {name: _to_value(array) for name, array in feeds.items()}
-        return [_from_value(value) for value in session.run_with_ort_values(None, values)]
+        outputs: dict[str, Any] = {}
+        if as_values:
+            values = session.run_with_ort_values(as_values, {name: _to_value(array) for name, array in feeds.items()})
+            outputs.update(zip(as_values, map(_from_value, values)))
+        if as_arrays:
+            fed = {name: _to_value(array) if array.dtype.name == "bfloat16" else array for name, array in feeds.items()}
+            outputs.update(zip(as_arrays, session.run(as_arrays, fed)))
+        return [outputs[output.name] for output in session.get_outputs()]
 
     if provider:
         vars(run)["placement"] = lambda: _ort_providers.placement(session, chosen)
@@ -85,6 +96,8 @@ def _to_value(array: Any) -> Any:
 
 
 def _from_value(value: Any) -> Any:
+    if not value.has_value():
+        return None
     if value.data_type() != "tensor(bfloat16)":
         return value.numpy()
     import ml_dtypes
