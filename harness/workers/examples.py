@@ -12,7 +12,7 @@ from typing import Any, Callable, Sequence, Tuple
 import torch
 
 from harness.facts import Carried, Constant, Example, Feed, Input, Layout
-from harness.workers import caches, pytree, tensors
+from harness.workers import caches, distributions, jobs, processes, pytree, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
@@ -29,6 +29,8 @@ class Examples:
         self._by_keyword = isinstance(examples[0], Mapping)
         self._leaves = [_leaves(bound) for bound in self._bound]
         self._check_alike()
+        arguments = [value for _, value in self._bound[0].values()]
+        self._filled = [_is_filled(node) for node in pytree.nodes(arguments) if caches.is_cache(node)]
         first = self._leaves[0]
         varying = [keys for keys in first if isinstance(first[keys][1], torch.Tensor) or self._varies(keys)]
         # dynamo drops numbers other than ints, and hands out input names by position.
@@ -54,7 +56,12 @@ class Examples:
             name: pytree.rebuilt(value, lambda keys, leaf: given.get(keys, leaf), (name,))
             for name, (_, value) in self._bound[0].items()
         }
-        return model(**arguments) if self._by_keyword else model(*arguments.values())
+        copies = filter(caches.is_cache, pytree.nodes(arguments))
+        filled = [(cache, caches.python_state(cache)) for cache, is_filled in zip(copies, self._filled) if is_filled]
+        result = model(**arguments) if self._by_keyword else model(*arguments.values())
+        for cache, before in filled:
+            caches.check_unchanged(cache, before)
+        return result
 
     def layout(self, model: Any, first_call: Example) -> Layout:
         """Return what the controller needs to write the export call."""
@@ -65,6 +72,10 @@ class Examples:
                 text = f"{name}={text}" if _is_name(name) else f"**{{{name!r}: {text}}}"
             arguments.append(text)
         first, inputs = self._leaves[0], self.described()
+        cache_names = [name for name, (_, value) in self._bound[0].items() if caches.is_cache(value)]
+        helpers = caches.refilling_source() if self._holds(caches.is_cache) else ""
+        if self._returns_distribution(model, first_call):
+            helpers += distributions.WITHOUT_VALIDATION
         scripted = isinstance(model, torch.jit.ScriptModule)
         output_names = _output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()})
         return Layout(
@@ -73,13 +84,13 @@ class Examples:
             direct=self._direct(arguments),
             outputs=first_call.accesses,
             output_names=output_names,
-            helpers=caches.refilling_source() if self._holds(lambda node: caches.parts(node) is not None) else "",
+            helpers=helpers,
             constants=self._constants(),
             carried=[
                 Carried(output, at)
                 for output, keys in enumerate(first_call.keys)
                 for at, given in enumerate(self.inputs)
-                if _is_carried(keys, given) and isinstance(first[given][1], torch.Tensor)
+                if _is_carried(keys, given, cache_names == [given[0]]) and isinstance(first[given][1], torch.Tensor)
             ],
             # A scripted list would become one output of the graph, which takes one name.
             plain_outputs=first_call.plain and not (scripted and first_call.holds_list),
@@ -107,6 +118,18 @@ class Examples:
     def parameter_names(self) -> list[str]:
         gathering = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
         return [parameter.name for parameter in self._parameters or () if parameter.kind not in gathering]
+
+    def _returns_distribution(self, model: Any, first_call: Example) -> bool:
+        """Call the model once more to see, unless its outputs are all reached by index, or lie in a cache."""
+        pairs = zip(first_call.accesses, first_call.keys)
+        if all("." not in access or caches.name_within(keys) for access, keys in pairs):
+            return False
+
+        def look() -> bool:
+            values = [value.clone() if isinstance(value, torch.Tensor) else value for value in self.values(0)]
+            return pytree.holds(self.call(model, values), distributions.is_distribution)
+
+        return bool(jobs.isolated(look).value) if processes.CAN_FORK else look()
 
     def _holds(self, is_wanted: Callable[[Any], object]) -> bool:
         return any(pytree.holds(value, is_wanted) for _, value in self._bound[0].values())
@@ -141,6 +164,12 @@ class Examples:
 
     def _check_alike(self) -> None:
         first = self._leaves[0]
+        for name, (access, value) in self._bound[0].items():
+            if pytree.holds(value, pytree.is_output_only):
+                raise CannotCarryError(
+                    f"the harness cannot carry the argument {name} ({access}), since an object of "
+                    "torch.distributions can only be an output: pass its parameters as tensors"
+                )
         for keys, (access, value) in first.items():
             if not (value is None or isinstance(value, (torch.Tensor, str, torch.dtype, *pytree.NUMBERS))):
                 raise CannotCarryError(
@@ -218,10 +247,19 @@ def _output_names(outputs: Sequence[Sequence[Any]], taken: set[str]) -> list[str
     return names
 
 
-def _is_carried(output: Sequence[Any], given: Keys) -> bool:
+def _is_carried(output: Sequence[Any], given: Keys, in_only_cache: bool) -> bool:
     """An output feeds the next call if it has an input's place in a cache, or that input's own keys."""
     cached = caches.name_within(output)
-    return cached == caches.name_within(given) if cached else tuple(output) == given
+    if cached:
+        return cached == caches.name_within(given)
+    return tuple(output[1 - len(given) :]) == given[1:] if in_only_cache else tuple(output) == given
+
+
+def _is_filled(cache: Any) -> bool:
+    """Whether a cache or a layer has tensors of its own, other than a count."""
+    own = [child.value for child in pytree.children(cache) or ()]
+    leaves = [leaf for part in own if not pytree.holds(part, caches.is_cache) for leaf in pytree.nodes(part)]
+    return any(isinstance(leaf, torch.Tensor) and leaf.dim() for leaf in leaves)
 
 
 def _is_name(name: str) -> bool:

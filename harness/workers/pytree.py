@@ -1,4 +1,4 @@
-"""Walking nested arguments and outputs: tuples, lists, dicts, dataclasses, caches and registered pytrees."""
+"""Walking nested arguments and outputs: tuples, lists, dicts, dataclasses, caches, distributions and pytrees."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
-from harness.workers import caches
+from harness.workers import caches, distributions
 from harness.workers.failures import CannotCarryError
 
 NUMBERS = (bool, int, float)
@@ -46,12 +46,17 @@ def children(node: Any) -> list[Child] | None:
     names = [field.name for field in dataclasses.fields(node)] if is_dataclass else caches.parts(node)
     if names is not None:
         return [Child(name, f"{_PARENT}.{name}", getattr(node, name)) for name in names]
-    return _registered_children(node) if _registered(node) else None
+    if _registered(node):
+        return _registered_children(node)
+    names = distributions.parameters(node)
+    if names is None:
+        return None
+    return [Child(name.lstrip("_"), f"{_PARENT}.{name}", getattr(node, name)) for name in names]
 
 
 def _registered(node: Any) -> Any:
     """Return how torch takes apart an object that is no container of ours, if its class is registered as a pytree."""
-    is_ours = isinstance(node, (Mapping, tuple, list)) or dataclasses.is_dataclass(node) or caches.parts(node)
+    is_ours = isinstance(node, (Mapping, tuple, list)) or dataclasses.is_dataclass(node) or caches.is_cache(node)
     registry = getattr(getattr(torch.utils, "_pytree", None), "SUPPORTED_NODES", {})
     return None if is_ours else registry.get(type(node))
 
@@ -93,7 +98,7 @@ def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tupl
     if isinstance(node, Mapping):
         kind: Any = type(node) if _typed(node) else dict
         return kind(**values) if hasattr(kind, "__dataclass_fields__") else kind(values)
-    if caches.parts(node) is not None:
+    if caches.is_cache(node):
         return caches.refilled(node, **values)
     if _registered(node):
         return _registered(node).unflatten_fn(list(values.values()), _registered(node).flatten_fn(node)[1])
@@ -114,7 +119,7 @@ def written(node: Any, access: str, write: Callable[[tuple[Any, ...], Any], str]
     if isinstance(node, Mapping):
         plain = "{" + ", ".join(f"{key!r}: {text}" for key, text in texts.items()) + "}"
         return f"type({access})({plain})" if _typed(node) else plain
-    if caches.parts(node) is not None:
+    if caches.is_cache(node):
         return f"refilled({', '.join([access, *(f'{key}={text}' for key, text in texts.items())])})"
     items = ", ".join(texts.values())
     if _registered(node):
@@ -138,13 +143,26 @@ def output_leaves(output: Any) -> list[Leaf]:
         elif leaf.value is not None:
             raise CannotCarryError(
                 f"the harness cannot carry the output {leaf.access}, a {type(leaf.value).__name__}: "
-                "return only tensors, numbers and None, in tuples, lists, dicts, dataclasses or registered pytrees"
+                "return only tensors, numbers, distributions and None, "
+                "in tuples, lists, dicts, dataclasses or registered pytrees"
             )
     return found
 
 
+def nodes(node: Any) -> Iterator[Any]:
+    """Yield the tree's root, its containers and its leaves."""
+    yield node
+    for child in children(node) or ():
+        yield from nodes(child.value)
+
+
 def holds(node: Any, is_wanted: Callable[[Any], object]) -> bool:
-    return bool(is_wanted(node)) or any(holds(child.value, is_wanted) for child in children(node) or ())
+    return any(map(is_wanted, nodes(node)))
+
+
+def is_output_only(node: Any) -> bool:
+    """Whether the node can be taken apart, and not be built again from other tensors."""
+    return distributions.parameters(node) is not None and not _registered(node)
 
 
 def is_plain(output: Any) -> bool:
