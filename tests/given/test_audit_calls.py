@@ -75,8 +75,9 @@ export("defaults", Defaults(), (a, b))
 nested = ([a, (b, c)], {"b": d, "a": a + 1})
 export("nested", Nested(), *([nested] if NEW else [(*nested, {})]), **({"kwargs": {}} if NEW else {}))
 export("starred", Starred(), (a, b), input_names=["input1", "input2"])
-export("traced", torch.jit.trace(Encoder(), (a, b, c)), (a, b, c), input_names=["p", "q", "r"])
-export("scripted", torch.jit.script(Typed()), (a, b, 3, c))
+if hasattr(torch.jit, "trace"):
+    export("traced", torch.jit.trace(Encoder(), (a, b, c)), (a, b, c), input_names=["p", "q", "r"])
+    export("scripted", torch.jit.script(Typed()), (a, b, 3, c))
 export("weightless", convolution(), image, export_params=False, input_names=["x"], dynamic_axes={"x": [0]})
 export("training", convolution(), image, training=torch.onnx.TrainingMode.TRAINING, do_constant_folding=False)
 """
@@ -177,7 +178,8 @@ def assert_only_these_fail(done, count, wanted):
 def test_torchscript_inputs_get_the_values_that_they_were_made_from(project, torch):
     swapped = ("mismatch", "input types goes to the parameter mask")
     wanted = {"swapped": swapped, "swapped twins": swapped, "frozen number": ("mismatch", "steps")}
-    assert_only_these_fail(audited(project, TORCHSCRIPT, torch, "--probes", "12"), 15, wanted)
+    count = 13 if torch == "latest" else 15  # which can neither trace nor script
+    assert_only_these_fail(audited(project, TORCHSCRIPT, torch, "--probes", "12"), count, wanted)
 
 
 @pytest.mark.slow

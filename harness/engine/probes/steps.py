@@ -16,15 +16,17 @@ from harness.engine.graph import GraphFile, run_graph
 from harness.engine.oracle import EagerOracle
 from harness.engine.session import Session
 from harness.facts import Feed
-from harness.facts.probes import Axis
+from harness.facts.probes import Axis, Bound
 from harness.judge.finding import Finding
 
 
 class Steps:
     """The inputs of each step, worked out from the first example."""
 
-    def __init__(self, oracle: EagerOracle, dynamic: Sequence[Axis], scratch: Path) -> None:
-        self._oracle, self._dynamic, self._scratch = oracle, dynamic, scratch
+    def __init__(
+        self, oracle: EagerOracle, dynamic: Sequence[Axis], scratch: Path, bounds: Sequence[Bound] = ()
+    ) -> None:
+        self._oracle, self._dynamic, self._scratch, self._bounds = oracle, dynamic, scratch, bounds
         example = oracle.eager.examples[0]
         self._carried = {pair.input: pair.output for pair in oracle.layout.carried}
         self._growing: dict[int, int] = {}  # for an input, the axis that each call makes longer
@@ -43,9 +45,15 @@ class Steps:
         return name and f"the length of {name} is fixed, so the graph cannot be run on its own outputs"
 
     def planned(self, count: int, *, from_empty: bool) -> list[list[Feed]]:
-        """Return each step's inputs. The carried ones are only right for the first."""
+        """Return each step's inputs. The carried ones are only right for the first.
+
+        The steps start from the example's cache if a bound rules out an empty one, and end where they would pass one.
+        """
+        from_empty = from_empty and all(self._allows(at, axis, 0) for at, axis in self._growing.items())
         arrays, past, found = list(map(feeding.loaded, self._oracle.feeds[0])), 0 if from_empty else self._past, []
-        can_shrink = any(self._axes(at, array, self._new) for at, array in enumerate(arrays) if at not in self._carried)
+        plain = [at for at in range(len(arrays)) if at not in self._carried]
+        added = [(at, axis) for at in plain for axis in self._axes(at, arrays[at], self._new)]
+        can_shrink = bool(added) and all(self._allows(at, axis, 1) for at, axis in added)
         for step in range(count):
             new = 1 if step and can_shrink else self._new
             made = [
@@ -54,6 +62,10 @@ class Steps:
                 else self._moved(at, array, step, past, new)
                 for at, array in enumerate(arrays)
             ]
+            sizes = {(at, axis): size for at, array in enumerate(made) for axis, size in enumerate(array.shape)}
+            sizes.update(dict.fromkeys(self._growing.items(), past))
+            if step and not all(self._allows(at, axis, size) for (at, axis), size in sizes.items()):
+                break
             pairs = zip(made, self._oracle.feeds[0], strict=True)
             found.append([feeding.saved(array, self._scratch, feed.dtype) for array, feed in pairs])
             past += new
@@ -81,6 +93,10 @@ class Steps:
                 self._like(Feed.of(run.outputs[known[at]], ran.folder), feed) if at in known else feed
                 for at, feed in enumerate(following)
             ]
+
+    def _allows(self, at: int, axis: int, size: int) -> bool:
+        its = [bound for bound in self._bounds if (bound.input, bound.axis) == (at, axis)]
+        return all((bound.low or 0) <= size and (bound.high is None or size <= bound.high) for bound in its)
 
     def _like(self, output: Feed, wanted: Feed) -> Feed:
         """A float16 file hands on its cache in float16."""
