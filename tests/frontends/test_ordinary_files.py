@@ -120,14 +120,15 @@ onnx.save(onnx.parser.parse_model('''<ir_version: 10, opset_import: ["": 18]>
         none = Optional<type = float[2]>()  some = Optional(f)
     }'''), "mixed.onnx")
 feeds = {"x": np.array([1, 2], ml_dtypes.bfloat16)}
-outputs = running._flat(runtimes.imported("ort").load("mixed.onnx", feeds)(feeds))
-print([(output.dtype.name, int(output[1])) for output in outputs])
+for name, options in (("ort", {}), ("ort_c", {"library": ""})):
+    outputs = running._flat(runtimes.imported(name).load("mixed.onnx", feeds, **options)(feeds))
+    print([(output.dtype.name, int(output[1])) for output in outputs])
 """
 
 
 def test_ort_gives_bfloat16_beside_sequences_and_optionals(python_of, tmp_path, pytestconfig):
     printed = python_of("ort", "-c", MIXED, pytestconfig.rootpath, cwd=tmp_path)
-    assert printed.strip() == str([("float32", 2), ("float32", -2), ("bfloat16", -2), ("float32", 2)])
+    assert printed.splitlines() == [str([("float32", 2), ("float32", -2), ("bfloat16", -2), ("float32", 2)])] * 2
 
 
 def test_toml_1_1_is_read(tmp_path):

@@ -24,6 +24,7 @@ def _decoding(model, name="past_key_values"):
         step = {"input_ids": torch.randint(3, 50, (batch, 1)), name: cache, "use_cache": True}
         if name == "past_key_values":
             step["position_ids"] = torch.full((batch, 1), past)
+            step["attention_mask"] = torch.ones(batch, past + 1, dtype=torch.long)
         return {**step, "cache_position": torch.tensor([past])} if IS_OLD else step
 
     return model, example(2, 5), example(3, 7)

@@ -32,9 +32,11 @@ _SLOTS = {
     "SetIntraOpNumThreads": 24,
     "SetInterOpNumThreads": 25,
     "SessionGetOutputCount": 31,
+    "SessionGetOutputTypeInfo": 34,
     "SessionGetOutputName": 37,
     "CreateTensorWithDataAsOrtValue": 49,
     "GetTensorMutableData": 51,
+    "GetOnnxTypeFromTypeInfo": 56,
     "GetTensorElementType": 60,
     "GetDimensionsCount": 61,
     "GetDimensions": 62,
@@ -44,8 +46,9 @@ _SLOTS = {
     "GetAllocatorWithDefaultOptions": 78,
     "GetValue": 80,
     "GetValueCount": 81,
+    "HasValue": 192,  # of a later version of the API, which every release that loads an optional output has
 }
-_LOG_ERRORS, _SEQUENCE, _NOT_IMPLEMENTED = 3, 2, 9
+_LOG_ERRORS, _SEQUENCE, _OPTIONAL, _NOT_IMPLEMENTED = 3, 2, 6, 9
 
 
 class OrtError(Exception):
@@ -90,12 +93,18 @@ def load(path: str, feeds: Feeds, library: str) -> Runner:
     session = api.get("CreateSession", environment, path if os.name == "nt" else os.fsencode(path), options)
     count = api.get("SessionGetOutputCount", session, kind=c_size_t).value
     names = [api.get("SessionGetOutputName", session, c_size_t(at), allocator, kind=c_char_p) for at in range(count)]
+    infos = [api.get("SessionGetOutputTypeInfo", session, c_size_t(at)) for at in range(count)]
+    kinds = [api.get("GetOnnxTypeFromTypeInfo", info, kind=c_int).value for info in infos]
+
+    def has_value(value: int | None, kind: int) -> bool:
+        return bool(value and (kind != _OPTIONAL or api.get("HasValue", c_void_p(value), kind=c_int).value))
 
     def run(feeds: Feeds) -> list[Any]:
         inputs, outputs = [_to_value(api, array) for array in feeds.values()], (c_void_p * count)()
         fed = (_array(c_char_p, [name.encode() for name in feeds]), _array(c_void_p, inputs), c_size_t(len(feeds)))
         api.call("Run", session, None, *fed, _array(c_char_p, names), c_size_t(count), outputs)
-        return [_from_value(api, c_void_p(value), allocator) for value in outputs if value]
+        present = [value for value, kind in zip(outputs, kinds) if has_value(value, kind)]
+        return [_from_value(api, c_void_p(value), allocator) for value in present]
 
     return run
 
