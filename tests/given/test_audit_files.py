@@ -261,4 +261,4 @@ def test_files_are_traced_to_their_exports_whatever_was_read_last(project, tmp_p
     done = project.harness("audit", *flags, project.write("script.py", SEVERAL_EXPORTS), "--", str(optimised)[::-1])
     statuses = {Path(cell["case"]).name: cell["status"] for cell in done.cells(exporter="file")}
     assert set(statuses) == {"small.onnx", "optimised.onnx", "merged.onnx as first.onnx", "merged.onnx as later.onnx"}
-    assert (statuses["small.onnx"], statuses["optimised.onnx"]) == ("pass", "pass"), done.out
+    assert (set(statuses.values()), done.code) == ({"pass"}, 0), done.out + done.err
