@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from harness.engine.calls import call, workers
 from harness.engine.export_call import ExportOptions
+from harness.engine.graph import GraphFile
 from harness.engine.pool import Role
 from harness.engine.releases import Release
 from harness.engine.session import Session
@@ -36,6 +37,7 @@ class GivenGraph(Struct, frozen=True, kw_only=True):
     bindings: dict[str, str] = {}  # for names of the file's, the model's
     # The rest is for a script's export.
     declared: dict[str, str] = {}  # like `bindings`, for the inputs that the script named and the file may have
+    made_from: GraphFile | None = None  # the exported graph, if this is a file that was made from it
     call: str = ""
     notes: tuple[str, ...] = ()
     finding: Finding | None = None  # that holds whatever the runtime

@@ -81,6 +81,10 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
         return Attribution(Party.UNKNOWN, "PyTorch itself fails on the model, before any export", searchable=False)
     if finding.kind in (Kind.TIMEOUT, Kind.OUT_OF_MEMORY):
         return Attribution(Party.UNKNOWN, "it met a limit of this run, which a longer one may not", searchable=False)
+    if finding.kind is Kind.DECLARED_AXIS_FIXED:
+        return Attribution(Party.EXPORTER, "it fixed an axis that it was told is dynamic", searchable=False)
+    if finding.kind is Kind.LIVE_DROPOUT:
+        return Attribution(Party.MODEL, "it was in training mode when it was exported", searchable=False)
     if finding.stage is Stage.EXPORT:
         return Attribution(Party.EXPORTER, "the model runs in PyTorch, and the exporter makes no graph of it")
     if finding.kind in (Kind.KEEPS_STATE, Kind.OUTPUT_KEYS) or finding.attributes:

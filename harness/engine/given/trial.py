@@ -86,15 +86,20 @@ class GivenTrial(Trial):
         return open_file(self.session, self.given.path, self.given.shown)
 
     def _paired(self) -> Paired:
-        eager, is_changed = super().oracle.eager, self.given.options.exporter == GIVEN_FILE
-        names = {wanted.name for wanted in self._file.facts.inputs}
-        told = {**{name: own for name, own in self.given.declared.items() if name in names}, **self.given.bindings}
-        waived = self.session.settings.waived
-        return paired(self._file.facts, self._flow, eager, told, waived, as_exported=not is_changed)
+        given, file = self.given, self._file
+        eager, waived, declared = super().oracle.eager, self.session.settings.waived, dict(given.declared)
+        if original := given.made_from:  # whose outputs are the model's, whatever the script calls them
+            own = {wanted.name: declared[wanted.name] for wanted in original.facts.inputs if wanted.name in declared}
+            names = paired(original.facts, self._flow(original), eager, own, (), as_exported=True).wiring.names
+            declared.update((theirs, ours) for ours, theirs in names.items())
+        ends = {*(wanted.name for wanted in file.facts.inputs), *file.facts.outputs}
+        told = {name: own for name, own in declared.items() if name in ends and own not in given.bindings.values()}
+        told.update(given.bindings)
+        as_exported = given.options.exporter != GIVEN_FILE
+        return paired(file.facts, self._flow(file), eager, told, waived, as_exported=as_exported)
 
-    @property
-    def _flow(self) -> Flow:
-        return needed(self.session.job(reader_role(self.session), call(workers.graph_flow.follow, self._file.file)))
+    def _flow(self, file: GraphFile) -> Flow:
+        return needed(self.session.job(reader_role(self.session), call(workers.graph_flow.follow, file.file)))
 
     def _wiring(self) -> Wiring:
         wiring = self._paired().wiring
@@ -127,7 +132,7 @@ class GivenTrial(Trial):
         if self.given.path is None or self.given.options.exporter != GIVEN_FILE:
             return USUAL
         example, min_snr, wiring = usual.eager.examples[0], self.session.settings.min_snr, self._paired().wiring
-        by_name = dict(zip(self._file.facts.outputs, self._flow.outputs, strict=True))
+        by_name = dict(zip(self._file.facts.outputs, self._flow(self._file).outputs, strict=True))
         feeds = [by_name.get(name) or by_name[name.rpartition(".")[0]] for name in wiring.output_names]
         is_lossy = any(feed.is_quantised for feed in feeds) and (
             min_snr is not None or not (self.tolerance or next(iter(usual.answers[0].leeways(None))).step)
