@@ -103,7 +103,7 @@ class ScriptCases:
             if self._is_waived(file.written) and (takes_more or not found.is_sure):
                 cases.append(self._unjudged(file.written, _UNLIKE))
             else:
-                cases += [self._of_file(exported[number], file, found) for number in found.exports]
+                cases += [self._of_file(exported[number], graphs[number], file, found) for number in found.exports]
         return exported + cases
 
     def _exported_graphs(self, problems: list[str]) -> dict[int, GraphFile]:
@@ -179,7 +179,7 @@ class ScriptCases:
         case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot))
         return as_called(self._session, case, export, graph) if graph else case
 
-    def _of_file(self, exported: Case, file: _LeftFile, found: Lineage) -> Case:
+    def _of_file(self, exported: Case, original: GraphFile, file: _LeftFile, found: Lineage) -> Case:
         assert exported.given is not None
         given = replace(
             exported.given,
@@ -187,6 +187,7 @@ class ScriptCases:
             shown=file.shown,
             options=ExportOptions(GIVEN_FILE),
             bindings=self._bindings(file.graph),
+            made_from=original,
             other_branch_judged=found.covers_branches,
         )
         name = f"{file.shown} as {exported.name}" if len(found.exports) > 1 else file.shown

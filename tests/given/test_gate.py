@@ -16,14 +16,14 @@ EXPORT = """
     import torch
     from models import detector
 
-    torch.onnx.export(*detector(), "model.onnx", input_names=["x"], output_names=["scores", "boxes"])
+    torch.onnx.export(*detector(), "model.onnx", input_names=["x"], output_names=["confidence", "boxes"])
 """
 AFTERWARDS = """
     import onnx
     from onnx import helper
 
     graph = onnx.load("model.onnx")
-    graph.graph.node.append(helper.make_node("Neg", ["scores"], ["added"]))
+    graph.graph.node.append(helper.make_node("Neg", ["confidence"], ["added"]))
     graph.graph.output.append(helper.make_tensor_value_info("added", onnx.TensorProto.FLOAT, [6]))
     onnx.save(graph, "added.onnx")
 """
@@ -46,7 +46,7 @@ def user(new_project, python_of):
         (("check", TARGET, "--exporter", "torchscript"), "boxes"),
         (("run", "--cases", "catalogue", "--exporter", "torchscript", "--export-type", "ONNX"), "boxes"),
         (("check", TARGET, "--onnx", "model.onnx"), "boxes"),
-        (("check", TARGET, "--onnx", "added.onnx", *BOXES), "added"),
+        (("check", TARGET, "--onnx", "added.onnx", "--bind", "confidence=scores", *BOXES), "added"),
         (("audit", "export.py"), "boxes"),
         (("audit", "edit.py", *BOXES), "added"),
         (("export", TARGET, "--out", "shipped.onnx"), "boxes"),
