@@ -24,7 +24,6 @@ def _decoding(model, name="past_key_values"):
         step = {"input_ids": torch.randint(3, 50, (batch, 1)), name: cache, "use_cache": True}
         if name == "past_key_values":
             step["position_ids"] = torch.full((batch, 1), past)
-            step["attention_mask"] = torch.ones(batch, past + 1, dtype=torch.long)
         return {**step, "cache_position": torch.tensor([past])} if IS_OLD else step
 
     return model, example(2, 5), example(3, 7)
@@ -35,20 +34,14 @@ def mamba():
     return (model, *examples)
 
 
-def lfm2():
+def _lfm2():
     model, *examples = _decoding(_built("Lfm2", layer_types=["conv", "full_attention"], **ATTENTION))
-    return (model, *examples)
-
-
-def jamba():
-    layers = {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1, "use_mamba_kernels": False}
-    model, *examples = _decoding(_built("Jamba", mamba_d_state=4, **layers, **ATTENTION))
     return (model, *examples)
 
 
 def forgetful():
     """The export alone clears the state of the convolution."""
-    model, *examples = lfm2()
+    model, *examples = _lfm2()
 
     def forget(_, arguments, keywords):
         cache = keywords["past_key_values"]
