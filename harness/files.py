@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import tomli
 
 from harness.contents import file_digest as file_digest
 from harness.errors import UsageError
@@ -81,24 +82,11 @@ def read_toml(path: Path, shape: type[T]) -> T:
         text = content.decode("utf-8-sig")
         if _LONG_KEY.search(text):
             raise UsageError(f"{path} has a key of more parts than the limit of {MOST_KEY_PARTS}")
-        return msgspec.convert(_parsed_toml(text), shape, str_keys=True, builtin_types=(datetime, date, time))
+        return msgspec.convert(tomli.loads(text), shape, str_keys=True, builtin_types=(datetime, date, time))
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply") from None
     except (msgspec.DecodeError, ValueError) as error:
         raise UsageError(f"{path}: {error}") from error
-
-
-def _parsed_toml(text: str) -> Any:
-    """Python's own parser is many times faster than tomlkit, but before 3.15 it knows only TOML 1.0."""
-    try:
-        return msgspec.toml.decode(text)
-    except msgspec.DecodeError:
-        import tomlkit
-
-        try:
-            return tomlkit.parse(text).unwrap()
-        except tomlkit.exceptions.TOMLKitError as error:
-            raise ValueError(error) from error
 
 
 def digest(*parts: Any) -> str:

@@ -124,5 +124,5 @@ def _is_rounding(trial: Trial, verified: Verification) -> bool:
 
 
 def _size(trial: Trial, graph: GraphFile) -> int:
-    files = [graph.path, *(graph.path.with_name(name) for name in graph.sidecars)]
+    files = [graph.path, *(graph.path.parent / name for name in graph.sidecars)]
     return sum(path.stat().st_size for path in files) + 4 * sum(Array.fed(feed).size for feed in trial.oracle.feeds[0])

@@ -217,6 +217,7 @@ class Example:
     keys: Sequence[Sequence[Any]] = ()  # of each output, from the root of the result down
     plain: bool = True  # the result is tensors and None, in tuples and lists
     holds_list: bool = False
+    holds_distribution: bool = False
     non_finite: int = 0  # how many of the outputs' elements are NaN or infinite
     nans: int = 0
     labels: Sequence[str] = ()  # of the outputs, after which come the gradients where those are wanted

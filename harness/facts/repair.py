@@ -62,7 +62,6 @@ class Survey:
     sizes: Sequence[dict[str, int]] = ()  # of the dynamic axes in each example
     groups: Sequence[NodeGroup] = ()
     changes: Sequence[GraphChange] = ()
-    sidecars: Sequence[str] = ()
     opset: int = 0  # of the repaired graph
 
 

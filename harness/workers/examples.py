@@ -12,7 +12,7 @@ from typing import Any, Callable, Sequence, Tuple
 import torch
 
 from harness.facts import Carried, Constant, Example, Feed, Input, Layout
-from harness.workers import caches, distributions, jobs, processes, pytree, tensors
+from harness.workers import caches, distributions, pytree, tensors
 from harness.workers.failures import CannotCarryError
 from harness.workers.functions import WrongModelError
 
@@ -74,7 +74,7 @@ class Examples:
         first, inputs = self._leaves[0], self.described()
         cache_names = [name for name, (_, value) in self._bound[0].items() if caches.is_cache(value)]
         helpers = caches.refilling_source() if self._holds(caches.is_cache) else ""
-        if self._returns_distribution(model, first_call):
+        if first_call.holds_distribution:
             helpers += distributions.WITHOUT_VALIDATION
         scripted = isinstance(model, torch.jit.ScriptModule)
         output_names = _output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()})
@@ -118,18 +118,6 @@ class Examples:
     def parameter_names(self) -> list[str]:
         gathering = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
         return [parameter.name for parameter in self._parameters or () if parameter.kind not in gathering]
-
-    def _returns_distribution(self, model: Any, first_call: Example) -> bool:
-        """Call the model once more to see, unless its outputs are all reached by index, or lie in a cache."""
-        pairs = zip(first_call.accesses, first_call.keys)
-        if all("." not in access or caches.name_within(keys) for access, keys in pairs):
-            return False
-
-        def look() -> bool:
-            values = [value.clone() if isinstance(value, torch.Tensor) else value for value in self.values(0)]
-            return pytree.holds(self.call(model, values), distributions.is_distribution)
-
-        return bool(jobs.isolated(look).value) if processes.CAN_FORK else look()
 
     def _holds(self, is_wanted: Callable[[Any], object]) -> bool:
         return any(pytree.holds(value, is_wanted) for _, value in self._bound[0].values())

@@ -10,7 +10,18 @@ import numpy as np
 import torch
 
 from harness.facts import CaseFunction, Example, Tensor
-from harness.workers import caches, failures, functions, gradients, jobs, processes, pytree, state, tensors
+from harness.workers import (
+    caches,
+    distributions,
+    failures,
+    functions,
+    gradients,
+    jobs,
+    processes,
+    pytree,
+    state,
+    tensors,
+)
 from harness.workers.examples import Examples
 
 T = TypeVar("T")
@@ -83,6 +94,7 @@ class Subject:
             keys=[leaf.keys for leaf in pytree.output_leaves(result)],
             plain=pytree.is_plain(result),
             holds_list=pytree.holds(result, lambda node: isinstance(node, list)),
+            holds_distribution=pytree.holds(result, distributions.is_distribution),
             non_finite=sum(non_finite(output.value) for output in outputs),
             nans=sum(int((output.value != output.value).sum()) for output in outputs if is_float(output.value)),
             drew=_generator_states() != before,
