@@ -69,7 +69,9 @@ def paired(
         (inputs, outputs), told, layout, "in the order of the script's arguments" if as_exported else "as told"
     )
     places = _input_places(inputs, layout, flow.switch)
-    output_places = _output_places(outputs, waived, as_exported=as_exported)
+    branches = (flow.switch.if_true, flow.switch.if_false) if flow.switch else ()
+    placeholders = {name for branch in branches for name in branch.placeholders}
+    output_places = _output_places(outputs, waived, placeholders, as_exported=as_exported)
     wiring = Wiring(
         inputs=places,
         outputs=output_places,
@@ -138,7 +140,9 @@ def _supplied(side: _Side, switch: Switch) -> dict[str, Supplied]:
     return {switch.input: Supplied.SWITCH, **dict.fromkeys(stand_ins, Supplied.STAND_IN)}
 
 
-def _output_places(side: _Side, waived: Collection[str], *, as_exported: bool) -> list[int | None] | None:
+def _output_places(
+    side: _Side, waived: Collection[str], placeholders: Collection[str], *, as_exported: bool
+) -> list[int | None] | None:
     if len(set(side.theirs)) < len(side.theirs) or (as_exported and len(side.theirs) != len(side.ours)):
         side.lines.append("outputs by position")
         return None
@@ -146,6 +150,8 @@ def _output_places(side: _Side, waived: Collection[str], *, as_exported: bool) -
     theirs, ours = side.left
     if len(theirs) > len(ours) or not as_exported:
         theirs = [name for name in theirs if name not in waived]
+    if len(theirs) > len(ours):  # a merged file has outputs that only its other branch computes
+        theirs = [name for name in theirs if name not in placeholders]
     if len(theirs) == len(ours):
         side.pair("by position", dict(zip(theirs, ours, strict=True)))
     elif theirs and ours:

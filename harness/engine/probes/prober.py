@@ -151,7 +151,7 @@ class Prober:
         """Return the steps that eager accepts, and notes on any that it does not."""
         if not self.given.layout.carried:
             return [], []
-        steps, notes = Steps(self.given, self.axes, self.subject.scratch), list[str]()
+        steps, notes = Steps(self.given, self.axes, self.subject.scratch, self.bounds.found), list[str]()
         if steps.obstacle:
             return [], [steps.obstacle]
         for from_empty in (True, False):
