@@ -14,18 +14,18 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.export_call import ExportOptions
-from harness.engine.graph import READER, GraphFile, read_graph
-from harness.engine.releases import open_release
 from harness.engine.run import select_cases
-from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.engine.verify import Verification
 from harness.environments.matrix import matrix
 from harness.files import file_digest
+from harness.graphs.file import READER, GraphFile, read_graph
+from harness.models.catalogue import Selection, catalogue_sources
 from harness.results.vocabulary import Status
+from harness.runner.releases import open_release
+from harness.runner.session import Session
 from harness.settings import bulk_defaults
+from harness.sources.export_call import ExportOptions
+from harness.verify.verify import Verification
 
 OPTIONS, RUNTIME = ExportOptions("torchscript"), "ort"
 TOLERANCES = {"rtol=1e-3, atol=1e-5": (1e-3, 1e-5), "rtol=1e-5, atol=1e-8": (1e-5, 1e-8)}

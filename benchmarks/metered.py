@@ -10,15 +10,15 @@ import time
 from pathlib import Path
 
 from harness.cli import main
-from harness.engine.calls import Call
-from harness.engine.worker import Reply, Worker
 from harness.facts import CaseFunction
+from harness.runner.calls import Job
+from harness.runner.worker import Reply, Worker
 
 jobs: collections.Counter[str] = collections.Counter()
 perform = Worker.perform
 
 
-def counted(self: Worker, call: Call[object], folder: Path, timeout: float, memory: int) -> Reply:
+def counted(self: Worker, call: Job[object], folder: Path, timeout: float, memory: int) -> Reply:
     files = [Path(each.file.path).name for each in call.positional if isinstance(each, CaseFunction)]
     jobs[" ".join([call.handler, *files])] += 1
     return perform(self, call, folder, timeout, memory)

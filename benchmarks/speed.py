@@ -19,12 +19,12 @@ from typing import Any
 from msgspec.structs import replace
 from timing import Cost, ratios, timed
 
-from harness.engine.catalogue import builtin_folder
 from harness.environments.build import ensure
 from harness.environments.environment import worker_environ
 from harness.environments.matrix import matrix
 from harness.environments.specs import constant_spec, torch_spec
 from harness.home import home
+from harness.models.catalogue import builtin_folder
 from harness.results.storage import PLAIN, load
 
 HERE = Path(__file__).resolve().parent
@@ -103,7 +103,7 @@ def compare_runs(bench: Bench) -> tuple[Cost, dict[str, Any]]:
 
 def _jobs(meter: dict[str, Any]) -> str:
     exports = {name.split()[1]: count for name, count in meter["jobs"].items() if "exporting.export " in name}
-    runs = meter["jobs"]["harness.workers.running.run"]
+    runs = meter["jobs"]["harness.workers.onnx.running.run"]
     return f"{sum(exports.values())} exports (of {', '.join(sorted(exports))}), {runs} runs"
 
 

@@ -12,11 +12,12 @@ from typing_extensions import Unpack
 
 from harness.auditing.cases import script_of
 from harness.auditing.run import audit as run_audit
-from harness.engine.catalogue import select_file
 from harness.engine.ledger import Ledger
 from harness.errors import HarnessError, UsageError
+from harness.fixes.run import Advice, run_and_advise
 from harness.flags import bindings
 from harness.judge.advice import is_clean
+from harness.models.catalogue import select_file
 from harness.options import Options
 from harness.report.output import recording
 from harness.results.errors import errors
@@ -27,7 +28,6 @@ from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
 from harness.terminal.shipping import print_shipped
 from harness.terminal.verdict import print_verdict
-from harness.workarounds.run import Advice, run_and_advise
 
 __all__ = [
     "Cell",

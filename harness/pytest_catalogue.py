@@ -14,30 +14,30 @@ from typing import Any
 import msgspec
 import pytest
 
+from harness.diagnose.repro.filing import check_repro_folder
 from harness.engine import plan
-from harness.engine.catalogue import Case, Selection, Source, builtin_folder, catalogue_sources
-from harness.engine.export_call import ExportOptions
 from harness.engine.ledger import Ledger
-from harness.engine.releases import Release, open_release
 from harness.engine.run import each_release, nothing_applicable, select_cases
-from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.expectations.review import Expectations
 from harness.expectations.update import update_expectations
+from harness.fixes.releases import other_releases
+from harness.fixes.run import Advice
 from harness.flags import ADVICE, split_list
+from harness.models.catalogue import Case, FunctionFile, Selection, builtin_folder, catalogue_sources
 from harness.report.output import STOPPED_EARLY, check_out, write_out
-from harness.repro.filing import check_repro_folder
 from harness.results.errors import errors
 from harness.results.records import Results
 from harness.results.rerun import rerun_in
 from harness.results.vocabulary import Status
+from harness.runner.releases import Release, open_release
+from harness.runner.session import Session
 from harness.settings import FLAGS, bulk_defaults, read_settings
 from harness.signals import stop_signals
+from harness.sources.export_call import ExportOptions
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
-from harness.workarounds.releases import other_releases
-from harness.workarounds.run import Advice
 
 _CELL = pytest.StashKey[str]()
 _FLAGS = [flag for flag in FLAGS.values() if flag.name != "jobs"]  # pytest has -n for that
@@ -170,7 +170,7 @@ class Catalogue:
 
 
 class CaseFile(pytest.File):
-    def __init__(self, *, catalogue: Catalogue, source: Source, **rest: Any) -> None:
+    def __init__(self, *, catalogue: Catalogue, source: FunctionFile, **rest: Any) -> None:
         super().__init__(**rest)
         self._catalogue, self._source = catalogue, source
 

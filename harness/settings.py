@@ -86,7 +86,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Leave dynamo's set-up to each export, as check, explain and bisect always do."""
     jobs: Annotated[int, Flag(number(1, 256, int), "N", short=("-j",))] = field(default_factory=_usual_jobs)
     """Jobs at a time. Default: the cores, up to 8."""
-    bulk: bool = False  # whether the command is one that may use workers/shortcut.py. No flag sets it
+    bulk: bool = False  # whether the command is one that may use workers/exporters/shortcut.py. No flag sets it
     writes: bool = True  # false for a call of the Python API without `out`
 
 

@@ -7,8 +7,8 @@ import contextlib
 import os
 from unittest import mock
 
-from harness.engine.pool import Pool
 from harness.environments.matrix import matrix
+from harness.runner.pool import Pool
 from harness.sweep.database import NEEDS
 
 # The workers of other environments are seldom needed twice, and each holds hundreds of MB.
@@ -34,7 +34,7 @@ class WarmWorkers:
     @contextlib.contextmanager
     def lent(self):
         """Sessions that are opened inside this block use the kept workers."""
-        with mock.patch("harness.engine.session.Pool", lambda scratch, _: _BorrowingPool(scratch, self)):
+        with mock.patch("harness.runner.session.Pool", lambda scratch, _: _BorrowingPool(scratch, self)):
             yield
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from harness import wire
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Case, GivenGraph
-from harness.engine.graph import GraphFile, reader_role
-from harness.engine.session import Session
 from harness.facts import File, Graph
 from harness.facts.script_exports import Argument, DeclaredAxis, DeclaredBound, Observed, ScriptExport
+from harness.graphs.file import GraphFile, reader_role
 from harness.judge.finding import Finding, Kind
 from harness.judge.messages import root_cause
+from harness.models.catalogue import Case, GivenGraph
 from harness.results.vocabulary import Stage
 from harness.results.wording import counted
+from harness.runner.calls import call, workers
+from harness.runner.session import Session
 
 if TYPE_CHECKING:
     import harness.workers.auditing.weights  # noqa: F401

@@ -12,28 +12,28 @@ from msgspec.structs import replace
 
 from harness.auditing.binding import as_called
 from harness.auditing.lineage import Lineage, lineage
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Case, GivenGraph, Source, relative
-from harness.engine.export_call import ExportOptions
-from harness.engine.given.opening import open_file
-from harness.engine.graph import GraphFile, reader_role
-from harness.engine.pool import Role
-from harness.engine.session import Session
 from harness.errors import HarnessError, UsageError
 from harness.facts import ListedCase
 from harness.facts.auditing import ScriptRun, Written
 from harness.facts.script_exports import ScriptExport
+from harness.graphs.file import GraphFile, reader_role
+from harness.graphs.opening import open_file
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
+from harness.models.catalogue import Case, FunctionFile, GivenGraph, relative
 from harness.results.records import GIVEN_FILE
 from harness.results.vocabulary import ExportType, Stage
+from harness.runner.calls import call, workers
+from harness.runner.pool import Role
+from harness.runner.session import Session
+from harness.sources.export_call import ExportOptions
 
 _ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which the harness cannot read"
 _NO_EXPORT = "it comes from none of the script's exports, so there is no model to compare it with"
 _UNLIKE = "it has none of an export's weights, or takes more inputs"
 
 
-class Script(Struct, frozen=True):
+class AuditedScript(Struct, frozen=True):
     target: str  # a file, or the name of a module
     is_module: bool
     arguments: tuple[str, ...]
@@ -50,17 +50,17 @@ class Script(Struct, frozen=True):
         return ("audit", *bound, *target, *self.arguments)
 
 
-def script_of(words: Sequence[str], module: str | None, bindings: dict[str, str]) -> Script:
+def script_of(words: Sequence[str], module: str | None, bindings: dict[str, str]) -> AuditedScript:
     """Without a module, the first word is the script."""
     if module is not None:
         if not all(part.isidentifier() for part in module.split(".")):
             raise UsageError(f"-m {module} is not the name of a module")
-        return Script(module, True, tuple(words), bindings)
+        return AuditedScript(module, True, tuple(words), bindings)
     if not words:
         raise UsageError("give the script to run, or -m MODULE")
     if not (path := Path(words[0]).expanduser()).is_file():
         raise UsageError(f"{words[0]}: no such file")
-    return Script(str(path), False, tuple(words[1:]), bindings)
+    return AuditedScript(str(path), False, tuple(words[1:]), bindings)
 
 
 class _LeftFile(Struct, frozen=True):
@@ -73,7 +73,7 @@ class _LeftFile(Struct, frozen=True):
 
 
 class ScriptCases:
-    def __init__(self, session: Session, script: Script, role: Role, run: ScriptRun) -> None:
+    def __init__(self, session: Session, script: AuditedScript, role: Role, run: ScriptRun) -> None:
         self._session, self._script, self._role, self._run = session, script, role, run
         self._names: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         self.names_in_files: set[str] = set()  # of the inputs and outputs of every graph that has been opened
@@ -174,7 +174,7 @@ class ScriptCases:
             finding=None if graph else self._why_no_graph(export),
             failure=export.failure,
         )
-        source = Source(path=Path(export.filename), file=self._script.name, given=given)
+        source = FunctionFile(path=Path(export.filename), file=self._script.name, given=given)
         listed = ListedCase(self._unique(shown, export.exporter), "the script", 0, export.code, export.line)
         case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot))
         return as_called(self._session, case, export, graph) if graph else case
@@ -202,7 +202,7 @@ class ScriptCases:
             said = f"{shown} was not judged: {why}. To accept that, add --waive {shlex.quote(shown)}"
             finding = Finding(Kind.FILE_UNJUDGED, Stage.COMPARE, said)
         given = GivenGraph(path=None, shown=shown, command=self._script.command, finding=finding)
-        source = Source(path=Path(self._script.target), file=self._script.name, given=given)
+        source = FunctionFile(path=Path(self._script.target), file=self._script.name, given=given)
         return Case(source, ListedCase(self._unique(shown, GIVEN_FILE), "the script", 0, "", 0), role=self._role)
 
     def _is_waived(self, written: Written) -> bool:

@@ -5,17 +5,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.auditing.cases import Script, ScriptCases
+from harness.auditing.cases import AuditedScript, ScriptCases
 from harness.auditing.publishing import publish
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Selection
-from harness.engine.forks import can_fork
 from harness.engine.ledger import Ledger
-from harness.engine.pool import Role
-from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.run import each_release, run_cases
-from harness.engine.session import Session
-from harness.engine.worker import WARM_UP_SECONDS
 from harness.environments.combined import with_runtime
 from harness.environments.environment import Environment
 from harness.environments.specs import constant_spec
@@ -23,7 +16,14 @@ from harness.errors import UsageError, unknown
 from harness.facts import File
 from harness.facts.auditing import LEFT, LOG, ScriptCall, ScriptRun
 from harness.judge.status import users_mistake
+from harness.models.catalogue import Selection
 from harness.progress import say, working
+from harness.runner.calls import call, workers
+from harness.runner.forks import can_fork
+from harness.runner.pool import Role
+from harness.runner.releases import Release, open_release, wanted_releases
+from harness.runner.session import Session
+from harness.runner.worker import WARM_UP_SECONDS
 
 TIMEOUTS = 12  # a script may take this many times --timeout
 SHOWN_LINES = 200  # of the end of what it printed
@@ -34,7 +34,7 @@ _NO_VIEW = (
 )
 
 
-def audit(session: Session, script: Script, ledger: Ledger) -> None:
+def audit(session: Session, script: AuditedScript, ledger: Ledger) -> None:
     """Fill the ledger. A script that exports nothing, or that fails outside an export, is one of its problems."""
     if not can_fork():
         raise UsageError(
@@ -49,7 +49,7 @@ def audit(session: Session, script: Script, ledger: Ledger) -> None:
             say(f"The files of torch {version} are in {publish(folder, session.settings.out, version)}.")
 
 
-def _audit_each(session: Session, script: Script, ledger: Ledger, left: dict[str, Path]) -> None:
+def _audit_each(session: Session, script: AuditedScript, ledger: Ledger, left: dict[str, Path]) -> None:
     """Put in `left`, by the version of torch, the folder of what each run wrote in a private view."""
     several = len(wanted_releases(session.settings)) > 1
     names: set[str] = set()
@@ -94,7 +94,7 @@ def _audit_each(session: Session, script: Script, ledger: Ledger, left: dict[str
         ledger.problems.append(f"--bind: {unknown('input or output of any file', name, sorted(names))}")
 
 
-def _problems(script: Script, release: Release, run: ScriptRun, printed: Sequence[str]) -> list[str]:
+def _problems(script: AuditedScript, release: Release, run: ScriptRun, printed: Sequence[str]) -> list[str]:
     """A failure inside an export is no problem of the run: it is that export's cell."""
     about = f"{script.name} on torch {release.version}"
     if run.ended_by_export or (run.exports and not run.exports[-1].returned):

@@ -6,24 +6,24 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.engine.catalogue import Selection
-from harness.engine.graph import READER
 from harness.engine.ledger import Ledger
-from harness.engine.releases import wanted_releases
 from harness.engine.run import run
-from harness.engine.session import Session
 from harness.environments.build import folder_of, remove
 from harness.environments.matrix import distribution, matrix
 from harness.environments.pythons import find_python
 from harness.environments.specs import Spec, constant_spec, torch_spec
 from harness.environments.uv import UvError, resolve
 from harness.errors import UsageError
+from harness.graphs.file import READER
+from harness.models.catalogue import Selection
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
+from harness.runner.releases import wanted_releases
+from harness.runner.session import Session
 from harness.settings import Settings
 
 
-class Tried(Struct, frozen=True):
+class ReleaseResults(Struct, frozen=True):
     """The results of running the selected cells with one release."""
 
     version: str
@@ -56,7 +56,7 @@ class ReleaseRunner:
                 return spec
         raise UsageError(f"no selected runtime uses {self.package}: change --runtime or --package")
 
-    def attempt(self, version: str, held: Sequence[str] = ()) -> Tried:
+    def attempt(self, version: str, held: Sequence[str] = ()) -> ReleaseResults:
         """Run the cells with this release. `held` holds pins for other packages."""
         settings, ledger = self._settings(version, held), Ledger()
         varying = folder_of(self.spec(version, held))
@@ -66,7 +66,7 @@ class ReleaseRunner:
                 run(session, self.selection, ledger)
         finally:
             self._remove({varying})
-        tried = Tried(version, ledger.results())
+        tried = ReleaseResults(version, ledger.results())
         if tried.cells:
             self._ledger.absorb(replace(tried.results, cells=tried.cells, problems=()))
         return tried

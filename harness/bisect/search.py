@@ -5,17 +5,17 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from harness.bisect.narrowing import narrow
-from harness.bisect.release_runner import ReleaseRunner, Tried
+from harness.bisect.release_runner import ReleaseResults, ReleaseRunner
 from harness.bisect.releases import releases_between
-from harness.engine.catalogue import Selection
 from harness.errors import HarnessError
+from harness.models.catalogue import Selection
 from harness.progress import say, working
 from harness.results.diff import ChangeKind, judge
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
 
 
-class Answer(Struct, frozen=True, kw_only=True):
+class Bisection(Struct, frozen=True, kw_only=True):
     """The content of bisect.json."""
 
     package: str
@@ -38,14 +38,14 @@ def outcome_text(cell: Cell) -> str:
     return str(cell.status) + (f", mode {cell.mode}" if cell.mode else "")
 
 
-def search(runner: ReleaseRunner, oldest: str, newest: str) -> Answer:
+def search(runner: ReleaseRunner, oldest: str, newest: str) -> Bisection:
     ends = [_end(runner, version) for version in (oldest, newest)]
     pairs = [(old, new) for old in ends[0].cells for new in ends[1].cells if _identity(old) == _identity(new)]
     if not pairs:
         raise HarnessError(f"no selected cell applies to both {runner.package} {oldest} and {newest}")
     differing = [(old, new) for old, new in pairs if outcome(old) != outcome(new)]
     if not differing:
-        return Answer(package=runner.package, cells=tuple(old for old, _ in pairs))
+        return Bisection(package=runner.package, cells=tuple(old for old, _ in pairs))
     first, last = differing[0]
     _focus(runner, first)
     tried = {oldest: _only(ends[0], first), newest: _only(ends[1], last)}
@@ -68,7 +68,7 @@ def search(runner: ReleaseRunner, oldest: str, newest: str) -> Answer:
     )
 
 
-def _end(runner: ReleaseRunner, version: str) -> Tried:
+def _end(runner: ReleaseRunner, version: str) -> ReleaseResults:
     tried = runner.attempt(version)
     # A cell that is missing from one end may be the one that changes.
     if not tried.cells or tried.results.problems or any(c.status is Status.HARNESS_ERROR for c in tried.results.cells):
@@ -76,7 +76,7 @@ def _end(runner: ReleaseRunner, version: str) -> Tried:
     return tried
 
 
-def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
+def _confirmed(runner: ReleaseRunner, before: ReleaseResults, after: ReleaseResults) -> Bisection:
     """Check that no other package caused the change, by trying the later release with the earlier one's packages."""
     old, moved = before.cells[0], _moved(runner, before, after)
     were = {name: was for name, (was, now) in moved.items() if was and now}
@@ -86,10 +86,10 @@ def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
         if again.cells and outcome(again.cells[0]) == outcome(old):
             versions = before.version, after.version
             moved = _moved(runner, again, after)
-            return Answer(package=runner.package, cells=(old, after.cells[0]), moved=moved, elsewhere=versions)
+            return Bisection(package=runner.package, cells=(old, after.cells[0]), moved=moved, elsewhere=versions)
         if again.cells and outcome(again.cells[0]) == outcome(after.cells[0]):
             after, moved = again, _moved(runner, before, again)
-    return Answer(
+    return Bisection(
         package=runner.package,
         before=before.version,
         after=after.version,
@@ -99,7 +99,7 @@ def _confirmed(runner: ReleaseRunner, before: Tried, after: Tried) -> Answer:
     )
 
 
-def _packages(runner: ReleaseRunner, tried: Tried) -> dict[str, str]:
+def _packages(runner: ReleaseRunner, tried: ReleaseResults) -> dict[str, str]:
     """Return the versions of all that is installed in the environment of the package that varies."""
     records = (tried.results.environments[key] for key in tried.cells[0].environments)
     record = next((found for found in records if runner.package in found.packages), None)
@@ -108,7 +108,9 @@ def _packages(runner: ReleaseRunner, tried: Tried) -> dict[str, str]:
     return {"python": record.python, **{name: Version(version).public for name, version in record.packages.items()}}
 
 
-def _moved(runner: ReleaseRunner, before: Tried, after: Tried) -> dict[str, tuple[str | None, str | None]]:
+def _moved(
+    runner: ReleaseRunner, before: ReleaseResults, after: ReleaseResults
+) -> dict[str, tuple[str | None, str | None]]:
     old, new = _packages(runner, before), _packages(runner, after)
     names = sorted((old.keys() | new.keys()) - {runner.package})
     return {name: (old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)}
@@ -130,11 +132,11 @@ def _identity(cell: Cell) -> object:
     return cell.key._replace(torch="", variant=None)
 
 
-def _only(tried: Tried, cell: Cell) -> Tried:
-    return Tried(tried.version, replace(tried.results, cells=[cell]))
+def _only(tried: ReleaseResults, cell: Cell) -> ReleaseResults:
+    return ReleaseResults(tried.version, replace(tried.results, cells=[cell]))
 
 
-def _tell(runner: ReleaseRunner, tried: Tried) -> Tried:
+def _tell(runner: ReleaseRunner, tried: ReleaseResults) -> ReleaseResults:
     said = outcome_text(tried.cells[0]) if tried.cells else f"skipped: {tried.problem}"
     say(f"{runner.package} {tried.version}: {said}")
     return tried

@@ -37,10 +37,10 @@ def command(target: str, package: str, start: str, end: str, **flags: Any) -> No
     from harness.bisect.release_runner import ReleaseRunner
     from harness.bisect.releases import named_release
     from harness.bisect.search import search
-    from harness.engine.catalogue import select_targets
     from harness.environments.matrix import matrix
     from harness.errors import UsageError
     from harness.files import check_replaceable, is_ours, write_atomically
+    from harness.models.catalogue import select_targets
     from harness.report.output import recording
     from harness.settings import check_defaults, read_settings
     from harness.terminal.bisection import print_answer

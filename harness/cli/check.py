@@ -22,14 +22,14 @@ def command(
     and runs with your rights. torchscript and dynamo export it with type ONNX, unless you say otherwise.
     """
     from harness.cli.finishing import finish
-    from harness.engine.catalogue import select_file
+    from harness.fixes.run import Advice, run_and_advise
     from harness.flags import bindings
     from harness.judge.advice import is_clean
+    from harness.models.catalogue import select_file
     from harness.report.output import recording
     from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
-    from harness.workarounds.run import Advice, run_and_advise
 
     refuse_export_flags(flags, "--onnx" if onnx else None)
     settings = read_settings(flags, file_defaults() if onnx else check_defaults())

@@ -51,9 +51,9 @@ def list_(as_json: bool) -> None:
 def create(names: tuple[str, ...], added: tuple[str, ...]) -> None:
     """Build environments now rather than on first use, and run their canaries."""
     from harness.engine.canary import canary
-    from harness.engine.session import Session
     from harness.environments.build import ensure
     from harness.environments.specs import named_spec
+    from harness.runner.session import Session
     from harness.settings import read_settings
 
     settings = read_settings({"with": added})

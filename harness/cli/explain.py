@@ -19,12 +19,12 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
     fail in the same way, and a text to file with it. Nothing is sent anywhere.
     """
     from harness.cli.finishing import finish
-    from harness.engine.catalogue import select_file
+    from harness.diagnose.explainer import Explainer
+    from harness.diagnose.repro.filing import Filer, check_repro_folder
     from harness.engine.run import run
-    from harness.explain.explainer import Explainer
     from harness.flags import bindings
+    from harness.models.catalogue import select_file
     from harness.report.output import recording
-    from harness.repro.filing import Filer, check_repro_folder
     from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
     from harness.terminal.console import console
     from harness.terminal.explanation import print_explanations

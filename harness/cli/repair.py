@@ -28,25 +28,25 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     needed, and it is never touched. What cannot be repaired or proven is named, with exit status 1,
     and then nothing is written.
     """
-    from harness.engine import handing_over
     from harness.engine.run import prepare_runtimes
-    from harness.engine.session import Session
     from harness.environments.matrix import matrix
     from harness.errors import UsageError
+    from harness.fixes.repair.errors import NoRepairError
+    from harness.fixes.repair.jobs import RepairJobs
+    from harness.fixes.repair.pipeline import RepairRequest, repair
+    from harness.graphs import writing
     from harness.judge.tolerance import UserTolerance
     from harness.progress import working
-    from harness.repair.errors import NoRepairError
-    from harness.repair.jobs import RepairJobs
-    from harness.repair.pipeline import RepairRequest, repair
+    from harness.runner.session import Session
     from harness.settings import read_settings
     from harness.terminal.console import console, line
     from harness.terminal.repair import print_repair
 
     settings, terminal = read_settings(flags), console()
-    handing_over.check_destination(out, [path, *inputs])
+    writing.check_destination(out, [path, *inputs])
     if hosted := [name for name in settings.runtimes if matrix().runtime_named(name).hosted]:
         raise UsageError(f"{hosted[0]} runs a model and takes no file, so nothing can be proven in it")
-    given, sidecar = UserTolerance(settings.rtol, settings.atol), handing_over.sidecar_name(out)
+    given, sidecar = UserTolerance(settings.rtol, settings.atol), writing.sidecar_name(out)
     request = RepairRequest(path=path, runtimes=settings.runtimes, inputs=inputs, given=given, sidecar=sidecar)
     with Session(settings) as session:
         prepare_runtimes(session, settings.runtimes)
@@ -59,6 +59,6 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
             for text in "\n".join(error.args).splitlines():
                 line(terminal, f"  {text}")
             sys.exit(1)
-        written = handing_over.write(repaired.graph, out, repaired.sources)
+        written = writing.write(repaired.graph, out, repaired.sources)
     print_repair(terminal, request, repaired)
     line(terminal, f"Wrote {' and '.join(map(str, written))}")

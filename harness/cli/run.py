@@ -23,15 +23,15 @@ def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...]
     that a release has and every export type is used, unless you say which.
     """
     from harness.cli.finishing import finish
-    from harness.engine.catalogue import Selection, catalogue_sources, relative
+    from harness.diagnose.repro.filing import check_repro_folder
     from harness.expectations.review import Expectations
     from harness.expectations.update import update_expectations
+    from harness.fixes.run import Advice, run_and_advise
+    from harness.models.catalogue import Selection, catalogue_sources, relative
     from harness.report.output import recording
-    from harness.repro.filing import check_repro_folder
     from harness.settings import bulk_defaults, read_settings
     from harness.terminal.console import console, line
     from harness.terminal.summary import print_surprises, print_totals
-    from harness.workarounds.run import Advice, run_and_advise
 
     advice = Advice(**{name: flags.pop(name) for name in ADVICE})
     settings, out = read_settings(flags, bulk_defaults()), console()

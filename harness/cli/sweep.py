@@ -24,14 +24,14 @@ def command(
     and dynamo, with export type ONNX, unless you say which. Run it again to resume.
     """
     from harness.cli.finishing import finish
+    from harness.diagnose.repro.filing import check_repro_folder
+    from harness.fixes.run import Advice
     from harness.report.output import recording
-    from harness.repro.filing import check_repro_folder
     from harness.settings import generated_defaults, read_settings
     from harness.sweep.cases import Wanted
     from harness.sweep.run import sweep
     from harness.terminal.console import console
     from harness.terminal.sweep import print_sweep
-    from harness.workarounds.run import Advice
 
     settings = read_settings(flags, generated_defaults())
     wanted = Wanted.read(patterns, dtypes or ("float32",), samples)

@@ -1,1 +1,1 @@
-"""Turning a request into cells: planning, workers, the store, and one case after another."""
+"""Turning a request into cells: the plan, one trial after another, and the ledger."""

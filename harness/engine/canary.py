@@ -1,12 +1,12 @@
 """Try out a new environment. A run does not need this, since each worker's warm-up is its canary."""
 
-from harness.engine.graph import runtime_role
-from harness.engine.pool import Role
-from harness.engine.releases import open_release
-from harness.engine.session import Session
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.environments.specs import Spec
+from harness.graphs.file import runtime_role
+from harness.runner.pool import Role
+from harness.runner.releases import open_release
+from harness.runner.session import Session
 
 
 def canary(session: Session, spec: Spec, environment: Environment) -> str | None:

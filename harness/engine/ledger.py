@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from harness.engine.catalogue import relative
-from harness.engine.releases import Release
 from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.files import digest
+from harness.models.catalogue import relative
 from harness.results import quoting
 from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
+from harness.runner.releases import Release
 from harness.settings import USUAL_PROBES, Settings
 
 

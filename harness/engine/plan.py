@@ -1,14 +1,14 @@
 """Which cells a case has, and which cases a shard has."""
 
-from harness.engine.catalogue import Case, Selection
-from harness.engine.export_call import ExportOptions
-from harness.engine.releases import Release
 from harness.environments.matrix import matrix
 from harness.files import digest
 from harness.flags import ALL_OPSETS
+from harness.models.catalogue import Case, Selection
 from harness.results.records import Shard
 from harness.results.vocabulary import ExportType
+from harness.runner.releases import Release
 from harness.settings import Settings
+from harness.sources.export_call import ExportOptions
 
 
 def export_settings(settings: Settings, release: Release, case: Case) -> list[ExportOptions]:

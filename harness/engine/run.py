@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.engine import plan
-from harness.engine.catalogue import Case, LoadError, Selection, list_cases
-from harness.engine.export_call import ExportOptions
-from harness.engine.given.opening import open_file
-from harness.engine.given.trial import GivenTrial
-from harness.engine.graph import READER, reader_role, runtime_role
 from harness.engine.ledger import Ledger
-from harness.engine.once import Once
-from harness.engine.pool import Role
-from harness.engine.releases import Release, environment_for, foreseen_roles, release_in, torch_role, wanted_releases
-from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError, UsageError
+from harness.graphs.file import READER, reader_role, runtime_role
+from harness.graphs.opening import open_file
+from harness.models.catalogue import Case, LoadError, Selection, list_cases
 from harness.progress import working
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
+from harness.runner.once import Once
+from harness.runner.pool import Role
+from harness.runner.releases import Release, environment_for, foreseen_roles, release_in, torch_role, wanted_releases
+from harness.runner.session import Session
 from harness.settings import Settings
+from harness.sources.export_call import ExportOptions
+from harness.sources.file import GivenTrial
 
 T = TypeVar("T")
 # Given a wanted release, it opens that release and lists the work for it: cases of files, OpInfo's samples or draws.

@@ -5,31 +5,31 @@ from collections.abc import Sequence
 from msgspec.structs import asdict, replace
 from packaging.version import Version
 
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Case
-from harness.engine.export import Exported, amended, export
-from harness.engine.export_call import ExportOptions, dynamic_axes, unavailable
-from harness.engine.graph import GraphFile
-from harness.engine.oracle import EagerOracle, Oracle, UnjudgedError
-from harness.engine.probes import summary
-from harness.engine.probes.prober import Prober, ProbeRun
-from harness.engine.probes.shrinking import shrink
-from harness.engine.probes.summary import ProbeFailure
-from harness.engine.releases import Release
-from harness.engine.session import Session
-from harness.engine.subject import Subject
-from harness.engine.unjudged import gaps
-from harness.engine.verify import Policy, Verification, verify
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.facts import Eager, Runs, SizeLimit, WithoutGradients
 from harness.facts.probes import Axis
+from harness.graphs.file import GraphFile
+from harness.inputs.probes import summary
+from harness.inputs.probes.prober import Prober, ProbeRun
+from harness.inputs.probes.shrinking import shrink
+from harness.inputs.probes.summary import ProbeFailure
 from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind, worst
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import Rule
+from harness.models.catalogue import Case
+from harness.models.jobs import ModelJobs
+from harness.references.eager import EagerOracle, Oracle, UnjudgedError
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
+from harness.runner.calls import call, workers
+from harness.runner.releases import Release
+from harness.runner.session import Session
+from harness.sources.export_call import ExportOptions, dynamic_axes, unavailable
+from harness.sources.exporter import Exported, amended, export
+from harness.verify.gaps import gaps
+from harness.verify.verify import Policy, Verification, verify
 
 WITHOUT_GRADIENTS = "torch.set_grad_enabled(False)\n"
 _INPUT_UNREAD = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED)
@@ -41,7 +41,7 @@ class Judgement(Verification, frozen=True):
     probes: ProbeRun | None = None
 
 
-class Trial(Subject):
+class Trial(ModelJobs):
     """It does each job that its cells need once, and is safe to use from several threads."""
 
     def __init__(
@@ -98,7 +98,7 @@ class Trial(Subject):
 
     def eager(self) -> Outcome[Eager]:
         gradient_mode = self._as_deployed and not self.case.given
-        observing = call(workers.eager.observe, self.function, gradient_mode, self.bounds)
+        observing = call(workers.model.eager.observe, self.function, gradient_mode, self.bounds)
         return self.once("eager", lambda: self.job(observing))
 
     @property
@@ -200,7 +200,7 @@ class Trial(Subject):
             assert exported.finding is not None
             return Judgement(exported.finding, cached=cached)
         if self.release.host:
-            running = call(workers.ortmodule.run, self.function, exported.call, self.oracle.feeds)
+            running = call(workers.exporters.ortmodule.run, self.function, exported.call, self.oracle.feeds)
             verified = self.verify(graph, runtime, self.job(running, options.exporter), exported.limits)
         else:  # several export types often give one graph
             key = ("judged", graph.identity, graph.disabled, tuple(exported.limits), runtime)

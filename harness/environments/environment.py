@@ -15,11 +15,11 @@ from harness.files import digest
 from harness.home import home
 
 READY = "ready.json"  # written last, so a folder without it is half built
-_INVENTORY = Path(__file__).parent.parent / "workers" / "inventory.py"
+_INVENTORY = Path(__file__).parent.parent / "workers" / "process" / "inventory.py"
 
 
 class Inventory(msgspec.Struct, frozen=True):
-    """The facts that workers/inventory.py finds out about an interpreter."""
+    """The facts that workers/process/inventory.py finds out about an interpreter."""
 
     python: str
     platform: str

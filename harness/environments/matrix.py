@@ -22,19 +22,19 @@ FOLDER = Path(__file__).parent
 ORT_RELEASE = "ort@"  # before a version, it names both a runtime and its environment
 
 
-class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class MatrixEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     date: datetime.date
     python: str
     gigabytes: float
     packages: tuple[str, ...]
 
 
-class TorchEntry(Entry, frozen=True, kw_only=True):
+class TorchEntry(MatrixEntry, frozen=True, kw_only=True):
     version: str
     shortcut: bool = False
 
 
-class ConstantEntry(Entry, frozen=True, kw_only=True):
+class ConstantEntry(MatrixEntry, frozen=True, kw_only=True):
     builds: tuple[str, ...] = ()
     linked: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()

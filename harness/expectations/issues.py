@@ -47,13 +47,13 @@ class Issue(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
-class _File(Struct, forbid_unknown_fields=True):
+class _IssuesFile(Struct, forbid_unknown_fields=True):
     issue: tuple[Issue, ...] = ()
 
 
 def read_issues(folder: Path) -> dict[str, Issue]:
     path, found = folder / ISSUES, dict[str, Issue]()
-    for issue in read_toml(path, _File).issue if path.exists() else ():
+    for issue in read_toml(path, _IssuesFile).issue if path.exists() else ():
         if found.setdefault(issue.id, issue) is not issue:
             raise UsageError(f"{path} has two issues with the id {issue.id!r}")
     return found

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from harness.engine.catalogue import Source
 from harness.environments.machines import this_machine
 from harness.expectations.issues import read_issues
-from harness.expectations.rules import SHARED, Point, Rule, read_rules, rules_of_issues
+from harness.expectations.rules import SHARED, Expectation, Point, read_rules, rules_of_issues
+from harness.models.catalogue import FunctionFile
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import ExportType, Mode, Status
 
@@ -15,7 +15,7 @@ from harness.results.vocabulary import ExportType, Mode, Status
 class Expectations:
     """The rules of some files. Of those that cover a cell, the last with a status and the last with a mode decide."""
 
-    def __init__(self, sources: Iterable[Source], machine: str | None = None) -> None:
+    def __init__(self, sources: Iterable[FunctionFile], machine: str | None = None) -> None:
         """`machine` is where the cells were run, if that was not here."""
         self._machine = machine or this_machine()
         sources = list(sources)
@@ -46,7 +46,7 @@ class Expectations:
         return replace(cell, known=Known(rule.reason, rule.link, rule.issue)) if rule else cell, None
 
 
-def explaining(rules: Sequence[Rule], cell: Cell, point: Point) -> Known | None:
+def explaining(rules: Sequence[Expectation], cell: Cell, point: Point) -> Known | None:
     """Return the reason of the last rule that covers the point and has the cell's failure."""
     for rule in reversed(rules):
         same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
@@ -55,7 +55,7 @@ def explaining(rules: Sequence[Rule], cell: Cell, point: Point) -> Known | None:
     return None
 
 
-def deciding(rules: Sequence[Rule], cell: Cell) -> tuple[Rule | None, Rule | None]:
+def deciding(rules: Sequence[Expectation], cell: Cell) -> tuple[Expectation | None, Expectation | None]:
     steady = [rule for rule in rules if rule.status and not rule.intermittent]
     shown = [rule for rule in rules if rule.intermittent and status_agrees(rule, cell)]
     return (
@@ -64,13 +64,13 @@ def deciding(rules: Sequence[Rule], cell: Cell) -> tuple[Rule | None, Rule | Non
     )
 
 
-def status_agrees(rule: Rule | None, cell: Cell) -> bool:
+def status_agrees(rule: Expectation | None, cell: Cell) -> bool:
     if rule is None:
         return cell.status is Status.PASS
     return rule.status is None or (rule.status is cell.status and rule.cause in (None, cell.cause))
 
 
-def mode_agrees(rule: Rule | None, cell: Cell) -> bool:
+def mode_agrees(rule: Expectation | None, cell: Cell) -> bool:
     expected = rule.mode if rule else Mode.HONOURED
     if cell.mode is None:
         # A failed export has no mode, and its status tells the failure. But a fallback that was expected
@@ -79,7 +79,7 @@ def mode_agrees(rule: Rule | None, cell: Cell) -> bool:
     return expected in (None, cell.mode)
 
 
-def _status_surprise(rule: Rule | None, cell: Cell) -> str:
+def _status_surprise(rule: Expectation | None, cell: Cell) -> str:
     if rule is None or rule.status is Status.PASS:
         return f"unexpected {cell.status}: {cell.detail}"
     if cell.status is Status.PASS:

@@ -13,7 +13,7 @@ from harness.environments.machines import this_machine
 from harness.environments.matrix import matrix
 from harness.expectations.issues import read_issues
 from harness.expectations.review import deciding, mode_agrees, status_agrees
-from harness.expectations.rules import SHARED, Opset, Point, Rule, Where, read_rules, rules_of_issues
+from harness.expectations.rules import SHARED, Expectation, Opset, Point, Where, read_rules, rules_of_issues
 from harness.expectations.selectors import Space, compress, expand
 from harness.facts import ListedCase
 from harness.files import write_atomically
@@ -27,7 +27,7 @@ WIDEST_LINE = 200
 class _Draft:
     """The part of a rule that names the same machines, or none, as the set of cells that it covers."""
 
-    def __init__(self, rule: Rule, table: int, machines: tuple[str, ...], space: Space) -> None:
+    def __init__(self, rule: Expectation, table: int, machines: tuple[str, ...], space: Space) -> None:
         self.rule, self.table, self.machines = rule, table, machines  # `table` is the rule's place in its file
         self.selectors = [where for where in rule.where if where.machine == machines]
         self.for_variants = [where for where in self.selectors if where.variant]
@@ -73,11 +73,11 @@ def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], m
         # What is known of this cell on other machines must not be overridden there.
         alone = any(not draft.applies_on(machine) for draft in its)
         if not status_agrees(status, cell):
-            rule = Rule(status=cell.status, cause=cell.cause or None, reason=_placeholder(cell.detail), where=())
+            rule = Expectation(status=cell.status, cause=cell.cause or None, reason=_placeholder(cell.detail), where=())
             draft = _draft_for(rule, point, drafts, neighbours, space, machine, alone=alone)
             draft.points |= _reach(cell, point, space)
         if not mode_agrees(mode, cell):
-            rule = Rule(mode=cell.mode or Mode.HONOURED, reason=_placeholder(", ".join(cell.aten_ops)), where=())
+            rule = Expectation(mode=cell.mode or Mode.HONOURED, reason=_placeholder(", ".join(cell.aten_ops)), where=())
             draft = _draft_for(rule, point, drafts, neighbours, space, machine, alone=alone)
             draft.points |= _in_every_runtime(point, space)
     if all(draft.points == draft.before for draft in drafts):
@@ -86,7 +86,7 @@ def rewrite(source: Path, listed: Sequence[ListedCase], cells: Sequence[Cell], m
     return True
 
 
-def _readable(path: Path) -> tuple[Rule, ...]:
+def _readable(path: Path) -> tuple[Expectation, ...]:
     return read_rules(path) if path.name == SHARED or path.with_suffix(".py").exists() else ()
 
 
@@ -98,7 +98,7 @@ def _placeholder(detail: str) -> str:
     return f"{UNEXPLAINED}: {detail}".rstrip(": ")
 
 
-def _space(listed: Sequence[ListedCase], rules: Sequence[Rule], cells: Sequence[Cell]) -> Space:
+def _space(listed: Sequence[ListedCase], rules: Sequence[Expectation], cells: Sequence[Cell]) -> Space:
     selectors, points = [where for rule in rules for where in rule.where], [Point.of(cell) for cell in cells]
     named = [version for selector in selectors for version in re.findall(r"\d+\.\d+\.\d+", selector.torch)]
     opsets: set[Opset] = {opset for selector in selectors for opset in selector.opset} | {
@@ -151,10 +151,10 @@ def _in_every_runtime(point: Point, space: Space) -> set[Point]:
 
 
 def _draft_for(
-    rule: Rule,
+    rule: Expectation,
     point: Point,
     drafts: list[_Draft],
-    neighbours: Sequence[Rule],
+    neighbours: Sequence[Expectation],
     space: Space,
     machine: str,
     *,
@@ -165,7 +165,7 @@ def _draft_for(
     The rule applies on `machine`. With `alone`, it applies on no other.
     """
 
-    def same(other: Rule) -> bool:
+    def same(other: Expectation) -> bool:
         alike = (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
         return alike and not other.intermittent
 

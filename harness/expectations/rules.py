@@ -79,7 +79,7 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         return _in_range(self.torch, version)
 
 
-class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Expectation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A status, a mode or both, that some cells are known to have."""
 
     status: Status | None = None
@@ -105,17 +105,17 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return any(where.has_cell(point, variant) and where.has_machine(machine) for where in self.where)
 
 
-class _File(Struct, forbid_unknown_fields=True):
-    known: tuple[Rule, ...] = ()
+class _ExpectationsFile(Struct, forbid_unknown_fields=True):
+    known: tuple[Expectation, ...] = ()
 
 
 def every_exporter() -> tuple[str, ...]:
     return (*EXPORTERS, *matrix().hosted)
 
 
-def read_rules(path: Path) -> tuple[Rule, ...]:
+def read_rules(path: Path) -> tuple[Expectation, ...]:
     """Return the file's rules, each with the reason and the link of its issue."""
-    rules = read_toml(path, _File).known if path.exists() else ()
+    rules = read_toml(path, _ExpectationsFile).known if path.exists() else ()
     issues = read_issues(path.parent) if any(rule.issue for rule in rules) else {}
     for name in {rule.issue for rule in rules if rule.issue} - issues.keys():
         raise UsageError(f"{path}: {unknown('issue', name, issues)}")
@@ -127,12 +127,12 @@ def read_rules(path: Path) -> tuple[Rule, ...]:
     )
 
 
-def rules_of_issues(issues: Iterable[Issue], cell: Cell) -> list[Rule]:
+def rules_of_issues(issues: Iterable[Issue], cell: Cell) -> list[Expectation]:
     """Return rules to put before all others. An issue that the cell shows wins, and one that it should show yields."""
     found = []
     for issue in issues:
         rule = functools.partial(
-            Rule, status=issue.status, issue=issue.id, reason=issue.reason, link=issue.link, where=()
+            Expectation, status=issue.status, issue=issue.id, reason=issue.reason, link=issue.link, where=()
         )
         if issue.is_shown_by(cell):
             found.append(rule(cause=cell.cause, intermittent=True))

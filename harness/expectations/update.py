@@ -4,15 +4,15 @@ import collections
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.engine.catalogue import Source, list_cases
-from harness.engine.releases import open_release, wanted_releases
-from harness.engine.session import Session
 from harness.environments.machines import machine_name
 from harness.expectations.rewrite import rewrite
+from harness.models.catalogue import FunctionFile, list_cases
 from harness.results.records import Cell, Results
+from harness.runner.releases import open_release, wanted_releases
+from harness.runner.session import Session
 
 
-def update_expectations(session: Session, sources: Sequence[Source], results: Results) -> list[Path]:
+def update_expectations(session: Session, sources: Sequence[FunctionFile], results: Results) -> list[Path]:
     """Rewrite the expectations from these results, and return the files that changed."""
     # With remote workers, the cells come from other machines than this one.
     by_file: dict[str, dict[str, list[Cell]]] = collections.defaultdict(lambda: collections.defaultdict(list))

@@ -26,12 +26,12 @@ class Feed:
     path: str
 
     @classmethod
-    def of(cls, tensor: Tensor, folder: os.PathLike[str]) -> Feed:
+    def of(cls, tensor: SavedTensor, folder: os.PathLike[str]) -> Feed:
         return cls(tensor.dtype, tensor.shape, os.path.join(folder, tensor.digest))
 
     @property
-    def identity(self) -> Tensor:
-        return Tensor(self.dtype, self.shape, os.path.basename(self.path))
+    def identity(self) -> SavedTensor:
+        return SavedTensor(self.dtype, self.shape, os.path.basename(self.path))
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class SavedTensor:
     """Its bytes are in the file named `digest`, in the folder of the job that made it."""
 
     dtype: str
@@ -210,8 +210,8 @@ class Layout:
 class Example:
     """One call of a model: its graph inputs and its outputs, or else how it failed."""
 
-    inputs: Sequence[Tensor] = ()
-    outputs: Sequence[Tensor] = ()
+    inputs: Sequence[SavedTensor] = ()
+    outputs: Sequence[SavedTensor] = ()
     failure: Failure | None = None
     accesses: Sequence[str] = ()  # the Python that reaches each output from `out`
     keys: Sequence[Sequence[Any]] = ()  # of each output, from the root of the result down
@@ -221,7 +221,7 @@ class Example:
     non_finite: int = 0  # how many of the outputs' elements are NaN or infinite
     nans: int = 0
     labels: Sequence[str] = ()  # of the outputs, after which come the gradients where those are wanted
-    repeat: Sequence[Tensor] | None = None  # what eager gave another time, if that differed
+    repeat: Sequence[SavedTensor] | None = None  # what eager gave another time, if that differed
     varies: Sequence[int] = ()  # the outputs that are others on nearly every call
     drew: bool = False  # eager took random numbers
     derived: bool = False  # made by the harness, and not given by the user
@@ -233,7 +233,7 @@ class OtherCall:
     """A call on one of the examples that did not give that example's outputs, bit for bit."""
 
     example: int  # from 0
-    outputs: Sequence[Tensor]
+    outputs: Sequence[SavedTensor]
     failure: Failure | None
 
 
@@ -276,11 +276,13 @@ class Influence:
 class Spread:
     """For each output of one example, how far other eager runs moved each element."""
 
-    spreads: Sequence[Tensor] = ()
+    spreads: Sequence[SavedTensor] = ()
     reshaped: Sequence[bool] = ()
     step: float = 0.0  # of the model's last quantisation
     leaves_choices: bool = True  # the runs met an operator whose result torch leaves partly open
-    lowest_first: Sequence[Tensor] = ()  # under other choices: the outputs with ties in the order that ONNX asks for
+    lowest_first: Sequence[
+        SavedTensor
+    ] = ()  # under other choices: the outputs with ties in the order that ONNX asks for
     lost: str = ""  # why some of the noise is missing, so that the spreads may be too narrow
 
 
@@ -307,7 +309,7 @@ class SizeLimit:
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportAttempt:
     failure: Failure | None
     warnings: Sequence[ExporterWarning]
     limits: Sequence[SizeLimit] = ()
@@ -365,15 +367,15 @@ class Repeated:
     runs: int
     answers: int  # distinct ones
     varied: Sequence[int]  # the outputs that were not always the same
-    lowest: Sequence[Tensor]  # that each element ever was
-    highest: Sequence[Tensor]
+    lowest: Sequence[SavedTensor]  # that each element ever was
+    highest: Sequence[SavedTensor]
 
 
 @dataclass(frozen=True)
 class Run:
     """One example in one runtime."""
 
-    outputs: Sequence[Tensor] = ()
+    outputs: Sequence[SavedTensor] = ()
     failure: Failure | None = None
     loaded: bool = True  # false if it failed before the graph was loaded
     lacks: Lack | None = None
@@ -382,7 +384,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Placement:
+class NodePlacement:
     """How many of a graph's nodes an execution provider took. The CPU ran the rest."""
 
     provider: str
@@ -394,7 +396,7 @@ class Placement:
 @dataclass(frozen=True)
 class Runs:
     runs: Sequence[Run | None]  # None for an example that was not fed. It ends where the graph did not load
-    placement: Placement | None = None
+    placement: NodePlacement | None = None
 
 
 @dataclass(frozen=True)

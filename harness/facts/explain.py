@@ -1,11 +1,11 @@
-"""What the jobs of harness.workers.explain observe."""
+"""What the jobs of harness.workers.diagnose observe."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Feed, Tensor
+from harness.facts import Feed, SavedTensor
 
 
 @dataclass(frozen=True)
@@ -16,30 +16,30 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Value:
+class RecordedValue:
     """A tensor of an eager run, as one step meets it."""
 
     name: str  # "$7"
     memory: str  # shared with its views
     access: str = ""  # the Python that reaches it from the step's result
-    tensor: Tensor | None = None  # what it held just before the step
+    tensor: SavedTensor | None = None  # what it held just before the step
     from_inputs: bool = False
 
 
 @dataclass(frozen=True)
-class Step:
+class RecordedStep:
     title: str  # "torch.add", ".view" or a module's class
     parts: Sequence[str]  # its source, with each name and number apart. Empty if it cannot be written
     site: Site
-    reads: Sequence[Value]
-    makes: Sequence[Value]
-    changes: Sequence[Value]
+    reads: Sequence[RecordedValue]
+    makes: Sequence[RecordedValue]
+    changes: Sequence[RecordedValue]
     numbers: dict[str, str]  # the Python numbers that it returned, by access
 
 
 @dataclass(frozen=True)
 class Recording:
-    steps: Sequence[Step]
+    steps: Sequence[RecordedStep]
     outputs: Sequence[str]
 
 
@@ -54,9 +54,9 @@ class Node:
 
 @dataclass(frozen=True)
 class Cut:
-    feeds: dict[str, Tensor]
+    feeds: dict[str, SavedTensor]
     outputs: Sequence[Sequence[str]]  # of each piece, by their names in the whole graph
-    weights: dict[str, Tensor]  # these two only on request
+    weights: dict[str, SavedTensor]  # these two only on request
     source: str
 
 

@@ -1,4 +1,4 @@
-"""What the jobs of harness.workers.probes are given, and what they observe."""
+"""What the jobs of harness.workers.inputs are given, and what they observe."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Resize:
 
 @dataclass(frozen=True)
 class Change:
-    """Other values for one input. harness.workers.probes.inputs says what each kind does with its amount."""
+    """Other values for one input. harness.workers.inputs.building says what each kind does with its amount."""
 
     input: int
     kind: str

@@ -1,4 +1,4 @@
-"""What the jobs of harness.workers.repair observe."""
+"""What the jobs of harness.workers.fixes.repair observe."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Method:
     exporter: str
     rule: bool = False  # a rule of ours is exported, and not the operator itself
     assumes: bool = False  # it takes sizes that were the same in every run for constants
-    call: str = ""  # as workers.repair.calls describes it
+    call: str = ""  # as workers.fixes.repair.calls describes it
     in_float32: bool = False  # and not in the 16-bit floats that it is given
 
 

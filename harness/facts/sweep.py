@@ -19,7 +19,7 @@ class ListedSample:
 
 
 @dataclass(frozen=True)
-class Entry:
+class OperatorEntry:
     """One operator, or one variant of it, at one dtype."""
 
     name: str

@@ -1,4 +1,4 @@
-"""What the jobs of harness.workers.mending observe."""
+"""What the jobs of harness.workers.fixes observe."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.facts import Feed, Tensor
+from harness.facts import Feed, SavedTensor
 
 BLOCK = 1 << 18
 _PAIRS = {"complex64": "float32", "complex128": "float64"}
@@ -23,7 +23,7 @@ class Array(Struct, frozen=True):
     path: Path
 
     @classmethod
-    def of(cls, tensor: Tensor, folder: Path) -> "Array":
+    def of(cls, tensor: SavedTensor, folder: Path) -> "Array":
         shape = (*tensor.shape, 2) if tensor.dtype in _PAIRS else tensor.shape
         return cls(_PAIRS.get(tensor.dtype, tensor.dtype), shape, folder / tensor.digest)
 
@@ -65,5 +65,5 @@ class Array(Struct, frozen=True):
         return (self.read(start, BLOCK) for start in range(0, self.size, BLOCK))
 
 
-def arrays(tensors: Iterable[Tensor], folder: Path) -> list[Array]:
+def arrays(tensors: Iterable[SavedTensor], folder: Path) -> list[Array]:
     return [Array.of(tensor, folder) for tensor in tensors]

@@ -53,7 +53,7 @@ def of_export_failure(failure: Failure) -> Finding:
     return Finding(Kind.EXPORTER_RAISES, Stage.EXPORT, root_cause(failure))
 
 
-def with_placement(finding: Finding, observed: facts.Placement | None) -> Finding:
+def with_placement(finding: Finding, observed: facts.NodePlacement | None) -> Finding:
     """What the CPU computed is no evidence about the provider that was asked for."""
     placement = Placement(observed.provider, observed.taken, observed.nodes, tuple(observed.left)) if observed else None
     if placement and not placement.taken:

@@ -64,7 +64,7 @@ _ZERO = 1075  # added to a binary exponent, it gives an index from 1. Index 0 is
 _BINS = 2 * _ZERO
 
 
-class Bounds(NamedTuple):
+class AllowedErrors(NamedTuple):
     passes: Floats  # an error up to this is a pass
     explained: Floats  # and one up to this could be rounding
 
@@ -83,15 +83,15 @@ class Tolerance:
         if dtype == "float16" and expected.dtype != dtype:  # below its smallest normal number, it has fewer bits
             self._most = np.maximum(self._most, 2**-14)
 
-    def bounds(self, values: Floats, spreads: Floats | None) -> Bounds:
+    def bounds(self, values: Floats, spreads: Floats | None) -> AllowedErrors:
         if self._chosen:
             bound = (self._chosen.atol or 0.0) + (self._chosen.rtol or 0.0) * _sizes(values)
-            return Bounds(bound, bound)
+            return AllowedErrors(bound, bound)
         plain = self._precision.relative * _sizes(values) + self._precision.smallest
         if spreads is None:
-            return Bounds(plain, plain)
+            return AllowedErrors(plain, plain)
         most = self._most[np.minimum(_bins(spreads) + PEERS, _BINS - 1)]
-        return Bounds(plain + np.minimum(SPREADS * spreads, most), plain + SPREADS * spreads)
+        return AllowedErrors(plain + np.minimum(SPREADS * spreads, most), plain + SPREADS * spreads)
 
 
 def _sizes(values: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Section(Struct, frozen=True):
 
 
 def find(results: Results, timeline: Timeline, *, swept: bool = False) -> list[Section]:
-    finder = _Finder(results, timeline, swept)
+    finder = _Sections(results, timeline, swept)
     failures = [*_ranked(finder.failures(True)), *_ranked(finder.failures(False))]
     return [
         Section("silent", "Silent wrong answers", swept, _ranked(finder.silent())),
@@ -68,7 +68,7 @@ def find(results: Results, timeline: Timeline, *, swept: bool = False) -> list[S
     ]
 
 
-class _Finder:
+class _Sections:
     def __init__(self, results: Results, timeline: Timeline, swept: bool) -> None:
         self.timeline, self.swept = timeline, swept
         self.cells = [cell for cell in results.cells if cell.status.counts and cell.swept == swept]

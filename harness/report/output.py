@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.engine.ledger import Ledger
-from harness.engine.session import Session
 from harness.errors import UsageError
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.progress import say
@@ -14,6 +13,7 @@ from harness.report.page import PAGE, write_page
 from harness.report.summary import TITLE, summary
 from harness.results.records import Results
 from harness.results.storage import COMPACT, PLAIN, save
+from harness.runner.session import Session
 from harness.settings import Settings
 
 STOPPED_EARLY = "the run stopped early, so it lacks cells"

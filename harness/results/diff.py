@@ -21,7 +21,7 @@ class ChangeKind(Word):
     ADDED = "newly covered"
 
 
-class Change(Struct, frozen=True, gc=False):
+class CellChange(Struct, frozen=True, gc=False):
     verdict: ChangeKind
     cell: Cell  # the new cell, or the old where there is none
     old: Cell | None
@@ -29,7 +29,7 @@ class Change(Struct, frozen=True, gc=False):
 
 
 class Diff(Struct, frozen=True, kw_only=True):
-    changes: list[Change]
+    changes: list[CellChange]
     unchanged: int
     resampled: int = 0  # cells of a sweep that are not compared, since the new side has other samples in their place
     releases: tuple[str, str] | None  # set where one torch environment was compared with another
@@ -125,7 +125,7 @@ def _compare(
         if identity not in after and cell.sample and _entry(identity) in renewed:
             resampled += cell.status.counts
         elif verdict := judge(*pair):
-            changes.append(Change(verdict, cell, *pair))
+            changes.append(CellChange(verdict, cell, *pair))
         elif cell.status.counts:
             unchanged += 1
     ran = frozenset(_environments(after.values()))

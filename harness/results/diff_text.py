@@ -8,7 +8,7 @@ from msgspec import Struct
 from packaging.version import Version
 from rich.text import Text
 
-from harness.results.diff import Change, ChangeKind, Diff
+from harness.results.diff import CellChange, ChangeKind, Diff
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
 from harness.results.wording import common_cause, counted, release_name, settings_name
@@ -90,7 +90,7 @@ def _markdown_section(verdict: ChangeKind, groups: list[Group], room: int) -> li
 
 
 def _sections(diff: Diff) -> dict[ChangeKind, list[Group]]:
-    grouped: dict[ChangeKind, dict[tuple[str, ...], list[Change]]] = {
+    grouped: dict[ChangeKind, dict[tuple[str, ...], list[CellChange]]] = {
         verdict: defaultdict(list) for verdict in ChangeKind
     }
     lost = (change for change in diff.changes if change.verdict is ChangeKind.LOST and not diff.releases)
@@ -116,7 +116,7 @@ def _sections(diff: Diff) -> dict[ChangeKind, list[Group]]:
     return {verdict: groups for verdict, groups in sections.items() if groups}
 
 
-def _release(change: Change) -> str:
+def _release(change: CellChange) -> str:
     return f"torch {release_name(change.cell.torch, change.cell.variant)}"
 
 
@@ -131,13 +131,13 @@ def _heading(verdict: ChangeKind, groups: list[Group]) -> str:
     return f"{title}: {counted(sum(len(group.cases) + group.unnamed for group in groups), 'cell')}"
 
 
-def _settings(change: Change, diff: Diff) -> str:
+def _settings(change: CellChange, diff: Diff) -> str:
     cell = change.cell
     environment = cell.variant if diff.releases else _release(change)
     return ", ".join(filter(None, [environment, settings_name(cell)]))
 
 
-def _transition(change: Change) -> str:
+def _transition(change: CellChange) -> str:
     old, new = change.old, change.new
     with_mode = old is not None and new is not None and old.mode != new.mode
     before, after = _state(old, with_mode), _state(new, with_mode)
@@ -154,7 +154,7 @@ def _state(cell: Cell | None, with_mode: bool) -> str:
     return f"{cell.status}{mode}{f' at opset {cell.opset}' if cell.other_opset else ''}"
 
 
-def _cause(changes: list[Change]) -> str:
+def _cause(changes: list[CellChange]) -> str:
     """Say why these cells fail now, or else why they used to."""
     old = [change.old for change in changes if change.old and change.new and change.old.status is not Status.PASS]
     new = [change.new for change in changes if change.new and change.new.status is not Status.PASS]

@@ -12,25 +12,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.diagnose.blame import OPTIMIZED, STRICT
+from harness.diagnose.optimizer import faulty_passes
 from harness.engine import plan
-from harness.engine.catalogue import Case, Source, relative
-from harness.engine.export_call import ExportOptions, unavailable
-from harness.engine.releases import Release, release_in
-from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.build import ensure, is_built
 from harness.environments.matrix import matrix
 from harness.environments.specs import newest_torch
 from harness.errors import BrokenEnvironmentError
-from harness.explain.blame import OPTIMIZED, STRICT
-from harness.explain.optimizer import faulty_passes
 from harness.facts import Failure, ListedCase
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End
+from harness.models.catalogue import Case, FunctionFile, relative
 from harness.progress import say
 from harness.results.records import Blame, Cell
 from harness.results.vocabulary import Party, Status
+from harness.runner.releases import Release, release_in
+from harness.runner.session import Session
 from harness.search.draws import IMPORTS, Draw
+from harness.sources.export_call import ExportOptions, unavailable
 
 FOLDER = "found"
 Target = tuple[ExportOptions, str]  # a way to export, and a runtime
@@ -49,7 +49,7 @@ def target_of(cell: Cell) -> Target:
     return ExportOptions.of(cell), cell.runtime
 
 
-def plain_case(source: Source, function: str, text: str = "") -> Case:
+def plain_case(source: FunctionFile, function: str, text: str = "") -> Case:
     line = IMPORTS.count("\n") + 1
     return Case(source, ListedCase(name=function, function=function, variant=0, source=text, line=line))
 
@@ -59,7 +59,7 @@ class DrawRunner:
 
     def __init__(self, session: Session, release: Release) -> None:
         self.session, self.release = session, release
-        asked = plan.export_settings(session.settings, release, plain_case(Source(path=Path(), file=""), ""))
+        asked = plan.export_settings(session.settings, release, plain_case(FunctionFile(path=Path(), file=""), ""))
         self.lacking = {options: why for options in asked if (why := unavailable(options, release.abilities))}
         runtimes = plan.runtimes(session.settings, release)
         self.targets = [(options, runtime) for options in asked if options not in self.lacking for runtime in runtimes]
@@ -74,7 +74,7 @@ class DrawRunner:
         place = self.place(draw)
         path = Path(tempfile.mkdtemp(dir=self.session.store.scratch)) / place.name
         path.write_text(IMPORTS + draw.source, encoding="utf-8")
-        case = plain_case(Source(path=path, file=relative(place)), draw.function, draw.source)
+        case = plain_case(FunctionFile(path=path, file=relative(place)), draw.function, draw.source)
         try:
             with contextlib.closing(Trial(self.session, self.release, case)) as trial:
                 yield trial

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from harness.engine.catalogue import Source, builtin_folder, relative
 from harness.errors import UsageError, unknown
 from harness.flags import split_list
+from harness.models.catalogue import FunctionFile, builtin_folder, relative
 from harness.search.known import Explanations
 from harness.search.strategies import Strategy
 
@@ -17,7 +17,7 @@ FOLDER = "_search"
 
 
 class Family(Struct, frozen=True):
-    source: Source  # the file of its strategies
+    source: FunctionFile  # the file of its strategies
     strategies: tuple[Strategy, ...]
     explanations: Explanations
 
@@ -63,5 +63,5 @@ def _load(path: Path, *, builtin: bool) -> Family:
     strategies = tuple(value for value in names.values() if isinstance(value, Strategy))
     if not strategies:
         raise UsageError(f"{relative(path)} has no function that is marked @strategy")
-    source = Source(path=path, file=f"cases/{FOLDER}/{path.name}" if builtin else relative(path))
+    source = FunctionFile(path=path, file=f"cases/{FOLDER}/{path.name}" if builtin else relative(path))
     return Family(source, strategies, Explanations(path))

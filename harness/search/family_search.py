@@ -13,7 +13,7 @@ from harness.search.draw_runner import DrawRunner, Rejection, Target, target_of
 from harness.search.draws import Draw
 from harness.search.families import Family
 from harness.search.known import VAGUE
-from harness.search.sampling import Batch, Sample
+from harness.search.sampling import Batch, JudgedDraw
 
 # Runs that shrinking one failure may take. An error names its own cause, while a wrong answer has only its example.
 RUNS_FOR_WRONG_ANSWER, RUNS_FOR_ERROR = 80, 25
@@ -22,13 +22,13 @@ MOST_REJECTED = 30  # and as many again for each draw that eager took
 
 
 class FamilySearch:
-    def __init__(self, runner: DrawRunner, family: Family, samples: Iterator[Sample], examples: int | None) -> None:
+    def __init__(self, runner: DrawRunner, family: Family, samples: Iterator[JudgedDraw], examples: int | None) -> None:
         self.family, self._runner, self._samples, self._examples = family, runner, samples, examples
         self.tally = Tally(family.name, release_name(runner.release.version, runner.release.variant))
-        self._unrun: list[Sample] = []
+        self._unrun: list[JudgedDraw] = []
         self.waiting: list[FailedDraw] = []  # the failures that no finding covers yet
 
-    def take(self, jobs: int) -> list[Sample]:
+    def take(self, jobs: int) -> list[JudgedDraw]:
         """Return the next draws to run: one of each strategy, or enough for all jobs.
 
         The list is empty once the family is finished.
@@ -42,11 +42,11 @@ class FamilySearch:
         tally.finished = not taken
         return taken
 
-    def put_back(self, sample: Sample) -> None:
+    def put_back(self, sample: JudgedDraw) -> None:
         """Take back a draw that there was no time to run."""
         self._unrun.append(sample)
 
-    def note(self, sample: Sample, cells: list[Cell] | Rejection) -> None:
+    def note(self, sample: JudgedDraw, cells: list[Cell] | Rejection) -> None:
         """Count the result of a draw, and queue its failures."""
         if isinstance(cells, Rejection):
             self.tally.rejected += 1

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.diagnose.cross_check import with_party
+from harness.diagnose.repro import filing
+from harness.diagnose.repro.export_script import export_script
+from harness.diagnose.repro.filing import Filer
+from harness.diagnose.repro.markdown import Filing
 from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.explain.cross_check import with_party
 from harness.files import check_replaceable, check_writable, digest, is_ours, write_atomically
-from harness.repro import filing
-from harness.repro.export_script import export_script
-from harness.repro.filing import Filer
-from harness.repro.markdown import Filing
 from harness.results.explanation import Explanation
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import Party, Stage

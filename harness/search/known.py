@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from harness.expectations.issues import read_issues
 from harness.expectations.review import explaining
-from harness.expectations.rules import SHARED, Point, Rule, read_rules
+from harness.expectations.rules import SHARED, Expectation, Point, read_rules
 from harness.results.records import Cell, Known
 from harness.results.vocabulary import Status
 from harness.search.draws import Draw
@@ -39,7 +39,7 @@ def label_of(draw: Draw, cell: Cell) -> str:
     return f"{draw.label} in {'+'.join(passes)}" if passes else draw.label
 
 
-def _for_draws(rule: Rule) -> Rule:
+def _for_draws(rule: Expectation) -> Expectation:
     """Adapt a rule about cases to draws.
 
     A rule with a `cause` holds for any model, since the error's words identify it. A rule without one carries over only

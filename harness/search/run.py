@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.engine import plan
-from harness.engine.catalogue import Selection
 from harness.engine.ledger import Ledger
-from harness.engine.releases import Release, open_release, wanted_releases
 from harness.engine.run import each_release
-from harness.engine.session import Session
 from harness.errors import UsageError
+from harness.models.catalogue import Selection
+from harness.runner.releases import Release, open_release, wanted_releases
+from harness.runner.session import Session
 from harness.search.discoveries import Tally
 from harness.search.draw_runner import DrawRunner, plain_case
 from harness.search.families import Family

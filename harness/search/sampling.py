@@ -115,18 +115,18 @@ class Batch(Struct, frozen=True):
             raise mistake(self.family.source.path, error) from error
 
 
-class Sample(Struct, frozen=True):
+class JudgedDraw(Struct, frozen=True):
     draw: Draw
     batch: Batch
 
 
-def samples(family: Family, seed: int, *, non_finite: bool) -> Iterator[Sample]:
+def samples(family: Family, seed: int, *, non_finite: bool) -> Iterator[JudgedDraw]:
     """Yield a family's draws, from each strategy in turn and none twice. They depend only on the arguments."""
     streams = [_of_strategy(family, strategy, seed, non_finite) for strategy in family.strategies]
     return (sample for turn in itertools.zip_longest(*streams) for sample in turn if sample)
 
 
-def _of_strategy(family: Family, strategy: Strategy, seed: int, non_finite: bool) -> Iterator[Sample]:
+def _of_strategy(family: Family, strategy: Strategy, seed: int, non_finite: bool) -> Iterator[JudgedDraw]:
     taken, tried, barren = set[str](), collections.Counter[object](), 0
 
     def familiarity(draw: Draw) -> tuple[float, str]:
@@ -143,7 +143,7 @@ def _of_strategy(family: Family, strategy: Strategy, seed: int, non_finite: bool
             fresh.remove(draw := min(fresh, key=familiarity))
             taken.add(draw.function)
             tried.update([draw.operator, *_features(draw)])
-            yield Sample(draw, batch)
+            yield JudgedDraw(draw, batch)
 
 
 def _features(draw: Draw) -> list[object]:

@@ -16,7 +16,7 @@ from harness.search.discoveries import FailedDraw
 from harness.search.draw_runner import DrawRunner, Rejection
 from harness.search.family_search import FamilySearch
 from harness.search.keeping import Keeper
-from harness.search.sampling import Sample
+from harness.search.sampling import JudgedDraw
 
 FOR_DRAWING = 0.4  # of the time left, before the wrong answers so far are shrunk
 FOR_ERRORS = 0.05  # of the whole budget, kept for shrinking the other failures
@@ -60,7 +60,7 @@ class Schedule:
         return min(1, (self._deadline - time.monotonic() - cost) / self._budget) if self._budget < math.inf else 1
 
     def _draw(self, task: Task, until: float) -> None:
-        def run(sample: Sample) -> list[Cell] | Rejection | None:
+        def run(sample: JudgedDraw) -> list[Cell] | Rejection | None:
             if self._spare() <= until:
                 return None
             with _timed(self._draw_times):

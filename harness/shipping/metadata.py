@@ -7,9 +7,9 @@ import msgspec
 
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
+from harness.fixes.search import Proven
 from harness.results.probes import Assumption, Probes
 from harness.results.quoting import masked
-from harness.workarounds.finding import Proven
 
 KEY = "torch_onnx_harness"
 _NOTE = "a note on the probes, which only the results hold"

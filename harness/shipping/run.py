@@ -7,25 +7,25 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.engine import handing_over
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import select_targets
-from harness.engine.export_call import GRAPH
-from harness.engine.graph import GraphFile, surgery_role, written_graph
 from harness.engine.ledger import Ledger
-from harness.engine.releases import wanted_releases
 from harness.engine.run import run
-from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.facts import File
+from harness.fixes.search import FixSearch, Proven, with_workarounds
+from harness.graphs import writing
+from harness.graphs.file import GraphFile, surgery_role, written_graph
 from harness.judge import wording
+from harness.models.catalogue import select_targets
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
+from harness.runner.calls import call, workers
+from harness.runner.releases import wanted_releases
+from harness.runner.session import Session
 from harness.settings import Settings, file_defaults, read_settings
 from harness.shipping import metadata
-from harness.workarounds.finding import Finder, Proven, with_workarounds
+from harness.sources.export_call import GRAPH
 
 
 class Shipped(Struct, frozen=True):
@@ -44,14 +44,14 @@ def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workaround
     selection, shipped = replace(select_targets([target]), only_one=True), list[Shipped]()
     if len(wanted := wanted_releases(session.settings)) > 1 or wanted[0] in matrix().host:
         raise UsageError("`harness export` writes one file, so give one torch, and an exporter that makes files")
-    handing_over.check_destination(out, [source.path for source in selection.sources])
+    writing.check_destination(out, [source.path for source in selection.sources])
 
     def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
         if any(cell.status is Status.HARNESS_ERROR for cell in cells):
             return cells
-        if proven := Finder(trial, cells).best(session.settings.runtimes, mends=workarounds):
-            packed = _packed(proven, handing_over.sidecar_name(out))
-            shipped.append(Shipped(handing_over.write(packed, out, [trial.case.source.path]), proven))
+        if proven := FixSearch(trial, cells).best(session.settings.runtimes, mends=workarounds):
+            packed = _packed(proven, writing.sidecar_name(out))
+            shipped.append(Shipped(writing.write(packed, out, [trial.case.source.path]), proven))
         return with_workarounds(trial, cells) if workarounds and not proven else cells
 
     run(session, selection, ledger, [follow_up])
@@ -63,7 +63,7 @@ def _packed(proven: Proven, sidecar: str) -> GraphFile:
     trial, exported = proven.trial, proven.trial.exported(proven.options)
     assert exported.graph is not None
     packing = call(
-        workers.shipping.pack, File(str(exported.graph.path)), sidecar, {metadata.KEY: metadata.record(proven)}
+        workers.onnx.shipping.pack, File(str(exported.graph.path)), sidecar, {metadata.KEY: metadata.record(proven)}
     )
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
     packed = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from harness.engine.catalogue import BUILTIN, Case, Selection, Source, matches
-from harness.engine.worker import WORKERS
 from harness.errors import UsageError, unknown
 from harness.facts import Eager, ListedCase
-from harness.facts.sweep import Entry, ListedSample
+from harness.facts.sweep import ListedSample, OperatorEntry
 from harness.files import digest
 from harness.flags import split_list
 from harness.judge.arrays import Array, arrays
@@ -18,7 +16,9 @@ from harness.judge.compare import Reviewer
 from harness.judge.finding import Finding
 from harness.judge.messages import root_cause
 from harness.judge.outcome import Outcome
+from harness.models.catalogue import BUILTIN, Case, FunctionFile, Selection, matches
 from harness.results.sample import SWEEP_FILE, Sample, SampleName
+from harness.runner.worker import WORKERS
 from harness.sweep.traits import is_resize, is_uninitialised, takes_scaled_inputs
 from harness.sweep.unspecified import SampleRun, reviewed
 
@@ -26,7 +26,7 @@ DTYPES = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
 )
-SOURCE = Source(path=WORKERS / "sweep" / "operators.py", file=SWEEP_FILE, catalogue=BUILTIN, stored=True)
+SOURCE = FunctionFile(path=WORKERS / "sweep" / "operators.py", file=SWEEP_FILE, catalogue=BUILTIN, stored=True)
 LONGEST_CALL = 400
 
 
@@ -113,7 +113,7 @@ class Wanted(Struct, frozen=True, kw_only=True):
             found.setdefault(sample.dtype, set()).update(name for name in names if name.lower() == sample.operator)
         return {dtype: sorted(chosen) for dtype, chosen in found.items() if chosen}
 
-    def cases(self, entry: Entry, dtype: str) -> list[SweptCase]:
+    def cases(self, entry: OperatorEntry, dtype: str) -> list[SweptCase]:
         if lacking := _lacking(entry, dtype):
             return [_case(SampleName(entry.name, dtype), lacking=lacking)]
         numbers = {sample.number for sample in self.exact if sample[:2] == (entry.name.lower(), dtype)}
@@ -162,7 +162,7 @@ def _identity(sample: ListedSample) -> str:
     return digest(sample.args, sorted(sample.kwargs.items()), sample.content)[:16]
 
 
-def _lacking(entry: Entry, dtype: str) -> str | None:
+def _lacking(entry: OperatorEntry, dtype: str) -> str | None:
     if dtype not in entry.dtypes:
         others = [other for other in DTYPES if other in entry.dtypes]
         rest = f", only {', '.join(others)}" if others else ", nor any other dtype that can be swept"

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from harness.engine.catalogue import builtin_folder
 from harness.engine.trial import Trial
 from harness.expectations.review import explaining
 from harness.expectations.rules import Point, read_rules
+from harness.models.catalogue import builtin_folder
 from harness.results.records import Cell, Known
 
 CAUSES = "_sweep.toml"

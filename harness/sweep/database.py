@@ -6,17 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.engine.calls import call, workers
-from harness.engine.releases import Release, release_in
-from harness.engine.session import Session
 from harness.environments.build import ensure
 from harness.environments.environment import own_environment
 from harness.environments.specs import for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
 from harness.facts import Failure, Link
-from harness.facts.sweep import Entry
+from harness.facts.sweep import OperatorEntry
 from harness.judge.outcome import End
 from harness.progress import say
+from harness.runner.calls import call, workers
+from harness.runner.releases import Release, release_in
+from harness.runner.session import Session
 
 MODULE = "torch.testing._internal.common_methods_invocations"
 NEEDS = ("expecttest", "pyyaml")  # MODULE imports the first in every release, and the second in old ones
@@ -52,7 +52,7 @@ def entry_names(session: Session, release: Release) -> Sequence[str]:
     return outcome.value
 
 
-def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> Sequence[Entry]:
+def read_entries(session: Session, release: Release, names: Sequence[str], dtype: str) -> Sequence[OperatorEntry]:
     """Describe the entries' samples.
 
     Making samples runs operators, which may kill the job. The list is then halved until the entry at fault stands
@@ -64,7 +64,7 @@ def read_entries(session: Session, release: Release, names: Sequence[str], dtype
     if outcome.end is not End.CRASH:
         raise BrokenEnvironmentError(f"cannot list OpInfo's {dtype} samples: {outcome.detail}")
     if len(names) == 1:
-        return [Entry(names[0], (dtype,), failure=Failure((Link("crash", outcome.detail, False),)))]
+        return [OperatorEntry(names[0], (dtype,), failure=Failure((Link("crash", outcome.detail, False),)))]
     halves = names[: len(names) // 2], names[len(names) // 2 :]
     return [entry for half in halves for entry in read_entries(session, release, half, dtype)]
 

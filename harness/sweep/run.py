@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.engine import plan
-from harness.engine.catalogue import Case
 from harness.engine.ledger import Ledger
-from harness.engine.releases import Release
 from harness.engine.run import FollowUp, each_release, nothing_applicable, run_cases
-from harness.engine.session import Session
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError, UsageError
+from harness.fixes.run import Advice, for_wrong_answers
+from harness.fixes.search import with_workarounds
+from harness.models.catalogue import Case
 from harness.progress import say, working
 from harness.results.wording import counted
+from harness.runner.releases import Release
+from harness.runner.session import Session
 from harness.sweep.cases import Wanted
 from harness.sweep.causes import Causes
 from harness.sweep.database import entry_names, open_database, read_entries
-from harness.workarounds.finding import with_workarounds
-from harness.workarounds.run import Advice, for_wrong_answers
 
 
 def sweep(session: Session, wanted: Wanted, ledger: Ledger, advice: Advice) -> None:

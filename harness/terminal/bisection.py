@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from harness.bisect.search import Answer, outcome_text
+from harness.bisect.search import Bisection, outcome_text
 from harness.results.diff import ChangeKind
 from harness.results.records import Cell
 from harness.results.wording import counted, settings_name
@@ -11,7 +11,7 @@ from harness.terminal.console import line
 _CHANGES = {ChangeKind.BROKEN: "breaks", ChangeKind.FIXED: "is fixed"}
 
 
-def print_answer(out: Console, answer: Answer, oldest: str, newest: str) -> None:
+def print_answer(out: Console, answer: Bisection, oldest: str, newest: str) -> None:
     package, versions = answer.package, answer.elsewhere or (answer.before, answer.after)
     if versions[0] is None:
         line(out, f"Both ends agree, so there is nothing to search for. With {package} {oldest} and {newest}:", "bold")

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from harness.repair.pipeline import Repaired, RepairRequest
+from harness.fixes.repair.pipeline import Repaired, RepairRequest
 from harness.results.wording import counted, listed
 from harness.terminal.console import line
 

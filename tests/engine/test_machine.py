@@ -9,7 +9,7 @@ import pytest
 
 from harness.environments.build import ensure
 from harness.environments.specs import named_spec
-from harness.workers import machine
+from harness.workers.process import machine
 from tests.conftest import HARNESS
 
 FLAGS = ("--cases", "m.py", "--torch", "1.12", "--export-type", "ONNX", "--runtime", "ort")

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.engine import session
+from harness.runner import session
 
 MODELS = """
     import os

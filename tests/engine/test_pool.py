@@ -4,11 +4,11 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from harness.engine.calls import call, workers
-from harness.engine.graph import reader_role
-from harness.engine.session import Session
-from harness.engine.worker import Origin
+from harness.graphs.file import reader_role
 from harness.judge.outcome import End
+from harness.runner.calls import call, workers
+from harness.runner.session import Session
+from harness.runner.worker import Origin
 from harness.settings import Settings
 
 
@@ -24,7 +24,7 @@ def pooled(tmp_path):
         family = [origin, *origin.children()]
         yield (
             family,
-            lambda: [pool.perform(role, call(workers.graphs.warm), tmp_path, 60, 1 << 30).end for _ in range(2)],
+            lambda: [pool.perform(role, call(workers.onnx.graphs.warm), tmp_path, 60, 1 << 30).end for _ in range(2)],
         )
     assert set(psutil.Process().children()) == before
 
@@ -64,13 +64,13 @@ def test_an_end_that_nobody_saw_is_our_fault_and_no_crash_of_a_library(tmp_path)
         worker = session.pool._take(reader_role(session))
         (origin,) = set(psutil.Process().children()) - before
         kill([origin, *origin.children()])
-        assert worker.perform(call(workers.graphs.warm), tmp_path, 60, 1 << 30).end is End.FAULT
+        assert worker.perform(call(workers.onnx.graphs.warm), tmp_path, 60, 1 << 30).end is End.FAULT
 
 
 def test_a_role_that_cannot_fork_is_broken(tmp_path, monkeypatch):
     monkeypatch.setattr(Origin, "_number", lambda *_: None)
     with Session(Settings()) as session:
-        reply = session.pool.perform(reader_role(session), call(workers.graphs.warm), tmp_path, 60, 1 << 30)
+        reply = session.pool.perform(reader_role(session), call(workers.onnx.graphs.warm), tmp_path, 60, 1 << 30)
     assert reply.end is End.BROKEN
     assert "cannot start another process" in reply.detail
 

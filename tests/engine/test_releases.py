@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.engine.releases import foreseen_roles, open_release
-from harness.engine.session import Session
 from harness.environments.matrix import matrix
+from harness.runner.releases import foreseen_roles, open_release
+from harness.runner.session import Session
 from harness.settings import bulk_defaults, check_defaults, read_settings
 
 NEWEST = matrix().versions[-1]

@@ -1,4 +1,4 @@
-"""The proof that workers/shortcut.py changes no export, and the limits of where it is used."""
+"""The proof that workers/exporters/shortcut.py changes no export, and the limits of where it is used."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -7,16 +7,16 @@ import pytest
 from msgspec.structs import replace
 
 from harness.engine import plan
-from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.releases import open_release, release_in
 from harness.engine.run import select_cases
-from harness.engine.session import Session
 from harness.engine.trial import Trial
 from harness.environments.build import ensure
 from harness.environments.matrix import matrix
 from harness.environments.specs import torch_spec
 from harness.judge import wording
+from harness.models.catalogue import Selection, catalogue_sources
 from harness.results.vocabulary import ExportType
+from harness.runner.releases import open_release, release_in
+from harness.runner.session import Session
 from harness.settings import Settings, bulk_defaults, check_defaults, read_settings
 
 ADDRESS = re.compile(r"0x[0-9a-f]+|(?<=:)\d{9,}")  # of an object, which differs in any two processes

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.workers import reads
+from harness.workers.process import reads
 
 FLAGS = ("--cases", "m.py", "--export-type", "ONNX", "--exporter", "torchscript", "--runtime", "ort")
 MODELS = Path(__file__).parent.parent / "models" / "reading.py"

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from harness.engine.store import Store
-from harness.engine.worker import Reply
 from harness.files import file_digest
 from harness.judge.outcome import End
+from harness.runner.store import Store
+from harness.runner.worker import Reply
 from tests.deadlines import timed_out
 
 FLAGS = ("--torch", "1.12", "--export-type", "ONNX", "--exporter", "torchscript", "--runtime", "ort")

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from harness.engine import verify
-from harness.facts import Tensor
+from harness.facts import SavedTensor
+from harness.verify import verify
 
 MODEL = """
 import torch
@@ -33,7 +33,7 @@ def check_with_a_race(project, monkeypatch):
             values = np.fromfile(ran.folder / first.outputs[0].digest, np.float32) * np.float32([1, factor, 1, 1])
             digest = hashlib.sha256(values.tobytes()).hexdigest()
             values.tofile(ran.folder / digest)
-            repeated = replace(first.repeated, answers=2, highest=(Tensor("float32", (4,), digest),))
+            repeated = replace(first.repeated, answers=2, highest=(SavedTensor("float32", (4,), digest),))
             return msgspec.structs.replace(
                 ran, value=replace(ran.value, runs=(replace(first, repeated=repeated), *ran.value.runs[1:]))
             )

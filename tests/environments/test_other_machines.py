@@ -78,7 +78,7 @@ def test_an_environment_without_wheels_is_refused_before_uv_runs(on, tmp_path, m
 def test_neither_the_controller_nor_a_worker_forks_on_macos(system, forks, monkeypatch):
     monkeypatch.delenv("HARNESS_NO_FORK", raising=False)
     source = (
-        f"import ctypes, sys; from harness.engine.forks import can_fork; sys.platform = {system!r}\n"
-        "from harness.workers.processes import CAN_FORK; print(can_fork(), CAN_FORK)"
+        f"import ctypes, sys; from harness.runner.forks import can_fork; sys.platform = {system!r}\n"
+        "from harness.workers.process.processes import CAN_FORK; print(can_fork(), CAN_FORK)"
     )
     assert subprocess.check_output([sys.executable, "-c", source], text=True).split() == [str(forks)] * 2

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from harness.engine.catalogue import Source, builtin_folder
 from harness.errors import UsageError
 from harness.expectations.review import Expectations
 from harness.expectations.rewrite import UNEXPLAINED, rewrite
 from harness.expectations.rules import read_rules
 from harness.facts import ListedCase
+from harness.models.catalogue import FunctionFile, builtin_folder
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
@@ -49,7 +49,7 @@ def cell(status="pass", cause="", *, case="a[x=1]", torch="1.12.0", runtime="tvm
 @pytest.fixture
 def source(tmp_path):
     (tmp_path / "f.toml").write_bytes(("\ufeff" + KNOWN.replace("\n", "\r\n")).encode())
-    return Source(path=tmp_path / "f.py", file="f.py")
+    return FunctionFile(path=tmp_path / "f.py", file="f.py")
 
 
 def surprise(source, observed):

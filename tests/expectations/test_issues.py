@@ -3,11 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from harness.engine.catalogue import builtin_folder, catalogue_sources
 from harness.errors import UsageError
 from harness.expectations.review import Expectations
 from harness.expectations.rewrite import rewrite
 from harness.files import read_toml
+from harness.models.catalogue import builtin_folder, catalogue_sources
 from tests.results.invented import cell
 
 ISSUES = """

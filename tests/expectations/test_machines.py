@@ -2,13 +2,13 @@
 
 import pytest
 
-from harness.engine.catalogue import Source, builtin_folder
 from harness.environments.machines import machine_name
 from harness.errors import UsageError
 from harness.expectations.review import Expectations
 from harness.expectations.rewrite import rewrite
 from harness.expectations.rules import read_rules
 from harness.facts import ListedCase
+from harness.models.catalogue import FunctionFile, builtin_folder
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 
@@ -55,7 +55,7 @@ def known(tmp_path):
 
 
 def expected(known, observed, machine):
-    return Expectations([Source(path=known.with_suffix(".py"), file="f.py")], machine).review(observed)[1] is None
+    return Expectations([FunctionFile(path=known.with_suffix(".py"), file="f.py")], machine).review(observed)[1] is None
 
 
 def update(known, cells, machine):

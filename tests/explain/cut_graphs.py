@@ -12,8 +12,8 @@ from onnx import helper, numpy_helper, parser
 from onnx.reference import ReferenceEvaluator
 
 from harness.facts import Feed, File
-from harness.workers import jobs, tensors
-from harness.workers.explain import cuts
+from harness.workers.diagnose import cuts
+from harness.workers.process import jobs, tensors
 
 GRAPH = """<ir_version: 8, opset_import: ["": 18, "local": 1]>
 g (float[2, 600] secret_input) => (float[2, 600] y) <float[2, 600] secret_product> {

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from harness.diagnose.repro import literals
+from harness.diagnose.repro.markdown import Filing, issue_text
+from harness.diagnose.repro.script import Script
 from harness.facts import Feed
 from harness.judge.finding import Finding, Kind
-from harness.repro import literals
-from harness.repro.markdown import Filing, issue_text
-from harness.repro.script import Script
 
 DTYPES = st.sampled_from(["bool", "uint8", "int64", "float16", "float32", "float64", "complex64"])
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.explain import blame
-from harness.explain.blame import Attribution, decide, revise
-from harness.explain.reduction import Reduction
+from harness.diagnose import blame
+from harness.diagnose.blame import Attribution, decide, revise
+from harness.diagnose.reduction import Reduction
 from harness.judge.finding import PASS, Finding, Kind
 from harness.results.vocabulary import Mode, Party, Stage
 

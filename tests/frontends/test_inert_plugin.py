@@ -39,7 +39,7 @@ def test_a_project_keeps_its_own_harness(tmp_path, own, command, environ):
     ("flags", "environ", "outcome"),
     [
         (["-p", "no:harness"], {}, "fixture 'onnx_conforms' not found"),
-        (["-p", "harness.pytest_plugin"], {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, "1 passed"),
+        (["-p", "pytest_onnx_conforms"], {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, "1 passed"),
     ],
 )
 def test_the_plugin_can_be_turned_off_and_on_by_name(tmp_path, flags, environ, outcome):

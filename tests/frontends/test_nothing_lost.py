@@ -13,14 +13,14 @@ import msgspec
 import pytest
 
 import harness
-from harness.bisect.search import Answer
+from harness.bisect.search import Bisection
 from harness.cli.bisect import _OUR_ANSWER
+from harness.diagnose.repro import filing
+from harness.diagnose.repro.markdown import Filing, issue_text
+from harness.diagnose.repro.script import Script
 from harness.files import is_ours
 from harness.judge.finding import Finding, Kind
 from harness.report.output import check_out, write_out
-from harness.repro import filing
-from harness.repro.markdown import Filing, issue_text
-from harness.repro.script import Script
 from harness.results.storage import load
 from harness.results.vocabulary import Stage
 from harness.search.keeping import forget_earlier
@@ -39,7 +39,7 @@ PUBLISHED = ROOT / "reports" / "published" / "torch12"
         ("run", "index.html"),
         ("check m.py", "results.json"),
         ("sweep", "index.html"),
-        ("explain m.py", "repro/mine-abc123.py"),
+        ("explain m.py", "diagnose/repro/mine-abc123.py"),
         ("search", "found/data_20260101.py"),
         (BISECT, "bisect.json"),
         (BISECT, "index.html"),
@@ -80,7 +80,7 @@ def test_our_own_answers_and_scripts_are_recognised(tmp_path):
     finding = Finding(Kind.EXPORTER_RAISES, Stage.EXPORT, "no")
     script = Script(body="", finding=finding, exporter="dynamo", runtime=None, expected="a graph")
     texts = {
-        msgspec.json.format(msgspec.json.encode(Answer(package="apache-tvm", cells=()))).decode(): _OUR_ANSWER,
+        msgspec.json.format(msgspec.json.encode(Bisection(package="apache-tvm", cells=()))).decode(): _OUR_ANSWER,
         filing._header("3.11", [], "a-abc123"): filing.OUR_FILE,
         issue_text(script, Filing(stem="a-abc123"), "", "no", []): filing.OUR_FILE,
     }
@@ -91,7 +91,7 @@ def test_our_own_answers_and_scripts_are_recognised(tmp_path):
 
 def test_a_search_removes_only_its_own_earlier_files(project):
     ours = project.write("found/relu_0123abcd.py", "import torch\n\n\ndef relu_0123abcd():\n    pass\n")
-    notes = project.write("repro/relu_0123abcd-notes.txt", "mine")
+    notes = project.write("diagnose/repro/relu_0123abcd-notes.txt", "mine")
     forget_earlier(project.folder, [])
     assert (ours.exists(), notes.exists()) == (False, True)
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.engine.probes.bounds import resolved
-from harness.facts import Example, Input, Layout, NamedBound, Tensor
+from harness.facts import Example, Input, Layout, NamedBound, SavedTensor
 from harness.facts.probes import Bound
 from harness.facts.script_exports import DeclaredBound
+from harness.inputs.probes.bounds import resolved
 
 MODELS = """
 import dataclasses
@@ -201,6 +201,6 @@ def test_dynamo_is_held_to_what_the_call_declares(project):
 
 def test_a_bound_narrows_a_declared_range_and_cannot_widen_it():
     layout = Layout([Input("x", "example", "tensor")], ["x"], True, ["out"], ["output"], True)
-    example = Example(inputs=[Tensor("float32", (2, 6), "")])
+    example = Example(inputs=[SavedTensor("float32", (2, 6), "")])
     named = [DeclaredBound("x.1", 2, 16), NamedBound("x.-1", 4, 100)]
     assert resolved(named, layout, example).found == [Bound(0, 1, 4, 16)]

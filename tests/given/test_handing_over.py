@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from harness.engine import handing_over
-from harness.engine.graph import GraphFile
 from harness.errors import UsageError
+from harness.graphs import writing
+from harness.graphs.file import GraphFile
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def out(tmp_path):
 
 
 def made_for(out):
-    folder, name = out.parent.parent, handing_over.sidecar_name(out)
+    folder, name = out.parent.parent, writing.sidecar_name(out)
     (folder / "graph").write_text("new graph")
     (folder / name).write_text("new weights")
     return GraphFile(folder / "graph", None, {name: ""})
@@ -29,7 +29,7 @@ def contents(out):
 
 
 def test_weights_take_a_name_that_nothing_has_or_reads(out):
-    assert handing_over.write(made_for(out), out, []) == [out, out.with_name("m.onnx.3.data")]
+    assert writing.write(made_for(out), out, []) == [out, out.with_name("m.onnx.3.data")]
     assert contents(out) == {
         "m.onnx": "new graph",
         "m.onnx.data": "another model's weights",
@@ -42,7 +42,7 @@ def test_a_file_that_appears_meanwhile_stays(out):
     out.with_name("m.onnx.3.data").write_text("just written")
     before = contents(out)
     with pytest.raises(UsageError, match="never replaced"):
-        handing_over.write(graph, out, [])
+        writing.write(graph, out, [])
     assert contents(out) == before
 
 
@@ -57,5 +57,5 @@ def test_an_interruption_leaves_the_old_pair_or_the_new(out, monkeypatch, name, 
 
     monkeypatch.setattr(os, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        handing_over.write(graph, out, [])
+        writing.write(graph, out, [])
     assert contents(out) == ({**before, "m.onnx": "new graph", "m.onnx.3.data": "new weights"} if is_done else before)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from msgspec.structs import replace
 
-from harness.facts import Tensor
+from harness.facts import SavedTensor
 from harness.judge import wording
 from harness.judge.arrays import BLOCK, Array
 from harness.judge.compare import Answer, Leeway, OpenChoices, compare
@@ -28,7 +28,7 @@ def judge(tmp_path_factory):
         for array in map(np.asarray, outputs if isinstance(outputs, list) else [outputs]):
             digest = hashlib.sha256(array.tobytes()).hexdigest()
             (folder / digest).write_bytes(array.tobytes())
-            found.append(Array.of(Tensor(dtype or array.dtype.name, array.shape, digest), folder))
+            found.append(Array.of(SavedTensor(dtype or array.dtype.name, array.shape, digest), folder))
         return found
 
     def leeway(expected, others):

@@ -11,7 +11,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from harness.bisect.search import Answer
+from harness.bisect.search import Bisection
 from tests.released import observe
 from tests.released.observe import RECORDED, lost, recorded
 
@@ -105,4 +105,4 @@ def test_results_are_read_without_loss_and_fit_todays_schema(project, pytestconf
 
 def test_the_answer_of_bisect_is_written_as_it_was():
     old = recorded("bisect.json")
-    assert lost(old, json.loads(msgspec.json.encode(msgspec.convert(old, Answer)))) == []
+    assert lost(old, json.loads(msgspec.json.encode(msgspec.convert(old, Bisection)))) == []

@@ -2,16 +2,16 @@ import shutil
 
 import pytest
 
-from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.export_call import ExportOptions
-from harness.engine.releases import open_release
 from harness.engine.run import select_cases
-from harness.engine.session import Session
 from harness.engine.trial import Trial
-from harness.repair.jobs import RepairJobs
-from harness.repair.pipeline import RepairRequest, repair
+from harness.fixes.repair.jobs import RepairJobs
+from harness.fixes.repair.pipeline import RepairRequest, repair
+from harness.models.catalogue import Selection, catalogue_sources
 from harness.results.vocabulary import ExportType, Status
+from harness.runner.releases import open_release
+from harness.runner.session import Session
 from harness.settings import Settings
+from harness.sources.export_call import ExportOptions
 
 RUNTIMES = ("ort", "tvm")
 

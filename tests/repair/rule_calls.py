@@ -6,7 +6,7 @@ import json
 import torch
 from torch import nn
 
-from harness.workers.repair import calls, operators
+from harness.workers.fixes.repair import calls, operators
 
 torch.manual_seed(0)
 torch.set_num_threads(1)

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from harness.engine import handing_over
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Selection, catalogue_sources, select_targets
-from harness.engine.graph import run_graph
 from harness.environments.matrix import matrix
 from harness.errors import UsageError
 from harness.facts import Feed, File
+from harness.fixes.repair.errors import NoRepairError
+from harness.graphs import writing
+from harness.graphs.file import run_graph
 from harness.judge.tolerance import UserTolerance
-from harness.repair.errors import NoRepairError
+from harness.models.catalogue import Selection, catalogue_sources, select_targets
+from harness.runner.calls import call, workers
 
 NEWEST = matrix().versions[-1]
 
@@ -118,10 +118,10 @@ def test_nan_is_tried_in_every_runtime_and_its_loss_is_mended_or_said(repairer, 
 
 
 def test_nan_in_some_results_does_not_excuse_the_others(repairer, model):
-    surveyed = repairer.jobs.run(call(workers.repair.survey.survey, File(str(model("power"))), []))
+    surveyed = repairer.jobs.run(call(workers.fixes.repair.survey.survey, File(str(model("power"))), []))
     (group,) = surveyed.value.groups
     sample = [Feed.of(each, surveyed.folder) for each in group.samples[0].inputs]
-    edges = repairer.jobs.run(call(workers.repair.edges.observe, group.call, sample, group.free)).value
+    edges = repairer.jobs.run(call(workers.fixes.repair.edges.observe, group.call, sample, group.free)).value
     assert {("NaN", True), ("ties and negative values", False)} <= {(edge.name, edge.nan) for edge in edges}
 
 
@@ -178,7 +178,7 @@ def test_a_constant_whose_value_is_external(repairer, model, answer):
 def test_the_weights_of_the_original_are_never_overwritten(repairer, model):
     repaired = repairer.repair(model("external"), ("ort",))
     with pytest.raises(UsageError, match="never touched"):
-        handing_over.write(repaired.graph, model("external").with_name("weights.bin"), repaired.sources)
+        writing.write(repaired.graph, model("external").with_name("weights.bin"), repaired.sources)
 
 
 def test_a_result_outside_the_tolerance_is_no_repair(repairer, model):

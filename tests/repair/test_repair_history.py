@@ -6,19 +6,19 @@ import enum
 import numpy as np
 import pytest
 
-from harness.engine.calls import call, workers
-from harness.engine.catalogue import Selection, catalogue_sources, select_targets
-from harness.engine.export_call import ExportOptions
-from harness.engine.feeding import bind
-from harness.engine.verify import verify
 from harness.environments.matrix import matrix
 from harness.facts import File
+from harness.fixes.repair.errors import NoRepairError
+from harness.fixes.repair.proof import by_name, oracle_of
+from harness.graphs.feeding import bind
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
-from harness.repair.errors import NoRepairError
-from harness.repair.proof import by_name, oracle_of
+from harness.models.catalogue import Selection, catalogue_sources, select_targets
 from harness.results.vocabulary import ExportType, Mode, Status
+from harness.runner.calls import call, workers
+from harness.sources.export_call import ExportOptions
+from harness.verify.verify import verify
 
 pytestmark = pytest.mark.history
 NEWEST = matrix().versions[-1]
@@ -69,7 +69,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
     inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
-    surveyed = repairer.jobs.run(call(workers.repair.survey.survey, original.file, list(map(File, inputs))))
+    surveyed = repairer.jobs.run(call(workers.fixes.repair.survey.survey, original.file, list(map(File, inputs))))
     answers = surveyed.value.examples[: len(inputs)]
     pairs = zip(trial.oracle.answers, answers, strict=True)
     findings = [each for right, found in pairs for each in compare(right, arrays(found.outputs, surveyed.folder))]
@@ -77,7 +77,9 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
         return None
 
     def measure(feeds, noise):
-        return repairer.jobs.run(call(workers.repair.leeway.of_graph, original.file, by_name(original, feeds), noise))
+        return repairer.jobs.run(
+            call(workers.fixes.repair.leeway.of_graph, original.file, by_name(original, feeds), noise)
+        )
 
     return oracle_of(answers, surveyed.folder, measure)
 

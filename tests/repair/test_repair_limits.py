@@ -3,7 +3,7 @@
 import pytest
 
 from harness.errors import UsageError
-from harness.repair.jobs import RepairJobs
+from harness.fixes.repair.jobs import RepairJobs
 
 
 @pytest.fixture(scope="module")

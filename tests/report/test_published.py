@@ -6,15 +6,15 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from harness.engine.catalogue import Selection, catalogue_sources
-from harness.engine.releases import open_release
 from harness.engine.run import select_cases
-from harness.engine.session import Session
 from harness.environments.matrix import matrix
 from harness.expectations.review import Expectations
+from harness.models.catalogue import Selection, catalogue_sources
 from harness.report.findings import MAIN_RUNTIMES
 from harness.report.summary import summary
 from harness.results.vocabulary import ExportType, Party, Status
+from harness.runner.releases import open_release
+from harness.runner.session import Session
 from harness.settings import Settings
 
 ROOT = Path(__file__).parent.parent.parent

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from harness.engine.catalogue import builtin_folder
 from harness.errors import UsageError
+from harness.models.catalogue import builtin_folder
 from harness.search.families import load_families
 from harness.search.sampling import samples
 from harness.search.strategies import Tensor, call

@@ -7,18 +7,18 @@ import pytest
 
 from harness.cli.sweep import command
 from harness.engine.ledger import Ledger
-from harness.engine.session import Session
 from harness.environments.build import ensure
 from harness.environments.specs import torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
+from harness.fixes.run import Advice
 from harness.results.diff import diff
 from harness.results.merge import merge
 from harness.results.rerun import rerun_command
 from harness.results.storage import load
+from harness.runner.session import Session
 from harness.settings import Settings
 from harness.sweep.cases import Wanted
 from harness.sweep.run import sweep
-from harness.workarounds.run import Advice
 
 OLD = ("--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort", "-j", "1")
 

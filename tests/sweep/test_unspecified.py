@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from harness.facts.sweep import Entry, ListedSample
+from harness.facts.sweep import ListedSample, OperatorEntry
 from harness.judge.arrays import Array
 from harness.sweep.cases import Wanted, spread
 from harness.sweep.unspecified import SampleRun, never_passes, open_outputs
@@ -73,6 +73,6 @@ def test_samples_are_spread_and_all_are_reached():
 
 
 def test_a_repeated_sample_is_run_once():
-    entry = Entry("add", ("float32",), tuple(ListedSample(("x",), {}, content) for content in "abba"))
+    entry = OperatorEntry("add", ("float32",), tuple(ListedSample(("x",), {}, content) for content in "abba"))
     cases = Wanted.read([], ["float32"], "all").cases(entry, "float32")
     assert len(cases) == len({case.sample.digest for case in cases}) == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.workarounds.modules import swaps
+from harness.fixes.modules import swaps
 
 FILES = ["global_max_pool", "plain_pool", "reduced_embedding", "reduced_group_norm"]
 COMPARISON = """

@@ -1,5 +1,5 @@
+from harness.fixes.releases import other_releases
 from harness.results.workaround import Remedy, Workaround
-from harness.workarounds.releases import other_releases
 from tests.results.invented import cell
 
 BROKEN = cell("pool", "2.5.1", "export_error")

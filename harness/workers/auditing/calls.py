@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 import torch
 
-from harness.workers import pytree
+from harness.workers.model import pytree
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _MODES = {"TRAINING": True, "PRESERVE": None, True: True}  # the oldest releases take a bool

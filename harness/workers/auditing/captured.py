@@ -12,9 +12,9 @@ import torch
 from harness import wire
 from harness.facts import CaseFunction
 from harness.facts.script_exports import Argument, Observed
-from harness.workers import caches, functions, pytree
 from harness.workers.auditing.calls import Call, is_exportable, is_program, positional_names
-from harness.workers.examples import Examples
+from harness.workers.model import caches, functions, pytree
+from harness.workers.model.examples import Examples
 
 _DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}  # of the inputs that exporters make of numbers
 

@@ -17,10 +17,10 @@ import torch
 
 from harness.facts.auditing import ScriptCall
 from harness.facts.script_exports import ScriptExport
-from harness.workers import failures, server, snapshots
 from harness.workers.auditing import captured, keeping, observing
 from harness.workers.auditing.calls import Call, is_program, of_export
 from harness.workers.auditing.journal import Journal
+from harness.workers.process import failures, server, snapshots
 
 MOST_SNAPSHOTS = 100
 _OLDEST_PARAMETERS = ("model", "args", "f", "export_params", "verbose", "training", "input_names")  # of torch 1.2
@@ -147,7 +147,7 @@ class _Hooks:
         def serve(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> None:
             captured.hold(call, observed)
             torch.set_num_threads(1)  # a fork would hang in the thread pool of its parent
-            for module in ("eager", "leeway", "probes.deriving"):
+            for module in ("model.eager", "noise.leeway", "inputs.deriving"):
                 importlib.import_module(f"harness.workers.{module}")
             gc.freeze()
             server.serve(requests, replies, handover, {})

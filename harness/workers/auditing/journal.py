@@ -13,10 +13,10 @@ from typing import Any, Iterable, Iterator
 from harness import wire
 from harness.facts.auditing import ScriptCall, ScriptRun
 from harness.facts.script_exports import ScriptExport
-from harness.workers import failures
 from harness.workers.auditing.leftovers import TRAIL, Step, paths_in
 from harness.workers.auditing.private_view import is_within
 from harness.workers.auditing.script import JOURNAL
+from harness.workers.process import failures
 
 _EVENTS = ("exec", "open", "os.rename", "os.link", "os.mkdir", "os.system", "os.posix_spawn", "subprocess.Popen")
 

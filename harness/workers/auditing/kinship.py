@@ -16,7 +16,7 @@ import onnx
 
 from harness.facts import File
 from harness.facts.auditing import Kinship, Likeness
-from harness.workers.graphs import subgraphs
+from harness.workers.onnx.graphs import subgraphs
 
 CORNER = 16  # elements along each axis
 FEWEST_CORRELATED = 8  # fewer elements correlate by chance

@@ -18,9 +18,9 @@ import torch
 
 from harness import wire
 from harness.facts.script_exports import DeclaredAxis, Observed, Weight
-from harness.workers import failures
 from harness.workers.auditing import declaring
 from harness.workers.auditing.calls import Call, is_exportable, is_program
+from harness.workers.process import failures
 
 _NOT_INPUTS = (
     "the graph neither holds its weights nor takes them as inputs. "

@@ -21,9 +21,9 @@ from dataclasses import replace
 from harness import wire
 from harness.facts import File
 from harness.facts.auditing import LOG, ScriptCall, ScriptRun
-from harness.workers import failures, processes, snapshots
 from harness.workers.auditing import leftovers
 from harness.workers.auditing.private_view import PrivateView
+from harness.workers.process import failures, processes, snapshots
 
 JOURNAL = "journal.json"
 _finished: list[ScriptRun] = []

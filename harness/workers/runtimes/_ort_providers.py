@@ -8,9 +8,9 @@ from typing import Any
 
 import onnxruntime
 
-from harness.facts import Placement
-from harness.workers import jobs
-from harness.workers.failures import RefusedError
+from harness.facts import NodePlacement
+from harness.workers.process import jobs
+from harness.workers.process.failures import RefusedError
 
 _OTHER_NAMES = {"onednn": "dnnl", "directml": "dml"}
 
@@ -36,7 +36,7 @@ def watch(options: Any) -> None:
         options.profile_file_prefix = os.path.join(jobs.folder(), ".profile")
 
 
-def placement(session: Any, provider: str) -> Placement:
+def placement(session: Any, provider: str) -> NodePlacement:
     """Once the session has run."""
     if provider not in session.get_providers():
         raise RefusedError(f"{provider} is in this build but did not start: are its libraries and its device there?")
@@ -48,7 +48,7 @@ def placement(session: Any, provider: str) -> Placement:
             events = {event["name"]: event.get("args", {}) for event in json.load(stream)}
         nodes = [(each["provider"], each["op_name"]) for each in events.values() if "provider" in each]
     left = [operator for where, operator in nodes if where != provider]
-    return Placement(provider, len(nodes) - len(left), len(nodes), sorted(set(left)))
+    return NodePlacement(provider, len(nodes) - len(left), len(nodes), sorted(set(left)))
 
 
 def _short(name: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from harness.workers.failures import RefusedError
+from harness.workers.process.failures import RefusedError
 from harness.workers.runtimes import Feeds, Runner
 from harness.workers.runtimes._ort_errors import lacks
 

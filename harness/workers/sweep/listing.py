@@ -8,8 +8,8 @@ from typing import Any, Sequence
 
 import torch
 
-from harness.facts.sweep import Entry, ListedSample
-from harness.workers import failures
+from harness.facts.sweep import ListedSample, OperatorEntry
+from harness.workers.process import failures
 from harness.workers.sweep import operators
 
 
@@ -17,19 +17,19 @@ def names() -> Sequence[str]:
     return list(operators.entries())
 
 
-def describe(names: Sequence[str], dtype: str) -> Sequence[Entry]:
+def describe(names: Sequence[str], dtype: str) -> Sequence[OperatorEntry]:
     """Describe the samples that each of these entries has in this dtype."""
     entries = operators.entries()
     return [_entry(name, entries[name], dtype) for name in names]
 
 
-def _entry(name: str, entry: Any, dtype: str) -> Entry:
+def _entry(name: str, entry: Any, dtype: str) -> OperatorEntry:
     dtypes = sorted(map(_name, entry.supported_dtypes("cpu")))
     try:
         samples = [_sample(given) for given in operators.samples(entry, dtype)] if dtype in dtypes else []
     except Exception as error:
-        return Entry(name, dtypes, failure=failures.observed(error))
-    return Entry(name, dtypes, samples)
+        return OperatorEntry(name, dtypes, failure=failures.observed(error))
+    return OperatorEntry(name, dtypes, samples)
 
 
 def _sample(sample: Any) -> ListedSample:

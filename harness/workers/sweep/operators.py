@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-from harness.workers import functions
+from harness.workers.model import functions
 
 SEED = 1234  # what newer releases seed each sample with themselves
 _LITERALS = (type(None), type(...), bool, int, float, str, slice, torch.dtype, torch.layout, torch.memory_format)

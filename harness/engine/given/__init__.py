@@ -1,1 +1,0 @@
-"""The other source of graphs: a file that exists already, or that a user's own script exported."""

@@ -1,1 +1,0 @@
-"""Running a graph on probes, which harness.workers.probes makes. docs/probes.md describes them."""

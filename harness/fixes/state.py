@@ -1,0 +1,77 @@
+"""Exporting a model that keeps state between calls, with that state as inputs and outputs."""
+
+import dataclasses
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.engine.trial import Trial
+from harness.models.catalogue import Case, FunctionFile
+from harness.runner.calls import call, workers
+
+_WRAPPER = '''\
+class WithState(torch.nn.Module):
+    """Takes the model's state as inputs, and returns the next state. Feed that to the next call."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, {inputs}):
+        before = {places}
+        {places} = {taken}
+        try:
+            return {{"output": self.model({arguments}), "state": {returned}}}
+        finally:
+            {places} = before
+
+
+state = {initial}
+model, example = WithState(model).eval(), {example}
+'''
+_CASE = """\
+import torch
+
+from harness.facts import CaseFunction, ModelFile
+from harness.workers.model.functions import build
+
+
+def with_state():
+    unchanged, examples = build({case!r})
+    scopes = [{{"torch": torch, "model": unchanged, "example": example}} for example in examples]
+    for scope in scopes:
+        exec({prelude!r}, scope)
+    return (scopes[0]["model"], *(scope["example"] for scope in scopes))
+"""
+
+
+def prelude_of(trial: Trial, attributes: Sequence[str]) -> str | None:
+    """Return the source that wraps the model, or None if some of its state lies outside it."""
+    if not attributes or not all(name.startswith("self.") for name in attributes):
+        return None
+    layout = trial.oracle.layout
+    paths = {name[5:].replace(".", "_"): re.sub(r"\.(\d+)", r"[\1]", name[4:]) for name in attributes}
+
+    def table(values: dict[str, str]) -> str:
+        return "{" + ", ".join(f'"{name}": {value}' for name, value in values.items()) + "}"
+
+    return layout.helpers + _WRAPPER.format(
+        inputs=", ".join([*(given.variable for given in layout.inputs), "state"]),
+        places=", ".join(f"self.model{path}" for path in paths.values()),
+        taken=", ".join(f'state["{name}"].clone()' for name in paths),
+        arguments=", ".join(layout.arguments),
+        returned=table({name: f"self.model{path}" for name, path in paths.items()}),
+        initial=table({name: f"torch.as_tensor(model{path})" for name, path in paths.items()}),
+        example=table({**{given.variable: given.access for given in layout.inputs}, "state": "state"}),
+    )
+
+
+def threaded_trial(parent: Trial, prelude: str) -> Trial | None:
+    """Return a trial of the wrapped model, if in eager it answers a series of calls just as the unchanged one does."""
+    path = Path(tempfile.mkdtemp(dir=parent.scratch)) / "with_state.py"
+    path.write_text(_CASE.format(case=parent.function, prelude=prelude), encoding="utf-8")
+    listed = dataclasses.replace(parent.case.listed, function="with_state", variant=0)
+    case = Case(FunctionFile(path=path, file=parent.case.source.file), listed)
+    agrees = parent.job(call(workers.fixes.threading_state.agrees, parent.function, case.for_worker)).value
+    return Trial(parent.session, parent.release, case) if agrees else None

@@ -1,0 +1,1 @@
+"""ONNX files: opening, pairing with a model, feeding, running and writing them."""

@@ -1,0 +1,1 @@
+"""The inputs that a graph is tried on once it has passed its examples."""

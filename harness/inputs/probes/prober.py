@@ -1,0 +1,227 @@
+"""The probes of one model, and what a runtime makes of them."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness import wire
+from harness.environments.matrix import matrix
+from harness.facts import Feed, SizeLimit
+from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request
+from harness.graphs.file import GraphFile
+from harness.inputs.probes.bounds import resolved
+from harness.inputs.probes.steps import Steps
+from harness.judge.finding import UNDECIDABLE, Finding, worst
+from harness.judge.messages import root_cause
+from harness.judge.outcome import End, Outcome
+from harness.models.jobs import ModelJobs
+from harness.references.eager import EagerOracle, Oracle, needed
+from harness.results.vocabulary import Status
+from harness.runner.calls import Job, call, workers
+from harness.runner.once import Once
+from harness.verify.verify import InputResult, Policy, verify
+
+T = TypeVar("T")
+MOST_DEATHS = 8  # of eager, after which the model is given up
+STEPS, COMPILED_STEPS = 8, 3  # of a model whose outputs feed its next call
+COMPILED_SHAPES = 4  # beyond the examples', for a runtime that compiles for each
+BATCH_WORK = 200 << 20  # of the probes whose noise is measured in one job
+_DIED = (Status.CRASH, Status.TIMEOUT)
+
+
+class AnsweredProbe(Struct, frozen=True):
+    """A probe, and its number in the prober's oracle."""
+
+    probe: Probe
+    index: int
+
+
+class JudgedProbe(Struct, frozen=True):
+    made: AnsweredProbe
+    result: InputResult
+
+    @property
+    def finding(self) -> Finding:
+        """An output that rounding leaves undecided hides no other."""
+        found = self.result.finding
+        if found.kind not in UNDECIDABLE:
+            return found
+        others = [one for one in self.result.by_output if _withholds_a_pass(one)]
+        return replace(others[0], on_probe=True) if others else found
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.made.probe.recipe
+
+
+class ProbeRun(Struct, frozen=True):
+    """The probes of one graph in one runtime."""
+
+    prober: "Prober"
+    graph: GraphFile
+    runtime: str
+    tried: Sequence[JudgedProbe]
+    untried: Sequence[AnsweredProbe]  # which come after a wrong answer
+    notes: Sequence[str] = ()
+
+    @property
+    def counting(self) -> list[Finding]:
+        """The findings that bear on the cell's own: a failure, and the loss of a quantised file."""
+        return [self.failing.finding] if self.failing else [one.finding for one in self.tried if one.finding.loss]
+
+    @property
+    def failing(self) -> JudgedProbe | None:
+        failed = [one for one in self.tried if _withholds_a_pass(one.finding)]
+        gravest = worst(one.finding for one in failed) if failed else None
+        return next((one for one in failed if one.finding == gravest), None)
+
+
+class Prober:
+    """It is safe to use from several threads. Its methods may raise UnjudgedError."""
+
+    def __init__(
+        self, subject: ModelJobs, oracle: EagerOracle, axes: Sequence[Axis], tied: Sequence[Sequence[Axis]] = ()
+    ) -> None:
+        """`axes` are the dynamic ones. Those that are `tied` keep one size."""
+        self.subject, self.given, self.axes, self._once = subject, oracle, axes, Once()
+        self.oracle: Oracle = oracle.sibling()
+        settings = subject.session.settings
+        self.bounds = resolved(subject.bounds, oracle.layout, oracle.examples[0])
+        self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
+        self._model = subject.function, oracle.layout.outputs, oracle.feeds
+        self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
+
+    @property
+    def derived(self) -> Derived:
+        return self._derived()[0]
+
+    def run(self, graph: GraphFile, runtime: str, limits: Sequence[SizeLimit] = ()) -> ProbeRun:
+        """`limits` are the sizes at which the exporter says that its graph stops holding."""
+        made = [*self.made(self._beside(limits)), *self._derived()[1]]
+        if self.given.rule.is_quantised:
+            made = [one for one in made if all(map(self._keeps_the_range, one.probe.recipe.changes))]
+        if compiles := matrix().runtime_named(runtime).compiles:
+            shapes = dict.fromkeys(map(_shapes, self.given.feeds))
+            most = len(shapes) + COMPILED_SHAPES
+            shapes |= dict.fromkeys(_shapes(self.oracle.feeds[one.index]) for one in made)
+            made = [one for one in made if _shapes(self.oracle.feeds[one.index]) in list(shapes)[:most]]
+        steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
+        made = [*steps, *made][: self._request.most]
+        tried = self.tried(graph, runtime, made)
+        return ProbeRun(self, graph, runtime, tried, made[len(tried) :], notes)
+
+    def made(self, recipes: Sequence[Recipe]) -> list[AnsweredProbe]:
+        """Return the probes of those recipes that eager accepts."""
+
+        def make() -> list[AnsweredProbe]:
+            outcome = self._surviving(
+                lambda request: call(workers.inputs.deriving.make, *self._model, request, recipes)
+            )
+            return self._taken_in(needed(outcome), outcome.folder)
+
+        return self._once(tuple(recipes), make) if recipes else []
+
+    def tried(
+        self, graph: GraphFile, runtime: str, made: Sequence[AnsweredProbe], *, to_the_end: bool = False
+    ) -> list[JudgedProbe]:
+        """Judge the probes in order, up to the first wrong answer. One that kills the runtime costs no other."""
+        if not made:
+            return []
+        oracle = self.oracle.only([one.index for one in made])
+        policy = Policy(on_probes=True, ends_at_mismatch=not to_the_end)
+        verified = verify(self.subject.session, graph, oracle, runtime, policy)
+        if verified.results:
+            return [JudgedProbe(one, result) for one, result in zip(made, verified.results, strict=False)]
+        if len(made) == 1 or verified.finding.status not in _DIED:
+            return [JudgedProbe(made[0], InputResult(verified.finding))]
+        # The job may have met its deadline for the sake of all the probes before, so the suspect runs alone.
+        at, found = verified.finding.example, list[JudgedProbe]()
+        for part in (made[:at], made[at : at + 1], made[at + 1 :]):
+            found += self.tried(graph, runtime, part, to_the_end=True)
+        return found
+
+    def _keeps_the_range(self, change: Change) -> bool:
+        """A quantised graph is calibrated for the range of its data, and is not meant to be right outside it."""
+        return "float" not in self.given.feeds[0][change.input].dtype or change.kind in ("draw", "pad", "unmask")
+
+    def _steps(self, graph: GraphFile, runtime: str, count: int) -> tuple[list[AnsweredProbe], list[str]]:
+        """Return the steps that eager accepts, and notes on any that it does not."""
+        if not self.given.layout.carried:
+            return [], []
+        steps, notes = Steps(self.given, self.axes, self.subject.scratch, self.bounds.found), list[str]()
+        if steps.obstacle:
+            return [], [steps.obstacle]
+        for from_empty in (True, False):
+            calls = list(steps.taken(self.subject.session, graph, runtime, steps.planned(count, from_empty=from_empty)))
+            outcome = self.subject.job(call(workers.inputs.deriving.answer, *self._model[:2], calls))
+            examples = [example for example in needed(outcome) if not example.failure]
+            if failure := needed(outcome)[-1].failure:
+                what = f"step {len(examples) + 1}" if examples or not from_empty else "an empty cache"
+                notes.append(
+                    f"the run on the graph's own outputs lacks {what}, which PyTorch rejects: {root_cause(failure)}"
+                )
+            if examples:
+                break
+        probes = [Probe(Recipe(0, step=step), example, 0, ()) for step, example in enumerate(examples, 1)]
+        return self._taken_in(probes, outcome.folder), notes
+
+    def _derived(self) -> tuple[Derived, list[AnsweredProbe]]:
+        def derive() -> tuple[Derived, list[AnsweredProbe]]:
+            outcome = self._surviving(lambda request: call(workers.inputs.deriving.derive, *self._model, request))
+            derived = needed(outcome)
+            return derived, self._taken_in(derived.probes, outcome.folder)
+
+        return self._once("derived", derive)
+
+    def _surviving(self, job: Callable[[Request], Job[T]]) -> Outcome[T]:
+        """Start again without any probe of which eager dies."""
+        while True:
+            request = dataclasses.replace(self._request, skipped=tuple(self.deaths))
+            outcome = self.subject.job(job(request))
+            died = outcome.end in (End.CRASH, End.TIMEOUT, End.MEMORY) and outcome.about
+            if not died or len(self.deaths) == MOST_DEATHS:
+                return outcome
+            self.deaths = {**self.deaths, wire.unpacked(json.loads(outcome.about)): outcome.detail}
+
+    def _taken_in(self, probes: Sequence[Probe], folder: Path) -> list[AnsweredProbe]:
+        found: list[AnsweredProbe] = []
+        for batch in _batches(probes):
+            examples = [dataclasses.replace(probe.example, derived=True, is_probe=True) for probe in batch]
+            found += map(AnsweredProbe, batch, self.oracle.add(examples, folder))
+        return found
+
+    def _beside(self, limits: Sequence[SizeLimit]) -> list[Recipe]:
+        places = {given.name: at for at, given in enumerate(self.given.layout.inputs)}
+        known = {probe.recipe for probe in self.derived.probes}
+        recipes = [
+            Recipe(self.derived.example, (dataclasses.replace(resize, size=size),))
+            for limit in limits
+            for resize in self.derived.movable
+            if Axis(places.get(limit.input, -1), limit.axis) in resize.axes
+            for size in (limit.inside, limit.outside)
+        ]
+        return [recipe for recipe in dict.fromkeys(recipes) if recipe not in known]
+
+
+def _withholds_a_pass(finding: Finding) -> bool:
+    """A probe on which eager itself has no one right answer is only counted."""
+    return finding.status is not Status.PASS and finding.kind not in UNDECIDABLE
+
+
+def _shapes(feeds: Sequence[Feed]) -> object:
+    return tuple(feed.shape for feed in feeds)
+
+
+def _batches(probes: Sequence[Probe]) -> Iterator[list[Probe]]:
+    batch: list[Probe] = []
+    for probe in probes:
+        if batch and sum(one.work for one in batch) + probe.work > BATCH_WORK:
+            yield batch
+            batch = []
+        batch.append(probe)
+    yield batch

@@ -1,0 +1,1 @@
+"""Where the right answers come from."""

@@ -1,0 +1,1 @@
+"""The jobs that call torch's exporters, and ORTModule."""

@@ -1,0 +1,137 @@
+"""The job that lists a model's torch calls, and what could stand in for each."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import importlib
+import itertools
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+
+import torch
+
+from harness.facts import CaseFunction, Feed
+from harness.facts.workarounds import DECOMPOSITION, RESTATED, TABLE, Equivalent, ModelCalls
+from harness.workers.fixes import pasting
+from harness.workers.fixes.equivalents import EQUIVALENTS
+from harness.workers.fixes.equivalents.sizes import DynamicSizeError
+from harness.workers.fixes.generic import decomposed, restated
+from harness.workers.fixes.swapping import with_equivalents
+from harness.workers.intercept import operators
+from harness.workers.model import pytree
+from harness.workers.model.subject import Subject
+
+MOST_CHECKED = 64  # calls of one function, in each example
+
+
+class _CallArguments(NamedTuple):
+    arguments: Any
+    keywords: Any
+
+
+class Outermost(Mapping[str, Any]):
+    """Stands in for a table of equivalents that never apply, and so knows which call is under way."""
+
+    def __init__(self, heard: Callable[[str, _CallArguments], None] = lambda name, made: None) -> None:
+        self.name, self._heard = "", heard
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        def decline(*arguments: Any, **keywords: Any) -> Any:
+            self.name = ""
+            self._heard(name, _CallArguments(arguments, keywords))
+            self.name = name
+            raise NotImplementedError
+
+        return decline
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+
+def can_swap(model: Any) -> bool:
+    has_modes = hasattr(getattr(getattr(torch, "overrides", None), "TorchFunctionMode", None), "__enter__")
+    return has_modes and not isinstance(model, torch.jit.ScriptModule)
+
+
+def find(case: CaseFunction, examples: Sequence[Sequence[Feed]]) -> ModelCalls:
+    subject, runs = Subject(case), []
+    ran: dict[str, dict[str, None]] = collections.defaultdict(dict)
+    for example in examples if can_swap(subject.model) else ():
+        subject.renew()
+        runs.append(_recorded(subject, example, ran))
+    found = []
+    for name in dict.fromkeys(itertools.chain(*runs)):
+        made = [run.get(name, []) for run in runs]
+        if name in EQUIVALENTS and _applies(EQUIVALENTS[name], made):
+            function = EQUIVALENTS[name]
+            found.append(Equivalent(name, TABLE, pasting.expression_of(function), pasting.definitions_of(function)))
+        # It may be no operator that torch dispatches, as `size` is not, or torch may be from before 2.1.
+        with contextlib.suppress(RuntimeError, AttributeError, TypeError):
+            found += _of_torch(name, next(itertools.chain(*made)))
+    return ModelCalls(found, {name: list(ran[name]) for name in dict.fromkeys(itertools.chain(*runs))})
+
+
+def _recorded(
+    subject: Subject, example: Sequence[Feed], ran: dict[str, dict[str, None]]
+) -> dict[str, list[_CallArguments]]:
+    calls: dict[str, list[_CallArguments]] = collections.defaultdict(list)
+
+    def heard(name: str, made: _CallArguments) -> None:
+        if len(calls[name]) < (MOST_CHECKED if name in EQUIVALENTS else 1):
+            calls[name].append(made)
+
+    def note(call: operators.TorchCall) -> Any:
+        ran[outermost.name][call.name] = None
+        return call.make()
+
+    outermost = Outermost(heard)
+    with torch.no_grad(), operators.intercepted(note):
+        subject.examples.call(with_equivalents(subject.model, outermost), subject.examples.read(example))
+    return calls
+
+
+def _applies(equivalent: Callable[..., Any], runs: Sequence[Sequence[_CallArguments]]) -> bool:
+    """It must take some of the calls, and must not build in a size that differs between the examples."""
+    taken = False
+    for same_call in zip(*(run for run in runs if run)):
+        shapes = zip(*([tensor.shape for tensor in _tensors(made)] for made in same_call))
+        arguments, keywords = copied = _copied(same_call[0])
+        for tensor, its_shapes in zip(_tensors(copied), shapes):
+            tensor.dynamic_axes = [axis for axis, sizes in enumerate(zip(*its_shapes)) if len(set(sizes)) > 1]
+        try:
+            equivalent(*arguments, **keywords)
+        except (NotImplementedError, TypeError) as error:
+            if isinstance(error, DynamicSizeError):
+                return False
+        except (RuntimeError, IndexError, ValueError, AttributeError):
+            return False
+        else:
+            taken = True
+    return taken
+
+
+def _of_torch(name: str, made: _CallArguments) -> Iterator[Equivalent]:
+    """Yield torch's own decompositions of the call, and the call itself with its result restated."""
+    overload = torch._C._jit_resolve_packet(f"aten::{name}", *made.arguments, **made.keywords)
+    spelt, operator = f"torch.ops.aten.{name}.{overload}", getattr(getattr(torch.ops.aten, name), overload)
+    if operator in importlib.import_module("torch._decomp").decomposition_table:
+        yield Equivalent(
+            name, DECOMPOSITION, f"functools.partial(decomposed, {spelt})", pasting.definitions_of(decomposed)
+        )
+    if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), "CompositeImplicitAutograd"):
+        yield Equivalent(name, DECOMPOSITION, f"{spelt}.decompose")
+    if [str(result.type) for result in operator._schema.returns] == ["Tensor"]:
+        yield Equivalent(name, RESTATED, f"functools.partial(restated, {spelt})", pasting.definitions_of(restated))
+
+
+def _tensors(made: _CallArguments) -> list[Any]:
+    return [leaf for _, leaf in pytree.leaves(tuple(made), "") if isinstance(leaf, torch.Tensor)]
+
+
+def _copied(made: _CallArguments) -> _CallArguments:
+    return _CallArguments(
+        *pytree.rebuilt(tuple(made), lambda _, leaf: leaf.detach().clone() if torch.is_tensor(leaf) else leaf)
+    )

@@ -1,0 +1,30 @@
+"""The job that holds a model whose state has become inputs and outputs against the model that kept it."""
+
+from __future__ import annotations
+
+import itertools
+
+from harness.facts import CaseFunction
+from harness.workers.model import functions, pytree
+from harness.workers.model.subject import Subject
+from harness.workers.process import tensors
+
+CALLS = 16
+
+
+def agrees(unchanged: CaseFunction, threaded: CaseFunction) -> bool:
+    """Call both again and again, the second on its own state, and say whether all answers are the same bit for bit."""
+    subject = Subject(unchanged)
+    model, examples = functions.build(threaded)
+    state = examples[0]["state"]
+    for at in itertools.islice(itertools.cycle(range(len(examples))), CALLS):
+        right = subject.observed(subject.examples.values(at))
+        result = model(**dict(pytree.rebuilt(examples[at], lambda _, leaf: _copied(leaf)), state=state))
+        state, outputs = result["state"], pytree.output_leaves(result["output"])
+        if right.failure or tuple(tensors.write_torch(leaf.value) for leaf in outputs) != tuple(right.outputs):
+            return False
+    return True
+
+
+def _copied(leaf: object) -> object:
+    return leaf.clone() if hasattr(leaf, "clone") else leaf

@@ -1,0 +1,62 @@
+"""The jobs that make probes."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from harness.facts import CaseFunction, Example, Feed
+from harness.facts.probes import Derived, Probe, Recipe, Request
+from harness.workers.inputs.aiming import Aim
+from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
+from harness.workers.inputs.planning import Plan
+from harness.workers.model.subject import Subject
+
+
+def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequence[Feed]], request: Request) -> Derived:
+    """Make the blind probes, and then aim at the decisions that those left as they were."""
+    attempts = Attempts(case, outputs, examples, request)
+    plan = Plan(attempts)
+    blind: dict[Recipe, Attempt] = {}
+    for attempt in plan.attempts():
+        if attempt.is_accepted and attempt not in attempts.examples:
+            blind[attempt.recipe] = attempt
+        if len(blind) >= request.most:
+            break
+    aim = Aim(attempts, plan.axes)
+    aimed = {attempt.recipe: attempt for attempt in aim.search() if attempt not in attempts.examples}
+    # A value that Python takes may differ in every run, so the aimed probes must leave room for the others.
+    chosen = {**dict(list(aimed.items())[: max(1, request.most * 2 // 3)]), **blind, **aimed}
+    return Derived(
+        probes=[attempts.probe(attempt) for attempt in list(chosen.values())[: request.most]],
+        decisions=aim.decisions(),
+        turned_by_examples=[decision for attempt in attempts.examples for decision in attempts.turned(attempt)],
+        movable=plan.axes.alone,
+        example=plan.example,
+        hung=[recipe for recipe, attempt in attempts.all.items() if attempt.ending is ProbeEnding.HUNG],
+        unwatched=attempts.unwatched,
+        cut_short=attempts.out_of_time,
+    )
+
+
+def make(
+    case: CaseFunction,
+    outputs: Sequence[str],
+    examples: Sequence[Sequence[Feed]],
+    request: Request,
+    recipes: Sequence[Recipe],
+) -> Sequence[Probe]:
+    """Make the probes of those recipes that eager accepts."""
+    attempts = Attempts(case, outputs, examples, request)
+    made = [attempts.run(recipe, aimed=True)._replace(recipe=recipe) for recipe in recipes]
+    return [attempts.probe(attempt) for attempt in made if attempt.is_accepted]
+
+
+def answer(case: CaseFunction, outputs: Sequence[str], calls: Sequence[Sequence[Feed]]) -> Sequence[Example]:
+    """Run eager on inputs that were made elsewhere, up to the first that it rejects."""
+    subject, examples = Subject(case, outputs), []
+    for feeds in calls:
+        subject.renew()
+        examples.append(subject.observed(subject.examples.read(feeds)))
+        if examples[-1].failure:
+            break
+    return examples

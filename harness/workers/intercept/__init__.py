@@ -1,0 +1,1 @@
+"""Standing between a model and the torch calls that it makes."""

@@ -1,0 +1,1 @@
+"""The jobs that read, edit or run an ONNX file, without torch."""

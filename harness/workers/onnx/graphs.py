@@ -1,0 +1,162 @@
+"""The jobs that read an ONNX file: what is in it, and what ONNX's checker says of it."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+from typing import Any, Iterable, Iterator, Sequence
+
+import onnx
+
+from harness.facts import Checked, File, Graph, GraphInput, Sidecar
+from harness.workers.process import failures
+
+STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
+ATEN_DOMAINS = ("org.pytorch.aten", "aten")
+
+
+def warm() -> None:
+    """ONNX builds its table of operators on first use."""
+    onnx.defs.get_schema("Relu")
+
+
+def inspect(file: File) -> Graph:
+    model = onnx.load(file.path, format="protobuf", load_external_data=False)
+    functions = {(function.domain, function.name): function for function in model.functions}
+    operators: collections.Counter[str] = collections.Counter()
+    aten, foreign = set(), set()
+    for node in _reachable(model.graph.node, dict(functions)):
+        name = aten_name(node)
+        if (node.domain, node.op_type) in functions:
+            continue
+        if name:
+            aten.add(name)
+        elif node.domain not in STANDARD_DOMAINS:
+            foreign.add(f"{node.domain}::{node.op_type}")
+        prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
+        operators[f"aten::{name}" if name else prefix + node.op_type] += 1
+    weights = {tensor.name for tensor in model.graph.initializer}
+    read = names_read(model.graph.node)
+    read.update(value.name for value in model.graph.output)
+    # A graph of nothing but calls may import the standard domain in its functions alone.
+    imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
+    return Graph(
+        opset=next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
+        inputs=[_input(value, value.name in read) for value in model.graph.input if value.name not in weights],
+        operators=dict(sorted(operators.items())),
+        aten_ops=sorted(aten),
+        foreign_ops=sorted(foreign),
+        functions=sorted({function.name for function in model.functions}),
+        outputs=[value.name for value in model.graph.output],
+        sidecars=_sidecars(model),
+        digest=_digest(model),
+    )
+
+
+def _tensors(model: Any) -> list[Any]:
+    """Return every tensor in the file, those of functions that are never called included."""
+    bodies, found = [model.graph, *model.functions], []
+    for body in bodies:
+        attributes = [*getattr(body, "attribute_proto", ()), *(one for node in body.node for one in node.attribute)]
+        sparse = [*getattr(body, "sparse_initializer", ()), *(one.sparse_tensor for one in attributes)]
+        found += [*getattr(body, "initializer", ()), *(part for one in sparse for part in (one.values, one.indices))]
+        found += [tensor for one in attributes for tensor in (one.t, *one.tensors)]
+        bodies += [graph for node in body.node for graph in subgraphs(node)]
+    return [tensor for tensor in found if tensor.data_type]
+
+
+def _sidecars(model: Any) -> list[Sidecar]:
+    sizes: dict[str, int] = collections.defaultdict(int)
+    for tensor in filter(onnx.external_data_helper.uses_external_data, _tensors(model)):
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())
+        sizes[entries.get("location", "")] = max(sizes[entries.get("location", "")], end)
+    return [Sidecar(*entry) for entry in sizes.items()]
+
+
+def check(file: File) -> Checked:
+    try:
+        onnx.checker.check_model(file.path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return Checked(failures.observed(error))
+    return Checked(None)
+
+
+def aten_name(node: Any) -> str | None:
+    """The torch operator that a node stands for, in any of the exporter's spellings."""
+    if node.op_type == "ATen":
+        name = next((each.s.decode() for each in node.attribute if each.name == "operator"), "unknown")
+        return str(name.rpartition("::")[2])
+    return node.op_type if node.domain in ATEN_DOMAINS else None
+
+
+def subgraphs(node: Any) -> Iterator[Any]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def _reachable(nodes: Iterable[Any], uncalled: dict[tuple[str, str], Any]) -> Iterator[Any]:
+    for node in nodes:
+        yield node
+        called = uncalled.pop((node.domain, node.op_type), None)
+        for body in [*subgraphs(node), *([called] if called else [])]:
+            yield from _reachable(body.node, uncalled)
+
+
+def names_read(nodes: Iterable[Any]) -> set[str]:
+    """Return the values that these nodes read, those in their subgraphs included."""
+    return {name for node in _reachable(nodes, {}) for name in _read_by(node)}
+
+
+def _read_by(node: Any) -> list[str]:
+    """A subgraph may hand on an outer value without any node."""
+    return [*node.input, *(value.name for graph in subgraphs(node) for value in graph.output)]
+
+
+def _input(value: Any, is_read: bool) -> GraphInput:
+    tensor = value.type.tensor_type
+    sizes = [
+        each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None for each in tensor.shape.dim
+    ]
+    return GraphInput(
+        name=value.name,
+        dtype=onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
+        shape=tuple(sizes) if tensor.HasField("shape") else None,
+        is_read=is_read,
+        axis_names=[size.dim_param for size in tensor.shape.dim],
+    )
+
+
+def _digest(model: Any) -> str:
+    """Of what a runtime acts on: without stack traces, other notes and the producer's version."""
+    model.ClearField("producer_version")
+    _forget_notes(model)
+    return hashlib.sha256(model.SerializeToString(deterministic=True)).hexdigest()
+
+
+def _forget_notes(message: Any) -> None:
+    for field in message.DESCRIPTOR.fields:
+        if field.name in ("doc_string", "metadata_props"):
+            message.ClearField(field.name)
+        elif field.name in ("node", "functions", "attribute", "graphs", "value_info", "input", "output", "initializer"):
+            for inner in getattr(message, field.name) if field.message_type else ():
+                _forget_notes(inner)
+        elif field.name in ("graph", "g") and message.HasField(field.name):
+            _forget_notes(getattr(message, field.name))
+
+
+def input_dtypes(file: File, operator: str) -> Sequence[str]:
+    """The job that lists the dtypes of the first inputs of the nodes of one type."""
+    model = onnx.shape_inference.infer_shapes(onnx.load(file.path, format="protobuf", load_external_data=False))
+    values = (*model.graph.input, *model.graph.value_info, *model.graph.output)
+    numbers = {value.name: value.type.tensor_type.elem_type for value in values}
+    numbers.update({weight.name: weight.data_type for weight in model.graph.initializer})
+    # The first input of Where is its condition, whatever it chooses between.
+    found = {
+        numbers.get(node.input[operator == "Where"])
+        for node in model.graph.node
+        if node.op_type == operator and node.input
+    }
+    return sorted(onnx.helper.tensor_dtype_to_np_dtype(number).name for number in found if number)
