@@ -20,12 +20,12 @@ from harness.environments.matrix import matrix
 from harness.files import file_digest
 from harness.graphs.file import READER, GraphFile, read_graph
 from harness.models.catalogue import Selection, catalogue_sources
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import Status
 from harness.runner.releases import open_release
 from harness.runner.session import Session
 from harness.settings import bulk_defaults
-from harness.sources.export_call import ExportOptions
-from harness.verify.verify import Verification
+from harness.verify.verification import Verification
 
 OPTIONS, RUNTIME = ExportOptions("torchscript"), "ort"
 TOLERANCES = {"rtol=1e-3, atol=1e-5": (1e-3, 1e-5), "rtol=1e-5, atol=1e-8": (1e-5, 1e-8)}
@@ -41,7 +41,7 @@ def alarms(trial: Trial, verified: Verification) -> list[bool]:
     """Whether the harness says mismatch, whether it says inconclusive, and whether each `allclose` objects."""
     pairs = [
         (got.read(0, got.size), wanted.read(0, wanted.size))
-        for result, answer in zip(verified.results, trial.oracle.answers, strict=True)
+        for result, answer in zip(verified.results, trial.examples.answers, strict=True)
         for got, wanted in zip(result.outputs, answer.outputs, strict=True)
     ]
     close = [all(np.allclose(*pair, *bounds, equal_nan=True) for pair in pairs) for bounds in TOLERANCES.values()]

@@ -26,6 +26,7 @@ from harness.fixes.releases import other_releases
 from harness.fixes.run import Advice
 from harness.flags import ADVICE, split_list
 from harness.models.catalogue import Case, FunctionFile, Selection, builtin_folder, catalogue_sources
+from harness.models.export_options import ExportOptions
 from harness.report.output import STOPPED_EARLY, check_out, write_out
 from harness.results.errors import errors
 from harness.results.records import Results
@@ -35,7 +36,6 @@ from harness.runner.releases import Release, open_release
 from harness.runner.session import Session
 from harness.settings import FLAGS, bulk_defaults, read_settings
 from harness.signals import stop_signals
-from harness.sources.export_call import ExportOptions
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
 

@@ -12,7 +12,7 @@ from harness import wire
 from harness.facts import File, Graph
 from harness.facts.script_exports import Argument, DeclaredAxis, DeclaredBound, Observed, ScriptExport
 from harness.graphs.file import GraphFile, reader_role
-from harness.judge.finding import Finding, Kind
+from harness.judge.finding import Finding, FrozenAxis, Kind, MisnamedInput
 from harness.judge.messages import root_cause
 from harness.models.catalogue import Case, GivenGraph
 from harness.results.vocabulary import Stage
@@ -57,7 +57,7 @@ def _misnamed(export: ScriptExport, inputs: Mapping[str, Argument], passed: Sequ
     for name, argument in inputs.items():
         is_chosen = name in export.input_names or export.exporter == "dynamo"  # TorchScript takes any variable's name
         if is_chosen and name in parameters and argument.parameter not in ("", name):
-            yield Finding(Kind.MISNAMED_INPUT, Stage.COMPARE, got=name, wanted=argument.parameter)
+            yield MisnamedInput(Kind.MISNAMED_INPUT, Stage.COMPARE, input=name, parameter=argument.parameter)
 
 
 def _fixed(axes: Sequence[DeclaredAxis], graph: Graph) -> Iterator[Finding]:
@@ -67,9 +67,7 @@ def _fixed(axes: Sequence[DeclaredAxis], graph: Graph) -> Iterator[Finding]:
         if axis is None or not -len(shape) <= axis < len(shape):
             continue
         if declared.must_be_dynamic and shape[axis] is not None:
-            yield Finding(
-                Kind.DECLARED_AXIS_FIXED, Stage.EXPORT, inputs=(declared.input,), axis=axis, got=str(shape[axis])
-            )
+            yield FrozenAxis(Kind.DECLARED_AXIS_FIXED, Stage.EXPORT, input=declared.input, axis=axis, fixed=shape[axis])
 
 
 def _bounds(axes: Sequence[DeclaredAxis], inputs: Mapping[str, Argument]) -> Iterator[DeclaredBound]:

@@ -21,12 +21,12 @@ from harness.graphs.opening import open_file
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.models.catalogue import Case, FunctionFile, GivenGraph, relative
+from harness.models.export_options import ExportOptions
 from harness.results.records import GIVEN_FILE
 from harness.results.vocabulary import ExportType, Stage
 from harness.runner.calls import call, workers
 from harness.runner.pool import Role
 from harness.runner.session import Session
-from harness.sources.export_call import ExportOptions
 
 _ORT_FORMAT = "it is in ONNX Runtime's own .ort format, which the harness cannot read"
 _NO_EXPORT = "it comes from none of the script's exports, so there is no model to compare it with"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from harness.facts.explain import Site
-from harness.judge.finding import MISFITS, Finding, Kind
+from harness.judge.finding import MISFITS, Finding, Kind, Overflow
 from harness.results.vocabulary import Mode, Party, Stage, Status
 
 STRICT, TVM, REFERENCE = WITNESSES = ("ort-noopt", "tvm", "reference")  # independent implementations of ONNX
@@ -90,9 +90,9 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
     if finding.kind in (Kind.KEEPS_STATE, Kind.OUTPUT_KEYS) or finding.attributes:
         reason = "the model itself does what no graph can: it answers otherwise from one call to the next"
         return Attribution(Party.MODEL, reason, searchable=False)
-    if finding.kind is Kind.OVERFLOW:
+    if isinstance(finding, Overflow):
         return Attribution(
-            Party.UNKNOWN, f"{finding.said} needs a wider dtype than the file gives it", searchable=False
+            Party.UNKNOWN, f"{finding.node} needs a wider dtype than the file gives it", searchable=False
         )
     if finding.kind is Kind.WRONG_ON_THREADS:
         reason = "the same runtime gives eager's answer from the same graph on one thread"

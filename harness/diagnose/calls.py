@@ -16,9 +16,9 @@ from harness.engine.trial import Trial
 from harness.facts import Feed
 from harness.judge.finding import PASS, WRONG_OUTPUTS, Finding, worst
 from harness.models.catalogue import Case, FunctionFile
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import Stage, Status
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
 
 _PROBE = """\
 import torch
@@ -56,7 +56,7 @@ class CallSearch:
     def __init__(self, trial: Trial, options: ExportOptions, runtime: str, target: Finding, *, modules: bool) -> None:
         self._trial, self._options, self._runtime, self._target = trial, options, runtime, target
         self._modules = modules
-        feeds = trial.oracle.feeds
+        feeds = trial.examples.feeds
         shapes = [[each.shape for each in example] for example in feeds]
         # A second example of other sizes keeps the same axes dynamic.
         second = target.example or next((at for at, each in enumerate(shapes) if each != shapes[0]), 0)

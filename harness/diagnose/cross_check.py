@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from harness.diagnose.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
 from harness.diagnose.closeness import same_wrong_answer
-from harness.engine.trial import SisterTrial, Trial
+from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.facts.explain import Site
 from harness.graphs.file import GraphFile, check_graph
@@ -16,13 +16,13 @@ from harness.judge.arrays import Array
 from harness.judge.compare import compare
 from harness.judge.finding import WRONG_OUTPUTS, Finding
 from harness.judge.messages import root_cause
+from harness.models.export_options import ExportOptions
 from harness.results.explanation import Explanation
 from harness.results.records import Blame, Cell
 from harness.results.vocabulary import Party, Status
 from harness.results.wording import listed
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
-from harness.verify.verify import InputResult, Verification
+from harness.verify.verification import InputResult, Verification
 
 # Beyond this many bytes of graph and inputs, the slow witnesses are asked only while the party is unknown.
 SMALL = 256 * 1024
@@ -44,7 +44,7 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
             (name for name in WITNESSES if matrix().runtime[name].environment == environment.partition("@")[0]), None
         ),
         checker=checked and (root_cause(checked.failure) if checked.failure else ""),
-        mode=trial.mode(options),
+        mode=trial.source.mode(options),
         left=(*(f"aten::{name}" for name in graph.facts.aten_ops), *graph.facts.foreign_ops),
         asked_for=_asked_for(trial, graph),
         rounding=_is_rounding(trial, own),
@@ -62,8 +62,8 @@ def with_party(trial: Trial, cell: Cell) -> Cell:
     """Give a failing cell its party and the reason for that, without the search for a place that `explain` makes."""
     options = ExportOptions.of(cell)
     # The witnesses are asked about the probe that failed, and are spared the others.
-    probe = trial.failing_probe(options, cell.runtime)
-    with contextlib.closing(SisterTrial(trial, probe)) if probe else contextlib.nullcontext(trial) as asked:
+    probe = trial.failing_input(options, cell.runtime)
+    with contextlib.closing(trial.variant(failing=probe)) if probe else contextlib.nullcontext(trial) as asked:
         case = cross_check(asked, options, cell.runtime)
     verdict = decide(case)
     node = next(iter(case.finding.operators), None) if case.finding.runtime else None
@@ -73,7 +73,7 @@ def with_party(trial: Trial, cell: Cell) -> Cell:
 
 def with_parties(trial: Trial, cells: list[Cell]) -> list[Cell]:
     """A follow-up for engine.run.run. A host runs its own graph, so no witness can be asked about it."""
-    return [with_party(trial, cell) if cell.status.failed and not trial.release.host else cell for cell in cells]
+    return [with_party(trial, cell) if cell.status.failed and trial.source.gives_files else cell for cell in cells]
 
 
 def evidence(case: CrossCheck) -> tuple[str, ...]:
@@ -105,7 +105,7 @@ def _alike(trial: Trial, runs: dict[str, Verification]) -> frozenset[str]:
     for pair in itertools.combinations(wrong, 2):
         example = runs[pair[0]].finding.example
         one, other = (runs[name].results[example] for name in pair)
-        right = trial.oracle.answers[example].outputs
+        right = trial.examples.answers[example].outputs
         if one.outputs is not None and other.outputs is not None:
             found.update(pair if same_wrong_answer(right, one.outputs, other.outputs, one.by_output) else ())
     return frozenset(found)
@@ -117,7 +117,7 @@ def _is_rounding(trial: Trial, verified: Verification) -> bool:
         return False
 
     def is_wrong(example: int, result: InputResult) -> bool:
-        findings = () if result.outputs is None else compare(trial.oracle.answers[example], result.outputs)
+        findings = () if result.outputs is None else compare(trial.examples.answers[example], result.outputs)
         return any(finding.status is Status.MISMATCH for finding in findings)
 
     return not any(itertools.starmap(is_wrong, enumerate(verified.results)))
@@ -125,4 +125,6 @@ def _is_rounding(trial: Trial, verified: Verification) -> bool:
 
 def _size(trial: Trial, graph: GraphFile) -> int:
     files = [graph.path, *(graph.path.parent / name for name in graph.sidecars)]
-    return sum(path.stat().st_size for path in files) + 4 * sum(Array.fed(feed).size for feed in trial.oracle.feeds[0])
+    return sum(path.stat().st_size for path in files) + 4 * sum(
+        Array.fed(feed).size for feed in trial.examples.feeds[0]
+    )

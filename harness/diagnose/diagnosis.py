@@ -28,13 +28,13 @@ from harness.facts import ExporterWarning
 from harness.facts.explain import Site
 from harness.judge import wording
 from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
-from harness.references.eager import UnjudgedError
+from harness.models.export_options import ExportOptions
+from harness.references.reference import UnjudgedError
 from harness.results.explanation import Place
 from harness.results.probes import FailedProbe
 from harness.results.vocabulary import Party, Stage
 from harness.results.wording import listed
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
 
 T = TypeVar("T")
 CROPS = (4, 16, None)  # the longest axis to try a repro with, before its real size
@@ -86,7 +86,7 @@ class Diagnosis:
             return verdict, said, None
         if verdict.party in (Party.RUNTIME, Party.OPTIMIZER):
             return verdict, said, self._in_graph(case, verdict.party)
-        if self._trial.case.given:
+        if not self._trial.source.exports:
             verdict, located = self._in_file(finding, verdict)
             return verdict, said, located
         if finding.stage is Stage.EXPORT:
@@ -108,7 +108,7 @@ class Diagnosis:
             return [replace(_place(list(case.left), case.asked_for, "the node is asked for here"), node=case.left[0])]
         trial, places = self._trial, []
         for attribute in case.finding.attributes[:MOST_RETRIED]:
-            site = trial.job(call(workers.fixes.places.of_state, trial.function, trial.oracle.feeds, attribute)).value
+            site = trial.job(call(workers.fixes.places.of_state, trial.function, trial.examples.feeds, attribute)).value
             places += [_place([], site, f"{attribute} changes here")] if site and site.source else []
         return places
 
@@ -170,7 +170,7 @@ class Diagnosis:
         return Located(places, scripts, notes + _shortfall(reduction))
 
     def _trace_nodes(self) -> dict[str, Site]:
-        if self._trial.case.given:
+        if not self._trial.source.exports:
             return {}
         exporter, source = self._options.exporter, self._trial.exported(self._options).call
         tracing = call(workers.diagnose.sites.of_nodes, self._trial.function, exporter != "torchscript", source)
@@ -188,7 +188,7 @@ class Diagnosis:
             case = self._trial.case
             yield export_script(self._trial, self._options, runtime, target, user_source(case), case.listed.function)
 
-        if self._trial.case.given:
+        if not self._trial.source.exports:
             return Located([], _none, notes)
         if places := self._frozen_place():
             return Located(places, whole, notes)

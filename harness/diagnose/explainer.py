@@ -10,14 +10,14 @@ from harness.diagnose.blame import Attribution
 from harness.diagnose.diagnosis import Diagnosis, Located, attempted
 from harness.diagnose.repro.filing import Filer
 from harness.diagnose.repro.markdown import Filing
-from harness.engine.trial import SisterTrial, Trial
+from harness.engine.trial import Trial
 from harness.files import digest
 from harness.judge.finding import Finding
+from harness.models.export_options import ExportOptions
 from harness.progress import working
 from harness.results.explanation import Explanation, Repro
 from harness.results.records import Blame, Cell
 from harness.results.vocabulary import ExportType, Party
-from harness.sources.export_call import ExportOptions
 
 
 class Explainer:
@@ -31,16 +31,16 @@ class Explainer:
 
         def explained(cell: Cell) -> Cell:
             options, notes = ExportOptions.of(cell), list[str]()
-            probe = whole.failing_probe(options, cell.runtime)
-            failing = probe and (probe.prober, probe.made.index)
+            probe = whole.failing_input(options, cell.runtime)
+            failing = probe and id(probe)
             if probe and failing not in on_probes:
-                on_probes[failing] = closing.enter_context(contextlib.closing(SisterTrial(whole, probe)))
+                on_probes[failing] = closing.enter_context(contextlib.closing(whole.variant(failing=probe)))
             trial = on_probes[failing]
             diagnosis = diagnoses.setdefault(
                 (options, failing), Diagnosis(trial, options, probe.finding.probe if probe else None)
             )
             finding = trial.verified(options, cell.runtime).finding
-            if trial.release.host:
+            if not trial.source.gives_files:
                 return _with(
                     cell, finding, Attribution(Party.UNKNOWN, "it runs its own graph, so no witness can be asked")
                 )

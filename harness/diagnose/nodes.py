@@ -14,14 +14,13 @@ from harness.errors import HarnessError
 from harness.facts import Feed, File
 from harness.facts.explain import Cut
 from harness.graphs.feeding import bind
-from harness.graphs.file import GraphFile, surgery_role, written_graph
+from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
+from harness.graphs.running import answers_of
 from harness.judge.arrays import Array
-from harness.judge.finding import PASS, Finding, Kind, worst
+from harness.judge.finding import PASS, Finding, Kind, WrongCount, worst
 from harness.judge.outcome import Outcome
 from harness.results.vocabulary import Stage, Status
 from harness.runner.calls import Job, call, workers
-from harness.sources.export_call import GRAPH
-from harness.verify.verify import answers_of
 
 T = TypeVar("T")
 _WHATEVER_THE_INPUTS = (Kind.LACKS_OPERATOR, Kind.LACKS_ATEN, Kind.LACKS_FUNCTIONS)
@@ -69,7 +68,7 @@ class NodeSearch:
 
     def _right_values(self) -> dict[str, Feed]:
         """Every tensor of the failing example, from a witness. The accused never sees them exposed."""
-        example = self._trial.oracle.feeds[self._case.finding.example]
+        example = self._trial.examples.feeds[self._case.finding.example]
         return inner_values(self._trial, self._graph, self._witness, example) if self._witness else {}
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:
@@ -80,8 +79,8 @@ class NodeSearch:
         if isinstance(actual, Finding):
             return actual
         if len(actual) != sum(map(len, made.outputs)):
-            return Finding(
-                Kind.OUTPUT_COUNT, Stage.COMPARE, got=str(len(actual)), wanted=str(sum(map(len, made.outputs)))
+            return WrongCount(
+                Kind.OUTPUT_COUNT, Stage.COMPARE, actual=len(actual), expected=sum(map(len, made.outputs))
             )
         rest = iter(actual)
         return [
@@ -106,7 +105,7 @@ class NodeSearch:
 
 def inner_values(trial: Trial, graph: GraphFile, runtime: str, example: Sequence[Feed]) -> dict[str, Feed]:
     """Return every tensor that the graph computes on one example, and its inputs. Nothing, if the run fails."""
-    bound = bind(graph, trial.oracle.inputs, [example], trial.scratch)
+    bound = bind(graph, trial.reference.inputs, [example], trial.scratch)
     feeds = bound if isinstance(bound, Finding) else bound.examples[0]
     if isinstance(feeds, Finding):
         return {}

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from harness.diagnose.blame import OPTIMIZED
 from harness.engine.trial import Trial
-from harness.graphs.file import runtime_role
+from harness.graphs.running import runtime_role
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
 from harness.verify.verify import verify
 
 T = TypeVar("T")
@@ -23,10 +23,10 @@ def faulty_passes(trial: Trial, options: ExportOptions, suspects: Sequence[str] 
     """
     graph = trial.exported(options).graph
     assert graph is not None
-    oracle = trial.failing_inputs(options, OPTIMIZED)
+    batch = trial.failing_batch(options, OPTIMIZED)
 
     def is_right(disabled: Sequence[str]) -> bool:
-        finding = verify(trial.session, replace(graph, disabled=tuple(disabled)), oracle, OPTIMIZED).finding
+        finding = verify(trial.session, replace(graph, disabled=tuple(disabled)), batch, OPTIMIZED).finding
         return finding.status is Status.PASS or (finding.status is Status.INCONCLUSIVE and not finding.difference)
 
     if suspects and is_right(suspects):

@@ -27,7 +27,7 @@ def first_parting(
     """Return the place, and the verdict in its light."""
     saved = graph_job(trial, call(workers.diagnose.cuts.weights, File(str(graph.path))))
     weights = [Feed.of(tensor, saved.folder) for tensor in needed(saved, "read the file's weights")]
-    nodes, found = parting_of(trial, graph, trial.oracle.feeds[example], weights)
+    nodes, found = parting_of(trial, graph, trial.examples.feeds[example], weights)
     if found.node is None and not found.operator:
         return verdict, []
     node = None if found.node is None else nodes[found.node]
@@ -53,7 +53,7 @@ def parting_of(
     trial: Trial, graph: GraphFile, example: Sequence[Feed], weights: Sequence[Feed] = ()
 ) -> tuple[Sequence[Node], Parting]:
     nodes, values = _observed(trial, graph, example)
-    closeness = CLOSENESS[trial.oracle.rule.precision]
+    closeness = CLOSENESS[trial.reference.rule.precision]
     job = call(workers.diagnose.parting.first, trial.function, example, nodes, values, weights, closeness)
     return nodes, needed(trial.job(job), "compare the inner values")
 
@@ -62,12 +62,12 @@ def noisiest(trial: Trial, graph: GraphFile, example: int, loss: Loss) -> list[P
     """Where the loss is that of some channels, it is their noise that ranks the nodes."""
     channels = None
     if loss.channels:
-        answer = trial.oracle.answers[example]
+        answer = trial.examples.answers[example]
         output = next(array for at, array in enumerate(answer.outputs) if answer.label(at) == loss.output)
         indices = [index for first, last in loss.channels.runs for index in range(first, last + 1)]
         channels = NoisyChannels(output.feed, loss.channels.axis, indices)
-    nodes, values = _observed(trial, graph, trial.oracle.feeds[example])
-    job = call(workers.diagnose.parting.noise, trial.function, trial.oracle.feeds[example], nodes, values, channels)
+    nodes, values = _observed(trial, graph, trial.examples.feeds[example])
+    job = call(workers.diagnose.parting.noise, trial.function, trial.examples.feeds[example], nodes, values, channels)
     places = []
     for added in needed(trial.job(job), "compare the inner values")[:MOST_RANKED]:
         start = "" if added.before is None else f" from {added.before:.1f} dB"

@@ -4,11 +4,11 @@ from harness.environments.matrix import matrix
 from harness.files import digest
 from harness.flags import ALL_OPSETS
 from harness.models.catalogue import Case, Selection
+from harness.models.export_options import ExportOptions
 from harness.results.records import Shard
 from harness.results.vocabulary import ExportType
 from harness.runner.releases import Release
 from harness.settings import Settings
-from harness.sources.export_call import ExportOptions
 
 
 def export_settings(settings: Settings, release: Release, case: Case) -> list[ExportOptions]:

@@ -13,9 +13,11 @@ from harness.engine.ledger import Ledger
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError, UsageError
-from harness.graphs.file import READER, reader_role, runtime_role
+from harness.graphs.file import READER, reader_role
 from harness.graphs.opening import open_file
+from harness.graphs.running import runtime_role
 from harness.models.catalogue import Case, LoadError, Selection, list_cases
+from harness.models.export_options import ExportOptions
 from harness.progress import working
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
@@ -24,8 +26,6 @@ from harness.runner.pool import Role
 from harness.runner.releases import Release, environment_for, foreseen_roles, release_in, torch_role, wanted_releases
 from harness.runner.session import Session
 from harness.settings import Settings
-from harness.sources.export_call import ExportOptions
-from harness.sources.file import GivenTrial
 
 T = TypeVar("T")
 # Given a wanted release, it opens that release and lists the work for it: cases of files, OpInfo's samples or draws.
@@ -154,7 +154,7 @@ def run_cases(
     finished: dict[int, list[Cell]] = collections.defaultdict(list)
 
     def work(case: Case, group: list[ExportOptions]) -> None:
-        trial = trials(id(case), lambda: (GivenTrial if case.given else Trial)(session, release, case))
+        trial = trials(id(case), lambda: Trial(session, release, case))
         for options, runtime in itertools.product(group, runtimes):
             cell = trial.cell(options, runtime)
             with lock:

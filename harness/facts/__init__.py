@@ -358,6 +358,7 @@ class Lack:
     is_version: bool = False  # of the file's opset or IR
     highest_ir: int = 0  # that it says it takes
     highest_opset: int = 0
+    quoted: str = ""  # the part of the runtime's error that says so, where `what` words it otherwise
 
 
 @dataclass(frozen=True)

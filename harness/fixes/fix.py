@@ -10,10 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts.workarounds import DECOMPOSITION, Equivalent
+from harness.graphs.file import GRAPH
+from harness.models.export_options import ExportOptions
 from harness.results.wording import listed
 from harness.results.workaround import Remedy
 from harness.runner.worker import WORKERS
-from harness.sources.export_call import GRAPH, ExportOptions
 
 WRITE_OUT, IN_FLOAT32, KEEP_APART = "write_out", "compute_in_float32", "keep_apart"  # of workers/fixes/edits.py
 SET_IR = "set_ir_version"

@@ -6,10 +6,11 @@ import re
 from harness.diagnose.diagnosis import warned_places
 from harness.engine.trial import Trial
 from harness.judge.finding import Kind
-from harness.references.eager import UnjudgedError
+from harness.models.export_options import ExportOptions
+from harness.references.reference import UnjudgedError
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
-from harness.sources.export_call import ExportOptions
+from harness.sources.exporter import prober_of_examples
 
 _CURE = (
     "write the choice with torch.where or torch.cond, and keep sizes out of `int`, `len` and Python's loops, "
@@ -42,7 +43,7 @@ def likely_frozen(trial: Trial, cell: Cell) -> str | None:
         return None
     turned = []
     with contextlib.suppress(UnjudgedError):
-        turned = [(one.source, one.code) for one in trial.prober(exported.graph).derived.turned_by_examples]
+        turned = [(one.source, one.code) for one in prober_of_examples(trial.reference).derived.turned_by_examples]
     for source, code in [*turned, *((place.source or "", place.code) for place in warned_places(exported.warnings))]:
         held = f"the file holds what the first example made of `{code}`, {source}"
         return f"{held}, and is right only where that is the same. To mend that, {_CURE}"

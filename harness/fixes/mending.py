@@ -21,10 +21,10 @@ from harness.facts.explain import Parting
 from harness.facts.workarounds import RESTATED, TABLE, Equivalent, ModelCalls
 from harness.fixes.fix import IN_FLOAT32, KEEP_APART, SET_IR, WRITE_OUT, Fix
 from harness.graphs.file import GraphFile, reader_role
-from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
+from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind, RuntimeFailure
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import Stage, Status
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
 from harness.verify.verify import verify
 
 MOST_EXPORTS = 8  # for one search, beyond those that had been made
@@ -114,8 +114,8 @@ class Mender:
         graph = self._trial.exported(fix.options).graph
         if graph and runtime == OPTIMIZED and self._finding(fix, STRICT).status is Status.PASS:
             yield from self._around_the_optimizer(fix, graph)
-        if graph and finding.kind is Kind.LACKS_VERSION:
-            ir_version, opset = finding.highest
+        if isinstance(finding, RuntimeFailure) and finding.kind is Kind.LACKS_VERSION:
+            ir_version, opset = finding.highest_ir, finding.highest_opset
             yield (
                 replace(fix, base=replace(fix.base, opset=opset))
                 if opset
@@ -146,11 +146,11 @@ class Mender:
     def _around_the_optimizer(self, fix: Fix, graph: GraphFile) -> Iterator[Fix]:
         if self._by_session and (passes := faulty_passes(self._trial, fix.options)):
             yield replace(fix, disabled=(*fix.disabled, *passes))
-        oracle = self._trial.failing_inputs(fix.options, OPTIMIZED)
+        batch = self._trial.failing_batch(fix.options, OPTIMIZED)
 
         def is_right(operators: Sequence[str]) -> bool:
             edited = self._trial.exported(fix.with_edit(KEEP_APART, operators).options).graph
-            return bool(edited and verify(self._trial.session, edited, oracle, OPTIMIZED).finding.status is Status.PASS)
+            return bool(edited and verify(self._trial.session, edited, batch, OPTIMIZED).finding.status is Status.PASS)
 
         # A barrier costs the fusions across it, so the rarest operators are the ones to choose.
         operators = sorted(
@@ -200,10 +200,10 @@ class Mender:
         graph = self._trial.exported(fix.options).graph
         with contextlib.suppress(HarnessError):  # the search then goes on without this hint
             if graph and self._finding(fix, STRICT).kind in WRONG_OUTPUTS:
-                return parting_of(self._trial, graph, self._trial.failing_inputs(fix.options, STRICT).feeds[0])[1]
+                return parting_of(self._trial, graph, self._trial.failing_batch(fix.options, STRICT).feeds[0])[1]
         return None
 
     @functools.cached_property
     def _calls(self) -> ModelCalls:
-        found = self._trial.job(call(workers.fixes.calls.find, self._trial.function, self._trial.oracle.feeds))
+        found = self._trial.job(call(workers.fixes.calls.find, self._trial.function, self._trial.examples.feeds))
         return found.value or ModelCalls((), {})

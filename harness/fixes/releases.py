@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from harness.fixes.search import needs_workaround
 from harness.fixes.settings import differences
+from harness.models.export_options import ExportOptions
 from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import ExportType
 from harness.results.workaround import Remedy, Workaround
-from harness.sources.export_call import ExportOptions
 
 
 def other_releases(cells: Iterable[Cell]) -> dict[CellKey, Cell]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.diagnose.closeness import largest_gap
-from harness.engine.trial import SisterTrial, Trial
+from harness.engine.trial import Trial
 from harness.environments.build import is_built
 from harness.environments.specs import newest_torch
 from harness.errors import HarnessError
@@ -22,11 +22,12 @@ from harness.fixes.repair.errors import NoRepairError
 from harness.fixes.repair.jobs import RepairJobs
 from harness.fixes.repair.pipeline import REPAIRED, RepairRequest, repair
 from harness.fixes.settings import alternatives, differences
-from harness.graphs.file import GraphFile
+from harness.graphs.file import GRAPH, GraphFile
 from harness.judge.advice import safe_ways
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.judge.tolerance import Rule
+from harness.models.export_options import ExportOptions
 from harness.progress import say
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
@@ -34,7 +35,6 @@ from harness.results.wording import listed
 from harness.results.workaround import Remedy, Workaround
 from harness.runner.calls import call, workers
 from harness.runner.once import Once
-from harness.sources.export_call import GRAPH, ExportOptions
 
 _REWRITTEN = ("Loop", "MaxPool", "Constant")  # what `repair` mends in a standard graph, besides functions
 # Where the exporter is at fault, it can leave the operators to `repair` and the newest torch.
@@ -67,7 +67,7 @@ class FixSearch:
         self._tried = {(ExportOptions.of(cell), cell.runtime): cell for cell in cells}
 
     def advise(self, cell: Cell) -> Cell:
-        if not needs_workaround(cell) or self._trial.release.host:
+        if not needs_workaround(cell) or not self._trial.source.exports:
             return cell
         if self._finding(cell).attributes:
             threaded = self._with_state(_plain(cell), [cell.runtime], self._finding(cell).attributes)
@@ -137,13 +137,13 @@ class FixSearch:
         """Offer float32 in place of float64, judged as float32 is, with the error that it costs."""
         if stuck is None or all(edit.function != IN_FLOAT32 for edit in stuck.edits):
             return []
-        with contextlib.closing(SisterTrial(self._trial, rule=Rule("float32"))) as trial:
+        with contextlib.closing(self._trial.variant(rule=Rule("float32"))) as trial:
             if not (passed := trial.cell(stuck.options, cell.runtime, in_full=False)).works:
                 return []
             results = trial.verified(stuck.options, cell.runtime).results
             pairs = [
                 pair
-                for answer, result in zip(trial.oracle.answers, results, strict=True)
+                for answer, result in zip(trial.examples.answers, results, strict=True)
                 for pair in zip(answer.outputs, result.outputs or (), strict=True)
             ]
             error = max(largest_gap(*pair) for pair in pairs)

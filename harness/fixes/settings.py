@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from harness.facts import Abilities
+from harness.models.export_options import ExportOptions
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
 from harness.results.wording import listed
-from harness.sources.export_call import ExportOptions
 
 # Runtimes follow ONNX with some delay. 18 changed the reductions, and 11 is the first that exports most models.
 OLDER_OPSETS = (17, 11)

@@ -50,7 +50,7 @@ def prelude_of(trial: Trial, attributes: Sequence[str]) -> str | None:
     """Return the source that wraps the model, or None if some of its state lies outside it."""
     if not attributes or not all(name.startswith("self.") for name in attributes):
         return None
-    layout = trial.oracle.layout
+    layout = trial.reference.layout
     paths = {name[5:].replace(".", "_"): re.sub(r"\.(\d+)", r"[\1]", name[4:]) for name in attributes}
 
     def table(values: dict[str, str]) -> str:

@@ -14,7 +14,7 @@ from harness.facts import Constant, Feed, Graph, GraphInput, Input
 from harness.files import write_atomically
 from harness.graphs.file import GraphFile, Supplied, Wiring
 from harness.judge.arrays import Array
-from harness.judge.finding import Finding, Kind
+from harness.judge.finding import Finding, FrozenAxis, Kind, UnmatchedInputs, WrongInputType
 from harness.results.vocabulary import Stage
 
 NARROWINGS = (("float32", "float16"), ("float32", "bfloat16"), ("int64", "int32"))
@@ -38,8 +38,8 @@ def bind(
     inputs = [Input(wanted.name, "", "tensor") for wanted in graph.inputs] if inputs is None else inputs
     places = file.wiring.inputs if file.wiring else positions(graph, inputs)
     if places is None:
-        names = [str([each.name for each in side]) for side in (graph.inputs, inputs)]
-        return Finding(Kind.INPUTS_UNMATCHED, Stage.RUN, got=names[0], wanted=names[1])
+        of_graph, of_model = (tuple(one.name for one in side) for side in (graph.inputs, inputs))
+        return UnmatchedInputs(Kind.INPUTS_UNMATCHED, Stage.RUN, of_graph=of_graph, of_model=of_model)
 
     def fed(wanted: GraphInput, place: int | Constant | Supplied, example: Sequence[Feed], branch: bool | None) -> Feed:
         if place is Supplied.SWITCH:
@@ -118,11 +118,11 @@ def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, n
 
 def _misfit(wanted: GraphInput, given: Feed) -> Finding | None:
     """Say why the graph does not take this input. TVM would compile for any shape, and hide a frozen axis."""
-    shape, about = given.shape if wanted.shape is None else wanted.shape, (wanted.name,)
+    shape = given.shape if wanted.shape is None else wanted.shape
     if wanted.dtype not in (None, given.dtype) or len(shape) != len(given.shape):
         taken, fed = f"{len(shape)}-d {wanted.dtype}", f"{len(given.shape)}-d {given.dtype}"
-        return Finding(Kind.INPUT_TYPE, Stage.RUN, inputs=about, got=taken, wanted=fed)
+        return WrongInputType(Kind.INPUT_TYPE, Stage.RUN, input=wanted.name, taken=taken, given=fed)
     for axis, (fixed, size) in enumerate(zip(shape, given.shape, strict=True)):
         if fixed not in (None, size):
-            return Finding(Kind.FROZEN_AXIS, Stage.RUN, inputs=about, axis=axis, got=str(fixed), wanted=str(size))
+            return FrozenAxis(Kind.FROZEN_AXIS, Stage.RUN, input=wanted.name, axis=axis, fixed=fixed, given=size)
     return None

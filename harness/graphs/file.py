@@ -1,24 +1,23 @@
-"""An ONNX file, and the jobs that read or run it. Identical graphs are read and run once."""
+"""An ONNX file, and the jobs that read it. Identical graphs are read once."""
 
-import dataclasses
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.environments.environment import Environment
-from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Checked, Constant, Feed, File, Graph, Repeats, Runs, RuntimeModule
+from harness.facts import Checked, Constant, Feed, File, Graph, Runs, SizeLimit
 from harness.facts.flow import Switch
-from harness.files import digest, file_digest
+from harness.files import digest
 from harness.judge.outcome import Outcome
 from harness.runner.calls import call, workers
 from harness.runner.pool import Role
 from harness.runner.session import Session
 
+GRAPH = "model.onnx"  # the name under which a job leaves a graph
 READER = "onnx"  # the constant environment that reads graphs, whichever torch wrote them
 
 
@@ -49,20 +48,14 @@ class Wiring(Struct, frozen=True, kw_only=True):
         return [None if place is None or self.output_names[place] in absent else place for place in self.outputs]
 
 
-class RangeWatch(Struct, frozen=True):
-    """A float32 copy of a float16 graph, whose one output holds the largest size of each of these nodes' results."""
-
-    graph: "GraphFile"
-    nodes: Sequence[str]
-
-
 class GraphFile(Struct, frozen=True):
     path: Path
     facts: Graph
     sidecars: dict[str, str]  # the files of its external weights, and their digests
     wiring: Wiring | None = None  # None for our own exports, which have the model's names and order
-    ranges: RangeWatch | None = None
     disabled: tuple[str, ...] = ()  # the passes of its optimizer that ONNX Runtime is to go without
+    limits: tuple[SizeLimit, ...] = ()  # the sizes at which its exporter says that it stops holding
+    host: Callable[[Sequence[Sequence[Feed]]], Outcome[Runs]] | None = None  # that runs it inside the model
 
     @property
     def identity(self) -> str:
@@ -90,45 +83,6 @@ def written_graph(session: Session, outcome: Outcome[object], name: str) -> Grap
 
 def check_graph(session: Session, graph: GraphFile) -> Outcome[Checked]:
     return session.job(reader_role(session), call(workers.onnx.graphs.check, graph.file))
-
-
-def run_graph(
-    session: Session,
-    graph: GraphFile,
-    runtime: str,
-    examples: Sequence[Mapping[str, Feed] | None],
-    repeats: Repeats | None = None,
-    carried: Mapping[str, int] | None = None,
-) -> Outcome[Runs]:
-    """Each example's feeds must be in the order of the graph's inputs."""
-    module = _runtime_module(session, runtime)
-    if graph.disabled and module.name == "ort":
-        module = dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
-    running = call(workers.onnx.running.run, module, graph.file, examples, repeats, carried or {})
-    return session.job(runtime_role(session, runtime), running)
-
-
-def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentError:
-    environment = session.constant(matrix().runtime_named(runtime).environment)
-    if not isinstance(environment, Environment):
-        return environment
-    library = _library(session, runtime)
-    module = Path(matrix().runtime_named(runtime).module)
-    file = library or (module if module.is_absolute() else None)
-    salt = environment.occasion + (session.once(file, lambda: file_digest(file)) if file else "")
-    return Role(environment, call(workers.onnx.running.warm, _runtime_module(session, runtime)), salt)
-
-
-def _runtime_module(session: Session, runtime: str) -> RuntimeModule:
-    entry, library = matrix().runtime_named(runtime), _library(session, runtime)
-    return RuntimeModule(
-        entry.module, {**entry.options, **({"library": str(library)} if library else {})}, entry.compiles
-    )
-
-
-def _library(session: Session, runtime: str) -> Path | None:
-    chosen = session.settings.ort_library
-    return chosen.absolute() if chosen and "library" in matrix().runtime_named(runtime).options else None
 
 
 def reader_role(session: Session) -> Role | BrokenEnvironmentError:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.judge.arrays import Array
-from harness.judge.finding import PASS, Finding, Kind
+from harness.judge.finding import PASS, Finding, Kind, WrongCount, WrongDtype, WrongShape
 from harness.judge.loss import compare_quantised
 from harness.judge.tolerance import AUTOMATIC, USUAL, Rule, UserTolerance
 from harness.judge.values import compare_values
@@ -60,7 +60,7 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
     if answer.repeat is not None and len(answer.repeat) != len(answer.outputs):
         return [Finding(Kind.RANDOM, Stage.COMPARE)]
     if len(actual) != len(answer.outputs):
-        return [Finding(Kind.OUTPUT_COUNT, Stage.COMPARE, got=str(len(actual)), wanted=str(len(answer.outputs)))]
+        return [WrongCount(Kind.OUTPUT_COUNT, Stage.COMPARE, actual=len(actual), expected=len(answer.outputs))]
     findings = [_compare_output(answer, at, actual[at], tolerance) for at in range(len(actual))]
     roundings: dict[int, Leeway] = {}
 
@@ -105,9 +105,9 @@ def _compare_output(
         leeways = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
         kinds = [kind for kind, leeway in leeways.items() if leeway and leeway.reshaped and leeway.reshaped[at]]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
-        finding = Finding(kind, Stage.COMPARE, got=str(list(got.shape)), wanted=str(list(wanted.shape)))
+        finding: Finding = WrongShape(kind, Stage.COMPARE, actual=got.shape, expected=wanted.shape)
     elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == rule.precision):
-        finding = Finding(Kind.DTYPE, Stage.COMPARE, got=got.dtype, wanted=wanted.dtype)
+        finding = WrongDtype(Kind.DTYPE, Stage.COMPARE, actual=got.dtype, expected=wanted.dtype)
     elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
     elif rule.is_quantised:

@@ -142,33 +142,109 @@ WRONG_OUTPUTS = (Kind.OUTPUT_COUNT, Kind.SHAPE, Kind.DTYPE, Kind.VALUES)  # one 
 
 
 class Finding(Struct, frozen=True):
-    """Each kind fills the fields that it has a use for."""
+    """What any finding may have. A kind that has more to tell comes as one of the records below."""
 
     kind: Kind
     stage: Stage | None = None
     said: str = ""  # a library's own words, or the reason of whoever made the finding
     example: int = 0  # from 0
-    on_probe: bool = False  # that example is a probe
+    on_probe: bool = False  # that example is none of the user's
     output: str = ""  # its label
     runtime: str = ""  # its title
     operators: tuple[str, ...] = ()  # that an exporter or a runtime lacks
-    inputs: tuple[str, ...] = ()
-    axis: int = 0
-    got: str = ""
-    wanted: str = ""
-    checker: str = ""  # the objection of ONNX's checker
     attributes: tuple[str, ...] = ()  # that the model's `forward` changes
-    step: float = 0.0  # of a quantised model
     difference: Difference | None = None
     placement: Placement | None = None
     probe: FailedProbe | None = None
     loss: Loss | None = None
-    highest: tuple[int, int] = (0, 0)  # IR version and opset that a runtime says it takes. 0 where it does not say
-    node: str = ""  # the operator at which a runtime failed without naming it
 
     @property
     def status(self) -> Status:
         return _STATUSES[self.kind]
+
+
+class RuntimeFailure(Finding, frozen=True, kw_only=True):
+    node: str = ""  # the operator at which it failed without naming it
+    checker: str = ""  # the objection of ONNX's checker
+    opset: int | None = None  # of the graph
+    aten_ops: tuple[str, ...] = ()  # that the graph holds
+    dtypes: tuple[str, ...] = ()  # for which a kernel is missing
+    highest_ir: int = 0  # that the runtime says it takes. 0 where it does not say
+    highest_opset: int = 0
+
+
+class WrongCount(Finding, frozen=True, kw_only=True):
+    actual: int
+    expected: int
+
+
+class WrongShape(Finding, frozen=True, kw_only=True):
+    actual: tuple[int, ...]
+    expected: tuple[int, ...]
+
+
+class WrongDtype(Finding, frozen=True, kw_only=True):
+    actual: str
+    expected: str
+
+
+class WrongKeys(Finding, frozen=True, kw_only=True):
+    actual: tuple[str, ...]
+    expected: tuple[str, ...]
+
+
+class WrongValues(Finding, frozen=True, kw_only=True):
+    step: float  # of a quantised model
+
+
+class WrongOnThreads(Finding, frozen=True, kw_only=True):
+    wrong: Finding
+    runs: int
+    answers: int
+
+
+class NotRandom(Finding, frozen=True, kw_only=True):
+    runs: int
+
+
+class UnmatchedInputs(Finding, frozen=True, kw_only=True):
+    of_graph: tuple[str, ...]
+    of_model: tuple[str, ...]
+
+
+class UnreadInputs(Finding, frozen=True, kw_only=True):
+    inputs: tuple[str, ...]
+
+
+class WrongInputType(Finding, frozen=True, kw_only=True):
+    input: str
+    taken: str  # its rank and dtype
+    given: str
+
+
+class FrozenAxis(Finding, frozen=True, kw_only=True):
+    input: str
+    axis: int
+    fixed: int | None
+    given: int | None = None
+
+
+class MisnamedInput(Finding, frozen=True, kw_only=True):
+    input: str
+    parameter: str
+
+
+class Overflow(Finding, frozen=True, kw_only=True):
+    node: str
+    peak: float
+
+
+class JudgedLoss(Finding, frozen=True, kw_only=True):
+    min_snr: float
+
+
+class UntriedBranch(Finding, frozen=True, kw_only=True):
+    branch: bool
 
 
 PASS = Finding(Kind.PASS)

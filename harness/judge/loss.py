@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.judge.arrays import BLOCK, Array
 from harness.judge.channels import MASKED_FROM, channel_groups
-from harness.judge.finding import PASS, Finding, Kind
+from harness.judge.finding import PASS, Finding, JudgedLoss, Kind
 from harness.judge.tolerance import UserTolerance
 from harness.judge.values import compare_values
 from harness.results.records import Channels, Loss
@@ -33,8 +33,8 @@ def compare_quantised(expected: Array, actual: Array, min_snr: float | None, out
     if min_snr is None:
         return Finding(Kind.LOSS_UNJUDGED, Stage.COMPARE, loss=loss)
     if loss.snr < min_snr:
-        return Finding(Kind.LOSS_TOO_HIGH, Stage.COMPARE, loss=loss, wanted=f"{min_snr:g}")
-    return Finding(Kind.LOSS_ACCEPTED, loss=loss, wanted=f"{min_snr:g}")
+        return JudgedLoss(Kind.LOSS_TOO_HIGH, Stage.COMPARE, loss=loss, min_snr=min_snr)
+    return JudgedLoss(Kind.LOSS_ACCEPTED, loss=loss, min_snr=min_snr)
 
 
 def _measured(expected: Array, actual: Array, output: str) -> Loss | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from harness import facts
 from harness.facts import Eager, Failure, Graph, Run
-from harness.judge.finding import Finding, Kind
+from harness.judge.finding import Finding, Kind, RuntimeFailure
 from harness.judge.messages import missing_operators, root, root_cause
 from harness.judge.outcome import End, Outcome
 from harness.results.records import Placement
@@ -67,33 +67,33 @@ def needs_checker(run: Run) -> bool:
     return not run.loaded and not run.lacks
 
 
-def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None) -> Finding:
+def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None) -> RuntimeFailure:
     """`objection` is that of ONNX's checker, where `needs_checker` said to ask it."""
     assert run.failure is not None
     said = run.lacks.what if run.lacks else root_cause(run.failure)
-    words = dict.fromkeys(re.findall(r"\w+", said))
+    words = dict.fromkeys(re.findall(r"\w+", (run.lacks and run.lacks.quoted) or said))
     held = {*graph.operators, *graph.functions, *(["ATen"] if graph.aten_ops else [])}
-    found = Finding(
+    found = RuntimeFailure(
         Kind.CANNOT_RUN,
         Stage.RUN if run.loaded else Stage.LOAD,
         said,
         runtime=title,
         operators=tuple(filter(held.__contains__, words)) or tuple(filter(None, [run.operator])),
         node="" if run.operator in words else run.operator,
+        opset=graph.opset,
+        aten_ops=tuple(graph.aten_ops),
     )
     if run.lacks and not words.keys().isdisjoint(graph.functions):
         return replace(found, kind=Kind.LACKS_FUNCTIONS)
     if run.lacks and not words.keys().isdisjoint(("ATen", *graph.aten_ops)):
-        return replace(found, kind=Kind.LACKS_ATEN, got=", ".join(graph.aten_ops))
+        return replace(found, kind=Kind.LACKS_ATEN)
     if run.lacks and run.lacks.is_kernel:
         is_old = graph.opset is not None and graph.opset < OLDEST_OPSET
-        return (
-            replace(found, kind=Kind.LACKS_OLD_OPSET, got=str(graph.opset))
-            if is_old
-            else replace(found, kind=Kind.LACKS_KERNEL)
-        )
+        return replace(found, kind=Kind.LACKS_OLD_OPSET if is_old else Kind.LACKS_KERNEL)
     if run.lacks and run.lacks.is_version:
-        return replace(found, kind=Kind.LACKS_VERSION, highest=(run.lacks.highest_ir, run.lacks.highest_opset))
+        return replace(
+            found, kind=Kind.LACKS_VERSION, highest_ir=run.lacks.highest_ir, highest_opset=run.lacks.highest_opset
+        )
     if run.lacks:
         return replace(found, kind=Kind.LACKS_OPERATOR if run.lacks.is_operator else Kind.LACKS_FEATURE)
     if objection:

@@ -5,6 +5,7 @@ have one say only: they decide whether a spread is so wide that the element prov
 `inconclusive`, and can never excuse an error.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,14 @@ class Rule(Struct, frozen=True):
     is_quantised: bool = False
     min_snr: float | None = None  # in dB, that is accepted of a quantised file
     by_output: tuple["Rule", ...] = ()  # where they differ. The fields above are then the loosest of theirs
+
+    @classmethod
+    def for_each(cls, rules: Sequence["Rule"]) -> "Rule":
+        if len(set(rules)) == 1:
+            return rules[0]
+        precisions = {rule.precision for rule in rules}
+        precision = next((dtype for dtype in ("float16", "bfloat16") if dtype in precisions), None)
+        return cls(precision, any(rule.is_quantised for rule in rules), by_output=tuple(rules))
 
     def of(self, output: int) -> "Rule":
         if not self.by_output:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.judge.arrays import BLOCK, Array
-from harness.judge.finding import PASS, Finding, Kind
+from harness.judge.finding import PASS, Finding, Kind, WrongValues
 from harness.judge.tolerance import AUTOMATIC, Tolerance, UserTolerance
 from harness.results.records import Difference
 from harness.results.vocabulary import Stage
@@ -67,7 +67,7 @@ def compare_values(
     if kind is Kind.ILL_CONDITIONED and largest < 1.01 * step and count <= max(1, expected.size * MOST_STEPPED):
         kind = Kind.ONE_STEP
     difference = _difference(expected, actual, at, count, allowed, picture)
-    return Finding(kind, None if kind is Kind.ONE_STEP else Stage.COMPARE, difference=difference, step=step)
+    return WrongValues(kind, None if kind is Kind.ONE_STEP else Stage.COMPARE, difference=difference, step=step)
 
 
 def _blocks(

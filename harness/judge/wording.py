@@ -3,7 +3,16 @@
 import math
 import re
 
-from harness.judge.finding import Finding, Kind
+from harness.judge.finding import (
+    Finding,
+    Kind,
+    RuntimeFailure,
+    WrongCount,
+    WrongDtype,
+    WrongOnThreads,
+    WrongShape,
+    WrongValues,
+)
 from harness.judge.messages import signature
 from harness.results.wording import counted, listed, loss_figures
 
@@ -14,13 +23,16 @@ _SENTENCES = {
     Kind.PASS: ("", ""),
     Kind.OTHER_TIE_ORDER: ("tied values come in another order than in PyTorch, which leaves that order open", ""),
     Kind.ONE_STEP: ("{place}: {share} are one quantization step ({step:.3g}) off, which is rounding", ""),
-    Kind.LOSS_ACCEPTED: ("the file is quantised, and keeps the {wanted} dB that were asked for. {place}: {loss}", ""),
+    Kind.LOSS_ACCEPTED: (
+        "the file is quantised, and keeps the {min_snr:g} dB that were asked for. {place}: {loss}",
+        "",
+    ),
     Kind.NOT_IN_FILE: ("", ""),
     Kind.NOT_APPLICABLE: ("{said}", ""),
     Kind.OUR_FAILURE: ("{said}", "<{said}>"),
     Kind.EAGER_RAISES: ("{said}", "the model does not run in eager"),
     Kind.INPUTS_UNMATCHED: (
-        "the harness cannot match the graph's inputs {got} to the model's {wanted}",
+        "the harness cannot match the graph's inputs {of_graph} to the model's {of_model}",
         "inputs not matched",
     ),
     Kind.CRASH: ("at stage {stage}, {said}", "<{said}>"),
@@ -30,12 +42,12 @@ _SENTENCES = {
     Kind.EXPORTER_RAISES: ("{said}", "<{said}>"),
     Kind.NO_FILE: ("the exporter wrote no file", "no file"),
     Kind.LACKS_OPERATOR: ("{runtime} lacks {said}", "<{runtime} lacks {said}>"),
-    Kind.LACKS_ATEN: ("{runtime} lacks {said}; the graph holds {got}", "{runtime} lacks ATen nodes"),
+    Kind.LACKS_ATEN: ("{runtime} lacks {said}; the graph holds {aten_ops}", "{runtime} lacks ATen nodes"),
     Kind.LACKS_FUNCTIONS: ("{runtime} lacks {said}, which the graph defines", "{runtime} lacks local functions"),
     Kind.LACKS_FEATURE: ("{runtime} lacks {said}", "<{runtime} lacks {said}>"),
-    Kind.LACKS_KERNEL: ("{runtime} lacks a kernel for {kernel}", "<{runtime} lacks {said}>"),
+    Kind.LACKS_KERNEL: ("{runtime} lacks {kernel}", "<{runtime} lacks {said}>"),
     Kind.LACKS_OLD_OPSET: (
-        "the graph has opset {got}, and {runtime} lacks {operators} before opset 7. `harness repair` converts it",
+        "the graph has opset {opset}, and {runtime} lacks {operators} before opset 7. `harness repair` converts it",
         "<{runtime} lacks {said}>",
     ),
     Kind.LACKS_VERSION: (
@@ -47,19 +59,19 @@ _SENTENCES = {
     Kind.INVALID_GRAPH: ("{runtime} refuses the graph: {said}. So does ONNX's checker: {checker}", "<{checker}>"),
     Kind.CANNOT_LOAD: ("{runtime} could not load the graph: {said}", "<{runtime}: {said}>"),
     Kind.CANNOT_RUN: ("{runtime} could not run {example}: {said}", "<{runtime}: {said}>"),
-    Kind.INPUT_TYPE: ("the graph takes {inputs} as {got}, not {wanted}", "the exporter changed an input's type"),
+    Kind.INPUT_TYPE: ("the graph takes {input} as {taken}, not {given}", "the exporter changed an input's type"),
     Kind.FROZEN_AXIS: (
-        "the exporter froze axis {axis} of {inputs} at {got}, and {example} has {wanted}",
+        "the exporter froze axis {axis} of {input} at {fixed}, and {example} has {given}",
         "the exporter froze a dynamic axis",
     ),
     Kind.DECLARED_AXIS_FIXED: (
-        "the script declared axis {axis} of {inputs} dynamic, and the exporter froze it at {got}",
+        "the script declared axis {axis} of {input} dynamic, and the exporter froze it at {fixed}",
         "the exporter froze a dynamic axis",
     ),
-    Kind.OUTPUT_COUNT: ("{example}: got {got} outputs, PyTorch gives {wanted}", "wrong number of outputs"),
-    Kind.OUTPUT_KEYS: ("{example}: the graph returns {got}, PyTorch returns {wanted}", "wrong keys"),
-    Kind.SHAPE: ("{place}: got shape {got}, PyTorch gives {wanted}", "wrong shape"),
-    Kind.DTYPE: ("{place}: got dtype {got}, PyTorch gives {wanted}", "wrong dtype"),
+    Kind.OUTPUT_COUNT: ("{example}: got {actual} outputs, PyTorch gives {expected}", "wrong number of outputs"),
+    Kind.OUTPUT_KEYS: ("{example}: the graph returns {actual}, PyTorch returns {expected}", "wrong keys"),
+    Kind.SHAPE: ("{place}: got shape {actual}, PyTorch gives {expected}", "wrong shape"),
+    Kind.DTYPE: ("{place}: got dtype {actual}, PyTorch gives {expected}", "wrong dtype"),
     Kind.VALUES: ("{place}: {differing}", "wrong values"),
     Kind.KEEPS_STATE: (
         "`forward` changes {attributes}, so a later call on {example} {said}, while a graph keeps no state",
@@ -70,12 +82,12 @@ _SENTENCES = {
         "the graph lacks an input",
     ),
     Kind.WRONG_ON_THREADS: (
-        "{runtime} disagrees with itself: it is right on one thread, but on its default threads {said}. "
-        "{place}: {differing}",
+        "{runtime} disagrees with itself: it is right on one thread, but on its default threads "
+        "{runs} runs gave {answers}. {place}: {differing}",
         "the runtime disagrees with itself",
     ),
     Kind.NOT_RANDOM: (
-        "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {got} runs",
+        "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {runs} runs",
         "constant where eager is random",
     ),
     Kind.LIVE_DROPOUT: (
@@ -84,16 +96,16 @@ _SENTENCES = {
         "the graph's dropout is on",
     ),
     Kind.MISNAMED_INPUT: (
-        "the graph's input {got} goes to the parameter {wanted} of `forward`, so feeding it by name gives it another's "
-        "data. Pass the arguments, and list input_names, in the order of `forward`",
+        "the graph's input {input} goes to the parameter {parameter} of `forward`, so feeding it by name gives it "
+        "another's data. Pass the arguments, and list input_names, in the order of `forward`",
         "an input has another's name",
     ),
     Kind.OVERFLOW: (
-        "{place}: {said} reaches {got}, and float16 ends at 65504. A runtime may hide that by computing in float32, "
-        "as ONNX Runtime does on the CPU. Keep that node in float32",
+        "{place}: {node} reaches {peak:.3g}, and float16 ends at 65504. A runtime may hide that by computing in "
+        "float32, as ONNX Runtime does on the CPU. Keep that node in float32",
         "a value is past float16's range",
     ),
-    Kind.LOSS_TOO_HIGH: ("{place}: {loss}, and --min-snr asks for {wanted} dB", "the loss is too high"),
+    Kind.LOSS_TOO_HIGH: ("{place}: {loss}, and --min-snr asks for {min_snr:g} dB", "the loss is too high"),
     Kind.LOSS_UNJUDGED: (
         "the file is quantised. {place}: {loss}. Say with --min-snr what is acceptable",
         "the file is quantised",
@@ -118,7 +130,7 @@ _SENTENCES = {
         "an output was compared with nothing",
     ),
     Kind.BRANCH_UNTRIED: (
-        "no input ran the branch that the file takes where {output} is {wanted}. Give examples with a cache that the "
+        "no input ran the branch that the file takes where {output} is {branch}. Give examples with a cache that the "
         "model also returns, so that the steps take both, or give --waive {output}",
         "a branch of the file was not tried",
     ),
@@ -148,7 +160,7 @@ _SENTENCES = {
 def detail(finding: Finding) -> str:
     """Say in one line what is wrong, with everything that is particular to the cell."""
     sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding))]
-    if finding.node:
+    if isinstance(finding, RuntimeFailure) and finding.node:
         sentences[0] = f"{sentences[0].rstrip('.')}, at a {finding.node} node"
     if probe := finding.probe:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
@@ -170,30 +182,46 @@ def cause(finding: Finding) -> str:
 
 def differing(finding: Finding, right: str = "PyTorch gives") -> str:
     """Say how one output differs, without naming it. `right` introduces the right answer."""
-    difference = finding.difference
-    if difference is None:
-        return f"got {finding.got}, {right} {finding.wanted}"
+    if isinstance(finding, WrongOnThreads):
+        return differing(finding.wrong, right)
+    if isinstance(finding, WrongCount | WrongDtype | WrongShape):
+        return f"got {_spelt(finding.actual)}, {right} {_spelt(finding.expected)}"
+    if (difference := finding.difference) is None:
+        return ""
     worst = f"got {difference.actual} at {list(difference.index)}, {right} {difference.expected}"
     return f"{_share(finding)} differ: {worst}"
 
 
 def _words(finding: Finding) -> dict[str, object]:
     example = "that probe" if finding.on_probe else f"example {finding.example + 1}"
-    return {
-        **{name: getattr(finding, name) for name in finding.__struct_fields__},
-        "example": example,
-        "place": ", ".join(filter(None, (f"on {example}" if finding.on_probe else example, finding.output))),
-        "operators": ", ".join(finding.operators),
-        "inputs": listed(finding.inputs),
-        "attributes": _attributes(finding),
-        "kernel": f"{listed(finding.operators)} in {finding.got}"
-        if finding.got
-        else finding.said.removeprefix("a kernel for "),
-        "loss": finding.loss and loss_figures(finding.loss),
-        "share": _share(finding),
-        "differing": differing(finding),
-        "quantised": f", in quantization steps of {finding.step:.3g}" if finding.step else "",
-    }
+    words = {name: _spelt(getattr(finding, name)) for name in finding.__struct_fields__}
+    words.update(
+        example=example,
+        place=", ".join(filter(None, (f"on {example}" if finding.on_probe else example, finding.output))),
+        operators=", ".join(finding.operators),
+        attributes=_attributes(finding),
+        loss=finding.loss and loss_figures(finding.loss),
+        share=_share(finding),
+        differing=differing(finding),
+        quantised="",
+    )
+    if isinstance(finding, WrongValues) and finding.step:
+        words["quantised"] = f", in quantization steps of {finding.step:.3g}"
+    if isinstance(finding, WrongOnThreads):
+        words["answers"] = counted(finding.answers, "answer")
+    if isinstance(finding, RuntimeFailure):
+        kernel = f"a kernel for {listed(finding.operators)} in {' or '.join(finding.dtypes)}"
+        words.update(aten_ops=", ".join(finding.aten_ops), kernel=kernel if finding.dtypes else finding.said)
+    return words
+
+
+def _spelt(value: object) -> object:
+    """A shape reads as a list, and names as a phrase."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, tuple):
+        return value
+    return listed(value) if value and isinstance(value[0], str) else list(value)
 
 
 def _share(finding: Finding) -> str:

@@ -16,13 +16,13 @@ from harness.judge.compare import Reviewer
 from harness.judge.finding import Finding
 from harness.judge.outcome import Outcome
 from harness.judge.status import users_mistake
+from harness.models.export_options import ExportOptions
 from harness.results.records import GIVEN_FILE
 from harness.results.sample import Sample
 from harness.runner.calls import call, workers
 from harness.runner.pool import Role
 from harness.runner.releases import Release
 from harness.runner.session import Session
-from harness.sources.export_call import ExportOptions
 
 BUILTIN = "builtin"
 

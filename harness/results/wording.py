@@ -1,6 +1,5 @@
 """How cells, counts and lists are named in sentences."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -39,7 +38,8 @@ def common_cause(cells: Sequence[Cell]) -> str:
     if count == len(cells):
         return detail
     cause, *others = {cell.cause for cell in cells}
-    return f"e.g. {detail}" if others or not cause or re.search(r"\bN\b|…", cause) else cause
+    reads_well = cells[0].status in (Status.MISMATCH, Status.INCONCLUSIVE) or cause in detail
+    return cause if cause and reads_well and not others else f"e.g. {detail}"
 
 
 def coverage_lines(cell: Cell) -> list[str]:

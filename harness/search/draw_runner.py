@@ -24,13 +24,13 @@ from harness.facts import Failure, ListedCase
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End
 from harness.models.catalogue import Case, FunctionFile, relative
+from harness.models.export_options import ExportOptions, unavailable
 from harness.progress import say
 from harness.results.records import Blame, Cell
 from harness.results.vocabulary import Party, Status
 from harness.runner.releases import Release, release_in
 from harness.runner.session import Session
 from harness.search.draws import IMPORTS, Draw
-from harness.sources.export_call import ExportOptions, unavailable
 
 FOLDER = "found"
 Target = tuple[ExportOptions, str]  # a way to export, and a runtime
@@ -96,7 +96,7 @@ class DrawRunner:
         """Return eager's rejection, if any. A crash counts as one, since torch does not check every argument."""
         if (failure := _eager_failure(trial)) and not self._is_miswritten(draw, failure):
             return Rejection(root_cause(failure))
-        return Rejection(trial.eager().detail) if trial.eager().end is End.CRASH else None
+        return Rejection(trial.source.eager().detail) if trial.source.eager().end is End.CRASH else None
 
     def _is_miswritten(self, draw: Draw, failure: Failure) -> bool:
         """Say whether the strategy wrote wrong source.
@@ -144,7 +144,7 @@ def _with_passes(trial: Trial, cell: Cell, suspects: Sequence[str]) -> Cell:
 
 
 def _eager_failure(trial: Trial) -> Failure | None:
-    eager = trial.eager().value
+    eager = trial.source.eager().value
     return eager.failure if eager else None
 
 

@@ -51,7 +51,7 @@ class Keeper:
     def add_script(self, runner: DrawRunner, finding: Discovery) -> None:
         """Write a script for the finding's first cell, and link it from the cells that share its failed export."""
         with runner.trial(finding.draw) as trial:
-            if finding.draw.program and not trial.release.host:
+            if finding.draw.program and trial.source.gives_files:
                 finding.cells = [with_party(trial, cell) for cell in finding.cells]
             first = finding.cells[0]
             filed = self._file(trial, finding, first)
@@ -66,7 +66,7 @@ class Keeper:
 
     def _file(self, trial: Trial, finding: Discovery, cell: Cell) -> Explanation:
         draw, (options, runtime) = finding.draw, target_of(cell)
-        if trial.release.host:
+        if not trial.source.exports:
             return _no_script(f"none can be written for {cell.exporter}")
         again = trial.verified(options, runtime).finding
         if (again.status, again.stage) != (cell.status, cell.stage):

@@ -15,7 +15,7 @@ from harness.errors import HarnessError, UsageError
 from harness.facts import File
 from harness.fixes.search import FixSearch, Proven, with_workarounds
 from harness.graphs import writing
-from harness.graphs.file import GraphFile, surgery_role, written_graph
+from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.judge import wording
 from harness.models.catalogue import select_targets
 from harness.results.records import Cell
@@ -25,7 +25,6 @@ from harness.runner.releases import wanted_releases
 from harness.runner.session import Session
 from harness.settings import Settings, file_defaults, read_settings
 from harness.shipping import metadata
-from harness.sources.export_call import GRAPH
 
 
 class Shipped(Struct, frozen=True):
@@ -70,7 +69,7 @@ def _packed(proven: Proven, sidecar: str) -> GraphFile:
     if packed is None:
         raise HarnessError(f"the harness could not pack the graph, so nothing was written: {outcome.detail}")
     for cell in proven.cells:
-        finding = trial.verify(packed, cell.runtime, limits=exported.limits).finding
+        finding = trial.verify(replace(packed, limits=exported.graph.limits), cell.runtime).finding
         if finding.status is not Status.PASS:
             raise HarnessError(
                 f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"

@@ -1,94 +1,161 @@
 """The usual source of graphs: our own export call on a case's model."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import ExporterWarning, Failure, Layout, SizeLimit
-from harness.graphs.file import GraphFile, read_graph, surgery_role, written_graph
-from harness.judge import status
+from harness.facts import Eager, ExportAttempt, Layout, WithoutGradients
+from harness.facts.probes import Axis
+from harness.graphs.file import GRAPH, GraphFile, read_graph, surgery_role, written_graph
+from harness.inputs.inputs import Inputs
+from harness.inputs.probes.evidence import Probing
+from harness.inputs.probes.prober import Prober
+from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind
 from harness.judge.messages import root_cause
+from harness.judge.outcome import Outcome
+from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs
-from harness.references.eager import EagerOracle
-from harness.results.vocabulary import ExportType, Stage
+from harness.references.eager import EagerReference
+from harness.references.reference import UnjudgedError
+from harness.results.records import Cell
+from harness.results.vocabulary import ExportType, Mode, Stage, Status
 from harness.runner.calls import call, workers
-from harness.sources.export_call import GRAPH, ExportOptions, export_call, small_axis_warnings
+from harness.runner.session import Session
+from harness.sources.export_call import dynamic_axes, export_call, small_axis_warnings
+from harness.sources.source import Exported, Source
+
+WITHOUT_GRADIENTS = "torch.set_grad_enabled(False)\n"
 
 
-class Exported(Struct, frozen=True, kw_only=True):
-    """What came of one way to export: a graph, or else the finding that all its cells share."""
+class ExporterSource(Source):
+    exports = True
 
-    graph: GraphFile | None = None
-    finding: Finding | None = None
-    failure: Failure | None = None  # of the exporter
-    call: str = ""
-    notes: tuple[str, ...] = ()  # ours
-    warnings: Sequence[ExporterWarning] = ()
-    limits: Sequence[SizeLimit] = ()
-    cached: bool = False
+    def __init__(self, model: ModelJobs, tries_without_gradients: bool) -> None:
+        self.model, self._tries_without_gradients = model, tries_without_gradients
 
+    def eager(self) -> Outcome[Eager]:
+        model = self.model
+        observing = call(workers.model.eager.observe, model.function, self._tries_without_gradients, model.bounds)
+        return model.once("eager", lambda: model.job(observing))
 
-def export(subject: ModelJobs, oracle: EagerOracle, options: ExportOptions) -> Exported:
-    exported = _export(subject, oracle, options, oracle.layout)
-    # TorchScript refuses more names than its graph has outputs, which would hide that an output was lost.
-    if exported.failure and "number of output names provided" in exported.failure.chain[0].message:
-        return _export(subject, oracle, options, dataclasses.replace(oracle.layout, output_names=()))
-    return exported
+    def exported(self, options: ExportOptions) -> Exported:
+        if (plain := replace(options, epilogue="", disabled=())) != options:
+            return self.model.once(options, lambda: self._amended(self.exported(plain), options))
+        return self.model.once(options, lambda: self.obstacle(options) or self._export(options))
 
+    def further_inputs(self, reference: EagerReference, graph: GraphFile) -> Sequence[Inputs]:
+        return [Probing(prober_of_examples(reference))]
 
-def amended(subject: ModelJobs, exported: Exported, options: ExportOptions) -> Exported:
-    """Apply what comes after the export: the change to its file, and the session's options."""
-    graph, source = exported.graph, "\n\n\n".join(filter(None, (exported.call, options.epilogue)))
-    if graph and options.epilogue:
-        editing = call(workers.fixes.graphs.edit, graph.file, list(graph.sidecars), options.epilogue)
-        done = subject.session.job(surgery_role(subject.session), editing, subject.scratch)
-        graph = written_graph(subject.session, done, GRAPH) if done.value == () else None
+    def mode(self, options: ExportOptions) -> Mode | None:
+        exported = self.exported(options)
+        if exported.failure:
+            return mode.of_failure(options.export_type, exported.failure)
+        if exported.graph is None:
+            return None
+        facts = exported.graph.facts
+        return mode.of_graph(options.exporter, options.export_type, facts, lambda: self._plain_is_standard(options))
+
+    def notes_on_a_pass(self, options: ExportOptions, judged: Callable[[ExportOptions], Finding]) -> list[str]:
+        """The export is only repeated under torch.no_grad() where eager gave a sign of taking another path there."""
+        notes: list[str] = []
+        if self.reference().eager.without_gradients == WithoutGradients():
+            return notes
+        try:
+            if change := self._change_without_gradients():
+                notes.append(f"under torch.no_grad() the model {change}. The graph gives the answer with gradients on")
+        except UnjudgedError as error:
+            notes.append(f"the model's answer under torch.no_grad() could not be judged: {error}")
+        found = judged(replace(options, prelude=options.prelude + WITHOUT_GRADIENTS))
+        if found.status.failed:
+            ending = f"{found.status}: {wording.detail(found)}"
+            notes.append(f"keep the export call out of torch.no_grad(), where it ends as {ending}")
+        return notes
+
+    def described(self, cell: Cell, options: ExportOptions) -> Cell:
+        shortcut = bool(cell.call) and self.model.release.takes_shortcut(options.exporter)
+        return replace(cell, mode=self.mode(options), shortcut=shortcut)
+
+    def _export(self, options: ExportOptions) -> Exported:
+        layout = self.reference().layout
+        exported = self._export_as(options, layout)
+        # TorchScript refuses more names than its graph has outputs, which would hide that an output was lost.
+        if exported.failure and "number of output names provided" in exported.failure.chain[0].message:
+            return self._export_as(options, dataclasses.replace(layout, output_names=()))
+        return exported
+
+    def _export_as(self, options: ExportOptions, layout: Layout) -> Exported:
+        model, examples, exporter = self.model, self.reference().eager.examples, options.exporter
+
+        def source_of(export_type: ExportType) -> str:
+            wanted = replace(options, export_type=export_type)
+            return export_call(wanted, model.release.abilities, layout, examples, model.case.listed.auto_axes)
+
+        source = made = source_of(options.export_type)
+        if options.export_type is not ExportType.ONNX and model.release.takes_shortcut(exporter):
+            # The call for export type ONNX stands in, if torch is seen to hand both on as the same work.
+            calls = list(map(source_of, ExportType))
+            same = model.job(call(workers.exporters.same_export.as_first, model.function, calls), exporter).value
+            made = calls[0] if same and same[calls.index(source)] else source
+        done = model.job(call(workers.exporters.exporting.export, model.function, made), exporter)
+        notes = small_axis_warnings(layout, examples) if "dynamo" in exporter else []
+        return replace(read_export(model.session, done, source, cached=self.eager().cached), notes=tuple(notes))
+
+    def _amended(self, exported: Exported, options: ExportOptions) -> Exported:
+        """Apply what comes after the export: the change to its file, and the session's options."""
+        session, graph = self.model.session, exported.graph
+        source = "\n\n\n".join(filter(None, (exported.call, options.epilogue)))
         if graph is None:
-            said = root_cause(done.value[0]) if done.value else done.detail
-            return replace(exported, graph=None, finding=Finding(Kind.OUR_FAILURE, Stage.EXPORT, said))
-    return replace(exported, graph=graph and replace(graph, disabled=options.disabled), call=source)
+            return replace(exported, call=source)
+        if options.epilogue:
+            editing = call(workers.fixes.graphs.edit, graph.file, list(graph.sidecars), options.epilogue)
+            done = session.job(surgery_role(session), editing, self.model.scratch)
+            edited = written_graph(session, done, GRAPH) if done.value == () else None
+            if edited is None:
+                said = root_cause(done.value[0]) if done.value else done.detail
+                return replace(exported, graph=None, finding=Finding(Kind.OUR_FAILURE, Stage.EXPORT, said))
+            graph = replace(edited, limits=graph.limits)
+        return replace(exported, graph=replace(graph, disabled=options.disabled), call=source)
+
+    def _plain_is_standard(self, options: ExportOptions) -> bool | None:
+        plain = self.exported(ExportOptions(options.exporter, ExportType.ONNX, options.opset))
+        if plain.graph:
+            return mode.is_standard(plain.graph.facts)
+        return False if plain.finding and plain.finding.status in (Status.EXPORT_ERROR, Status.CRASH) else None
+
+    def _change_without_gradients(self) -> str | None:
+        reference = self.reference()
+        if death := reference.eager.without_gradients.death:
+            return f"ends its process ({death})"
+        for other in reference.eager.without_gradients.calls:
+            if other.failure:
+                return f"raises {root_cause(other.failure)}"
+            if (found := reference.departure(other)).status is Status.MISMATCH:
+                return f"answers otherwise (example {other.example + 1}, {wording.differing(found, 'with gradients')})"
+        return None
 
 
-def _export(subject: ModelJobs, oracle: EagerOracle, options: ExportOptions, layout: Layout) -> Exported:
-    host, examples = subject.release.host, oracle.eager.examples
+def prober_of_examples(reference: EagerReference) -> Prober:
+    """Our own exports make an axis dynamic where it differs between the examples."""
+    dynamic = dynamic_axes(reference.layout, reference.eager.examples)
+    axes = [Axis(at, axis) for at, given in enumerate(reference.inputs) for axis in dynamic.get(given.name, ())]
+    return reference.model.once(("prober", reference.rule), lambda: Prober(reference, tuple(axes)))
 
-    def source_of(export_type: ExportType) -> str:
-        wanted = replace(options, export_type=export_type)
-        return export_call(wanted, subject.release.abilities, layout, examples, subject.case.listed.auto_axes)
 
-    source = made = host.call_of(options.exporter) if host else source_of(options.export_type)
-    if options.export_type is not ExportType.ONNX and subject.release.takes_shortcut(options.exporter):
-        made = _call_to_make(subject, source, list(map(source_of, ExportType)), options.exporter)
-    done = subject.job(
-        call(
-            workers.exporters.ortmodule.export if host else workers.exporters.exporting.export, subject.function, made
-        ),
-        options.exporter,
-    )
-    notes = small_axis_warnings(layout, examples) if "dynamo" in options.exporter else []
-    warnings = done.value.warnings if done.value else ()
-
-    def result(**fields: Any) -> Exported:
-        return Exported(call=source, notes=tuple(notes), warnings=warnings, cached=done.cached, **fields)
-
+def read_export(session: Session, done: Outcome[ExportAttempt], source: str, *, cached: bool) -> Exported:
+    """Read what an export's job left. `cached` says whether eager's answers came from the store."""
+    exported = Exported(call=source, warnings=done.value.warnings if done.value else (), cached=cached and done.cached)
     if done.value is None:
-        return result(finding=status.of_unfinished(done, Stage.EXPORT))
+        return replace(exported, finding=status.of_unfinished(done, Stage.EXPORT))
     if failure := done.value.failure:
-        return result(finding=status.of_export_failure(failure), failure=failure)
+        return replace(exported, finding=status.of_export_failure(failure), failure=failure)
     if GRAPH not in done.files:
-        return result(finding=Finding(Kind.NO_FILE, Stage.EXPORT))
-    read = read_graph(subject.session, done.folder / GRAPH, done.files[GRAPH])
+        return replace(exported, finding=Finding(Kind.NO_FILE, Stage.EXPORT))
+    read = read_graph(session, done.folder / GRAPH, done.files[GRAPH])
     if read.value is None:
-        return result(finding=status.of_ours(read, Stage.EXPORT))
+        return replace(exported, finding=status.of_ours(read, Stage.EXPORT))
     sidecars = {name: digest for name, digest in done.files.items() if name != GRAPH}
-    return result(graph=GraphFile(done.folder / GRAPH, read.value, sidecars), limits=done.value.limits)
-
-
-def _call_to_make(subject: ModelJobs, source: str, of_each_type: list[str], exporter: str) -> str:
-    """Return the call for export type ONNX in place of `source`, if torch is seen to hand both on as the same work."""
-    same = subject.job(call(workers.exporters.same_export.as_first, subject.function, of_each_type), exporter).value
-    return of_each_type[0] if same and same[of_each_type.index(source)] else source
+    return replace(
+        exported, graph=GraphFile(done.folder / GRAPH, read.value, sidecars, limits=tuple(done.value.limits))
+    )

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from harness.graphs.file import GraphFile
-from harness.judge.finding import PASS, Finding, Kind
+from harness.judge.finding import PASS, Finding, Kind, UntriedBranch
 from harness.results.vocabulary import Stage
-from harness.verify.verify import InputResult
+from harness.verify.verification import InputResult
 
 
 class Gaps(Struct, frozen=True):
@@ -30,7 +30,7 @@ def gaps(graph: GraphFile, names: Sequence[str], results: Sequence[InputResult],
     if wiring and wiring.switch and not wiring.other_branch_judged:
         taken = {result.branch for result in results if result.compared}
         found += [
-            Finding(Kind.BRANCH_UNTRIED, Stage.COMPARE, output=wiring.switch.input, wanted=str(branch).lower())
+            UntriedBranch(Kind.BRANCH_UNTRIED, Stage.COMPARE, output=wiring.switch.input, branch=branch)
             for branch in (True, False)
             if branch not in taken
         ]

@@ -7,11 +7,11 @@ from harness.engine.trial import Trial
 from harness.fixes.repair.jobs import RepairJobs
 from harness.fixes.repair.pipeline import RepairRequest, repair
 from harness.models.catalogue import Selection, catalogue_sources
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import ExportType, Status
 from harness.runner.releases import open_release
 from harness.runner.session import Session
 from harness.settings import Settings
-from harness.sources.export_call import ExportOptions
 
 RUNTIMES = ("ort", "tvm")
 

@@ -8,7 +8,7 @@ from harness.errors import UsageError
 from harness.facts import Feed, File
 from harness.fixes.repair.errors import NoRepairError
 from harness.graphs import writing
-from harness.graphs.file import run_graph
+from harness.graphs.running import run_graph
 from harness.judge.tolerance import UserTolerance
 from harness.models.catalogue import Selection, catalogue_sources, select_targets
 from harness.runner.calls import call, workers

@@ -9,15 +9,16 @@ import pytest
 from harness.environments.matrix import matrix
 from harness.facts import File
 from harness.fixes.repair.errors import NoRepairError
-from harness.fixes.repair.proof import by_name, oracle_of
+from harness.fixes.repair.proof import Original, by_name
 from harness.graphs.feeding import bind
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.models.catalogue import Selection, catalogue_sources, select_targets
+from harness.models.export_options import ExportOptions
+from harness.references.reference import Batch
 from harness.results.vocabulary import ExportType, Mode, Status
 from harness.runner.calls import call, workers
-from harness.sources.export_call import ExportOptions
 from harness.verify.verify import verify
 
 pytestmark = pytest.mark.history
@@ -65,13 +66,13 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
     # Our reading of the file could be what differs, so the plain export must fail too, which we have no part in.
     if trial.cell(ExportOptions("torchscript"), "ort").status is not Status.MISMATCH:
         return None
-    examples = bind(original.facts, trial.oracle.inputs, trial.oracle.feeds, folder).examples
+    examples = bind(original.facts, trial.reference.inputs, trial.examples.feeds, folder).examples
     inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
     surveyed = repairer.jobs.run(call(workers.fixes.repair.survey.survey, original.file, list(map(File, inputs))))
     answers = surveyed.value.examples[: len(inputs)]
-    pairs = zip(trial.oracle.answers, answers, strict=True)
+    pairs = zip(trial.examples.answers, answers, strict=True)
     findings = [each for right, found in pairs for each in compare(right, arrays(found.outputs, surveyed.folder))]
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
@@ -81,7 +82,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
             call(workers.fixes.repair.leeway.of_graph, original.file, by_name(original, feeds), noise)
         )
 
-    return oracle_of(answers, surveyed.folder, measure)
+    return Batch.of(Original(measure), answers, surveyed.folder)
 
 
 @pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])
@@ -112,7 +113,7 @@ def test_the_c_api_runs_a_repaired_graph_and_refuses_the_original(repairer):
 
 def test_what_torch_1_2_leaks_into_plain_onnx_repairs(repairer):
     (trial,) = repairer.trials("1.2.0", catalogue("group_norm_64_channels"))
-    assert trial.mode(ExportOptions("torchscript")) is Mode.LEAKED
+    assert trial.source.mode(ExportOptions("torchscript")) is Mode.LEAKED
     assert repairer.repair_export(trial, "ONNX")[0].facts.aten_ops == ("group_norm",)
 
 

@@ -9,8 +9,8 @@ from harness.engine.trial import Trial
 from harness.facts import GraphInput, Input
 from harness.graphs import feeding
 from harness.judge.finding import Finding
+from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import Stage
-from harness.sources.export_call import ExportOptions
 
 _IMPORTS = ("import os", "import random", "import tempfile", "import numpy as np", "import torch")
 _BUILD = """\
@@ -38,8 +38,8 @@ def export_script(
     steps = ["model, examples = build()", f"{EXPORT}(model, examples[0])"]
     runs = finding.stage is not Stage.EXPORT
     if runs:
-        dtypes = [output.dtype for output in trial.oracle.eager.examples[0].outputs]
-        parts += filter(None, [trial.oracle.layout.helpers.strip()])
+        dtypes = [output.dtype for output in trial.reference.eager.examples[0].outputs]
+        parts += filter(None, [trial.reference.layout.helpers.strip()])
         parts += [runner(runtime), _ARRAY, comparison(dtypes, trial.tolerance, finding.difference)]
         steps += ["", *_checking(trial, options, finding.example)]
     parts += ["def reproduce():\n" + textwrap.indent("\n".join(steps), "    ") + "\n", MAIN]
@@ -55,11 +55,11 @@ def export_script(
 
 def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
     """The lines that run one example in the runtime and in eager."""
-    oracle, graph = trial.oracle, trial.exported(options).graph
+    examples, graph = trial.examples, trial.exported(options).graph
     assert graph is not None
-    layout, scaled = oracle.layout, oracle.examples[index].derived
+    layout, scaled = trial.reference.layout, examples.calls[index].derived
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]
-    for each, feed in zip(layout.inputs, oracle.feeds[index], strict=True):
+    for each, feed in zip(layout.inputs, examples.feeds[index], strict=True):
         literal = literals.of_torch([feed])[0] + ("" if each.kind == "tensor" else ".item()") if scaled else None
         lines.append(f"{each.variable} = {literal or each.access}")
     # An input that the exporter dropped is offered too, since a fix may bring it back.

@@ -20,7 +20,7 @@ from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
 from harness.facts import File, ScriptEnding
 from harness.files import check_replaceable, check_writable, write_atomically
-from harness.graphs.file import runtime_role
+from harness.graphs.running import runtime_role
 from harness.judge import status
 from harness.judge.finding import MISFITS, Finding
 from harness.judge.messages import root_cause, signature

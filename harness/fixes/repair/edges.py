@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from harness.facts import Feed
 from harness.facts.repair import EdgeCase, NodeGroup
 from harness.fixes.repair.jobs import RepairJobs
-from harness.fixes.repair.proof import group_oracle, proof
+from harness.fixes.repair.proof import group_batch, proof
 from harness.graphs.file import GraphFile
 from harness.judge import wording
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
-from harness.references.eager import Oracle
+from harness.references.reference import Batch
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import listed
 from harness.runner.calls import call, workers
@@ -60,14 +60,14 @@ class EdgeCheck:
     def _differences(self, graph: GraphFile, runtime: str, observed: Sequence[EdgeCase]) -> list[EdgeDifference]:
         if not observed:
             return []
-        session, oracle = self._jobs.session, self._oracle(AUTOMATIC)
-        coarse = proof(session, graph, self._oracle(COARSE_TOLERANCE), runtime)
+        session, batch = self._jobs.session, self._batch(AUTOMATIC)
+        coarse = proof(session, graph, self._batch(COARSE_TOLERANCE), runtime)
         rough = [result.finding for result in coarse.results] or [coarse.finding]
         if all(finding.status is Status.PASS or finding.stage is Stage.LOAD for finding in rough):
             return []
         if not coarse.results:
             return [EdgeDifference("gives no answer on edge values", wording.detail(coarse.finding))]
-        fine = [result.finding for result in proof(session, graph, oracle, runtime).results]
+        fine = [result.finding for result in proof(session, graph, batch, runtime).results]
         return [
             EdgeDifference(f"differs from torch on {edge.name}", wording.detail(finding), edge.nan)
             for edge, roughly, finding in zip(observed, rough, fine, strict=True)
@@ -80,7 +80,7 @@ class EdgeCheck:
             call(workers.fixes.repair.edges.observe, self._group.call, self._sample, self._group.free)
         )
 
-    def _oracle(self, tolerance: UserTolerance) -> Oracle:
+    def _batch(self, tolerance: UserTolerance) -> Batch:
         assert self._observed.value is not None
         examples = [edge.example for edge in self._observed.value]
-        return group_oracle(self._jobs, self._group, examples, self._observed.folder, tolerance)
+        return group_batch(self._jobs, self._group, examples, self._observed.folder, tolerance)

@@ -13,7 +13,7 @@ from harness.facts.repair import GraphChange
 from harness.files import file_digest
 from harness.fixes.repair.errors import NoRepairError
 from harness.fixes.repair.jobs import RepairJobs, check_file
-from harness.fixes.repair.proof import by_name, oracle_of, proof, take_answers
+from harness.fixes.repair.proof import Original, as_answered_by, by_name, proof
 from harness.fixes.repair.translating import NoReplacement, Replacement, Translator
 from harness.graphs.file import GraphFile, read_graph
 from harness.graphs.weights import weight_files, with_weights
@@ -22,6 +22,7 @@ from harness.judge.finding import Finding, Kind
 from harness.judge.mode import is_standard
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
+from harness.references.reference import Batch
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
 
@@ -88,13 +89,15 @@ class _Repair:
         if survey.obstacles:
             raise NoRepairError(*survey.obstacles)
         self._survey = survey
-        self._oracle = oracle_of(survey.examples, self._surveyed.folder, self._measure, request.given)
+        self._batch = Batch.of(Original(self._measure, request.given), survey.examples, self._surveyed.folder)
 
     def prove(self) -> Repaired:
         survey, session, runtimes = self._survey, self._jobs.session, self._request.runtimes
         oracle = f"torch {self._jobs.environment.torch} and ONNX's reference evaluator"
-        if is_standard(self._original.facts) and take_answers(session, self._oracle, self._original, FAITHFUL_RUNTIME):
-            oracle = "ONNX Runtime without optimizations"
+        if is_standard(self._original.facts) and (
+            faithful := as_answered_by(session, self._batch, self._original, FAITHFUL_RUNTIME)
+        ):
+            self._batch, oracle = faithful, "ONNX Runtime without optimizations"
         translators = [
             Translator(self._jobs, group, self._surveyed.folder, survey.opset, runtimes, bool(self._request.inputs))
             for group in survey.groups
@@ -172,7 +175,7 @@ class _Repair:
             failures = {}
             for runtime in self._request.runtimes:
                 self._note(f"proving it in {runtime}")
-                finding = proof(self._jobs.session, graph, self._oracle, runtime).finding
+                finding = proof(self._jobs.session, graph, self._batch, runtime).finding
                 if finding.status is not Status.PASS:
                     failures[runtime] = finding
             attempts.append(_Assembled(replacements, graph, changes, failures))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.facts.repair import GraphChange, Method, NodeGroup
 from harness.fixes.repair.edges import EdgeCheck, EdgeDifference
 from harness.fixes.repair.jobs import RepairJobs
-from harness.fixes.repair.proof import group_oracle, proof
+from harness.fixes.repair.proof import group_batch, proof
 from harness.graphs.file import GraphFile
 from harness.judge import wording
 from harness.judge.messages import root
@@ -53,8 +53,8 @@ class Translator:
         With `lenient`, a translation that differs from torch on edge cases is accepted, and the difference reported.
         """
         self.group, self._jobs, self._opset, self._targets, self._lenient = group, jobs, opset, targets, lenient
-        self._oracle = group_oracle(jobs, group, group.samples, folder)
-        self._edges = EdgeCheck(jobs, group, self._oracle.feeds)
+        self._batch = group_batch(jobs, group, group.samples, folder)
+        self._edges = EdgeCheck(jobs, group, self._batch.feeds)
         self._translations: dict[Method, Replacement | NoReplacement] = {}
 
     def choose(self, runtimes: Sequence[str], by_rule: bool = False) -> Replacement | NoReplacement:
@@ -94,14 +94,14 @@ class Translator:
         found = self._translations[method]
         if isinstance(found, Replacement):
             for runtime in runtimes:
-                finding = proof(self._jobs.session, found.graph, self._oracle, runtime).finding
+                finding = proof(self._jobs.session, found.graph, self._batch, runtime).finding
                 if finding.status is not Status.PASS:
                     return NoReplacement(f"{finding.status} in {runtime}, {wording.detail(finding)}")
         return found
 
     def _translate(self, method: Method) -> Replacement | NoReplacement:
         translate = workers.fixes.repair.translation.translate
-        translating = call(translate, method.call, method.exporter, self._opset, self._oracle.feeds)
+        translating = call(translate, method.call, method.exporter, self._opset, self._batch.feeds)
         done = self._jobs.run(translating, dynamo=method.exporter == "dynamo")
         made = done.value
         if made is None:

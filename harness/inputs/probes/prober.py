@@ -19,12 +19,13 @@ from harness.inputs.probes.steps import Steps
 from harness.judge.finding import UNDECIDABLE, Finding, worst
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End, Outcome
-from harness.models.jobs import ModelJobs
-from harness.references.eager import EagerOracle, Oracle, needed
+from harness.references.eager import EagerReference
+from harness.references.reference import Batch, needed
 from harness.results.vocabulary import Status
 from harness.runner.calls import Job, call, workers
 from harness.runner.once import Once
-from harness.verify.verify import InputResult, Policy, verify
+from harness.verify.verification import InputResult
+from harness.verify.verify import verify
 
 T = TypeVar("T")
 MOST_DEATHS = 8  # of eager, after which the model is given up
@@ -35,10 +36,10 @@ _DIED = (Status.CRASH, Status.TIMEOUT)
 
 
 class AnsweredProbe(Struct, frozen=True):
-    """A probe, and its number in the prober's oracle."""
+    """A probe, with eager's answer to it."""
 
     probe: Probe
-    index: int
+    batch: Batch
 
 
 class JudgedProbe(Struct, frozen=True):
@@ -70,11 +71,6 @@ class ProbeRun(Struct, frozen=True):
     notes: Sequence[str] = ()
 
     @property
-    def counting(self) -> list[Finding]:
-        """The findings that bear on the cell's own: a failure, and the loss of a quantised file."""
-        return [self.failing.finding] if self.failing else [one.finding for one in self.tried if one.finding.loss]
-
-    @property
     def failing(self) -> JudgedProbe | None:
         failed = [one for one in self.tried if _withholds_a_pass(one.finding)]
         gravest = worst(one.finding for one in failed) if failed else None
@@ -84,32 +80,28 @@ class ProbeRun(Struct, frozen=True):
 class Prober:
     """It is safe to use from several threads. Its methods may raise UnjudgedError."""
 
-    def __init__(
-        self, subject: ModelJobs, oracle: EagerOracle, axes: Sequence[Axis], tied: Sequence[Sequence[Axis]] = ()
-    ) -> None:
+    def __init__(self, reference: EagerReference, axes: Sequence[Axis], tied: Sequence[Sequence[Axis]] = ()) -> None:
         """`axes` are the dynamic ones. Those that are `tied` keep one size."""
-        self.subject, self.given, self.axes, self._once = subject, oracle, axes, Once()
-        self.oracle: Oracle = oracle.sibling()
-        settings = subject.session.settings
-        self.bounds = resolved(subject.bounds, oracle.layout, oracle.examples[0])
+        self.reference, self.model, self.axes, self._once = reference, reference.model, axes, Once()
+        settings = self.model.session.settings
+        self.bounds = resolved(self.model.bounds, reference.layout, reference.eager.examples[0])
         self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
-        self._model = subject.function, oracle.layout.outputs, oracle.feeds
+        self._about = self.model.function, reference.layout.outputs, reference.examples.feeds
         self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
 
     @property
     def derived(self) -> Derived:
         return self._derived()[0]
 
-    def run(self, graph: GraphFile, runtime: str, limits: Sequence[SizeLimit] = ()) -> ProbeRun:
-        """`limits` are the sizes at which the exporter says that its graph stops holding."""
-        made = [*self.made(self._beside(limits)), *self._derived()[1]]
-        if self.given.rule.is_quantised:
+    def run(self, graph: GraphFile, runtime: str) -> ProbeRun:
+        made = [*self.made(self._beside(graph.limits)), *self._derived()[1]]
+        if self.reference.rule.is_quantised:
             made = [one for one in made if all(map(self._keeps_the_range, one.probe.recipe.changes))]
         if compiles := matrix().runtime_named(runtime).compiles:
-            shapes = dict.fromkeys(map(_shapes, self.given.feeds))
+            shapes = dict.fromkeys(map(_shapes, self.reference.examples.feeds))
             most = len(shapes) + COMPILED_SHAPES
-            shapes |= dict.fromkeys(_shapes(self.oracle.feeds[one.index]) for one in made)
-            made = [one for one in made if _shapes(self.oracle.feeds[one.index]) in list(shapes)[:most]]
+            shapes |= dict.fromkeys(_shapes(one.batch.feeds[0]) for one in made)
+            made = [one for one in made if _shapes(one.batch.feeds[0]) in list(shapes)[:most]]
         steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
         made = [*steps, *made][: self._request.most]
         tried = self.tried(graph, runtime, made)
@@ -120,7 +112,7 @@ class Prober:
 
         def make() -> list[AnsweredProbe]:
             outcome = self._surviving(
-                lambda request: call(workers.inputs.deriving.make, *self._model, request, recipes)
+                lambda request: call(workers.inputs.deriving.make, *self._about, request, recipes)
             )
             return self._taken_in(needed(outcome), outcome.folder)
 
@@ -132,9 +124,8 @@ class Prober:
         """Judge the probes in order, up to the first wrong answer. One that kills the runtime costs no other."""
         if not made:
             return []
-        oracle = self.oracle.only([one.index for one in made])
-        policy = Policy(on_probes=True, ends_at_mismatch=not to_the_end)
-        verified = verify(self.subject.session, graph, oracle, runtime, policy)
+        batch = Batch.joined([one.batch for one in made])
+        verified = verify(self.model.session, graph, batch, runtime, ends_at_mismatch=not to_the_end)
         if verified.results:
             return [JudgedProbe(one, result) for one, result in zip(made, verified.results, strict=False)]
         if len(made) == 1 or verified.finding.status not in _DIED:
@@ -147,18 +138,22 @@ class Prober:
 
     def _keeps_the_range(self, change: Change) -> bool:
         """A quantised graph is calibrated for the range of its data, and is not meant to be right outside it."""
-        return "float" not in self.given.feeds[0][change.input].dtype or change.kind in ("draw", "pad", "unmask")
+        return "float" not in self.reference.examples.feeds[0][change.input].dtype or change.kind in (
+            "draw",
+            "pad",
+            "unmask",
+        )
 
     def _steps(self, graph: GraphFile, runtime: str, count: int) -> tuple[list[AnsweredProbe], list[str]]:
         """Return the steps that eager accepts, and notes on any that it does not."""
-        if not self.given.layout.carried:
+        if not self.reference.layout.carried:
             return [], []
-        steps, notes = Steps(self.given, self.axes, self.subject.scratch, self.bounds.found), list[str]()
+        steps, notes = Steps(self.reference, self.axes, self.model.scratch, self.bounds.found), list[str]()
         if steps.obstacle:
             return [], [steps.obstacle]
         for from_empty in (True, False):
-            calls = list(steps.taken(self.subject.session, graph, runtime, steps.planned(count, from_empty=from_empty)))
-            outcome = self.subject.job(call(workers.inputs.deriving.answer, *self._model[:2], calls))
+            calls = list(steps.taken(self.model.session, graph, runtime, steps.planned(count, from_empty=from_empty)))
+            outcome = self.model.job(call(workers.inputs.deriving.answer, *self._about[:2], calls))
             examples = [example for example in needed(outcome) if not example.failure]
             if failure := needed(outcome)[-1].failure:
                 what = f"step {len(examples) + 1}" if examples or not from_empty else "an empty cache"
@@ -172,7 +167,7 @@ class Prober:
 
     def _derived(self) -> tuple[Derived, list[AnsweredProbe]]:
         def derive() -> tuple[Derived, list[AnsweredProbe]]:
-            outcome = self._surviving(lambda request: call(workers.inputs.deriving.derive, *self._model, request))
+            outcome = self._surviving(lambda request: call(workers.inputs.deriving.derive, *self._about, request))
             derived = needed(outcome)
             return derived, self._taken_in(derived.probes, outcome.folder)
 
@@ -182,7 +177,7 @@ class Prober:
         """Start again without any probe of which eager dies."""
         while True:
             request = dataclasses.replace(self._request, skipped=tuple(self.deaths))
-            outcome = self.subject.job(job(request))
+            outcome = self.model.job(job(request))
             died = outcome.end in (End.CRASH, End.TIMEOUT, End.MEMORY) and outcome.about
             if not died or len(self.deaths) == MOST_DEATHS:
                 return outcome
@@ -192,11 +187,12 @@ class Prober:
         found: list[AnsweredProbe] = []
         for batch in _batches(probes):
             examples = [dataclasses.replace(probe.example, derived=True, is_probe=True) for probe in batch]
-            found += map(AnsweredProbe, batch, self.oracle.add(examples, folder))
+            answered = Batch.of(self.reference, examples, folder)
+            found += [AnsweredProbe(probe, answered.only(at)) for at, probe in enumerate(batch)]
         return found
 
     def _beside(self, limits: Sequence[SizeLimit]) -> list[Recipe]:
-        places = {given.name: at for at, given in enumerate(self.given.layout.inputs)}
+        places = {given.name: at for at, given in enumerate(self.reference.layout.inputs)}
         known = {probe.recipe for probe in self.derived.probes}
         recipes = [
             Recipe(self.derived.example, (dataclasses.replace(resize, size=size),))

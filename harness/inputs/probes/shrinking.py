@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from harness.facts.probes import Change, Decision, Recipe
 from harness.inputs.probes.prober import JudgedProbe, ProbeRun
-from harness.references.eager import UnjudgedError
+from harness.references.reference import UnjudgedError
 from harness.results.vocabulary import Status
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class _Shrinker:
 
     def move_size(self, at: int) -> None:
         axis = self.recipe.resizes[at].axes[0]
-        right = self._run.prober.given.examples[self.recipe.example].inputs[axis.input].shape[axis.axis]
+        right = self._run.prober.reference.eager.examples[self.recipe.example].inputs[axis.input].shape[axis.axis]
         own, direction = right, 1 if self.recipe.resizes[at].size > right else -1
 
         def sized(sizes: Sequence[int]) -> list[Recipe]:
@@ -121,7 +121,7 @@ class _Shrinker:
             counter = passes if one.finding.status is Status.PASS else failures if one.finding.status.failed else None
             if counter is not None:
                 counter.update(decision.key for decision in one.made.probe.turned)
-        passed = len(run.prober.given.examples) + sum(one.finding.status is Status.PASS for one in self.seen)
+        passed = len(run.prober.reference.eager.examples) + sum(one.finding.status is Status.PASS for one in self.seen)
         suspects = [one for one in turned if failures[one.key] > 2 * passes[one.key] or passes[one.key] * 3 < passed]
         return min(suspects, key=lambda decision: passes[decision.key], default=None)
 

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from harness.facts import Feed
 from harness.facts.probes import Axis, Bound
 from harness.graphs import feeding
-from harness.graphs.file import GraphFile, run_graph
+from harness.graphs.file import GraphFile
+from harness.graphs.running import run_graph
 from harness.judge.finding import Finding
-from harness.references.eager import EagerOracle
+from harness.references.eager import EagerReference
 from harness.runner.session import Session
 
 
@@ -24,11 +25,11 @@ class Steps:
     """The inputs of each step, worked out from the first example."""
 
     def __init__(
-        self, oracle: EagerOracle, dynamic: Sequence[Axis], scratch: Path, bounds: Sequence[Bound] = ()
+        self, reference: EagerReference, dynamic: Sequence[Axis], scratch: Path, bounds: Sequence[Bound] = ()
     ) -> None:
-        self._oracle, self._dynamic, self._scratch, self._bounds = oracle, dynamic, scratch, bounds
-        example = oracle.eager.examples[0]
-        self._carried = {pair.input: pair.output for pair in oracle.layout.carried}
+        self._reference, self._dynamic, self._scratch, self._bounds = reference, dynamic, scratch, bounds
+        example = reference.eager.examples[0]
+        self._carried = {pair.input: pair.output for pair in reference.layout.carried}
         self._growing: dict[int, int] = {}  # for an input, the axis that each call makes longer
         self._past = self._new = 0  # the length of the cache, and of what one call adds to it
         for at, output in self._carried.items():
@@ -41,7 +42,7 @@ class Steps:
     @property
     def obstacle(self) -> str | None:
         fixed = [at for at, axis in self._growing.items() if Axis(at, axis) not in self._dynamic]
-        name = self._oracle.layout.inputs[fixed[0]].name if fixed else None
+        name = self._reference.layout.inputs[fixed[0]].name if fixed else None
         return name and f"the length of {name} is fixed, so the graph cannot be run on its own outputs"
 
     def planned(self, count: int, *, from_empty: bool) -> list[list[Feed]]:
@@ -50,7 +51,11 @@ class Steps:
         The steps start from the example's cache if a bound rules out an empty one, and end where they would pass one.
         """
         from_empty = from_empty and all(self._allows(at, axis, 0) for at, axis in self._growing.items())
-        arrays, past, found = list(map(feeding.loaded, self._oracle.feeds[0])), 0 if from_empty else self._past, []
+        arrays, past, found = (
+            list(map(feeding.loaded, self._reference.examples.feeds[0])),
+            0 if from_empty else self._past,
+            [],
+        )
         plain = [at for at in range(len(arrays)) if at not in self._carried]
         added = [(at, axis) for at in plain for axis in self._axes(at, arrays[at], self._new)]
         can_shrink = bool(added) and all(self._allows(at, axis, 1) for at, axis in added)
@@ -66,7 +71,7 @@ class Steps:
             sizes.update(dict.fromkeys(self._growing.items(), past))
             if step and not all(self._allows(at, axis, size) for (at, axis), size in sizes.items()):
                 break
-            pairs = zip(made, self._oracle.feeds[0], strict=True)
+            pairs = zip(made, self._reference.examples.feeds[0], strict=True)
             found.append([feeding.saved(array, self._scratch, feed.dtype) for array, feed in pairs])
             past += new
         return found
@@ -75,7 +80,7 @@ class Steps:
         self, session: Session, graph: GraphFile, runtime: str, planned: list[list[Feed]]
     ) -> Iterator[list[Feed]]:
         """Yield the inputs that the graph met, up to those of the first step that it failed on."""
-        bound = feeding.bind(graph, self._oracle.inputs, planned, self._scratch)
+        bound = feeding.bind(graph, self._reference.inputs, planned, self._scratch)
         fed = [] if isinstance(bound, Finding) else [feeds for feeds in bound.examples if isinstance(feeds, dict)]
         yield planned[0]
         if isinstance(bound, Finding) or len(fed) < len(planned):
@@ -111,7 +116,7 @@ class Steps:
     def _moved(self, at: int, array: NDArray[Any], step: int, past: int, new: int) -> NDArray[Any]:
         if at in self._carried or self._is_encoders(at) or not array.ndim:
             return array
-        name, sequence_axis = self._oracle.layout.inputs[at].name.lower(), min(1, array.ndim - 1)
+        name, sequence_axis = self._reference.layout.inputs[at].name.lower(), min(1, array.ndim - 1)
         if "position" in name and array.dtype.kind == "i" and array.size:
             start, length = (past, new) if self._growing else (step * array.shape[-1], array.shape[-1])
             return np.broadcast_to(np.arange(start, start + length, dtype=array.dtype), (*array.shape[:-1], length))
@@ -131,6 +136,6 @@ class Steps:
 
     def _is_encoders(self, at: int) -> bool:
         """What the encoder made stays the same through all steps. Its mask is the plain one, beside the decoder's."""
-        names = [given.name for given in self._oracle.layout.inputs]
+        names = [given.name for given in self._reference.layout.inputs]
         beside_decoder = any(name.startswith("decoder_") for name in names) and at not in self._carried
         return "encoder" in names[at] or (beside_decoder and not names[at].startswith(("decoder_", "cache_")))

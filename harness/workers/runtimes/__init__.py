@@ -49,5 +49,5 @@ def first_match(text: str, operators: Wordings, features: Wordings) -> Lack | No
         for pattern, template in wordings:
             match = re.search(pattern, text)
             if match:
-                return Lack(match.expand(template), wordings is operators)
+                return Lack(match.expand(template), wordings is operators, quoted=match.group())
     return None

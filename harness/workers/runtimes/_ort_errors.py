@@ -37,5 +37,7 @@ def lacks(error_text: str) -> Lack | None:
         if found:
             highest = re.search(r"max supported IR version: (\d+)|is till opset (\d+)", error_text)
             limits = [int(number or 0) for number in highest.groups()] if highest else [0, 0]
-            return Lack(found.what, False, wordings is _KERNELS, wordings is _VERSIONS, *limits)
+            return Lack(
+                found.what, False, wordings is _KERNELS, wordings is _VERSIONS, limits[0], limits[1], found.quoted
+            )
     return first_match(error_text, _OPERATORS, _FEATURES)

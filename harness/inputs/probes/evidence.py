@@ -1,0 +1,120 @@
+"""What the probes of one cell come to: its finding, what they covered, and what a pass rests on."""
+
+import functools
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.facts.probes import Axis
+from harness.graphs.file import GraphFile
+from harness.inputs.inputs import FailingInput
+from harness.inputs.probes import saving, wording
+from harness.inputs.probes.prober import Prober, ProbeRun
+from harness.inputs.probes.shrinking import shrink
+from harness.judge.finding import PASS, UNDECIDABLE, Finding, worst
+from harness.judge.messages import root_cause
+from harness.references.reference import Batch
+from harness.results.probes import Assumption, FailedProbe, Probes
+from harness.results.records import Cell
+from harness.results.vocabulary import Status
+from harness.verify.verification import InputResult
+
+
+class Probing(Struct, frozen=True):
+    """Probes as a kind of input."""
+
+    prober: Prober
+
+    def tried(self, graph: GraphFile, runtime: str) -> "ProbeEvidence":
+        return ProbeEvidence(self.prober.run(graph, runtime))
+
+
+class ProbeEvidence:
+    def __init__(self, run: ProbeRun) -> None:
+        self._run, self._prober, self._reference = run, run.prober, run.prober.reference
+        self._passed = [one for one in run.tried if one.finding.status is Status.PASS]
+
+    @property
+    def finding(self) -> Finding:
+        """Only a failure bears on the cell's own finding, or else the loss of a quantised file."""
+        if self._run.failing:
+            return self._run.failing.finding
+        return worst([PASS, *(one.finding for one in self._passed if one.finding.loss)])
+
+    @property
+    def results(self) -> Sequence[InputResult]:
+        return [one.result for one in self._run.tried]
+
+    @property
+    def failing(self) -> Batch | None:
+        return self._run.failing.made.batch if self._run.failing else None
+
+    @functools.cached_property
+    def reduced(self) -> FailingInput | None:
+        if self._run.failing is None:
+            return None
+        shrunk, layout, examples = shrink(self._run), self._reference.layout, self._reference.eager.examples
+        batch, model = shrunk.failing.made.batch, self._prober.model
+        record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, examples, batch.feeds[0]))
+        if shrunk.decision:
+            record = replace(record, source=shrunk.decision.source, code=shrunk.decision.code)
+        if (settings := model.session.settings).writes:
+            file = saving.save(settings.out, model.case.name, layout, batch.feeds[0])
+            example = saving.example_source(settings.out / file, layout, batch.feeds[0])
+            record = replace(record, file=file, example=example)
+        as_last = Batch.joined([self._reference.examples, batch]).placed(shrunk.failing.finding, len(examples))
+        return FailingInput(batch, replace(as_last, probe=record))
+
+    def described(self, cell: Cell) -> Cell:
+        assumptions = self._assumptions() if cell.status is Status.PASS else ()
+        return replace(cell, probes=self._coverage(), assumptions=assumptions)
+
+    def _coverage(self) -> Probes:
+        examples = self._reference.eager.examples
+        calls = [*examples, *(one.made.probe.example for one in self._passed)]
+        shapes = {
+            given.name: [one.inputs[at].shape for one in calls] for at, given in enumerate(self._reference.inputs)
+        }
+        unjudged = sum(one.finding.kind in UNDECIDABLE for one in self._run.tried)
+        kinds = {wording.kind_of_value(change) for one in self._passed for change in one.recipe.changes}
+        return Probes(
+            examples=len(examples),
+            ran=len(self._run.tried) - unjudged,
+            sizes={
+                name: tuple(tuple(sorted(set(axis))) for axis in zip(*its, strict=True)) for name, its in shapes.items()
+            },
+            fixed={
+                name: tuple(axis for axis in range(len(its[0])) if Axis(at, axis) not in self._prober.axes)
+                for at, (name, its) in enumerate(shapes.items())
+            },
+            values=tuple(sorted(kinds)),
+            unjudged=unjudged,
+            steps=sum(bool(one.recipe.step) for one in self._passed),
+            notes=(*self._run.notes, *self._prober.bounds.notes, *self._losses()),
+        )
+
+    def _assumptions(self) -> tuple[Assumption, ...]:
+        """Return one for each line with a decision that neither an example nor a passing probe turned."""
+        derived = self._prober.derived
+        turned = {decision.key for one in self._passed for decision in one.made.probe.turned}
+        turned.update(decision.key for decision in derived.turned_by_examples)
+        lines = {decision.source: decision for decision in derived.decisions if decision.key not in turned}
+        return tuple(
+            Assumption(text=wording.assumption(decision, self._reference.inputs), source=source, code=decision.code)
+            for source, decision in lines.items()
+        )
+
+    def _losses(self) -> list[str]:
+        """Say which probes could not be made."""
+        derived, inputs = self._prober.derived, self._reference.inputs
+        lost = {**dict.fromkeys(derived.hung, "it did not return"), **self._prober.deaths}
+        notes = [f"PyTorch itself fails on {wording.recipe_name(one, inputs)}: {how}" for one, how in lost.items()]
+        if derived.unwatched:
+            why = root_cause(derived.unwatched)
+            notes.append(
+                f"no probe was aimed and no assumption is known, since the model fails while it is watched: {why}"
+            )
+        if derived.cut_short:
+            notes.append("making probes took half of --timeout, so the rest were left out")
+        return notes

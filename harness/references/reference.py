@@ -1,0 +1,143 @@
+"""A reference says what the right answers are. A batch is some inputs with its answers to them."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.facts import Example, Feed, Input, Noise, Spread
+from harness.judge import status
+from harness.judge.arrays import arrays
+from harness.judge.compare import Answer, Leeway, OpenChoices
+from harness.judge.finding import PASS, Finding
+from harness.judge.outcome import Outcome
+from harness.judge.tolerance import Rule, UserTolerance
+from harness.results.vocabulary import Stage
+from harness.runner.once import Once
+
+T = TypeVar("T")
+FEW_RUNS, MANY_RUNS = 4, 16  # with noise. The few are among the many, and mostly suffice
+
+
+class UnjudgedError(Exception):
+    """A job that only serves the judgement gave no answer."""
+
+    def __init__(self, outcome: Outcome[Any]) -> None:
+        self.finding = status.of_ours(outcome, Stage.COMPARE)
+        super().__init__(outcome.detail)
+
+
+def needed(outcome: Outcome[T]) -> T:
+    if outcome.value is None:
+        raise UnjudgedError(outcome)
+    return outcome.value
+
+
+class Reference(Protocol):
+    @property
+    def inputs(self) -> Sequence[Input] | None:
+        """Return None if each input's feeds are in the order of the graph's own inputs."""
+
+    @property
+    def tolerance(self) -> UserTolerance: ...
+
+    @property
+    def rule(self) -> Rule: ...
+
+    def measure(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+        """Make these other runs on each input, and say how far they move its answer."""
+
+
+class Batch(Struct, frozen=True):
+    """Some inputs, and a reference's answers to them. It is safe to use from several threads."""
+
+    reference: Reference
+    calls: Sequence[Example]
+    feeds: Sequence[Sequence[Feed]]
+    answers: Sequence[Answer]
+
+    @classmethod
+    def of(cls, reference: Reference, calls: Sequence[Example], folder: Path) -> "Batch":
+        """Take in what one job observed."""
+        feeds = [[Feed.of(tensor, folder) for tensor in one.inputs] for one in calls]
+        return cls(reference, calls, feeds, _Spreads(reference, calls, feeds, folder).answers)
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The answers go on sharing their evidence with the batches that they come from."""
+        return cls(
+            batches[0].reference,
+            [one for batch in batches for one in batch.calls],
+            [feeds for batch in batches for feeds in batch.feeds],
+            [answer for batch in batches for answer in batch.answers],
+        )
+
+    def only(self, at: int) -> "Batch":
+        return Batch(self.reference, [self.calls[at]], [self.feeds[at]], [self.answers[at]])
+
+    def placed(self, finding: Finding, at: int) -> Finding:
+        """Say which input a finding is about."""
+        if finding == PASS:
+            return finding
+        difference = finding.difference and replace(finding.difference, example=at + 1)
+        return replace(finding, example=at, on_probe=self.calls[at].is_probe, difference=difference)
+
+
+class _Spreads:
+    """The evidence on the answers of one job, each piece measured when it is first asked for."""
+
+    def __init__(
+        self, reference: Reference, calls: Iterable[Example], feeds: Sequence[Sequence[Feed]], folder: Path
+    ) -> None:
+        self._reference, self._feeds, self._once = reference, feeds, Once()
+        self._decided: set[int] = set()  # the inputs on which nothing is left open
+        self.answers = [
+            Answer(
+                outputs=arrays(one.outputs, folder),
+                labels=one.labels,
+                repeat=None if one.repeat is None else arrays(one.repeat, folder),
+                leeways=functools.partial(self._leeways, index),
+                choices=functools.partial(self._choices, index),
+                rule=reference.rule,
+            )
+            for index, one in enumerate(calls)
+        ]
+
+    def _leeways(self, index: int, precision: str | None, lowest_first: bool = False) -> Iterator[Leeway]:
+        """The few runs are made for all the inputs at once, since building the model can cost more than they do."""
+        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision)
+        many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
+        for noise, examples in ((few, range(len(self._feeds))), (many, range(index, index + 1))):
+            spread, folder = self._spread(index, examples, noise)
+            if not spread.leaves_choices:
+                self._decided.add(index)
+            yield self._leeway(index, spread, folder)
+
+    def _choices(self, index: int) -> OpenChoices | None:
+        if index in self._decided:
+            return None
+        spread, folder = self._spread(index, range(index, index + 1), Noise(other_choices=True))
+        if not spread.lowest_first:
+            return None
+        other = replace(
+            self.answers[index],
+            outputs=arrays(spread.lowest_first, folder),
+            leeways=functools.partial(self._leeways, index, lowest_first=True),
+            choices=lambda: None,
+        )
+        return OpenChoices(other, self._leeway(index, spread, folder))
+
+    def _spread(self, index: int, examples: range, noise: Noise) -> tuple[Spread, Path]:
+        feeds = [self._feeds[at] for at in examples]
+        outcome = self._once((examples, noise), lambda: self._reference.measure(feeds, noise))
+        return needed(outcome)[examples.index(index)], outcome.folder
+
+    def _leeway(self, index: int, spread: Spread, folder: Path) -> Leeway:
+        outputs = len(self.answers[index].outputs)
+        if len(spread.spreads) != outputs:
+            return Leeway([None] * outputs, lost=spread.lost)
+        return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step, spread.lost)
