@@ -6,13 +6,13 @@ import itertools
 from msgspec.structs import replace
 
 from harness.diagnose.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
-from harness.diagnose.closeness import same_wrong_answer
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.facts.explain import Site
 from harness.graphs.file import GraphFile, check_graph
 from harness.judge import wording
 from harness.judge.arrays import Array
+from harness.judge.closeness import same_wrong_answer
 from harness.judge.compare import compare
 from harness.judge.finding import WRONG_OUTPUTS, Finding
 from harness.judge.messages import root_cause

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from harness.diagnose.blame import WITNESSES, CrossCheck
-from harness.diagnose.closeness import against
 from harness.diagnose.errors import needed
 from harness.diagnose.reduction import Piece, Reduction, fails_alike
 from harness.diagnose.repro.graph_script import GraphRepro
@@ -17,6 +16,7 @@ from harness.graphs.feeding import bind
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.graphs.running import answers_of
 from harness.judge.arrays import Array
+from harness.judge.closeness import against
 from harness.judge.finding import PASS, Finding, Kind, WrongCount, worst
 from harness.judge.outcome import Outcome
 from harness.results.vocabulary import Stage, Status

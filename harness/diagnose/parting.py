@@ -10,6 +10,7 @@ from harness.errors import HarnessError
 from harness.facts import Feed, File
 from harness.facts.explain import Node, NoisyChannels, Parting, Site
 from harness.graphs.file import GraphFile
+from harness.judge.closeness import inner_tolerance
 from harness.results.explanation import Place
 from harness.results.records import Loss
 from harness.results.vocabulary import Party
@@ -17,7 +18,6 @@ from harness.results.wording import listed
 from harness.runner.calls import call, workers
 
 MOST_RANKED = 10
-CLOSENESS = {None: 2e-4, "float16": 2e-2}  # of two values that are the same one, by the precision of the file
 WRONG_GRAPH = "the file computes something else than the model. Whatever exported or changed it did that"
 
 
@@ -53,7 +53,7 @@ def parting_of(
     trial: Trial, graph: GraphFile, example: Sequence[Feed], weights: Sequence[Feed] = ()
 ) -> tuple[Sequence[Node], Parting]:
     nodes, values = _observed(trial, graph, example)
-    closeness = CLOSENESS[trial.reference.rule.precision]
+    closeness = inner_tolerance(trial.reference.rule.precision)
     job = call(workers.diagnose.parting.first, trial.function, example, nodes, values, weights, closeness)
     return nodes, needed(trial.job(job), "compare the inner values")
 

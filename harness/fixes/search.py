@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.diagnose.closeness import largest_gap
 from harness.engine.trial import Trial
 from harness.environments.build import is_built
 from harness.environments.specs import newest_torch
@@ -24,6 +23,7 @@ from harness.fixes.repair.pipeline import REPAIRED, RepairRequest, repair
 from harness.fixes.settings import alternatives, differences
 from harness.graphs.file import GRAPH, GraphFile
 from harness.judge.advice import safe_ways
+from harness.judge.closeness import largest_gap
 from harness.judge.finding import Finding
 from harness.judge.mode import is_standard
 from harness.judge.tolerance import Rule

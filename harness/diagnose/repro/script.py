@@ -6,9 +6,9 @@ import textwrap
 
 from msgspec import Struct
 
-from harness.diagnose.repro.tolerance import relative_tolerance
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError
+from harness.judge.closeness import relative_tolerance
 from harness.judge.finding import Finding
 from harness.judge.tolerance import UserTolerance
 from harness.results.records import Difference

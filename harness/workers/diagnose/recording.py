@@ -10,9 +10,10 @@ import torch
 
 from harness.facts import CaseFunction, Feed, SavedTensor
 from harness.facts.explain import RecordedStep, RecordedValue, Recording, Site
-from harness.workers.diagnose import interception
 from harness.workers.diagnose.call_source import CallWriter, NoSourceError, constant
 from harness.workers.diagnose.sites import SiteFinder
+from harness.workers.intercept import outermost
+from harness.workers.intercept.operators import TorchCall
 from harness.workers.model import functions, pytree
 from harness.workers.model.examples import Examples
 from harness.workers.process import tensors
@@ -33,7 +34,7 @@ def record(case: CaseFunction, example: Sequence[Feed], modules: bool) -> Record
     recorder = _Recorder(sites, inputs)
     weights = [*sites.model.parameters(), *sites.model.buffers()]
     functions.seed(functions.SEED)
-    with recorder.of_modules() if modules else interception.intercepted(recorder.call, inputs + weights):
+    with recorder.of_modules() if modules else outermost.intercepted(recorder.call, inputs + weights):
         output = examples.call(sites.model, values)
     return Recording(recorder.steps, [recorder.name(tensor) for _, tensor in _tensors(output)])
 
@@ -51,7 +52,8 @@ class _Recorder:
     def name(self, tensor: Any) -> str:
         return self._names.setdefault(id(tensor), (f"${len(self._names)}", tensor))[0]
 
-    def call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    def call(self, made: TorchCall) -> Any:
+        function, arguments, keywords = made.function, made.arguments, made.keywords
         write_source = functools.partial(self._writer.call, function, arguments, keywords)
         return self._step(
             self._writer.function(function), write_source, self._sites.here(), function, arguments, keywords

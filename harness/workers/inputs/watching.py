@@ -17,7 +17,7 @@ import re
 import sys
 import zlib
 from types import FrameType
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 import torch
@@ -98,11 +98,9 @@ class Watch:
         self._from_inputs = set(self._inputs) - {0}
         with contextlib.ExitStack() as undoing:
             undoing.enter_context(operators.intercepted(self._operator))
-            for home, names in ((torch.Tensor, _METHODS), (torch, _FUNCTIONS)):
-                for name in filter(functools.partial(hasattr, home), names):
-                    own = vars(home).get(name)
-                    undoing.callback(*((setattr, home, name, own) if own else (delattr, home, name)))
-                    setattr(home, name, self._taker(getattr(home, name)))
+            homes = ((torch.Tensor, _METHODS), (torch, _FUNCTIONS))
+            places = [(home, name, name) for home, names in homes for name in names if hasattr(home, name)]
+            undoing.enter_context(operators.replaced(places, self._taken))
             undoing.callback(sys.settrace, sys.gettrace())
             sys.settrace(self._entered)
             yield
@@ -159,21 +157,18 @@ class Watch:
             event = event._replace(modulus=condition.modulus and float(value(condition.modulus)))
             self._record(frame, frame.f_lineno, kind, number, event)
 
-    def _taker(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def taking(*arguments: Any, **keywords: Any) -> Any:
-            if self._busy:
-                return function(*arguments, **keywords)
-            with self._unwatched():
-                result = function(*arguments, **keywords)
-                outcome = zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
-                from_inputs = not self._from_inputs.isdisjoint(map(_memory, _tensors(arguments)))
-            caller = sys._getframe(1).f_code.co_filename
-            # torch's own code takes values to check its arguments.
-            is_check = caller.startswith(_TORCH) and not caller.endswith("tensor.py")
-            self._note(EventKind.TAKEN, Event(outcome, from_inputs=from_inputs, only_refuses=is_check))
-            return result
-
-        return taking
+    def _taken(self, call: operators.TorchCall) -> Any:
+        if self._busy:
+            return call.make()
+        with self._unwatched():
+            result = call.make()
+            outcome = zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
+            from_inputs = not self._from_inputs.isdisjoint(map(_memory, _tensors(call.arguments)))
+        caller = sys._getframe(2).f_code.co_filename
+        # torch's own code takes values to check its arguments.
+        is_check = caller.startswith(_TORCH) and not caller.endswith("tensor.py")
+        self._note(EventKind.TAKEN, Event(outcome, from_inputs=from_inputs, only_refuses=is_check))
+        return result
 
     def _note(self, kind: EventKind, event: Event) -> None:
         """Record an event at the innermost line of the model's own code, or else of its outermost module."""

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import importlib
 import traceback
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import torch
 
@@ -22,7 +22,7 @@ class TorchCall(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
-    in_place: bool  # it writes into its first argument
+    in_place: bool = False  # it writes into its first argument
 
     def make(self) -> Any:
         return self.function(*self.arguments, **self.keywords)
@@ -64,9 +64,24 @@ def intercepted(interceptor: Interceptor) -> Any:
     return Intercepting() if hasattr(mode, "__enter__") else Intercepting.push()
 
 
-@contextlib.contextmanager
-def by_replacing_functions(interceptor: Interceptor) -> Iterator[None]:
+def by_replacing_functions(interceptor: Interceptor) -> Any:
     """Wrap torch's own functions and methods, where the dispatcher takes no mode: before 1.12, or in `torch.cond`."""
+    native = [name for home in (torch._C._VariableFunctions, torch._C._nn) for name in dir(home) if name[0] != "_"]
+    spellings = {name: name for name in (*native, *(f"{name}_" for name in native))}
+    spellings.update({f"__{side}{name}__": name for name in _ARITHMETIC for side in ("", "r")})
+    spellings.update({f"__i{name}__": f"{name}_" for name in _ARITHMETIC})
+    places = [
+        (home, spelling, name)
+        for home in (torch, torch.Tensor, torch._C._nn, torch.nn.functional)
+        for spelling, name in spellings.items()
+        if type(getattr(home, spelling, None)).__name__ in ("builtin_function_or_method", "method_descriptor")
+    ]
+    return replaced(places, interceptor)
+
+
+@contextlib.contextmanager
+def replaced(places: Iterable[tuple[Any, str, str]], interceptor: Interceptor) -> Iterator[None]:
+    """Send the outermost calls of some attributes to `interceptor`. Each has its owner, its spelling and a name."""
     busy: list[bool] = []
 
     def wrapped(name: str, function: Any) -> Any:
@@ -82,17 +97,13 @@ def by_replacing_functions(interceptor: Interceptor) -> Iterator[None]:
 
         return wrapper
 
-    native = [name for home in (torch._C._VariableFunctions, torch._C._nn) for name in dir(home) if name[0] != "_"]
-    spellings = {name: name for name in (*native, *(f"{name}_" for name in native))}
-    spellings.update({f"__{side}{name}__": name for name in _ARITHMETIC for side in ("", "r")})
-    spellings.update({f"__i{name}__": f"{name}_" for name in _ARITHMETIC})
     with contextlib.ExitStack() as undoing:
-        for home in (torch, torch.Tensor, torch._C._nn, torch.nn.functional):
-            for spelling, name in spellings.items():
-                function = getattr(home, spelling, None)
-                if type(function).__name__ in ("builtin_function_or_method", "method_descriptor"):
-                    undoing.callback(setattr, home, spelling, function)
-                    setattr(home, spelling, wrapped(name, function))
+        for home, spelling, name in places:
+            if spelling in vars(home):
+                undoing.callback(setattr, home, spelling, vars(home)[spelling])
+            else:
+                undoing.callback(delattr, home, spelling)
+            setattr(home, spelling, wrapped(name, getattr(home, spelling)))
         yield
 
 

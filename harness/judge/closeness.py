@@ -1,10 +1,13 @@
-"""Compare two runtimes with each other, where there is no eager run to measure rounding by."""
+"""What "close" means where rounding cannot be measured: for a few nodes, for inner values, and between two runtimes.
 
+No verdict on a cell comes from here. It only serves to find the place of a fault that `compare` has found.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from harness.diagnose.repro.tolerance import relative_tolerance
 from harness.judge.arrays import Array
 from harness.judge.compare import Answer, compare
 from harness.judge.finding import Finding
@@ -12,11 +15,25 @@ from harness.judge.tolerance import UserTolerance
 from harness.results.vocabulary import Status
 
 NEARER = 16  # two wrong answers are the same if they are this much nearer to each other than to eager's
+_RELATIVE = {"float64": 1e-9, "float32": 5e-5, "float16": 1e-2, "bfloat16": 5e-2}
+
+
+def relative_tolerance(dtype: str, nodes: int = 1) -> float:
+    """Return the share of an element's size, plus the median size in its tensor, that is close. It is 0 for integers.
+
+    The rounding errors of several nodes add up as a random walk.
+    """
+    return _RELATIVE.get(dtype, 0.0) * math.sqrt(nodes)
+
+
+def inner_tolerance(precision: str | None) -> float:
+    """Return how close two values deep inside a model are if they are the same one. Halves are added up in float32."""
+    return relative_tolerance(precision, 4) if precision else relative_tolerance("float32", 16)
 
 
 def against(right: Array, actual: Array, nodes: int) -> Finding:
-    """Judge the output of a few nodes, whose rounding errors add up as a random walk."""
-    rtol = relative_tolerance(right.dtype) * nodes**0.5
+    """Judge the output of a few nodes."""
+    rtol = relative_tolerance(right.dtype, nodes)
     return compare(Answer(outputs=[right]), [actual], UserTolerance(rtol, rtol * _typical(right)))[0]
 
 

@@ -3,55 +3,57 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from typing import Any, Callable, Dict, Iterable, Iterator, Tuple
+from typing import Any, Iterable, Iterator
 
 import torch
 
+from harness.workers.intercept.operators import Interceptor, TorchCall, replaced
 from harness.workers.model import pytree
 
-# Given a function and its arguments, it makes the call and returns the result.
-Observer = Callable[[Any, Tuple[Any, ...], Dict[str, Any]], Any]
 _FACTORIES = (
     *("arange", "as_tensor", "empty", "eye", "full", "linspace", "logspace", "ones", "tensor", "zeros"),
     *("hann_window", "hamming_window", "tril_indices", "triu_indices"),
 )
 
 
-def intercepted(observer: Observer, tensors: Iterable[Any]) -> Any:
+def intercepted(interceptor: Interceptor, tensors: Iterable[Any]) -> Any:
     """A context for the rest of a job. `tensors` are the inputs and the weights."""
     mode: Any = getattr(torch.overrides, "TorchFunctionMode", None)
     if not hasattr(mode, "__enter__"):
-        return _by_subclass(observer, tensors)
+        return _by_subclass(interceptor, tensors)
 
     class Observing(mode):
         def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-            return observer(function, arguments, keywords or {})
+            return interceptor(_call(function, arguments, keywords))
 
     return Observing()
 
 
+def _call(function: Any, arguments: Any, keywords: Any) -> TorchCall:
+    return TorchCall(getattr(function, "__name__", "").strip("_"), function, arguments, keywords or {})
+
+
 @contextlib.contextmanager
-def _by_subclass(observer: Observer, tensors: Iterable[Any]) -> Iterator[None]:
+def _by_subclass(interceptor: Interceptor, tensors: Iterable[Any]) -> Iterator[None]:
     """Before 1.13 only a tensor's class can ask to see calls, so every tensor in reach is given one."""
     inside: list[bool] = []
 
-    def observed(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    def observed(call: TorchCall) -> Any:
         if inside:
-            return function(*arguments, **keywords)
+            return call.make()
         inside.append(True)
         try:
             with torch._C.DisableTorchFunction():
-                if function is torch.Tensor.__iter__:
-                    return iter(adopted(observer(torch.Tensor.unbind, arguments, {})))
-                return adopted(observer(function, arguments, keywords))
+                if call.function is torch.Tensor.__iter__:
+                    return iter(adopted(interceptor(call._replace(function=torch.Tensor.unbind))))
+                return adopted(interceptor(call))
         finally:
             inside.pop()
 
     class Observed(torch.Tensor):
         @classmethod
         def __torch_function__(cls, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-            return observed(function, *arguments, **(keywords or {}))
+            return observed(_call(function, arguments, keywords))
 
     def adopted(result: Any) -> Any:
         for _, leaf in pytree.leaves(result, ""):
@@ -60,6 +62,5 @@ def _by_subclass(observer: Observer, tensors: Iterable[Any]) -> Iterator[None]:
         return result
 
     adopted(list(tensors))
-    for name in _FACTORIES:
-        setattr(torch, name, functools.partial(observed, getattr(torch, name)))
-    yield
+    with replaced([(torch, name, name) for name in _FACTORIES], observed):
+        yield
