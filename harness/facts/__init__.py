@@ -316,12 +316,20 @@ class ExportAttempt:
 
 
 @dataclass(frozen=True)
+class BagOffsets:
+    indices: str  # the value that they divide into bags
+    include_last: bool
+
+
+@dataclass(frozen=True)
 class GraphInput:
     name: str
     dtype: str | None
     shape: tuple[int | None, ...] | None  # None for a dynamic axis, or an unknown rank
     is_read: bool = True
     axis_names: Sequence[str] = ()  # empty for an axis that has none
+    table: int = 0  # the length of the shortest weight that it indexes, if it indexes one
+    offsets: BagOffsets | None = None  # if it is the offsets of an ATen embedding_bag
 
 
 @dataclass(frozen=True)

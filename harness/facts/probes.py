@@ -44,7 +44,7 @@ class Resize:
 
 @dataclass(frozen=True)
 class Change:
-    """Other values for one input. harness.workers.inputs.building says what each kind does with its amount."""
+    """Other values for one input. harness.workers.inputs.values says what each kind does with its amount."""
 
     input: int
     kind: str

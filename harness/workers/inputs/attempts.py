@@ -17,7 +17,8 @@ from harness import wire
 from harness.facts import CaseFunction, Example, Feed
 from harness.facts.probes import Axis, Decision, Probe, Recipe, Request
 from harness.facts.script_exports import SteppedBound
-from harness.workers.inputs import building, conditions
+from harness.workers.inputs import building, conditions, variations
+from harness.workers.inputs.values import Profile
 from harness.workers.inputs.watching import Event, EventKind, Key, TooMuchWorkError, Watch
 from harness.workers.model.subject import Subject
 from harness.workers.process import failures, jobs
@@ -72,8 +73,10 @@ class Attempts:
         }
         names = subject.examples.inputs.values()
         self.profiles = [
-            building.Profile(name, [row[at] for row in given], bounds.get(at)) for at, name in enumerate(names)
+            Profile(name, [variations.array_of(row[at]) for row in given], bounds.get(at))
+            for at, name in enumerate(names)
         ]
+        self._forms = given[0]
         self._weights = sum(weight.numel() for weight in subject.model.parameters())
         self._patience, self._can_watch, self._runs_twice = 0.0, True, False
         started = time.monotonic()
@@ -145,7 +148,8 @@ class Attempts:
         if self.foreseen_work(recipe) > allowance or self.out_of_time:
             return attempt._replace(ending=ProbeEnding.TOO_LARGE)
         jobs.enter_stage("eager", about=json.dumps(wire.packed(recipe)))
-        for values in building.candidates(recipe, self.profiles, shapes):
+        for arrays in building.candidates(recipe, self.profiles, shapes):
+            values = list(map(variations.like, arrays, self._forms))
             saved = self._subject.saved(values)
             if saved not in self._by_inputs or self._by_inputs[saved].ending is ProbeEnding.TOO_LARGE:
                 self._by_inputs[saved] = self._judged(recipe, values, allowance)

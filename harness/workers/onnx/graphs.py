@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import onnx
 
-from harness.facts import Checked, File, Graph, GraphInput, Sidecar
+from harness.facts import BagOffsets, Checked, File, Graph, GraphInput, Sidecar
 from harness.workers.process import failures
 
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
@@ -35,14 +35,11 @@ def inspect(file: File) -> Graph:
             foreign.add(f"{node.domain}::{node.op_type}")
         prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
         operators[f"aten::{name}" if name else prefix + node.op_type] += 1
-    weights = {tensor.name for tensor in model.graph.initializer}
-    read = names_read(model.graph.node)
-    read.update(value.name for value in model.graph.output)
     # A graph of nothing but calls may import the standard domain in its functions alone.
     imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
     return Graph(
         opset=next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
-        inputs=[_input(value, value.name in read) for value in model.graph.input if value.name not in weights],
+        inputs=fed_inputs(model.graph),
         operators=dict(sorted(operators.items())),
         aten_ops=sorted(aten),
         foreign_ops=sorted(foreign),
@@ -115,8 +112,37 @@ def _read_by(node: Any) -> list[str]:
     return [*node.input, *(value.name for graph in subgraphs(node) for value in graph.output)]
 
 
-def _input(value: Any, is_read: bool) -> GraphInput:
+def fed_inputs(graph: Any) -> list[GraphInput]:
+    """Describe the inputs that must be fed. Old exporters list the weights as inputs too."""
+    read = names_read(graph.node) | {value.name for value in graph.output}
+    nodes, weights = list(_reachable(graph.node, {})), {tensor.name: tensor for tensor in graph.initializer}
+    return [_input(value, value.name in read, nodes, weights) for value in graph.input if value.name not in weights]
+
+
+def _table_lengths(name: str, nodes: Sequence[Any], weights: dict[str, Any], reach: int = 4) -> Iterator[int]:
+    """Yield the lengths of the weights that the value indexes, at most `reach` nodes further on."""
+    for node in nodes:
+        if node.input[1:2] == [name] and (aten_name(node) or node.op_type) in ("Gather", "embedding", "embedding_bag"):
+            if node.input[0] in weights and not any(one.name == "axis" and one.i for one in node.attribute):
+                yield from weights[node.input[0]].dims[:1]
+        elif reach and node.input[:1] == [name] and node.op_type != "Shape":
+            for output in node.output:
+                yield from _table_lengths(output, nodes, weights, reach - 1)
+
+
+def _offsets(name: str, nodes: Sequence[Any]) -> BagOffsets | None:
+    for bag in nodes:
+        if bag.input[2:3] == [name] and aten_name(bag) == "embedding_bag":
+            flags = [one for one in bag.attribute if one.name == "include_last_offset"]
+            flags += [one for node in nodes if node.output[:1] == bag.input[7:8] for one in node.attribute]
+            is_set = any(one.i or (one.HasField("t") and onnx.numpy_helper.to_array(one.t).any()) for one in flags)
+            return BagOffsets(bag.input[1], is_set)
+    return None
+
+
+def _input(value: Any, is_read: bool, nodes: Sequence[Any], weights: dict[str, Any]) -> GraphInput:
     tensor = value.type.tensor_type
+    is_integer = "INT" in onnx.TensorProto.DataType.Name(tensor.elem_type)
     sizes = [
         each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None for each in tensor.shape.dim
     ]
@@ -126,6 +152,8 @@ def _input(value: Any, is_read: bool) -> GraphInput:
         shape=tuple(sizes) if tensor.HasField("shape") else None,
         is_read=is_read,
         axis_names=[size.dim_param for size in tensor.shape.dim],
+        table=min(_table_lengths(value.name, nodes, weights), default=0) if is_integer else 0,
+        offsets=_offsets(value.name, nodes) if is_integer else None,
     )
 
 

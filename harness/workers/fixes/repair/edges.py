@@ -12,11 +12,20 @@ from harness.facts import Example, Feed
 from harness.facts.repair import EdgeCase
 from harness.workers import Json
 from harness.workers.fixes.repair import calls
+from harness.workers.inputs.values import varied
 from harness.workers.process import failures, tensors
 
 LARGE_VALUE = 200.0  # exp overflows float32 here
 MOST_CHANGED_ALONE = 3  # of a call's tensors, how many are also changed one at a time
 _ZEROS, _TIES, _NAN = "zeros", "ties and negative values", "NaN"
+_EDGES = (
+    (_ZEROS, "fill", 0),
+    (_TIES, "ties", 0.5),
+    ("large values", "peak", LARGE_VALUE),
+    ("large or negative values", "peak", -LARGE_VALUE),
+    (_NAN, "nan", 0),
+    (_NAN, "nan", 1),
+)
 # Which of equal values these give the index of, torch leaves open.
 _OPEN_TIES = ("topk", "kthvalue", "median", "nanmedian", "mode")
 # Torch does not check that these are in order, and may read beyond a tensor if they are not.
@@ -69,8 +78,8 @@ def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[
     """Yield each edge case with the slots that it replaces: first all the free ones, and then one at a time."""
     random = np.random.RandomState(0)
     open_ties = call["operator"] in _OPEN_TIES and call["outputs"] != [0]
-    for row in zip(*(_edges(arrays[at], random) for at in free)):
-        name, changed = row[0][0], {at: array for at, (_, array) in zip(free, row)}
+    for name, kind, amount in _EDGES:
+        changed = {at: _edge(arrays[at], kind, amount, random) for at in free}
         if not (open_ties and name in (_ZEROS, _TIES, _NAN)):
             yield name, changed
             yield from ((name, {at: changed[at]}) for at in free[:MOST_CHANGED_ALONE])
@@ -79,24 +88,12 @@ def _variants(call: Json, arrays: list[Any], free: list[int]) -> Iterator[tuple[
         yield "the lowest integer", {at: ends[at] for at in free}
 
 
-def _edges(array: Any, random: Any) -> list[tuple[str, Any]]:
-    """Return the edge cases for one array. Every dtype gets the same list, as nearly as it can hold them."""
-    steps = random.choice([-5, -3, -2, -1, 1, 2, 3, 5], array.shape)
-    if array.dtype.kind == "b":
-        ties, positive, negative, gaps = steps > 0, np.ones_like(array), ~array, [array, array]
-    elif array.dtype.kind in "iu":
+def _edge(array: Any, kind: str, amount: float, random: Any) -> Any:
+    """Every dtype gets each edge case, as nearly as it can hold it."""
+    if "float" in array.dtype.name or array.dtype.kind == "c":
+        return varied(calls.widened(array), kind, amount, random)
+    if kind in ("peak", "nan"):
         # Integers may be indices, and these are valid ones: n - 1 from the start is as far as -n from the end.
-        ties, positive, negative, gaps = steps, array, ~array, [array, array]
-    else:
-        wide = calls.widened(array)
-        largest = np.abs(wide[np.isfinite(wide)]).max(initial=0)
-        ties, positive = steps / 2, wide * (LARGE_VALUE / largest if 0 < largest < LARGE_VALUE else 1)
-        places = np.arange(array.size).reshape(array.shape)
-        negative, gaps = -positive, [np.where(places % 5 == first, np.nan, wide) for first in (0, 1)]
-    return [
-        (_ZEROS, np.zeros_like(array)),
-        (_TIES, ties),
-        ("large values", positive),
-        ("large or negative values", negative),
-        *((_NAN, gap) for gap in gaps),
-    ]
+        return ~array if amount < 0 else array | (array.dtype == bool and kind == "peak")
+    steps = varied(array, kind, 2 * amount, random)
+    return steps > 0 if array.dtype == bool else steps

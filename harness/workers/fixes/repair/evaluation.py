@@ -6,7 +6,7 @@ import collections
 import contextlib
 import functools
 import itertools
-from typing import Any, Callable, Dict, List, MutableMapping, NamedTuple, Sequence
+from typing import Any, Callable, Dict, List, MutableMapping, Sequence
 
 import numpy as np
 import onnx
@@ -16,24 +16,13 @@ from onnx.reference import ReferenceEvaluator
 
 from harness.workers.fixes.repair import BadFileError, ObstacleError, calls, limits, nodes
 from harness.workers.fixes.repair.binding import BoundCall, bind
+from harness.workers.inputs.fitting import Accepted, InputsRejectedError
 from harness.workers.onnx import surgery
 from harness.workers.process import failures
 
 Scope = MutableMapping[Any, Any]  # what each value held in one run of a graph
 Scopes = Dict[Any, List[Scope]]  # by graph, since a body may run often or never
 _RANDOM = "it is random, so no run can show that two graphs are equal"
-
-
-class OriginalRun(NamedTuple):
-    """One run of the original graph, with every value that it computed."""
-
-    feeds: dict[str, Any]
-    outputs: list[Any]
-    scopes: Scopes
-
-
-class InputsRejectedError(Exception):
-    """The graph does not run on these inputs. It may on others."""
 
 
 class Evaluator:
@@ -51,13 +40,13 @@ class Evaluator:
         self._scopes: Scopes = {}
         self._loop_turns = 0
 
-    def run(self, feeds: dict[str, Any]) -> OriginalRun:
+    def run(self, feeds: dict[str, Any]) -> Accepted:
         self._scopes, self._loop_turns = collections.defaultdict(list), 0
         given = {value: feeds[value.name] for value in self.graph.inputs if value.name in feeds}
         with np.errstate(all="ignore"), torch.no_grad():
             outputs = self._graph(self.graph, given, collections.ChainMap())
         flat = [member for output in outputs for member in (output if isinstance(output, list) else [output])]
-        return OriginalRun(feeds, [member for member in flat if member is not None], self._scopes)
+        return Accepted(feeds, [member for member in flat if member is not None], self._scopes)
 
     def _graph(self, graph: Any, given: Scope, outer: Any) -> list[Any]:
         scope = outer.new_child({value: value.const_value.numpy() for value in graph.initializers.values()})

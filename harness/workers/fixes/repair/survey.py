@@ -17,14 +17,15 @@ from harness.facts.repair import GraphChange, Survey
 from harness.workers.exporters import exporting
 from harness.workers.fixes.repair import PLACEHOLDERS, BadFileError, ObstacleError, nodes, operators, reading
 from harness.workers.fixes.repair.dependence import Dependence, DependsOn
-from harness.workers.fixes.repair.evaluation import Evaluator, OriginalRun, Scopes
+from harness.workers.fixes.repair.evaluation import Evaluator, Scopes
 from harness.workers.fixes.repair.groups import NodeGroups
-from harness.workers.fixes.repair.inputs import InputSearch
-from harness.workers.onnx import surgery
+from harness.workers.inputs.fitting import Accepted, InputSearch, InputsRejectedError
+from harness.workers.onnx import graphs, surgery
 from harness.workers.process import jobs, tensors
 
 DRAFT = "draft.onnx"
 LOWEST_OPSET = 18  # the lowest that both exporters write
+_ADVICE = "Give inputs that it accepts with --inputs FILE.npz"
 
 
 def warm() -> None:
@@ -73,8 +74,9 @@ def _forbidden_operators(model: Any) -> list[str]:
 def _survey(model: Any, given: list[dict[str, Any]], changes: list[GraphChange]) -> Survey:
     nodes.drop_dead(model.graph)
     evaluator = Evaluator(model)
-    search = InputSearch(evaluator, given)
+    search = _search(evaluator, given)
     runs = search.runs()
+    _check_conclusive(search, runs, is_given=bool(given))
     scopes: Scopes = collections.defaultdict(list)
     for run in runs:
         for graph, of_graph in run.scopes.items():
@@ -97,7 +99,33 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[GraphChange])
     )
 
 
-def _written(run: OriginalRun) -> Example:
+def _search(evaluator: Evaluator, given: list[dict[str, Any]]) -> InputSearch:
+    inputs = graphs.fed_inputs(ir.to_proto(evaluator.graph))
+    for wanted in inputs:
+        if wanted.dtype in (None, "object"):
+            raise ObstacleError(f"the input {wanted.name} is not a tensor of numbers, so the graph cannot be run")
+        if wanted.shape is None and not given:
+            raise ObstacleError(f"the file does not say how many axes the input {wanted.name} has. {_ADVICE}")
+    try:
+        return InputSearch(inputs, evaluator.run, list(map(evaluator.run, given)))
+    except InputsRejectedError as error:
+        raise ObstacleError(f"the original does not run on the given inputs: {error}") from None
+
+
+def _check_conclusive(search: InputSearch, runs: list[Accepted], is_given: bool) -> None:
+    """Refuse runs that prove nothing: an output that is always NaN or empty, or an axis that never varied."""
+    if not runs:
+        raise ObstacleError(f"the original runs on none of the generated inputs: {search.rejection}. {_ADVICE}")
+    for number, outputs in enumerate(zip(*(run.outputs for run in runs)), 1):
+        if all(np.all(output != output) for output in outputs):
+            raise ObstacleError(f"output {number} is NaN or empty on every input, which proves nothing. {_ADVICE}")
+    unvaried = search.unvaried(runs)
+    if unvaried and not is_given:
+        said = f"the axis {unvaried[0]!r} is dynamic, but the original ran at only one size of it"
+        raise ObstacleError(f"{said}: {search.rejection}. {_ADVICE}")
+
+
+def _written(run: Accepted) -> Example:
     return Example(
         inputs=list(map(tensors.write, run.feeds.values())),
         outputs=list(map(tensors.write, run.outputs)),
