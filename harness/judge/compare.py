@@ -21,7 +21,7 @@ _DOUBTFUL = (Kind.SHAPE, Kind.VALUES, Kind.ILL_CONDITIONED)  # more evidence may
 Reviewer = Callable[[int, Sequence[Array], Sequence[Finding]], Sequence[Finding]]
 
 
-class Leeway(Struct, frozen=True):
+class Movement(Struct, frozen=True):
     """How far some other eager runs moved each element of each output."""
 
     spreads: Sequence[Array | None]  # None where no run gave that output
@@ -34,7 +34,7 @@ class OpenChoices(Struct, frozen=True):
     """What comes of the choices that torch leaves open."""
 
     lowest_first: "Answer"  # with ties in the order that ONNX asks for
-    leeway: Leeway
+    movement: Movement
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -44,7 +44,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     labels: Sequence[str] = ()
     repeat: Sequence[Array] | None = None  # what eager gave another time, if that differed
     # Under the rounding of a narrower dtype, or of eager's own. Each is from more runs than the one before.
-    leeways: Callable[[str | None], Iterable[Leeway]] = lambda precision: ()
+    movements: Callable[[str | None], Iterable[Movement]] = lambda precision: ()
     choices: Callable[[], OpenChoices | None] = lambda: None
     rule: Rule = USUAL
 
@@ -62,7 +62,7 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
     if len(actual) != len(answer.outputs):
         return [WrongCount(Kind.OUTPUT_COUNT, Stage.COMPARE, actual=len(actual), expected=len(answer.outputs))]
     findings = [_compare_output(answer, at, actual[at], tolerance) for at in range(len(actual))]
-    roundings: dict[int, Leeway] = {}
+    roundings: dict[int, Movement] = {}
 
     def doubts(among: Iterable[int] = range(len(actual))) -> list[int]:
         return [at for at in among if findings[at].kind in _DOUBTFUL]
@@ -70,7 +70,7 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
     precisions = {at: answer.rule.of(at).precision for at in doubts() if not tolerance}
     for precision in dict.fromkeys(precisions.values()):
         its = [at for at in precisions if precisions[at] == precision]
-        for rounding in answer.leeways(precision):
+        for rounding in answer.movements(precision):
             for at in doubts(its):
                 findings[at], roundings[at] = _compare_output(answer, at, actual[at], tolerance, rounding), rounding
             if not doubts(its):
@@ -80,7 +80,7 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
         if all(finding.status is Status.PASS for finding in others):
             return [Finding(Kind.OTHER_TIE_ORDER) if at in doubts() else other for at, other in enumerate(others)]
         for at in doubts():
-            findings[at] = _compare_output(answer, at, actual[at], tolerance, roundings.get(at), choices.leeway)
+            findings[at] = _compare_output(answer, at, actual[at], tolerance, roundings.get(at), choices.movement)
     for at, rounding in roundings.items():
         if rounding.lost and findings[at].kind is Kind.VALUES:
             said = f"{answer.label(at)} differs, and the harness could not measure whether by rounding: {rounding.lost}"
@@ -93,8 +93,8 @@ def _compare_output(
     at: int,
     got: Array | None,
     tolerance: UserTolerance,
-    rounding: Leeway | None = None,
-    choices: Leeway | None = None,
+    rounding: Movement | None = None,
+    choices: Movement | None = None,
 ) -> Finding:
     if got is None:
         return Finding(Kind.NOT_IN_FILE)
@@ -102,8 +102,8 @@ def _compare_output(
     again = wanted if answer.repeat is None else answer.repeat[at]
     if got.shape != wanted.shape and again.shape == wanted.shape:
         # A count of the values above a threshold can change with one rounding.
-        leeways = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
-        kinds = [kind for kind, leeway in leeways.items() if leeway and leeway.reshaped and leeway.reshaped[at]]
+        movements = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
+        kinds = [kind for kind, movement in movements.items() if movement and movement.reshaped and movement.reshaped[at]]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
         finding: Finding = WrongShape(kind, Stage.COMPARE, actual=got.shape, expected=wanted.shape)
     elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == rule.precision):
@@ -114,7 +114,7 @@ def _compare_output(
         finding = compare_quantised(wanted, got, rule.min_snr, answer.label(at))
     else:
         step, precision = rounding.step if rounding else 0, rule.precision
-        spreads = (leeway.spreads[at] if leeway else None for leeway in (rounding, choices))
+        spreads = (movement.spreads[at] if movement else None for movement in (rounding, choices))
         finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
     difference = finding.difference and replace(finding.difference, output=at + 1)
     return finding if finding == PASS else replace(finding, output=answer.label(at), difference=difference)

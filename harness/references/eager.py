@@ -30,7 +30,7 @@ class EagerReference:
         return self if rule == self.rule else EagerReference(self.model, self.eager, self.folder, rule)
 
     def measure(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
-        measuring = call(workers.noise.leeway.measure, self.model.function, self.layout.outputs, examples, noise)
+        measuring = call(workers.noise.measuring.measure, self.model.function, self.layout.outputs, examples, noise)
         return self.model.job(measuring)
 
     def departure(self, other: OtherCall) -> Finding:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from harness.facts import Example, Feed, Input, Noise, Spread
 from harness.judge import status
 from harness.judge.arrays import arrays
-from harness.judge.compare import Answer, Leeway, OpenChoices
+from harness.judge.compare import Answer, Movement, OpenChoices
 from harness.judge.finding import PASS, Finding
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import Rule, UserTolerance
@@ -100,14 +100,14 @@ class _Spreads:
                 outputs=arrays(one.outputs, folder),
                 labels=one.labels,
                 repeat=None if one.repeat is None else arrays(one.repeat, folder),
-                leeways=functools.partial(self._leeways, index),
+                movements=functools.partial(self._movements, index),
                 choices=functools.partial(self._choices, index),
                 rule=reference.rule,
             )
             for index, one in enumerate(calls)
         ]
 
-    def _leeways(self, index: int, precision: str | None, lowest_first: bool = False) -> Iterator[Leeway]:
+    def _movements(self, index: int, precision: str | None, lowest_first: bool = False) -> Iterator[Movement]:
         """The few runs are made for all the inputs at once, since building the model can cost more than they do."""
         few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision)
         many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
@@ -115,7 +115,7 @@ class _Spreads:
             spread, folder = self._spread(index, examples, noise)
             if not spread.leaves_choices:
                 self._decided.add(index)
-            yield self._leeway(index, spread, folder)
+            yield self._movement(index, spread, folder)
 
     def _choices(self, index: int) -> OpenChoices | None:
         if index in self._decided:
@@ -126,18 +126,18 @@ class _Spreads:
         other = replace(
             self.answers[index],
             outputs=arrays(spread.lowest_first, folder),
-            leeways=functools.partial(self._leeways, index, lowest_first=True),
+            movements=functools.partial(self._movements, index, lowest_first=True),
             choices=lambda: None,
         )
-        return OpenChoices(other, self._leeway(index, spread, folder))
+        return OpenChoices(other, self._movement(index, spread, folder))
 
     def _spread(self, index: int, examples: range, noise: Noise) -> tuple[Spread, Path]:
         feeds = [self._feeds[at] for at in examples]
         outcome = self._once((examples, noise), lambda: self._reference.measure(feeds, noise))
         return needed(outcome)[examples.index(index)], outcome.folder
 
-    def _leeway(self, index: int, spread: Spread, folder: Path) -> Leeway:
+    def _movement(self, index: int, spread: Spread, folder: Path) -> Movement:
         outputs = len(self.answers[index].outputs)
         if len(spread.spreads) != outputs:
-            return Leeway([None] * outputs, lost=spread.lost)
-        return Leeway(arrays(spread.spreads, folder), spread.reshaped, spread.step, spread.lost)
+            return Movement([None] * outputs, lost=spread.lost)
+        return Movement(arrays(spread.spreads, folder), spread.reshaped, spread.step, spread.lost)

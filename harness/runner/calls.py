@@ -45,15 +45,15 @@ if TYPE_CHECKING:
     import harness.workers.fixes.places
     import harness.workers.fixes.repair.assembly
     import harness.workers.fixes.repair.edges
-    import harness.workers.fixes.repair.leeway
     import harness.workers.fixes.repair.limits
+    import harness.workers.fixes.repair.noise
     import harness.workers.fixes.repair.survey
     import harness.workers.fixes.repair.translation
     import harness.workers.fixes.threading_state
     import harness.workers.inputs.deriving
     import harness.workers.model.eager
     import harness.workers.model.functions
-    import harness.workers.noise.leeway
+    import harness.workers.noise.measuring
     import harness.workers.onnx.flow
     import harness.workers.onnx.graphs
     import harness.workers.onnx.ranges

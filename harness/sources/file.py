@@ -120,7 +120,7 @@ class FileSource(Source):
 
 def _rounds_in_steps(reference: EagerReference) -> bool:
     """Say whether the model is quantised itself, or the user's own tolerance takes the place of any rule."""
-    return bool(reference.tolerance or next(iter(reference.examples.answers[0].leeways(None))).step)
+    return bool(reference.tolerance or next(iter(reference.examples.answers[0].movements(None))).step)
 
 
 def _prober(reference: EagerReference, graph: GraphFile) -> Prober:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.facts import SavedTensor
 from harness.judge import wording
 from harness.judge.arrays import BLOCK, Array
-from harness.judge.compare import Answer, Leeway, OpenChoices, compare
+from harness.judge.compare import Answer, Movement, OpenChoices, compare
 from harness.judge.finding import Kind, worst
 from harness.judge.tolerance import UserTolerance
 
@@ -31,17 +31,17 @@ def judge(tmp_path_factory):
             found.append(Array.of(SavedTensor(dtype or array.dtype.name, array.shape, digest), folder))
         return found
 
-    def leeway(expected, others):
+    def movement(expected, others):
         outputs = [np.asarray(each) for each in (expected if isinstance(expected, list) else [expected])]
-        return Leeway(saved([F32(np.abs(output - other)) for output, other in zip(outputs, others, strict=True)]))
+        return Movement(saved([F32(np.abs(output - other)) for output, other in zip(outputs, others, strict=True)]))
 
     def judge(expected, actual, *, noisy=None, repeat=None, dtype=None, step=0, ties=None, **tolerance):
         """`noisy` is another eager run, and `ties` are the answers with ties lowest first and in another order."""
         answer = Answer(
             outputs=saved(expected, dtype),
             repeat=None if repeat is None else saved(repeat),
-            leeways=lambda _: [] if noisy is None else [replace(leeway(expected, [noisy]), step=step)],
-            choices=lambda: ties and OpenChoices(Answer(outputs=saved(ties[0])), leeway(expected, ties[1:])),
+            movements=lambda _: [] if noisy is None else [replace(movement(expected, [noisy]), step=step)],
+            choices=lambda: ties and OpenChoices(Answer(outputs=saved(ties[0])), movement(expected, ties[1:])),
         )
         return worst(compare(answer, saved(actual, dtype), UserTolerance(**tolerance)))
 

@@ -79,7 +79,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
 
     def measure(feeds, noise):
         return repairer.jobs.run(
-            call(workers.fixes.repair.leeway.of_graph, original.file, by_name(original, feeds), noise)
+            call(workers.fixes.repair.noise.of_graph, original.file, by_name(original, feeds), noise)
         )
 
     return Batch.of(Original(measure), answers, surveyed.folder)

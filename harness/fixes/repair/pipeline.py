@@ -205,7 +205,7 @@ class _Repair:
 
     def _measure(self, feeds: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
         return self._jobs.run(
-            call(workers.fixes.repair.leeway.of_graph, self._file, by_name(self._original, feeds), noise)
+            call(workers.fixes.repair.noise.of_graph, self._file, by_name(self._original, feeds), noise)
         )
 
 

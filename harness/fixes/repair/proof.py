@@ -38,7 +38,7 @@ def group_batch(
     """Return torch's answers to one group's call."""
 
     def measure(samples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
-        return jobs.run(call(workers.fixes.repair.leeway.of_call, group.call, samples, noise))
+        return jobs.run(call(workers.fixes.repair.noise.of_call, group.call, samples, noise))
 
     return Batch.of(Original(measure, tolerance), examples, folder)
 

@@ -147,7 +147,7 @@ class _Hooks:
         def serve(requests: IO[bytes], replies: IO[bytes], handover: socket.socket) -> None:
             captured.hold(call, observed)
             torch.set_num_threads(1)  # a fork would hang in the thread pool of its parent
-            for module in ("model.eager", "noise.leeway", "inputs.deriving"):
+            for module in ("model.eager", "noise.measuring", "inputs.deriving"):
                 importlib.import_module(f"harness.workers.{module}")
             gc.freeze()
             server.serve(requests, replies, handover, {})

@@ -24,6 +24,7 @@ import torch
 
 from harness.workers.inputs import conditions, preconditions
 from harness.workers.intercept import operators
+from harness.workers.intercept.operators import memory_of
 from harness.workers.process import failures
 
 MOST_PASSES = 64  # through one place, that are recorded
@@ -94,7 +95,7 @@ class Watch:
 
     @contextlib.contextmanager
     def over(self, values: Sequence[Any]) -> Iterator[None]:
-        self._inputs = {_memory(value): at for at, value in enumerate(values) if isinstance(value, torch.Tensor)}
+        self._inputs = {memory_of(value): at for at, value in enumerate(values) if isinstance(value, torch.Tensor)}
         self._from_inputs = set(self._inputs) - {0}
         with contextlib.ExitStack() as undoing:
             undoing.enter_context(operators.intercepted(self._operator))
@@ -163,7 +164,7 @@ class Watch:
         with self._unwatched():
             result = call.make()
             outcome = zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
-            from_inputs = not self._from_inputs.isdisjoint(map(_memory, _tensors(call.arguments)))
+            from_inputs = not self._from_inputs.isdisjoint(map(memory_of, _tensors(call.arguments)))
         caller = sys._getframe(2).f_code.co_filename
         # torch's own code takes values to check its arguments.
         is_check = caller.startswith(_TORCH) and not caller.endswith("tensor.py")
@@ -186,13 +187,13 @@ class Watch:
             return call.make()
         with self._unwatched():
             operands = _tensors(call.arguments)
-            memories = set(map(_memory, operands))
+            memories = set(map(memory_of, operands))
             from_inputs = bool(memories & self._from_inputs) and not _TAKES_NO_VALUES.fullmatch(call.name)
             if preconditions.is_broken(call, self._allows_nan):
                 self.broken.add(call.name)
             result = call.make()
             for tensor in _tensors([result]):
-                memory = _memory(tensor)
+                memory = memory_of(tensor)
                 is_new = memory not in memories
                 self.work += tensor.numel() if is_new else 0
                 if from_inputs and memory:
@@ -206,11 +207,11 @@ class Watch:
         return result
 
     def _inspect(self, call: operators.TorchCall, operands: list[Any], result: Any) -> None:
-        if call.name.startswith("embedding") and len(operands) > 1 and _memory(operands[1]) in self._inputs:
-            self.tables[self._inputs[_memory(operands[1])]] = operands[0].shape[0]
+        if call.name.startswith("embedding") and len(operands) > 1 and memory_of(operands[1]) in self._inputs:
+            self.tables[self._inputs[memory_of(operands[1])]] = operands[0].shape[0]
         if _SIGN_MATTERS.fullmatch(call.name):
             signed = [tensor for tensor in operands if tensor.dtype in (torch.int32, torch.int64)]
-            self.signs_matter |= not self._inputs.keys().isdisjoint(map(_memory, signed))
+            self.signs_matter |= not self._inputs.keys().isdisjoint(map(memory_of, signed))
         by_mask = call.name != "index" or any(tensor.dtype == torch.bool for tensor in operands[1:])
         if _COUNTS_VALUES.fullmatch(call.name) and by_mask:
             self._note(EventKind.EMPTY, Event(_tensors([result])[0].numel() == 0, from_inputs=True))
@@ -266,10 +267,3 @@ def _is_watched(filename: str) -> bool:
 def _tensors(values: Sequence[Any]) -> list[Any]:
     members = [member for value in values for member in (value if isinstance(value, (tuple, list)) else [value])]
     return [member for member in members if isinstance(member, torch.Tensor)]
-
-
-def _memory(tensor: Any) -> int:
-    """Return the address that a tensor shares with its views."""
-    if tensor.layout != torch.strided or getattr(tensor, "is_nested", False) or not tensor.numel():
-        return 0
-    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())

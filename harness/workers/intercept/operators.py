@@ -107,5 +107,12 @@ def replaced(places: Iterable[tuple[Any, str, str]], interceptor: Interceptor) -
         yield
 
 
+def memory_of(tensor: Any) -> int:
+    """Return the address that a tensor shares with its views."""
+    if tensor.layout != torch.strided or getattr(tensor, "is_nested", False) or not tensor.numel():
+        return 0
+    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())
+
+
 def _writes(name: str) -> bool:
     return name.endswith("_")

@@ -1,7 +1,7 @@
 """Eager with last-bit noise in every operator that rounds: Monte Carlo arithmetic.
 
 A runtime may round any operator otherwise than eager does. Running the model a few times with such noise shows how
-far that can move each element of each output, whatever its neighbours do. The noise follows the kind of operator:
+far that can move each element of each output, whatever its neighbours do. `table` gives the kind of operator:
 
 - One that gave the exact answer (a view, a selection, a sum of small integers) gets none. Running it in float64
   as well tells, so no list of them is needed.
@@ -15,51 +15,26 @@ far that can move each element of each output, whatever its neighbours do. The n
 - ONNX stores a norm's `eps` and an activation's slope as float32, so a float64 call also gets that rounding.
 - An integer kernel of a quantised model moves a few of its results by one step.
 
+An operator that the table does not list counts as a function of each element if torch tags it so, and else as a sum.
+It also gets whatever noise its decomposition shows, where torch has one. So `glu` gets that of the sigmoid inside it.
+
 For a file that computes in a narrower dtype than its model, the noise is that dtype's. Every operand gets it too,
 since the file has rounded its inputs and weights.
 """
 
 from __future__ import annotations
 
-import math
-import re
+import importlib
 from typing import Any, Callable
 
 import numpy as np
 import torch
 
-from harness.workers.intercept.operators import TorchCall, is_our_own
+from harness.workers.intercept.operators import TorchCall, intercepted, is_our_own, memory_of
 from harness.workers.noise.jitter import AMPLITUDES, Jitter, is_round, moved
+from harness.workers.noise.table import FUNCTION, LONGEST_CHIRP, OF_TORCH, SUM, Arithmetic, Roundoff, width_of
 from harness.workers.process import failures
 
-_BASIC = ("add", "sub", "rsub", "mul", "div", "truediv", "true_divide", "sqrt", "reciprocal", "to_copy", "copy")
-# Running these twice would change what they draw, or only cost time.
-_UNTOUCHED = re.compile(
-    r".*(rand|bernoulli|dropout|multinomial|empty|rrelu|view|_like).*|(log_)?normal|uniform|exponential|poisson|cauchy"
-    r"|geometric|t|transpose|permute|expand|reshape|(un)?squeeze|slice|select|split.*|unbind|detach|alias|as_strided"
-    r"|clone|cat|relu|embedding|max_pool.*|lift.*|set|resize.*|local_scalar_dense"
-)
-_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "matmul": 0, "linear": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
-_CONVOLUTION = re.compile(r"(mkldnn_)?convolution|conv(_transpose)?\dd")
-_ADDS_UP = re.compile(
-    r"(nan|cum)?(sum|prod)|(nan)?mean|(var|std)(_mean)?|trace|.*(norm|avg_pool|embedding_bag|loss|dist|linalg|fft"
-    r"|attention|transformer|rnn|lstm|gru|_backward|einsum|trilinear|_aa$|col2im).*|addbmm|(index|scatter)_(add|reduce)"
-)
-_NORMALISES = re.compile(r".*(softmax|sumexp)")
-_HAS_EPS = re.compile(r".*(batch|group|instance|layer|rms)_norm.*")
-_HAS_FLOAT32_SLOPE = re.compile(r"hardsigmoid|hardswish|leaky_relu|[cs]?elu")
-_GRIDS = re.compile(r"linspace|arange|affine_grid.*|.*_window")
-# The size that an operator's absolute error goes with, from its first operand and its result.
-_ABSOLUTE: tuple[tuple[Any, Callable[[Any, Any], Any]], ...] = (
-    (re.compile(r"sigmoid|tanh|erfc?|softplus|log_s(igmoid.*|oftmax)|log.*exp2?|.*(rnn|lstm|gru).*"), lambda x, y: 0.5),
-    (re.compile(r"gelu|silu|mish"), lambda x, y: np.abs(x) / 2),
-    (re.compile(r"[cs]?elu"), lambda x, y: (x < 0) / 2),
-    # These exist to be exact near 0, so the way round by 1 is only rounding while it keeps three digits.
-    (re.compile(r"log1p|expm1|a?sinh|atanh"), lambda x, y: np.minimum(np.abs(y) * 2**11, 1)),
-    (re.compile(r"upsample_.*(linear|cubic).*|grid_sampler.*"), lambda x, y: _across_a_rounded_position(x, y)),
-)
-_FOURIER = re.compile(r"fft_(r2c|c2c|c2r)")
-_LONGEST_CHIRP = 512  # terms, beyond which the rounded angles of a transform are given no more noise
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
 _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
 
@@ -84,28 +59,53 @@ class Rounding:
             return call.make()
 
     def _with_noise(self, call: TorchCall) -> Any:
-        operands = [each for each in call.arguments if isinstance(each, torch.Tensor)]
-        if _UNTOUCHED.fullmatch(call.name) or "out" in call.keywords:
+        operands = [argument for argument in call.arguments if isinstance(argument, torch.Tensor)]
+        roundoff = OF_TORCH.get(call.name)
+        if (roundoff and roundoff.arithmetic is Arithmetic.EXACT) or "out" in call.keywords:
             return call.make()
-        if "quantize_per" in call.name or any(each.is_quantized for each in operands):
+        if "quantize_per" in call.name or any(operand.is_quantized for operand in operands):
             return self._quantised(call)
         if not any(map(_is_float, operands)):
-            result = call.make()
-            promoted = _on_floats(call, result)
+            before, result = torch.get_rng_state(), call.make()
+            promoted = _on_floats(call, result) if torch.equal(before, torch.get_rng_state()) else None
             if promoted is None:
-                return self._grid(result) if _GRIDS.fullmatch(call.name) else result
+                return self._grid(result) if roundoff and roundoff.arithmetic is Arithmetic.GRID else result
             call = promoted
+        if roundoff is None and _draws_or_views(call):
+            return call.make()
         if self._precision:
-            call = self._with_narrow_operands(call)
-        if call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name):
-            return self._product(call)
-        if not call.in_place:
-            return self._noisy(call, _made_on_copy(call))
+            call = self._with_narrow_operands(call, roundoff)
+        if roundoff and roundoff.multiplies:
+            return self._product(call, roundoff)
         plain = _made_on_copy(call)
-        noisy = self._noisy(call, plain)
+        noisy = self._noisy(call, plain, roundoff) if roundoff else self._unlisted(call, plain)
+        if not call.in_place:
+            return noisy
         return call.make() if noisy is plain else _written(call, noisy)
 
-    def _with_narrow_operands(self, call: TorchCall) -> TorchCall:
+    def _unlisted(self, call: TorchCall, plain: Any) -> Any:
+        results = [result for result in _members(plain) if _is_float(result) and result.numel()]
+        if not results or not np.any(_rounded(call, results[0])):
+            return plain
+        noisy = self._noisy(call, plain, FUNCTION if _is_pointwise(call, results[0]) else SUM)
+        decomposition = _decomposition(call)
+        if decomposition is None or noisy is plain:
+            return noisy
+        # Only the noise is taken from it, since its answer need not be the kernel's.
+        parts = call._replace(function=decomposition)
+        try:
+            without = _members(_made_on_copy(parts))
+            with intercepted(self):
+                within = _members(_made_on_copy(parts))
+        except Exception as error:
+            failures.observed(error)  # which raises a failure of the machine
+            return noisy
+        for result, one, other in zip(_members(noisy), within, without):
+            if _is_float(result) and _is_float(one) and result.shape == one.shape == other.shape:
+                _stored(moved(_array(result), _array(one - other)), result)
+        return noisy
+
+    def _with_narrow_operands(self, call: TorchCall, roundoff: Roundoff | None) -> TorchCall:
         def narrowed(tensor: Any) -> Any:
             values = _array(tensor)
             is_rounded = _array(torch.from_numpy(np.array(values)).to(getattr(torch, str(self._precision)))) != values
@@ -113,8 +113,7 @@ class Rounding:
             return _stored(moved(values, step * is_rounded * self._jitter.by_value(values)), tensor.clone())
 
         # The other factor's noise stands for that of a weight, and what is written in place must stay itself.
-        is_product = call.name in _PRODUCTS or _CONVOLUTION.fullmatch(call.name)
-        places = [_PRODUCTS.get(call.name, 0)] if is_product else range(call.in_place, len(call.arguments))
+        places = [roundoff.factor] if roundoff and roundoff.multiplies else range(call.in_place, len(call.arguments))
         arguments = enumerate(call.arguments)
         return call._replace(
             arguments=tuple(narrowed(one) if at in places and _is_float(one) else one for at, one in arguments)
@@ -126,56 +125,56 @@ class Rounding:
             return width * AMPLITUDES[_dtype(tensor)]
         return max(width * max(AMPLITUDES[_dtype(tensor)], AMPLITUDES["float32"]), AMPLITUDES[self._precision])
 
-    def _noisy(self, call: TorchCall, plain: Any) -> Any:
-        results = [each for each in _members(plain) if _is_float(each) and each.numel()]
-        operands = [each for each in call.arguments if _is_float(each)]
+    def _noisy(self, call: TorchCall, plain: Any, roundoff: Roundoff) -> Any:
+        results = [result for result in _members(plain) if _is_float(result) and result.numel()]
+        operands = [argument for argument in call.arguments if _is_float(argument)]
         if not results:
             return plain
-        if _ADDS_UP.fullmatch(call.name):
+        if roundoff.arithmetic is Arithmetic.SUM:
             if _are_round([*results, *operands]):
                 return plain
             width = _width(call, operands, results)
-            shaken = _with_operands(_with_stored_eps(call), lambda each: self._shaken(each, width))
+            stored = _with_stored_eps(call) if roundoff.stores_eps else call
+            shaken = _with_operands(stored, lambda operand: self._shaken(operand, width))
         else:
-            absolute = any(names.fullmatch(call.name) for names, _ in _ABSOLUTE)
-            rounded = True if absolute else _rounded(call, results[0])
+            rounded = True if roundoff.absolute else _rounded(call, results[0])
             if not np.any(rounded):
                 return plain
-            if call.name in _BASIC:
+            if roundoff.arithmetic is Arithmetic.BASIC:
                 return self._nudged(plain, rounded) if plain is results[0] else plain
-            width = _width(call, operands, results) if _NORMALISES.fullmatch(call.name) else 1.0
-            shaken = _with_operands(call, lambda each: self._nudged(each, ~_is_round(each)))
-        return _with_results(_made_on_copy(shaken), plain, lambda each, old: self._finished(call, each, old, width))
+            width = _width(call, operands, results) if roundoff.normalises else 1.0
+            shaken = _with_operands(call, lambda operand: self._nudged(operand, ~_is_round(operand)))
+        return _with_results(
+            _made_on_copy(shaken), plain, lambda result, old: self._finished(call, roundoff, result, old, width)
+        )
 
-    def _product(self, call: TorchCall) -> Any:
+    def _product(self, call: TorchCall, roundoff: Roundoff) -> Any:
         """The weights are left alone: they are large, and noise in the other factor does the same."""
-        at = _PRODUCTS.get(call.name, 0)
-        factor = call.arguments[at]
+        at, factor = roundoff.factor, call.arguments[roundoff.factor]
         if not _is_float(factor):
             return call.make()
-        if _are_round([each for each in call.arguments if _is_float(each)]) and _are_round([_made_on_copy(call)]):
+        if _are_round(list(filter(_is_float, call.arguments))) and _are_round([_made_on_copy(call)]):
             return call.make()
-        terms = factor.shape[-1] if call.name in _PRODUCTS else call.arguments[1][0].numel()
-        width = _width_of(terms, factor)
+        terms = factor.shape[-1] if roundoff.arithmetic is Arithmetic.PRODUCT else call.arguments[1][0].numel()
+        width = width_of(terms, factor.element_size())
         arguments = (*call.arguments[:at], self._shaken(factor, width), *call.arguments[at + 1 :])
         return self._shaken(call._replace(arguments=arguments).make(), width, in_place=True)
 
-    def _finished(self, call: TorchCall, result: Any, plain: Any, width: float) -> Any:
-        """The result of a call on noisy operands, with noise of its own."""
+    def _finished(self, call: TorchCall, roundoff: Roundoff, result: Any, plain: Any, width: float) -> Any:
+        """Return the result of a call on noisy operands, with noise of its own."""
         values, before = _array(result), _array(plain)
         if values.shape != before.shape:
             return plain
         values = np.where(np.isfinite(values) & np.isfinite(before), values, before)  # noise may leave its domain
         size = np.abs(values)
-        for names, absolute in _ABSOLUTE:
-            if names.fullmatch(call.name):
-                size = size + absolute(_array(call.arguments[0]), values)
-        if _HAS_FLOAT32_SLOPE.fullmatch(call.name) and _dtype(result) == "float64":
-            sloped = np.minimum(np.abs(_array(call.arguments[0])), 3) if "hard" in call.name else values
-            size = size + np.abs(sloped) * 2.0**-24 / AMPLITUDES["float64"]
-        if _FOURIER.fullmatch(call.name):
+        if roundoff.absolute:
+            size = size + roundoff.absolute(_array(call.arguments[0]), values)
+        if roundoff.slope and _dtype(result) == "float64":
+            size = size + np.abs(roundoff.slope(_array(call.arguments[0]), values)) * 2.0**-24 / AMPLITUDES["float64"]
+        if roundoff.is_fourier:
             size = size + _across_rounded_angles(call, result) / width
-        factors = self._jitter.by_position(values) if _ADDS_UP.fullmatch(call.name) else self._jitter.by_value(before)
+        is_sum = roundoff.arithmetic is Arithmetic.SUM
+        factors = self._jitter.by_position(values) if is_sum else self._jitter.by_value(before)
         return _stored(moved(values, size * factors * self._amplitude(result, width)), result)
 
     def _nudged(self, tensor: Any, where: Any) -> Any:
@@ -217,6 +216,36 @@ class Rounding:
         return result
 
 
+def _draws_or_views(call: TorchCall) -> bool:
+    """Another run would draw other numbers, and a noisy copy is no view. The generator is left as it was."""
+    before = torch.get_rng_state()
+    result = _made_on_copy(call)
+    drew = not torch.equal(before, torch.get_rng_state())
+    torch.set_rng_state(before)
+    operands, results = (set(map(memory_of, filter(_is_float, side))) for side in (call.arguments, _members(result)))
+    return drew or bool(operands & results - {0})
+
+
+def _is_pointwise(call: TorchCall, result: Any) -> bool:
+    """Before torch 2.0 operators have no such tag, and the shapes must tell."""
+    tag = getattr(getattr(torch, "Tag", None), "pointwise", None)
+    if tag is not None and hasattr(call.function, "tags"):
+        return tag in call.function.tags
+    return all(operand.shape == result.shape or operand.numel() == 1 for operand in filter(_is_float, call.arguments))
+
+
+def _decomposition(call: TorchCall) -> Callable[..., Any] | None:
+    """Old releases have few decompositions or none. Of those that they lack, only `glu` hides a gate."""
+    table = importlib.import_module("torch._decomp").decomposition_table if hasattr(torch, "_decomp") else {}
+    found: Callable[..., Any] | None = table.get(call.function)
+    return _glu if found is None and call.name == "glu" else found
+
+
+def _glu(tensor: Any, dim: int = -1) -> Any:
+    values, gate = tensor.chunk(2, dim)
+    return values * gate.sigmoid()
+
+
 def _rounded(call: TorchCall, result: Any) -> Any:
     """Which elements of the first float result differ from those of the same call in float64."""
 
@@ -230,7 +259,7 @@ def _rounded(call: TorchCall, result: Any) -> Any:
 
         keywords = {name: converted(value) for name, value in call.keywords.items()}
         made = _made_on_copy(call._replace(arguments=converted(call.arguments), keywords=keywords))
-        return _array(next(each for each in _members(made) if _is_float(each) and each.numel()))
+        return _array(next(value for value in _members(made) if _is_float(value) and value.numel()))
 
     try:
         # float64 has nothing wider, so it is taken to round where float32 would.
@@ -243,23 +272,23 @@ def _rounded(call: TorchCall, result: Any) -> Any:
 
 def _on_floats(call: TorchCall, result: Any) -> TorchCall | None:
     """Return the same call on floats, if this one only promotes its integer operands."""
-    if call.in_place or not _is_float(result) or not any(isinstance(each, torch.Tensor) for each in call.arguments):
+    if call.in_place or not _is_float(result) or not any(isinstance(value, torch.Tensor) for value in call.arguments):
         return None
-    floats = tuple(each.to(result.dtype) if isinstance(each, torch.Tensor) else each for each in call.arguments)
+    floats = tuple(value.to(result.dtype) if isinstance(value, torch.Tensor) else value for value in call.arguments)
     promoted = call._replace(arguments=floats)
     return promoted if np.array_equal(_array(promoted.make()), _array(result), equal_nan=True) else None
 
 
 def _width(call: TorchCall, operands: list[Any], results: list[Any]) -> float:
     """How many times the usual noise a call gets for the number of terms that it adds up."""
-    largest = max(operands, key=lambda each: int(each.numel()))
+    largest = max(operands, key=lambda value: int(value.numel()))
     if "embedding_bag" in call.name:
-        return _width_of(call.arguments[1].numel(), largest)
-    terms = largest.numel() // (_statistics(call) or min(each.numel() for each in results))
+        return width_of(call.arguments[1].numel(), largest.element_size())
+    terms = largest.numel() // (_statistics(call) or min(value.numel() for value in results))
     terms = terms if terms > 1 else max(largest.shape, default=1)
     is_biased = largest.element_size() > 2 and _repeats_itself(largest)
     biased = min(terms / 32, _MOST_BIASED) if is_biased else 0
-    return max(_width_of(terms, largest), biased)
+    return max(width_of(terms, largest.element_size()), biased)
 
 
 def _statistics(call: TorchCall) -> int | None:
@@ -276,15 +305,6 @@ def _statistics(call: TorchCall) -> int | None:
     return int(shape[1] if call.name == "batch_norm" else shape[0] * shape[1])
 
 
-def _across_a_rounded_position(image: Any, result: Any) -> Any:
-    """Where to interpolate is itself rounded, which moves a value by its slope times its distance from the corner."""
-    size = np.zeros_like(result)
-    for axis in range(2, result.ndim):
-        slope = np.maximum(*(np.abs(result - np.roll(result, side, axis)) for side in (1, -1)))
-        size += np.nan_to_num(slope, posinf=0) * max(image.shape[axis], result.shape[axis]) / 4
-    return size
-
-
 def _across_rounded_angles(call: TorchCall, result: Any) -> Any:
     """Each result of a transform errs by a share of the typical one, however small it is itself.
 
@@ -293,7 +313,7 @@ def _across_rounded_angles(call: TorchCall, result: Any) -> Any:
     axes, values = tuple(call.arguments[1]), np.nan_to_num(_array(result), posinf=0, neginf=0).astype(np.float64)
     pair = tuple(range(result.dim(), values.ndim))
     lengths = [max(call.arguments[0].shape[axis], result.shape[axis]) for axis in axes]
-    growth = sum(min(length, _LONGEST_CHIRP) / 2 if length & (length - 1) else 1 for length in lengths)
+    growth = sum(min(length, LONGEST_CHIRP) / 2 if length & (length - 1) else 1 for length in lengths)
     return np.sqrt(np.mean(values**2, axes + pair, keepdims=True)) * growth
 
 
@@ -309,14 +329,10 @@ def _repeats_itself(tensor: Any) -> bool:
     return False
 
 
-def _width_of(terms: int, operand: Any) -> float:
-    return max(1.0, math.sqrt(terms) / 4) if operand.element_size() > 2 else 1.0  # halves are added up in float32
-
-
 def _are_round(tensors: list[Any]) -> bool:
     """A glance at the first elements mostly settles it."""
-    glance = all(is_round(_array(each).flat[:64], _dtype(each)).all() for each in tensors)
-    return glance and all(_is_round(each).all() for each in tensors)
+    glance = all(is_round(_array(value).flat[:64], _dtype(value)).all() for value in tensors)
+    return glance and all(_is_round(value).all() for value in tensors)
 
 
 def _is_round(tensor: Any) -> Any:
@@ -325,7 +341,7 @@ def _is_round(tensor: Any) -> Any:
 
 def _made_on_copy(call: TorchCall) -> Any:
     """The call's result, with its arguments left as they are."""
-    first = [each.clone() if call.in_place and isinstance(each, torch.Tensor) else each for each in call.arguments[:1]]
+    first = [value.clone() if call.in_place and isinstance(value, torch.Tensor) else value for value in call.arguments[:1]]
     return call._replace(arguments=(*first, *call.arguments[1:])).make()
 
 
@@ -335,13 +351,11 @@ def _written(call: TorchCall, result: Any) -> Any:
 
 
 def _with_operands(call: TorchCall, change: Callable[[Any], Any]) -> TorchCall:
-    return call._replace(arguments=tuple(change(each) if _is_float(each) else each for each in call.arguments))
+    return call._replace(arguments=tuple(change(value) if _is_float(value) else value for value in call.arguments))
 
 
 def _with_stored_eps(call: TorchCall) -> TorchCall:
-    if not _HAS_EPS.fullmatch(call.name):
-        return call
-    stored = (float(np.float32(each)) if isinstance(each, float) else each for each in call.arguments)
+    stored = (float(np.float32(value)) if isinstance(value, float) else value for value in call.arguments)
     return call._replace(arguments=tuple(stored))
 
 

@@ -30,7 +30,7 @@ _ADVICE = "Give inputs that it accepts with --inputs FILE.npz"
 
 def warm() -> None:
     exporting.warm("torchscript")
-    for module in ("assembly", "edges", "leeway", "translation"):
+    for module in ("assembly", "edges", "noise", "translation"):
         importlib.import_module(f"{__package__}.{module}")
     ReferenceEvaluator(onnx.helper.make_node("Abs", ["x"], ["y"]))  # which imports every operator
 

@@ -51,7 +51,7 @@ def measure(
     def spreads(some: Sequence[Sequence[Feed]]) -> list[Spread]:
         """Noise may lead an operator to an index that it dies of, which says nothing about the graph."""
         if len(some) == 1 or not noise.wide:  # a run in float64 changes the model
-            ending = subject.untouched(lambda: [spread_of(functools.partial(run, each), noise) for each in some])
+            ending = subject.untouched(lambda: [spread_of(functools.partial(run, example), noise) for example in some])
             if ending.end != "crash":
                 return list(jobs.value_of(ending))
             if len(some) == 1:
