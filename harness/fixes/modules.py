@@ -2,11 +2,15 @@
 
 import ast
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from harness.fixes.fix import Failing, Fix, Obstacle, Solution
 from harness.results.wording import listed
+from harness.results.workaround import Remedy
+from harness.runner.calls import call, workers
 from harness.runner.worker import WORKERS
 
 _SWAP = """\
@@ -33,6 +37,19 @@ class _EquivalentModule(Struct, frozen=True):
     advice: str
     name: str
     source: str
+
+
+class OtherModules:
+    def applies(self, failing: Failing, helped: Collection[Fix]) -> bool:
+        return not helped and failing.obstacle is Obstacle.OTHER
+
+    def solve(self, failing: Failing) -> Sequence[Solution]:
+        matching = call(workers.fixes.modules.matching.find, failing.trial.function)
+        for swap in failing.once("swaps", lambda: swaps(failing.trial.job(matching).value or ())):
+            options = replace(failing.plain, prelude=swap.source)
+            if proven := failing.prove(options, failing.describe(options, swap.summary)):
+                return [Solution.of(Remedy.MODULE, proven)]
+        return []
 
 
 def swaps(files: Sequence[str]) -> list[Swap]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from packaging.version import Version
 
+from harness.fixes.fix import differences
 from harness.fixes.search import needs_workaround
-from harness.fixes.settings import differences
 from harness.models.export_options import ExportOptions
 from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import ExportType

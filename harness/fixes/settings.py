@@ -1,36 +1,65 @@
 """Other arguments to the export call, the smallest change first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from harness.facts import Abilities
+from harness.fixes.fix import Failing, Fix, Obstacle, Solution
 from harness.models.export_options import ExportOptions
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
-from harness.results.wording import listed
+from harness.results.workaround import Remedy
 
 # Runtimes follow ONNX with some delay. 18 changed the reductions, and 11 is the first that exports most models.
 OLDER_OPSETS = (17, 11)
 
 
-def alternatives(cell: Cell, abilities: Abilities, working: Sequence[ExportOptions]) -> list[ExportOptions]:
-    """With export type ONNX. `working` are those that the run itself found to pass, which cost nothing."""
-    found = []
-    for exporter in dict.fromkeys([cell.exporter, "dynamo", "torchscript"]):
-        if exporter in abilities.opsets:
-            free = [each.opset for each in working if each.exporter == exporter]
-            opsets = [cell.opset_requested, *_other_opsets(cell, exporter, abilities, free)]
-            found += [ExportOptions(exporter, ExportType.ONNX, opset) for opset in opsets]
-    return [each for each in dict.fromkeys(found) if each != ExportOptions.of(cell)]
+class OtherSettings:
+    """Export type ONNX, and another opset."""
+
+    def applies(self, failing: Failing, helped: Collection[Fix]) -> bool:
+        if failing.ships:  # a file keeps the opset that the user asked for
+            return failing.obstacle is Obstacle.OTHER and not failing.cell.opset_requested
+        return failing.obstacle is not Obstacle.STATE
+
+    def solve(self, failing: Failing) -> Sequence[Solution]:
+        return _first_that_passes(failing, [failing.cell.exporter])
 
 
-def differences(cell: Cell, options: ExportOptions) -> str:
-    """Say how the options differ from the cell's, as in "the torchscript exporter and opset 17"."""
-    parts = [
-        (options.exporter != cell.exporter, f"the {options.exporter} exporter"),
-        (options.export_type is not cell.export_type, f"export type {options.export_type}"),
-        (options.opset != cell.opset_requested, f"opset {options.opset}" if options.opset else "the default opset"),
+class OtherExporter:
+    """It is offered beside any fix that takes more than other settings."""
+
+    def applies(self, failing: Failing, helped: Collection[Fix]) -> bool:
+        if failing.ships or failing.obstacle is Obstacle.STATE:
+            return False
+        return not any(isinstance(fix, OtherSettings) for fix in helped)
+
+    def solve(self, failing: Failing) -> Sequence[Solution]:
+        others = [exporter for exporter in ("dynamo", "torchscript") if exporter != failing.cell.exporter]
+        return _first_that_passes(failing, others)
+
+
+def _first_that_passes(failing: Failing, exporters: Sequence[str]) -> list[Solution]:
+    cell, abilities = failing.cell, failing.trial.release.abilities
+    for exporter in exporters:
+        if exporter not in abilities.opsets:
+            continue
+        free = [] if failing.ships else _working_opsets(failing, exporter)
+        for opset in (cell.opset_requested, *_other_opsets(cell, exporter, abilities, free)):
+            options = ExportOptions(exporter, ExportType.ONNX, opset)
+            if proven := failing.prove(options, failing.describe(options)):
+                return [Solution.of(Remedy.SETTINGS, proven)]
+    return []
+
+
+def _working_opsets(failing: Failing, exporter: str) -> list[int | None]:
+    """Return those at which a plain export has already passed, which cost nothing to try."""
+    return [
+        options.opset
+        for (options, runtime), cell in failing.tried.items()
+        if runtime == failing.cell.runtime
+        and cell.works
+        and options == ExportOptions(exporter, ExportType.ONNX, options.opset)
     ]
-    return listed([text for differs, text in parts if differs])
 
 
 def _other_opsets(cell: Cell, exporter: str, abilities: Abilities, free: list[int | None]) -> Iterator[int | None]:

@@ -3,11 +3,16 @@
 import dataclasses
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.engine.trial import Trial
+from harness.fixes.fix import Failing, Fix, Obstacle, Proven, Solution
 from harness.models.catalogue import Case, FunctionFile
+from harness.results.wording import listed
+from harness.results.workaround import Remedy
 from harness.runner.calls import call, workers
 
 _WRAPPER = '''\
@@ -46,9 +51,27 @@ def with_state():
 """
 
 
-def prelude_of(trial: Trial, attributes: Sequence[str]) -> str | None:
+class ThreadedState:
+    def applies(self, failing: Failing, helped: Collection[Fix]) -> bool:
+        return failing.obstacle is Obstacle.STATE
+
+    def solve(self, failing: Failing) -> Sequence[Solution]:
+        attributes = failing.finding.attributes
+        if (prelude := _prelude_of(failing.trial, attributes)) is None:
+            return []
+        if (trial := failing.once(prelude, lambda: _threaded_trial(failing.trial, prelude))) is None:
+            return []
+        cells = [trial.cell(failing.plain, runtime, in_full=False) for runtime in failing.runtimes]
+        if not all(cell.works and cell.probes and cell.probes.steps > 1 for cell in cells):
+            return []
+        cells = [replace(cell, call=prelude + cell.call) for cell in cells]
+        summary = f"export {listed(attributes)} as inputs and outputs, and feed each call the last one's state"
+        return [Solution.of(Remedy.STATE, Proven(trial, failing.plain, cells, summary))]
+
+
+def _prelude_of(trial: Trial, attributes: Sequence[str]) -> str | None:
     """Return the source that wraps the model, or None if some of its state lies outside it."""
-    if not attributes or not all(name.startswith("self.") for name in attributes):
+    if not all(name.startswith("self.") for name in attributes):
         return None
     layout = trial.reference.layout
     paths = {name[5:].replace(".", "_"): re.sub(r"\.(\d+)", r"[\1]", name[4:]) for name in attributes}
@@ -67,11 +90,11 @@ def prelude_of(trial: Trial, attributes: Sequence[str]) -> str | None:
     )
 
 
-def threaded_trial(parent: Trial, prelude: str) -> Trial | None:
+def _threaded_trial(parent: Trial, prelude: str) -> Trial | None:
     """Return a trial of the wrapped model, if in eager it answers a series of calls just as the unchanged one does."""
     path = Path(tempfile.mkdtemp(dir=parent.scratch)) / "with_state.py"
     path.write_text(_CASE.format(case=parent.function, prelude=prelude), encoding="utf-8")
-    listed = dataclasses.replace(parent.case.listed, function="with_state", variant=0)
-    case = Case(FunctionFile(path=path, file=parent.case.source.file), listed)
+    function = dataclasses.replace(parent.case.listed, function="with_state", variant=0)
+    case = Case(FunctionFile(path=path, file=parent.case.source.file), function)
     agrees = parent.job(call(workers.fixes.threading_state.agrees, parent.function, case.for_worker)).value
     return Trial(parent.session, parent.release, case) if agrees else None

@@ -7,7 +7,7 @@ import msgspec
 
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
-from harness.fixes.search import Proven
+from harness.fixes.fix import Proven
 from harness.results.probes import Assumption, Probes
 from harness.results.quoting import masked
 

@@ -13,7 +13,8 @@ from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.facts import File
-from harness.fixes.search import FixSearch, Proven, with_workarounds
+from harness.fixes.fix import Proven
+from harness.fixes.search import FixSearch, with_workarounds
 from harness.graphs import writing
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.judge import wording
