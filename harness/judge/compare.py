@@ -103,7 +103,9 @@ def _compare_output(
     if got.shape != wanted.shape and again.shape == wanted.shape:
         # A count of the values above a threshold can change with one rounding.
         movements = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
-        kinds = [kind for kind, movement in movements.items() if movement and movement.reshaped and movement.reshaped[at]]
+        kinds = [
+            kind for kind, movement in movements.items() if movement and movement.reshaped and movement.reshaped[at]
+        ]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
         finding: Finding = WrongShape(kind, Stage.COMPARE, actual=got.shape, expected=wanted.shape)
     elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == rule.precision):

@@ -341,7 +341,9 @@ def _is_round(tensor: Any) -> Any:
 
 def _made_on_copy(call: TorchCall) -> Any:
     """The call's result, with its arguments left as they are."""
-    first = [value.clone() if call.in_place and isinstance(value, torch.Tensor) else value for value in call.arguments[:1]]
+    first = [
+        value.clone() if call.in_place and isinstance(value, torch.Tensor) else value for value in call.arguments[:1]
+    ]
     return call._replace(arguments=(*first, *call.arguments[1:])).make()
 
 
