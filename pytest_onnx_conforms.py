@@ -35,7 +35,11 @@ class OnnxConforms:
         from harness.api import check_near
 
         located = [target if callable(target) else _located(target, self._folders) for target in targets]
-        return _passed(check_near(self._folders[0], located, options, onnx and _located(onnx, self._folders), bind))
+        return _passed(
+            check_near(
+                self._folders[0], located, self._with_paths(options), onnx and _located(onnx, self._folders), bind
+            )
+        )
 
     def audit(
         self, *command: File, module: str | None = None, bind: Bindings = (), **options: Unpack[Options]
@@ -44,22 +48,36 @@ class OnnxConforms:
         from harness.api import audit_near
 
         words = command if module else [*(_located(script, self._folders) for script in command[:1]), *command[1:]]
-        return _passed(audit_near(self._folders[0], words, module, options, bind))
+        return _passed(audit_near(self._folders[0], words, module, self._with_paths(options), bind))
 
     def export(self, target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
         __tracebackhide__ = True
         from harness.api import export_near
 
         located = target if callable(target) else _located(target, self._folders)
-        return _passed(export_near(self._folders[0], located, path, options))
+        return _passed(export_near(self._folders[0], located, path, self._with_paths(options)))
+
+    def compare(self, first: File, second: File, /, *, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
+        __tracebackhide__ = True
+        from harness.api import compare_near
+
+        sides = [_located(side, self._folders) for side in (first, second)]
+        return _passed(compare_near(self._folders[0], sides[0], sides[1], self._with_paths(options), bind))
+
+    def _with_paths(self, options: Options) -> Options:
+        found = options.copy()
+        for name in ("inputs", "metric"):
+            if isinstance(given := options.get(name), str | os.PathLike):
+                found[name] = _located(given, self._folders)
+        return found
 
 
 @pytest.fixture
 def onnx_conforms(request: pytest.FixtureRequest) -> OnnxConforms:
     """Fail the test unless the models export, run and match eager: onnx_conforms("models.py:tiny").
 
-    It also takes `onnx=FILE`, and has the methods `audit` and `export`. A relative path is looked for beside the test,
-    then in the project's root.
+    It also takes `onnx=FILE`, and has the methods `audit`, `export` and `compare`. A relative path is looked for
+    beside the test, then in the project's root.
     """
     _refuse_a_namesake()
     return OnnxConforms((request.path.parent, request.config.rootpath))
@@ -85,4 +103,4 @@ def _refuse_a_namesake() -> None:
 def _located(target: File, folders: tuple[Path, ...]) -> str:
     text = os.fspath(target)
     file = text[: text.lower().find(".py:") + 3] if ".py:" in text.lower() else text
-    return next((str(folder / text) for folder in folders if (folder / file).is_file()), text)
+    return next((str(folder / text) for folder in folders if (folder / file).exists()), text)

@@ -12,7 +12,19 @@ from typing import TYPE_CHECKING, Any
 from harness.marks import case
 
 if TYPE_CHECKING:
-    from harness.api import Cell, Export, HarnessError, Mode, Status, Verdict, assert_conforms, audit, check, export
+    from harness.api import (
+        Cell,
+        Export,
+        HarnessError,
+        Mode,
+        Status,
+        Verdict,
+        assert_conforms,
+        audit,
+        check,
+        compare,
+        export,
+    )
 
 __all__ = [
     "Cell",
@@ -25,6 +37,7 @@ __all__ = [
     "audit",
     "case",
     "check",
+    "compare",
     "export",
 ]
 

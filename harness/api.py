@@ -1,6 +1,5 @@
 """Checking, auditing and exporting from Python."""
 
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,10 +11,11 @@ from typing_extensions import Unpack
 
 from harness.auditing.cases import script_of
 from harness.auditing.run import audit as run_audit
+from harness.comparing.run import compare as run_comparison
 from harness.engine.ledger import Ledger
 from harness.errors import HarnessError, UsageError
 from harness.fixes.run import Advice, run_and_advise
-from harness.flags import bindings
+from harness.flags import bindings, path_or_function
 from harness.judge.advice import is_clean
 from harness.models.catalogue import select_file
 from harness.options import Options
@@ -23,7 +23,14 @@ from harness.report.output import recording
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import Mode, Status
-from harness.settings import Settings, check_defaults, file_defaults, read_settings, refuse_export_flags
+from harness.settings import (
+    Settings,
+    check_defaults,
+    comparison_settings,
+    file_defaults,
+    read_settings,
+    refuse_export_flags,
+)
 from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
 from harness.terminal.shipping import print_shipped
@@ -41,6 +48,7 @@ __all__ = [
     "assert_conforms",
     "audit",
     "check",
+    "compare",
     "export",
 ]
 
@@ -123,6 +131,18 @@ def export(target: Target, path: File | None = None, /, **options: Unpack[Option
     return export_near(Path.cwd(), target, path, options)
 
 
+def compare(first: File, second: File, /, *, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
+    """Judge the second ONNX file or recording against the first. It needs no torch."""
+    return compare_near(Path.cwd(), first, second, options, bind)
+
+
+def compare_near(folder: Path, first: File, second: File, options: Options, bind: Bindings) -> Verdict:
+    paths = Path(first), Path(second)
+    with recording(comparison_settings(_flags(options), paths, folder)) as (session, ledger):
+        run_comparison(session, paths, bindings(bind), ledger)
+    return Verdict(_sound(ledger))
+
+
 def check_near(
     folder: Path, targets: Sequence[Target], options: Options, onnx: File | None = None, bind: Bindings = ()
 ) -> Verdict:
@@ -168,9 +188,4 @@ def _sound(ledger: Ledger) -> Results:
 
 
 def _spelt(target: Target) -> str:
-    if not callable(target):
-        return os.fspath(target)
-    function = inspect.unwrap(target)
-    if not inspect.isfunction(function) or not function.__qualname__.isidentifier():
-        raise UsageError("a model function is called in another process, so it must stand at the top level of a file")
-    return f"{function.__code__.co_filename}:{function.__name__}"
+    return str(path_or_function(target)) if callable(target) else os.fspath(target)

@@ -1,14 +1,18 @@
 """What a flag is, and the functions that read its value from the command line, TOML or Python."""
 
+import inspect
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from keyword import iskeyword
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.errors import UsageError, unknown
 from harness.facts import NamedBound
 from harness.marks import named_bounds
+from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
 if TYPE_CHECKING:
@@ -35,6 +39,7 @@ class Flag(NamedTuple):
     field: str = ""
     help: str = ""
     repeats: bool = False
+    is_for_users_models: bool = False  # the commands that run many small models neither take it nor obey it
 
     @property
     def keyword(self) -> str:
@@ -146,6 +151,51 @@ def number(lowest: float, highest: float, kind: Callable[[Any], float] = float) 
         return kind(value)
 
     return parse
+
+
+def minimums(metric: Metric, lowest: float, highest: float) -> Callable[[Any], tuple[Minimum, ...]]:
+    """Take a number, "NAME=NUMBER", a list of those, or a table of names and numbers."""
+
+    def parse(value: Any) -> tuple[Minimum, ...]:
+        found: dict[str | None, Any] = {}
+        for item in [] if isinstance(value, Mapping) else _items(value):
+            for word in _words(item) if isinstance(item, str) else [item]:
+                name, _, least = word.rpartition("=") if isinstance(word, str) else ("", "", word)
+                found[name.strip() or None] = least
+        found.update(value if isinstance(value, Mapping) else {})
+        return tuple(Minimum(metric, number(lowest, highest)(least), name) for name, least in found.items())
+
+    return parse
+
+
+class Named(NamedTuple):
+    """A file or a folder, or a function in a Python file."""
+
+    path: Path
+    function: str | None = None
+
+    def __str__(self) -> str:
+        return self.path.as_posix() + (f":{self.function}" if self.function else "")
+
+
+def path_or_function(value: Any) -> Named:
+    if callable(value):
+        function = inspect.unwrap(value)
+        if not inspect.isfunction(function) or not function.__qualname__.isidentifier():
+            raise UsageError(f"{value!r} is called in another process, so it must stand at the top level of a file")
+        return Named(Path(function.__code__.co_filename), function.__name__)
+    if not os.fspath(value):
+        raise ValueError("it names nothing")
+    match = re.fullmatch(r"(.*\.py)(?:::?(\w+))?", os.fspath(value), re.IGNORECASE | re.DOTALL)
+    if match and not match[2]:
+        raise ValueError("name a function in that file, as in FILE.py:NAME")
+    return Named(Path(match[1]), match[2]) if match else Named(Path(value))
+
+
+def function(value: Any) -> Named:
+    if not (named := path_or_function(value)).function:
+        raise ValueError("give FILE.py:NAME")
+    return named
 
 
 def size(value: Any) -> int:

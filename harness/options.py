@@ -1,7 +1,7 @@
 # Generated from Settings, for type checkers, by: python -m tests.frontends.write_options
 import os
-from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
 
 
 class Options(TypedDict, total=False):
@@ -19,7 +19,13 @@ class Options(TypedDict, total=False):
     ort_library: str | os.PathLike[str]
     rtol: float
     atol: float
-    min_snr: float
+    inputs: str | os.PathLike[str] | Callable[..., Any]
+    min_snr: float | str | Sequence[float | str] | Mapping[str, float]
+    min_cosine: float | str | Sequence[float | str] | Mapping[str, float]
+    min_top1: float | str | Sequence[float | str] | Mapping[str, float]
+    min_matched: float | str | Sequence[float | str] | Mapping[str, float]
+    metric: str | os.PathLike[str] | Callable[..., Any]
+    min_share: float
     waive: str | Sequence[str]
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]

@@ -34,13 +34,13 @@ from harness.results.rerun import rerun_in
 from harness.results.vocabulary import Status
 from harness.runner.releases import Release, open_release
 from harness.runner.session import Session
-from harness.settings import FLAGS, bulk_defaults, read_settings
+from harness.settings import FLAGS, SHARED_FLAGS, bulk_defaults, read_settings
 from harness.signals import stop_signals
 from harness.terminal.console import as_text
 from harness.terminal.summary import print_totals
 
 _CELL = pytest.StashKey[str]()
-_FLAGS = [flag for flag in FLAGS.values() if flag.name != "jobs"]  # pytest has -n for that
+_FLAGS = [FLAGS[name] for name in SHARED_FLAGS if name != "jobs"]  # pytest has -n for that
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

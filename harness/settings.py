@@ -3,7 +3,7 @@
 import ast
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
@@ -15,10 +15,12 @@ from harness import flags
 from harness.errors import UsageError, unknown
 from harness.facts import NamedBound
 from harness.files import read_toml
-from harness.flags import EXPORTERS, Flag, matrix, number
+from harness.flags import EXPORTERS, Flag, Named, matrix, number
+from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
 USUAL_PROBES = 48
+ABOUT_MODELS = ("torch", "python", "exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
 
 
 def _usual_jobs() -> int:
@@ -29,6 +31,10 @@ def _usual_memory() -> int:
     import psutil
 
     return psutil.virtual_memory().total * 3 // 4
+
+
+def _own(parse: Callable[[Any], Any], metavar: str) -> Flag:
+    return Flag(parse, metavar, is_for_users_models=True)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -60,8 +66,20 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Relative tolerance, in place of the automatic one."""
     atol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
     """Absolute tolerance, in place of the automatic one."""
-    min_snr: Annotated[float | None, Flag(number(-200, 200), "DB")] = None
-    """The lowest signal-to-noise ratio that is accepted from a quantised file, for each float output."""
+    inputs: Annotated[Named | None, _own(flags.path_or_function, "PATH")] = None
+    """Real inputs: an .npz, a folder of them, a recording, or FILE.py:NAME, a function that yields examples."""
+    min_snr: Annotated[tuple[Minimum, ...], Flag(flags.minimums(Metric.SNR, -200, 200), "[NAME=]DB")] = ()
+    """The lowest signal-to-noise ratio that is accepted, of each quantised float output or of the one named."""
+    min_cosine: Annotated[tuple[Minimum, ...], _own(flags.minimums(Metric.COSINE, -1, 1), "[NAME=]X")] = ()
+    """The lowest cosine similarity that is accepted of a row along the last axis, in place of the usual rule."""
+    min_top1: Annotated[tuple[Minimum, ...], _own(flags.minimums(Metric.TOP1, 0, 1), "[NAME=]X")] = ()
+    """The least share of rows whose largest element must be the same one, in place of the usual rule."""
+    min_matched: Annotated[tuple[Minimum, ...], _own(flags.minimums(Metric.MATCHED, 0, 1), "[NAME=]X")] = ()
+    """The least share of rows that must have a partner, in any order, in place of the usual rule."""
+    metric: Annotated[Named | None, _own(flags.function, "FILE.py:NAME")] = None
+    """Your own rule: NAME(expected, actual) gets two dicts of arrays, and returns whether they agree."""
+    min_share: Annotated[float, _own(number(1e-9, 1), "X")] = 1.0
+    """The share of inputs that must meet the metrics. Default: 1."""
     waived: Annotated[tuple[str, ...], Flag(flags.names, "NAME", name="waive")] = ()
     """An output of a file, or a file that a script left, that may pass without being compared with anything."""
     probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0
@@ -89,6 +107,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     bulk: bool = False  # whether the command is one that may use workers/exporters/shortcut.py. No flag sets it
     writes: bool = True  # false for a call of the Python API without `out`
 
+    @property
+    def minimums(self) -> tuple[Minimum, ...]:
+        return (*self.min_snr, *self.min_cosine, *self.min_top1, *self.min_matched)
+
 
 def _declared_flags() -> Iterator[Flag]:
     lines = ast.iter_child_nodes(ast.parse(inspect.getsource(Settings)).body[0])  # Python drops a field's docstring
@@ -100,6 +122,7 @@ def _declared_flags() -> Iterator[Flag]:
 
 
 FLAGS = {flag.name: flag for flag in _declared_flags()}
+SHARED_FLAGS = tuple(name for name, flag in FLAGS.items() if not flag.is_for_users_models)
 
 
 def bulk_defaults() -> Settings:
@@ -115,6 +138,16 @@ def check_defaults() -> Settings:
 def file_defaults() -> Settings:
     """A file that is shipped must pass in every runtime that is asked for, so only the usual one is."""
     return replace(check_defaults(), runtimes=("ort",))
+
+
+def comparison_settings(given: Mapping[str, Any], paths: Iterable[Path], near: Path | None = None) -> Settings:
+    """A comparison has no model, and a recording brings its own inputs."""
+    for name in ABOUT_MODELS:
+        if given.get(FLAGS[name].keyword):
+            raise UsageError(f"--{name} is about a model, and `compare` has none")
+    if given.get("inputs") and any(path.is_dir() for path in paths):
+        raise UsageError("a recording holds its own inputs, so drop --inputs")
+    return read_settings(given, replace(file_defaults(), writes=near is None or given.get("out") is not None), near)
 
 
 def generated_defaults() -> Settings:
@@ -143,7 +176,16 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
     from_call = _parse({key: value for key, value in given.items() if value not in (None, (), [])}, Path())
     if from_call.keys() & {"torch", "python"}:
         from_file = {name: value for name, value in from_file.items() if name not in ("torch", "python")}
+    if defaults is None or defaults.bulk:
+        from_file = {
+            FLAGS[name].field: from_file[FLAGS[name].field] for name in SHARED_FLAGS if FLAGS[name].field in from_file
+        }
     settings = replace(defaults or Settings(), **{**from_file, **from_call})
+    for name, named in (("inputs", settings.inputs), ("metric", settings.metric)):
+        if named and not named.path.exists():
+            raise UsageError(f"--{name} {named.path}: no such file or folder")
+    if settings.min_share < 1 and not (settings.minimums or settings.metric):
+        raise UsageError("--min-share is the share of inputs that must meet a metric: give one, such as --min-cosine")
     if settings.python and settings.torch:
         raise UsageError("--python and --torch both choose the torch to export with: give one")
     if settings.ort_library and "ort-c" not in settings.runtimes:
@@ -203,4 +245,6 @@ def _parse(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             raise UsageError(f"{key} cannot be {value!r}: {error}") from error
         if isinstance(parsed[name], Path):
             parsed[name] = folder / parsed[name].expanduser()
+        elif isinstance(parsed[name], Named):
+            parsed[name] = parsed[name]._replace(path=folder / parsed[name].path.expanduser())
     return parsed

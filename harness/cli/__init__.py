@@ -20,6 +20,7 @@ COMMANDS = (
     "check",
     "audit",
     "export",
+    "compare",
     "report",
     "diff",
     "repair",

@@ -1,21 +1,17 @@
 """harness audit"""
 
-import functools
 from typing import Any
 
 import click
 
-from harness.cli.options import bind_option, cell_options
-from harness.settings import FLAGS
-
-_UNUSED = ("exporter", "export-type", "opset", "shard", "pristine")
+from harness.cli.options import bind_option, model_options
 
 
 @click.command("audit")
 @click.argument("words", metavar="SCRIPT.py [-- ARGS]", nargs=-1)
 @click.option("-m", "module", metavar="MODULE", help="Run this module in place of a script, as `python -m` does.")
 @bind_option
-@functools.partial(cell_options, names=tuple(name for name in FLAGS if name not in _UNUSED))
+@model_options("exporter", "export-type", "opset", "shard", "pristine")
 def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], **flags: Any) -> None:
     """Run an export script unchanged, and judge every file that it exports.
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from harness.cli.options import cell_options, file_options
+from harness.cli.options import file_options, model_options
 
 
 @click.command("check")
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @click.option("--no-workarounds", is_flag=True, help="Do not look for a change that mends each failing cell.")
 @file_options
-@cell_options
+@model_options()
 def command(
     targets: tuple[str, ...], no_workarounds: bool, onnx: Path | None, bind: tuple[str, ...], **flags: Any
 ) -> None:

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from harness.cli.options import cell_options, file_options
+from harness.cli.options import file_options, model_options
 
 
 @click.command("explain")
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @file_options
-@cell_options
+@model_options()
 def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], **flags: Any) -> None:
     """For each failing cell, say who is at fault and where.
 

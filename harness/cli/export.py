@@ -1,16 +1,12 @@
 """harness export"""
 
-import functools
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from harness.cli.options import cell_options
-from harness.settings import FLAGS
-
-_UNUSED = ("out", "export-type", "shard", "pristine", "min-snr")
+from harness.cli.options import model_options
 
 
 @click.command("export")
@@ -18,7 +14,7 @@ _UNUSED = ("out", "export-type", "shard", "pristine", "min-snr")
 @click.option("--out", metavar="FILE.onnx", required=True, type=click.Path(path_type=Path), help="The file to write.")
 @click.option("--report", metavar="DIR", help="Also write results.json and index.html there.")
 @click.option("--no-workarounds", is_flag=True, help="Only try the plain exports, and mend none.")
-@functools.partial(cell_options, names=tuple(name for name in FLAGS if name not in _UNUSED))
+@model_options("out", "export-type", "shard", "pristine")
 def command(target: str, out: Path, report: str | None, no_workarounds: bool, **flags: Any) -> None:
     """Write the very file that passed, or nothing.
 

@@ -7,17 +7,22 @@ from typing import Any, TypeVar
 import click
 
 from harness.flags import ADVICE
-from harness.settings import FLAGS
+from harness.settings import FLAGS, SHARED_FLAGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def cell_options(command: Command, names: tuple[str, ...] = tuple(FLAGS)) -> Command:
+def cell_options(command: Command, names: tuple[str, ...] = SHARED_FLAGS) -> Command:
     for flag in (FLAGS[name] for name in reversed(names)):
         kind: dict[str, Any] = {"metavar": flag.metavar, "multiple": flag.repeats}
         kind = kind if flag.metavar else {"is_flag": True, "default": None}
         command = click.option(*flag.short, f"--{flag.name}", flag.keyword, help=flag.help, **kind)(command)
     return command
+
+
+def model_options(*unused: str) -> Callable[[Command], Command]:
+    """Add all flags but these, for a command that judges a user's own model."""
+    return lambda command: cell_options(command, tuple(name for name in FLAGS if name not in unused))
 
 
 def bind_option(command: Command) -> Command:

@@ -72,7 +72,9 @@ class Diagnosis:
     def judge(self, runtime: str) -> tuple[Attribution, tuple[str, ...], Located | None]:
         own, graph = self._trial.verified(self._options, runtime).finding, self._trial.exported(self._options).graph
         if own.loss and graph:
-            reason = "the file is quantised, so it is meant to differ. These nodes add the most noise, the worst first"
+            reason = (
+                "it is quantised or held to a metric, so it may differ. These nodes add the most noise, the worst first"
+            )
             places = noisiest(self._trial, graph, own.example, own.loss)
             return Attribution(Party.UNKNOWN, reason), (), Located(places, _none, [])
         case = cross_check(self._trial, self._options, runtime)

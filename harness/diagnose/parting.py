@@ -12,7 +12,7 @@ from harness.facts.explain import Node, NoisyChannels, Parting, Site
 from harness.graphs.file import GraphFile
 from harness.judge.closeness import inner_tolerance
 from harness.results.explanation import Place
-from harness.results.records import Loss
+from harness.results.metrics import Loss
 from harness.results.vocabulary import Party
 from harness.results.wording import listed
 from harness.runner.calls import call, workers

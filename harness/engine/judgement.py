@@ -8,25 +8,25 @@ from msgspec.structs import asdict, replace
 from harness.graphs.file import GraphFile
 from harness.inputs.inputs import Evidence, Inputs
 from harness.judge import wording
-from harness.judge.finding import PASS, Finding, Kind, worst
+from harness.judge.finding import PASS, Finding, Kind, gravity, worst
+from harness.judge.loss import worst_losses
+from harness.judge.metrics import passing_flags
 from harness.references.reference import Batch, UnjudgedError
-from harness.results.records import Cell, CellKey, Loss
+from harness.results.metrics import Loss
+from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import Status
 from harness.runner.session import Session
 from harness.verify.gaps import gaps
-from harness.verify.verification import Check, Verification
+from harness.verify.verification import Check, InputResult, Verification
 from harness.verify.verify import verify
-
-# For an input that the graph lacks, another input shows a value and a line at which that matters.
-_INPUT_UNREAD = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED)
 
 
 class Standard(Struct, frozen=True, kw_only=True):
     """All that a graph must pass."""
 
-    examples: Batch
+    examples: Batch | None
     checks: Sequence[Check]  # on the examples
-    further: Sequence[Inputs]  # each is tried only while the graph passes
+    further: Sequence[Inputs]
     output_names: Sequence[str]
     waived: Collection[str]
 
@@ -39,29 +39,45 @@ class Judgement(Verification, frozen=True):
     @property
     def against(self) -> Evidence | None:
         """Return the further inputs among which one failed, if any did."""
-        return next((evidence for evidence in self.evidence if evidence.failing), None)
+        failed = [evidence for evidence in self.evidence if evidence.failing]
+        return min(failed, key=lambda evidence: gravity(evidence.finding), default=None)
+
+    @property
+    def all_results(self) -> list[InputResult]:
+        return [*self.results, *(result for evidence in self.evidence for result in evidence.results)]
 
 
 def judged(session: Session, graph: GraphFile, runtime: str, standard: Standard) -> Judgement:
-    found = Judgement(**asdict(verify(session, graph, standard.examples, runtime, standard.checks)))
+    found = Judgement(PASS)
+    if standard.examples:
+        found = Judgement(**asdict(verify(session, graph, standard.examples, runtime, standard.checks)))
     for inputs in standard.further:
-        if found.finding.status is not Status.PASS and found.finding.kind not in _INPUT_UNREAD:
-            break
+        if not inputs.follows(found.finding):
+            continue
         try:
-            evidence = inputs.tried(graph, runtime)
+            evidence = inputs.tried(graph, runtime, found.all_results)
         except UnjudgedError as error:
             return replace(found, finding=error.finding)
         found = replace(found, finding=worst([found.finding, evidence.finding]), evidence=[*found.evidence, evidence])
     if found.finding.status is not Status.PASS:
         return found
-    results = [*found.results, *(result for evidence in found.evidence for result in evidence.results)]
-    left = gaps(graph, standard.output_names, results, standard.waived)
+    left = gaps(graph, standard.output_names, found.all_results, standard.waived)
     return replace(found, finding=worst([found.finding, left.finding, PASS]), notes=[*found.notes, *left.notes])
 
 
-def cell_of(key: CellKey, graph: GraphFile | None, judgement: Judgement, *, in_full: bool = True) -> Cell:
+def cell_of(
+    key: CellKey,
+    graph: GraphFile | None,
+    judgement: Judgement,
+    *,
+    in_full: bool = True,
+    reference: str = wording.PYTORCH,
+) -> Cell:
     """Unless the cell is wanted `in_full`, a failing input is neither reduced nor saved."""
     finding = _with_reduced_input(judgement) if in_full else judgement.finding
+    losses = _losses(judgement)
+    if finding.kind is Kind.LOSS_UNJUDGED:
+        finding = replace(finding, said=" or ".join(passing_flags(losses)))
     opset, asked = graph.facts.opset if graph else None, key.opset_requested
     swapped = "" if asked in (None, opset) else f"the graph has opset {opset}, not {asked}"
     cell = Cell(
@@ -69,7 +85,7 @@ def cell_of(key: CellKey, graph: GraphFile | None, judgement: Judgement, *, in_f
         opset=opset,
         status=finding.status,
         stage=finding.stage,
-        detail=wording.detail(finding) or swapped,
+        detail=wording.detail(finding, reference) or swapped,
         cause=wording.cause(finding),
         mode=None,
         aten_ops=tuple(graph.facts.aten_ops) if graph else (),
@@ -78,7 +94,7 @@ def cell_of(key: CellKey, graph: GraphFile | None, judgement: Judgement, *, in_f
         warnings=tuple(judgement.notes),
         difference=finding.difference,
         placement=finding.placement,
-        losses=_losses(judgement),
+        losses=losses,
     )
     for evidence in judgement.evidence:
         cell = evidence.described(cell)
@@ -93,7 +109,10 @@ def _with_reduced_input(judgement: Judgement) -> Finding:
 
 
 def _losses(judgement: Judgement) -> tuple[Loss, ...]:
-    """Return each output's loss on the input where it is noisiest, the noisiest output first."""
-    results = [*judgement.results, *(result for evidence in judgement.evidence for result in evidence.results)]
-    losses = [finding.loss for result in results for finding in result.by_output if finding.loss]
-    return tuple({loss.output: loss for loss in sorted(losses, key=lambda loss: -loss.snr)}.values())[::-1]
+    """The probes that were excused say nothing of the user's inputs."""
+    findings = [finding for result in judgement.all_results for finding in result.by_output]
+    return worst_losses(
+        finding.loss
+        for finding in findings
+        if finding.loss and not (finding.kind is Kind.LOSS_EXCUSED and finding.on_probe)
+    )

@@ -9,10 +9,11 @@ from harness.engine.trial import Trial
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.files import digest
-from harness.models.catalogue import relative
+from harness.models.catalogue import relative, users_file
 from harness.results import quoting
 from harness.results.records import CaseRecord, Cell, CellKey, EnvironmentRecord, Results, Shard, cell_order
 from harness.runner.releases import Release
+from harness.runner.session import Session
 from harness.settings import USUAL_PROBES, Settings
 
 
@@ -46,6 +47,23 @@ class Ledger:
                 assert isinstance(environment, Environment)
                 self._environments[environment.id] = _record(environment)
             self.cells[cell.key] = _shareable(trial, cell) if is_private else cell
+
+    def add_comparison(self, session: Session, cell: Cell, command: tuple[str, ...]) -> None:
+        """The reference always runs beside ONNX Runtime, and the file wherever its runtime does."""
+        settings = session.settings
+        flags = _probe_flags(replace(settings, probes=USUAL_PROBES, probe_nan=False), is_users=True)
+        self._cases[cell.case_key] = CaseRecord(
+            source="", line=0, rtol=settings.rtol, atol=settings.atol, probe_flags=flags, command=command
+        )
+        names = [
+            "ort",
+            *(matrix().runtime_named(name).environment for name in settings.runtimes if name == cell.runtime),
+        ]
+        used = [found for found in map(session.constant, dict.fromkeys(names)) if isinstance(found, Environment)]
+        self._environments.update(
+            (environment.id, _with_own_runtime(_record(environment), settings)) for environment in used
+        )
+        self.cells[cell.key] = replace(cell, environments=tuple(environment.id for environment in used))
 
     def absorb(self, results: Results) -> None:
         """Add what another process collected."""
@@ -86,7 +104,12 @@ def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
             "--bound",
             f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
         ]
-    flags += [] if settings.min_snr is None else [f"--min-snr={settings.min_snr!r}"]
+    flags += [minimum.flag for minimum in settings.minimums]
+    for name, named in (("inputs", settings.inputs), ("metric", settings.metric)):
+        if named:
+            flags.append(f"--{name}={users_file(named).shown}")
+    if settings.min_share < 1:
+        flags.append(f"--min-share={settings.min_share!r}")
     flags += [f"--waive={name}" for name in settings.waived]
     return (*flags, *(["--probe-nan"] if settings.probes and settings.probe_nan else []))
 
@@ -104,11 +127,17 @@ def _record(environment: Environment) -> EnvironmentRecord:
 def _torch_record(release: Release, settings: Settings) -> EnvironmentRecord:
     environment = release.environment
     return replace(
-        _record(environment),
+        _with_own_runtime(_record(environment), settings),
         torch=release.version,
         exporters=tuple(release.abilities.opsets),
         caffe2=release.abilities.caffe2,
         interpreter=None if environment.folder else relative(environment.python),
+    )
+
+
+def _with_own_runtime(record: EnvironmentRecord, settings: Settings) -> EnvironmentRecord:
+    return replace(
+        record,
         ort_library=relative(settings.ort_library) if settings.ort_library else None,
         runtime_python=relative(settings.runtime_python) if settings.runtime_python else None,
     )

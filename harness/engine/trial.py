@@ -6,12 +6,16 @@ from harness.engine.judgement import Judgement, Standard, cell_of, judged
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.graphs.file import GraphFile
-from harness.inputs.inputs import FailingInput
-from harness.judge.tolerance import Rule
+from harness.inputs.data.dataset import DataSet
+from harness.inputs.inputs import FailingInput, Inputs
+from harness.inputs.probes.evidence import Probing
+from harness.judge.rule import Rule
+from harness.judge.wording import PYTORCH
 from harness.models.catalogue import Case
 from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs
 from harness.references.eager import EagerReference
+from harness.references.metrics import NamedOutput, with_metrics
 from harness.references.reference import Batch
 from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import Status
@@ -21,6 +25,7 @@ from harness.sources.exporter import ExporterSource
 from harness.sources.file import FileSource
 from harness.sources.host import HostSource
 from harness.sources.source import Exported, Source
+from harness.verify.misses import ShareOfExamples
 from harness.verify.model import InputsRead, KeptState, OpenOutputs, SameKeys, SomeNumber
 from harness.verify.threads import DefaultThreads
 from harness.verify.verification import Check
@@ -39,10 +44,13 @@ class Trial(ModelJobs):
     def __init__(
         self, session: Session, release: Release, case: Case, *, as_deployed: bool | None = None, probed: bool = True
     ) -> None:
-        """`as_deployed` adds the checks that a user's own model gets: default threads, and the gradient mode."""
+        """`as_deployed` adds what a user's own model gets: default threads, the gradient mode, and the metrics.
+
+        A trial that is not `probed` only tries its examples.
+        """
         super().__init__(session, release, case)
         self._as_deployed = not session.settings.bulk if as_deployed is None else as_deployed
-        self._probed = probed and session.settings.probes > 0 and not case.sample
+        self._probed = probed
         self.source: Source
         if case.given:
             self.source = FileSource(self, case.given)
@@ -52,7 +60,7 @@ class Trial(ModelJobs):
     @property
     def reference(self) -> EagerReference:
         """There is one only once eager has run the examples."""
-        return self.once("reference", self.source.reference)
+        return self.once("reference", self._reference)
 
     @property
     def examples(self) -> Batch:
@@ -83,11 +91,11 @@ class Trial(ModelJobs):
 
     def verify(self, graph: GraphFile, runtime: str) -> Judgement:
         """Judge any graph that stands for this case."""
-        reference, names = self.reference, self.reference.layout.output_names
+        names = self.reference.layout.output_names
         standard = Standard(
             examples=self.examples,
             checks=self._checks(),
-            further=self.source.further_inputs(reference, graph) if self._probed else (),
+            further=self._further_inputs(graph) if self._probed else (),
             output_names=names,
             # Some of torch's own operators return an empty tensor by design, as a norm does for unused statistics.
             waived=names if self.case.sample else self.session.settings.waived,
@@ -140,8 +148,35 @@ class Trial(ModelJobs):
             return verified.against.failing
         return self.examples.only(verified.finding.example)
 
+    def _reference(self) -> EagerReference:
+        reference = self.source.reference()
+        if not self._as_deployed:
+            return reference
+        answers, in_file = reference.examples.answers, self.source.names_in_file()
+        outputs = [
+            NamedOutput(
+                name,
+                in_file.get(name, name),
+                [answer.outputs[at] for answer in answers if at < len(answer.outputs)],
+                reference.rule.of(at).is_quantised,
+            )
+            for at, name in enumerate(reference.layout.output_names)
+        ]
+        return reference.held_to(with_metrics(self.session, reference.rule, outputs, self.release.environment))
+
+    def _further_inputs(self, graph: GraphFile) -> list[Inputs]:
+        reference, found = self.reference, list[Inputs]()
+        if stream := self.source.real_inputs(reference):
+            names, examples = [given.name for given in reference.inputs], len(self.examples.calls)
+            found.append(DataSet(stream=stream, input_names=names, reference_title=PYTORCH, examples=examples))
+        if self.session.settings.probes and not self.case.sample and (prober := self.source.prober(reference, graph)):
+            found.append(Probing(prober))
+        return found
+
     def _checks(self) -> list[Check]:
-        reference, checks = self.reference, list(ON_EVERY_INPUT)
+        reference, checks, settings = self.reference, list(ON_EVERY_INPUT), self.session.settings
+        if settings.min_share < 1 and self._probed:
+            checks.append(ShareOfExamples(settings.min_share, has_real_inputs=bool(settings.inputs)))
         if review := self.case.reviewer(reference.eager, reference.folder):
             checks.append(OpenOutputs(review))
         checks += [KeptState(reference), SameKeys(reference), SomeNumber(reference), InputsRead(reference)]

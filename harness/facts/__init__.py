@@ -10,6 +10,9 @@ import os
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
+# The dtypes that numpy has no name for. workers/process/tensors.py says how each is saved.
+STRING, SEQUENCE, ABSENT = "string", "sequence", "absent"
+
 
 @dataclass(frozen=True)
 class File:
@@ -26,7 +29,7 @@ class Feed:
     path: str
 
     @classmethod
-    def of(cls, tensor: SavedTensor, folder: os.PathLike[str]) -> Feed:
+    def of(cls, tensor: SavedTensor, folder: str | os.PathLike[str]) -> Feed:
         return cls(tensor.dtype, tensor.shape, os.path.join(folder, tensor.digest))
 
     @property
@@ -213,7 +216,7 @@ class Example:
     inputs: Sequence[SavedTensor] = ()
     outputs: Sequence[SavedTensor] = ()
     failure: Failure | None = None
-    accesses: Sequence[str] = ()  # the Python that reaches each output from `out`
+    accesses: Sequence[str] = ()  # the Python that reaches each output from `out`, or else its name in a graph
     keys: Sequence[Sequence[Any]] = ()  # of each output, from the root of the result down
     plain: bool = True  # the result is tensors and None, in tuples and lists
     holds_list: bool = False

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from harness.fixes.changes import IN_FLOAT32
 from harness.fixes.fix import Failing, Fix, Solution
 from harness.judge.closeness import largest_gap
-from harness.judge.tolerance import Rule
+from harness.judge.rule import Rule
 from harness.results.workaround import Remedy, Workaround
 
 
@@ -20,7 +20,7 @@ class InFloat32:
         stuck, runtime = failing.stuck, failing.cell.runtime
         if stuck is None or all(edit.function != IN_FLOAT32 for edit in stuck.edits):
             return []
-        with contextlib.closing(failing.trial.variant(rule=Rule("float32"))) as trial:
+        with contextlib.closing(failing.trial.variant(rule=Rule(precision="float32"))) as trial:
             if not (passed := trial.cell(stuck.options, runtime, in_full=False)).works:
                 return []
             results = trial.verified(stuck.options, runtime).results

@@ -10,7 +10,6 @@ from harness.models.export_options import ExportOptions
 from harness.references.reference import UnjudgedError
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
-from harness.sources.exporter import prober_of_examples
 
 _CURE = (
     "write the choice with torch.where or torch.cond, and keep sizes out of `int`, `len` and Python's loops, "
@@ -43,7 +42,8 @@ def likely_frozen(trial: Trial, cell: Cell) -> str | None:
         return None
     turned = []
     with contextlib.suppress(UnjudgedError):
-        turned = [(one.source, one.code) for one in prober_of_examples(trial.reference).derived.turned_by_examples]
+        if prober := trial.source.prober(trial.reference, exported.graph):
+            turned = [(one.source, one.code) for one in prober.derived.turned_by_examples]
     for source, code in [*turned, *((place.source or "", place.code) for place in warned_places(exported.warnings))]:
         held = f"the file holds what the first example made of `{code}`, {source}"
         return f"{held}, and is right only where that is the same. To mend that, {_CURE}"

@@ -53,7 +53,8 @@ def with_state():
 
 class ThreadedState:
     def applies(self, failing: Failing, helped: Collection[Fix]) -> bool:
-        return failing.obstacle is Obstacle.STATE
+        """Real inputs hold no state to feed the new graph, so it could not be proven on them."""
+        return failing.obstacle is Obstacle.STATE and not failing.trial.session.settings.inputs
 
     def solve(self, failing: Failing) -> Sequence[Solution]:
         attributes = failing.finding.attributes

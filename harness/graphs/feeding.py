@@ -1,6 +1,7 @@
 """Matching an example's values to a graph's inputs."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.facts import Constant, Feed, Graph, GraphInput, Input
+from harness.facts import STRING, Constant, Feed, Graph, GraphInput, Input
 from harness.files import write_atomically
 from harness.graphs.file import GraphFile, Supplied, Wiring
 from harness.judge.arrays import Array
@@ -74,6 +75,8 @@ def _branch(graph: Graph, wiring: Wiring | None, example: Sequence[Feed]) -> boo
 
 def loaded(feed: Feed) -> NDArray[Any]:
     """bfloat16, which numpy lacks, comes as the integers that hold its bits."""
+    if feed.dtype == STRING:
+        return Array.fed(feed).read(0, math.prod(feed.shape)).reshape(feed.shape)
     return np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
 
 

@@ -21,7 +21,7 @@ class Paired(Struct, frozen=True):
     lines: tuple[str, ...]  # how it was done
 
 
-class _Side(Struct, frozen=True):
+class Side(Struct, frozen=True):
     """The inputs, or the outputs."""
 
     noun: str
@@ -29,6 +29,7 @@ class _Side(Struct, frozen=True):
     ours: Sequence[str]  # the model's, in the order in which an exporter would take them
     pairs: dict[str, str] = {}
     lines: list[str] = []
+    owner: str = "the model"  # of `ours`
 
     @property
     def left(self) -> tuple[list[str], list[str]]:
@@ -51,7 +52,7 @@ class _Side(Struct, frozen=True):
     def ambiguity(self) -> UsageError:
         theirs, ours = self.left
         return UsageError(
-            f"the file's {self.noun} {few(theirs)} cannot be paired with the model's {few(ours) or 'arguments'}. "
+            f"the file's {self.noun} {few(theirs)} cannot be paired with {self.owner}'s {few(ours) or 'arguments'}. "
             + (f"Say which is which, as in --bind {theirs[0]}={ours[0]}" if ours else "Add it to the examples")
         )
 
@@ -63,8 +64,8 @@ def paired(
     layout = eager.layout
     assert layout is not None
     in_order = sorted(layout.inputs, key=lambda given: given.parameter)
-    inputs = _Side("input", [wanted.name for wanted in graph.inputs], [given.name for given in in_order])
-    outputs = _Side("output", _flat_names(graph, flow, layout.output_names), layout.output_names)
+    inputs = Side("input", [wanted.name for wanted in graph.inputs], [given.name for given in in_order])
+    outputs = Side("output", _flat_names(graph, flow, layout.output_names), layout.output_names)
     _pair_as_told(
         (inputs, outputs), told, layout, "in the order of the script's arguments" if as_exported else "as told"
     )
@@ -99,7 +100,7 @@ def _flat_names(graph: Graph, flow: Flow, ours: Sequence[str]) -> list[str]:
     return [flat for name in graph.outputs for flat in members.get(name, [name])]
 
 
-def _pair_as_told(sides: Sequence[_Side], told: Mapping[str, str], layout: Layout, how: str) -> None:
+def _pair_as_told(sides: Sequence[Side], told: Mapping[str, str], layout: Layout, how: str) -> None:
     for theirs, ours in told.items():
         side = next((side for side in sides if theirs in side.theirs), None)
         if side is None:
@@ -115,7 +116,7 @@ def _pair_as_told(sides: Sequence[_Side], told: Mapping[str, str], layout: Layou
         raise UsageError("--bind pairs two outputs of the file with the same one of the model")
 
 
-def _input_places(side: _Side, layout: Layout, switch: Switch | None) -> list[int | Constant | Supplied]:
+def _input_places(side: Side, layout: Layout, switch: Switch | None) -> list[int | Constant | Supplied]:
     places: dict[str, int | Constant] = {constant.name: constant for constant in layout.constants}
     side.pair_by_name()
     side.pair("that are constants in the examples", {name: name for name in side.left[0] if name in places})
@@ -129,7 +130,7 @@ def _input_places(side: _Side, layout: Layout, switch: Switch | None) -> list[in
     return [supplied.get(name) or places[side.pairs[name]] for name in side.theirs]
 
 
-def _supplied(side: _Side, switch: Switch) -> dict[str, Supplied]:
+def _supplied(side: Side, switch: Switch) -> dict[str, Supplied]:
     """A merged file's switch follows the cache, and a branch whose inputs the model lacks is never taken."""
     theirs, ours = side.left
     if len(theirs) == len(ours):  # the model has an argument for the switch too
@@ -141,7 +142,7 @@ def _supplied(side: _Side, switch: Switch) -> dict[str, Supplied]:
 
 
 def _output_places(
-    side: _Side, waived: Collection[str], placeholders: Collection[str], *, as_exported: bool
+    side: Side, waived: Collection[str], placeholders: Collection[str], *, as_exported: bool
 ) -> list[int | None] | None:
     if len(set(side.theirs)) < len(side.theirs) or (as_exported and len(side.theirs) != len(side.ours)):
         side.lines.append("outputs by position")

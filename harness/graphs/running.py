@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Feed, Input, NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
+from harness.facts import Feed, File, Input, NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
 from harness.files import file_digest
 from harness.graphs import feeding
 from harness.graphs.file import GraphFile, check_graph, reader_role
@@ -54,14 +54,19 @@ def run_on(
     repeats: Repeats | None = None,
     scratch: Path | None = None,
 ) -> GraphAnswers:
-    """Run the graph on a model's inputs. Without `inputs`, each example is in the graph's own order."""
+    """Run the graph on a model's inputs. Without `inputs`, each example is in the graph's own order.
+
+    With `scratch`, the outputs go there and not to the store.
+    """
     if graph.host:
         return _read(session, graph, runtime, graph.host(examples), examples)
     binding = feeding.bind(graph, inputs, examples, scratch or session.store.scratch)
     if isinstance(binding, Finding):
         return GraphAnswers(failure=binding)
     fed = [None if isinstance(feeds, Finding) else feeds for feeds in binding.examples]
-    read = _read(session, graph, runtime, run_graph(session, graph, runtime, fed, repeats), binding.examples)
+    read = _read(
+        session, graph, runtime, run_graph(session, graph, runtime, fed, repeats, scratch=scratch), binding.examples
+    )
     pairs = zip(read.answers, binding.branches, strict=False)
     return replace(read, answers=[replace(answer, branch=branch) for answer, branch in pairs], binding=binding)
 
@@ -81,13 +86,15 @@ def run_graph(
     examples: Sequence[Mapping[str, Feed] | None],
     repeats: Repeats | None = None,
     carried: Mapping[str, int] | None = None,
+    scratch: Path | None = None,
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
     module = _runtime_module(session, runtime)
     if graph.disabled and module.name == "ort":
         module = dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
-    running = call(workers.onnx.running.run, module, graph.file, examples, repeats, carried or {})
-    return session.job(runtime_role(session, runtime), running)
+    file = File(str(graph.path)) if scratch else graph.file
+    running = call(workers.onnx.running.run, module, file, examples, repeats, carried or {})
+    return session.job(runtime_role(session, runtime), running, scratch)
 
 
 def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentError:

@@ -42,5 +42,8 @@ class Evidence(Protocol):
 
 
 class Inputs(Protocol):
-    def tried(self, graph: GraphFile, runtime: str) -> Evidence:
+    def follows(self, finding: Finding) -> bool:
+        """Say whether these inputs are worth trying on a graph that has this finding so far."""
+
+    def tried(self, graph: GraphFile, runtime: str, so_far: Sequence[InputResult]) -> Evidence:
         """Put the inputs through `verify`, a batch at a time. It may raise UnjudgedError."""

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.facts import Feed, SavedTensor
+from harness.facts import STRING, Feed, SavedTensor
 
 BLOCK = 1 << 18
 _PAIRS = {"complex64": "float32", "complex128": "float64"}
@@ -49,12 +49,15 @@ class Array(Struct, frozen=True):
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         """Elements in row-major order: floats as float64, others as they are."""
-        stored = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)
+        if self.dtype == STRING:
+            stored = np.dtype(f"U{max(1, self.path.stat().st_size // 4 // max(1, self.size))}")
+        else:
+            stored = np.dtype("uint16" if self.dtype == "bfloat16" else self.dtype)
         count = min(count, self.size - start)
         values = np.empty(count, stored)
         with self.path.open("rb") as stream:
             stream.seek(start * stored.itemsize)
-            if stream.readinto(values.data) != values.nbytes:
+            if stream.readinto(values.view(np.uint8).data) != values.nbytes:
                 raise OSError(f"{self.path} is shorter than its tensor")
         if self.dtype == "bfloat16":
             values = (values.astype(np.uint32) << 16).view(np.float32)

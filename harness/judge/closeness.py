@@ -1,12 +1,13 @@
 """What "close" means where rounding cannot be measured: for a few nodes, for inner values, and between two runtimes.
 
-No verdict on a cell comes from here. It only serves to find the place of a fault that `compare` has found.
+It serves to find the place of a fault that `compare` has found. Only two recordings get their verdict from here.
 """
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.judge.arrays import Array
 from harness.judge.compare import Answer, compare
@@ -35,6 +36,14 @@ def against(right: Array, actual: Array, nodes: int) -> Finding:
     """Judge the output of a few nodes."""
     rtol = relative_tolerance(right.dtype, nodes)
     return compare(Answer(outputs=[right]), [actual], UserTolerance(rtol, rtol * _typical(right)))[0]
+
+
+def plain_spread(right: Array) -> NDArray[np.float64]:
+    """Return how far the rounding of a few nodes may move each element."""
+    if not right.is_float:
+        return np.zeros(right.shape)
+    sizes = np.nan_to_num(np.abs(right.read(0, right.size)), posinf=0) + _typical(right)
+    return np.asarray(relative_tolerance(right.dtype) * sizes).reshape(right.shape)
 
 
 def same_wrong_answer(

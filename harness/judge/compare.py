@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from harness.judge.arrays import Array
 from harness.judge.finding import PASS, Finding, Kind, WrongCount, WrongDtype, WrongShape
-from harness.judge.loss import compare_quantised
-from harness.judge.tolerance import AUTOMATIC, USUAL, Rule, UserTolerance
+from harness.judge.metrics import by_metrics, is_covered, may_be_resized, with_row_order
+from harness.judge.rule import USUAL, Rule
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.judge.values import compare_values
 from harness.results.vocabulary import Stage, Status
 
 _DOUBTFUL = (Kind.SHAPE, Kind.VALUES, Kind.ILL_CONDITIONED)  # more evidence may change these
+_MAY_BE_REORDERED = (Kind.VALUES, Kind.ILL_CONDITIONED, Kind.LOSS_UNJUDGED, Kind.QUANTISED_CHOICE)
 # Given an example's number, its outputs and the finding on each, it returns the findings that count.
 Reviewer = Callable[[int, Sequence[Array], Sequence[Finding]], Sequence[Finding]]
 
@@ -61,6 +63,22 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
         return [Finding(Kind.RANDOM, Stage.COMPARE)]
     if len(actual) != len(answer.outputs):
         return [WrongCount(Kind.OUTPUT_COUNT, Stage.COMPARE, actual=len(actual), expected=len(answer.outputs))]
+    findings = _by_the_usual_rule(answer, actual, tolerance)
+    present = {at: (answer.outputs[at], got) for at, got in enumerate(actual) if got is not None}
+    covered = {at: pair for at, pair in present.items() if is_covered(answer.rule, at) and findings[at] == PASS}
+    if covered:
+        own, labels = answer.rule.own_metric, [answer.label(at) for at in range(len(actual))]
+        agrees = own is None or len(covered) < len(present) or own(answer.outputs, actual)
+        for at, finding in by_metrics(answer.rule, labels, covered, tolerance, agrees=agrees).items():
+            findings[at] = _named(finding, answer, at)
+    for at, pair in present.items():
+        if findings[at].kind in _MAY_BE_REORDERED:
+            findings[at] = with_row_order(findings[at], *pair, answer.rule.of(at))
+    return findings
+
+
+def _by_the_usual_rule(answer: Answer, actual: Sequence[Array | None], tolerance: UserTolerance) -> list[Finding]:
+    """Of an output that a metric covers, this only judges the structure."""
     findings = [_compare_output(answer, at, actual[at], tolerance) for at in range(len(actual))]
     roundings: dict[int, Movement] = {}
 
@@ -76,7 +94,8 @@ def compare(answer: Answer, actual: Sequence[Array | None], tolerance: UserToler
             if not doubts(its):
                 break
     if doubts() and (choices := answer.choices()):
-        others = compare(choices.lowest_first, actual, tolerance)
+        is_alike = len(choices.lowest_first.outputs) == len(actual)
+        others = _by_the_usual_rule(choices.lowest_first, actual, tolerance) if is_alike else findings
         if all(finding.status is Status.PASS for finding in others):
             return [Finding(Kind.OTHER_TIE_ORDER) if at in doubts() else other for at, other in enumerate(others)]
         for at in doubts():
@@ -100,7 +119,8 @@ def _compare_output(
         return Finding(Kind.NOT_IN_FILE)
     wanted, rule = answer.outputs[at], answer.rule.of(at)
     again = wanted if answer.repeat is None else answer.repeat[at]
-    if got.shape != wanted.shape and again.shape == wanted.shape:
+    is_resized = may_be_resized(answer.rule, at) and len(got.shape) == len(wanted.shape)
+    if got.shape != wanted.shape and again.shape == wanted.shape and not is_resized:
         # A count of the values above a threshold can change with one rounding.
         movements = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
         kinds = [
@@ -112,11 +132,15 @@ def _compare_output(
         finding = WrongDtype(Kind.DTYPE, Stage.COMPARE, actual=got.dtype, expected=wanted.dtype)
     elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
-    elif rule.is_quantised:
-        finding = compare_quantised(wanted, got, rule.min_snr, answer.label(at))
+    elif is_covered(answer.rule, at):
+        finding = PASS
     else:
         step, precision = rounding.step if rounding else 0, rule.precision
         spreads = (movement.spreads[at] if movement else None for movement in (rounding, choices))
         finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
+    return _named(finding, answer, at)
+
+
+def _named(finding: Finding, answer: Answer, at: int) -> Finding:
     difference = finding.difference and replace(finding.difference, output=at + 1)
     return finding if finding == PASS else replace(finding, output=answer.label(at), difference=difference)

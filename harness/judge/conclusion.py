@@ -9,7 +9,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from harness.judge.advice import Way, is_clean, safe_ways
-from harness.results.records import GIVEN_FILE, Cell
+from harness.results.records import GIVEN_FILE, NO_TORCH, RECORDED, Cell
 from harness.results.vocabulary import ExportType
 from harness.results.wording import listed
 
@@ -20,7 +20,17 @@ class Conclusion(Struct, frozen=True):
 
 
 def conclusions(cells: Sequence[Cell]) -> list[Conclusion]:
+    if cells[0].torch == NO_TORCH:
+        return [_of_comparison(cells)]
     return _of_given_files(cells) if cells[0].onnx else [_of_exports(cells)]
+
+
+def _of_comparison(cells: Sequence[Cell]) -> Conclusion:
+    failed = [cell for cell in cells if not is_clean(cell)]
+    against = f"against {cells[0].file}" + ("" if cells[0].runtime == RECORDED else f", {places(failed or cells)}")
+    if failed:
+        return Conclusion("failed", f"{cells[0].onnx} did not pass {against}.")
+    return Conclusion("passed", f"{cells[0].onnx} passed {against}.")
 
 
 def _of_exports(cells: Sequence[Cell]) -> Conclusion:
@@ -77,6 +87,8 @@ def named_ways(ways: Sequence[Way]) -> str:
 
 def places(cells: Sequence[Cell], *, brief: bool = False) -> str:
     """Name exactly these cells: releases share a phrase only where they have the same runtimes."""
+    if cells[0].torch == NO_TORCH:
+        return f"in {listed(runtimes_of(cells))}"
     by_release: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
     for cell in cells:
         by_release[cell.exporter if brief else setting(cell), cell.torch].append(cell)

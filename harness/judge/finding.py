@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from harness.results.metrics import Loss, Minimum
 from harness.results.probes import FailedProbe
-from harness.results.records import Difference, Loss, Placement
+from harness.results.records import Difference, Placement
 from harness.results.vocabulary import Stage, Status
 
 
@@ -18,6 +19,8 @@ class Kind(enum.Enum):
     OTHER_TIE_ORDER = enum.auto()
     ONE_STEP = enum.auto()
     LOSS_ACCEPTED = enum.auto()
+    LOSS_EXCUSED = enum.auto()
+    SHARE_MET = enum.auto()
     NOT_IN_FILE = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
@@ -62,6 +65,8 @@ class Kind(enum.Enum):
     MISNAMED_INPUT = enum.auto()
     OVERFLOW = enum.auto()
     LOSS_TOO_HIGH = enum.auto()
+    SHARE_TOO_LOW = enum.auto()
+    OUTPUT_MISSING = enum.auto()
 
     ILL_CONDITIONED = enum.auto()
     LEFT_OPEN = enum.auto()
@@ -79,7 +84,15 @@ class Kind(enum.Enum):
 
 
 _KINDS = {
-    Status.PASS: (Kind.PASS, Kind.OTHER_TIE_ORDER, Kind.ONE_STEP, Kind.LOSS_ACCEPTED, Kind.NOT_IN_FILE),
+    Status.PASS: (
+        Kind.PASS,
+        Kind.OTHER_TIE_ORDER,
+        Kind.ONE_STEP,
+        Kind.LOSS_ACCEPTED,
+        Kind.LOSS_EXCUSED,
+        Kind.SHARE_MET,
+        Kind.NOT_IN_FILE,
+    ),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
     Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
     Status.CRASH: (Kind.CRASH, Kind.OUT_OF_MEMORY),
@@ -118,6 +131,8 @@ _KINDS = {
         Kind.MISNAMED_INPUT,
         Kind.OVERFLOW,
         Kind.LOSS_TOO_HIGH,
+        Kind.SHARE_TOO_LOW,
+        Kind.OUTPUT_MISSING,
     ),
     Status.INCONCLUSIVE: (
         Kind.ILL_CONDITIONED,
@@ -148,7 +163,8 @@ class Finding(Struct, frozen=True):
     stage: Stage | None = None
     said: str = ""  # a library's own words, or the reason of whoever made the finding
     example: int = 0  # from 0
-    on_probe: bool = False  # that example is none of the user's
+    on_probe: bool = False  # that example is none of the model function's
+    origin: str = ""  # its name, if it is one of a data set
     output: str = ""  # its label
     runtime: str = ""  # its title
     operators: tuple[str, ...] = ()  # that an exporter or a runtime lacks
@@ -157,6 +173,7 @@ class Finding(Struct, frozen=True):
     placement: Placement | None = None
     probe: FailedProbe | None = None
     loss: Loss | None = None
+    matched: float | None = None  # the share of rows that have a partner, if they mostly just change places
 
     @property
     def status(self) -> Status:
@@ -240,7 +257,14 @@ class Overflow(Finding, frozen=True, kw_only=True):
 
 
 class JudgedLoss(Finding, frozen=True, kw_only=True):
-    min_snr: float
+    minimums: tuple[Minimum, ...]  # that it meets, or those that it misses. Empty for the user's own function
+
+
+class JudgedShare(Finding, frozen=True, kw_only=True):
+    met: int
+    count: int
+    min_share: float
+    worst_miss: Finding
 
 
 class UntriedBranch(Finding, frozen=True, kw_only=True):
@@ -252,6 +276,14 @@ PASS = Finding(Kind.PASS)
 
 def worst(findings: Iterable[Finding]) -> Finding:
     """Return the first of the highest rank, or the noisiest. There must be one: no cell passes on no evidence."""
-    return min(
-        findings, key=lambda one: (one.status.rank, one.kind is Kind.PASS, one.loss.snr if one.loss else -math.inf)
-    )
+    return min(findings, key=gravity)
+
+
+def gravity(finding: Finding) -> tuple[float, ...]:
+    """Lower is graver. Among losses, the figure that was asked for comes before the noise."""
+    is_plain, loss = finding.kind in (Kind.PASS, Kind.LOSS_EXCUSED), finding.loss
+    if loss is None:
+        return finding.status.rank, is_plain, -math.inf
+    minimums = finding.minimums if isinstance(finding, JudgedLoss) else ()
+    margin = min(((loss.figure(one.metric) or 0) - one.value for one in minimums), default=0)
+    return finding.status.rank, is_plain, margin, loss.snr

@@ -5,7 +5,6 @@ have one say only: they decide whether a spread is so wide that the element prov
 `inconclusive`, and can never excuse an error.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,31 +27,6 @@ class UserTolerance(Struct, frozen=True):
 
 
 AUTOMATIC = UserTolerance()
-
-
-class Rule(Struct, frozen=True):
-    """How a file that was made less exact on purpose is judged."""
-
-    precision: str | None = None  # the narrower dtype that it computes in
-    is_quantised: bool = False
-    min_snr: float | None = None  # in dB, that is accepted of a quantised file
-    by_output: tuple["Rule", ...] = ()  # where they differ. The fields above are then the loosest of theirs
-
-    @classmethod
-    def for_each(cls, rules: Sequence["Rule"]) -> "Rule":
-        if len(set(rules)) == 1:
-            return rules[0]
-        precisions = {rule.precision for rule in rules}
-        precision = next((dtype for dtype in ("float16", "bfloat16") if dtype in precisions), None)
-        return cls(precision, any(rule.is_quantised for rule in rules), by_output=tuple(rules))
-
-    def of(self, output: int) -> "Rule":
-        if not self.by_output:
-            return self
-        return self.by_output[output] if output < len(self.by_output) else USUAL
-
-
-USUAL = Rule()
 
 
 class Precision(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.facts import STRING
 from harness.judge.arrays import BLOCK, Array
 from harness.judge.finding import PASS, Finding, Kind, WrongValues
 from harness.judge.tolerance import AUTOMATIC, Tolerance, UserTolerance
@@ -77,7 +78,8 @@ def _blocks(
         wanted, got = expected.read(start, BLOCK), actual.read(start, BLOCK)
         spreads, opened = (spread.read(start, BLOCK) if spread else None for spread in (rounding, choices))
         if tolerance is None:
-            error = np.where(wanted != got, np.maximum(np.abs(wanted.astype(float) - got.astype(float)), 1), 0.0)
+            gaps = 1 if expected.dtype == STRING else np.abs(wanted.astype(float) - got.astype(float))
+            error = np.where(wanted != got, np.maximum(gaps, 1), 0.0)
             allowed = np.zeros(error.size)
             # Rounding can move an integer too, such as the argmax of two values that differ in their last bit.
             explained = allowed if spreads is None else np.where(spreads > 0, np.inf, 0.0)
@@ -134,4 +136,6 @@ class _Picture:
 
 def _text(value: Any, dtype: str) -> str:
     """The shortest digits that tell a value from its neighbours."""
+    if dtype == STRING:
+        return repr(str(value)[:80])
     return str(np.float32(value) if dtype == "bfloat16" else np.dtype(dtype).type(value))

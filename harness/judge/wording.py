@@ -5,6 +5,8 @@ import re
 
 from harness.judge.finding import (
     Finding,
+    JudgedLoss,
+    JudgedShare,
     Kind,
     RuntimeFailure,
     WrongCount,
@@ -14,19 +16,19 @@ from harness.judge.finding import (
     WrongValues,
 )
 from harness.judge.messages import signature
-from harness.results.wording import counted, listed, loss_figures
+from harness.results.wording import counted, listed, loss_figures, rounded_down
 
 MOST_ATTRIBUTES = 3
+PYTORCH = "PyTorch"  # the usual reference
 _UNJUDGED = "so the values cannot be judged"
 # For each kind, the detail and the cause. In a cause, what stands between <> loses its numbers and node names.
 _SENTENCES = {
     Kind.PASS: ("", ""),
     Kind.OTHER_TIE_ORDER: ("tied values come in another order than in PyTorch, which leaves that order open", ""),
     Kind.ONE_STEP: ("{place}: {share} are one quantization step ({step:.3g}) off, which is rounding", ""),
-    Kind.LOSS_ACCEPTED: (
-        "the file is quantised, and keeps the {min_snr:g} dB that were asked for. {place}: {loss}",
-        "",
-    ),
+    Kind.LOSS_ACCEPTED: ("it meets {minimums}. The worst is {place}: {loss}", ""),
+    Kind.LOSS_EXCUSED: ("", ""),
+    Kind.SHARE_MET: ("{met:,} of {count:,} inputs meet the metrics, which is enough for --min-share {min_share:g}", ""),
     Kind.NOT_IN_FILE: ("", ""),
     Kind.NOT_APPLICABLE: ("{said}", ""),
     Kind.OUR_FAILURE: ("{said}", "<{said}>"),
@@ -68,10 +70,10 @@ _SENTENCES = {
         "the script declared axis {axis} of {input} dynamic, and the exporter froze it at {fixed}",
         "the exporter froze a dynamic axis",
     ),
-    Kind.OUTPUT_COUNT: ("{example}: got {actual} outputs, PyTorch gives {expected}", "wrong number of outputs"),
+    Kind.OUTPUT_COUNT: ("{example}: got {actual} outputs, {reference} gives {expected}", "wrong number of outputs"),
     Kind.OUTPUT_KEYS: ("{example}: the graph returns {actual}, PyTorch returns {expected}", "wrong keys"),
-    Kind.SHAPE: ("{place}: got shape {actual}, PyTorch gives {expected}", "wrong shape"),
-    Kind.DTYPE: ("{place}: got dtype {actual}, PyTorch gives {expected}", "wrong dtype"),
+    Kind.SHAPE: ("{place}: got shape {actual}, {reference} gives {expected}", "wrong shape"),
+    Kind.DTYPE: ("{place}: got dtype {actual}, {reference} gives {expected}", "wrong dtype"),
     Kind.VALUES: ("{place}: {differing}", "wrong values"),
     Kind.KEEPS_STATE: (
         "`forward` changes {attributes}, so a later call on {example} {said}, while a graph keeps no state",
@@ -87,12 +89,12 @@ _SENTENCES = {
         "the runtime disagrees with itself",
     ),
     Kind.NOT_RANDOM: (
-        "{place}: PyTorch gives another answer each time, and {runtime} gave the same one in all of {runs} runs",
+        "{place}: {reference} gives another answer each time, and {runtime} gave the same one in all of {runs} runs",
         "constant where eager is random",
     ),
     Kind.LIVE_DROPOUT: (
         "{place}: the graph holds a Dropout that is still on, so it is random where the model is not. Only a runtime "
-        "that removes the node gives PyTorch's answer. Call model.eval() before the export",
+        "that removes the node gives {reference}'s answer. Call model.eval() before the export",
         "the graph's dropout is on",
     ),
     Kind.MISNAMED_INPUT: (
@@ -105,13 +107,23 @@ _SENTENCES = {
         "float32, as ONNX Runtime does on the CPU. Keep that node in float32",
         "a value is past float16's range",
     ),
-    Kind.LOSS_TOO_HIGH: ("{place}: {loss}, and --min-snr asks for {min_snr:g} dB", "the loss is too high"),
+    Kind.LOSS_TOO_HIGH: ("{place}: {loss}, which misses {minimums}{said}", "the loss is too high"),
+    Kind.SHARE_TOO_LOW: (
+        "only {met:,} of {count:,} inputs meet the metrics, and --min-share asks for {min_share:g}. "
+        "The worst is {worst_miss}",
+        "the loss is too high",
+    ),
+    Kind.OUTPUT_MISSING: (
+        "the file lacks {reference}'s output {output}. If it is meant to, give --waive {output}",
+        "wrong number of outputs",
+    ),
     Kind.LOSS_UNJUDGED: (
-        "the file is quantised. {place}: {loss}. Say with --min-snr what is acceptable",
+        "the file is quantised. {place}: {loss}. Say what is acceptable: it would pass {said}",
         "the file is quantised",
     ),
     Kind.QUANTISED_CHOICE: (
-        "{place}: {differing}, and no ratio says whether quantisation excuses that in an integer",
+        "{place}: {differing}, and no ratio says whether quantisation excuses that in an integer. "
+        "Give --min-top1 NAME=X for the share of its values that must be equal",
         "the file is quantised",
     ),
     Kind.RANGE_UNKNOWN: (
@@ -135,7 +147,7 @@ _SENTENCES = {
         "a branch of the file was not tried",
     ),
     Kind.ILL_CONDITIONED: (
-        "{place}: {differing}, but rounding alone moves PyTorch's own answer as far{quantised}",
+        "{place}: {differing}, but rounding alone moves {reference}'s own answer as far{quantised}",
         "eager is ill-conditioned",
     ),
     Kind.LEFT_OPEN: (
@@ -143,7 +155,7 @@ _SENTENCES = {
         "values. Give examples without ties",
         "torch leaves the answer open",
     ),
-    Kind.RANDOM: (f"{{place}}: eager gives another answer each time, {_UNJUDGED}", "eager is random"),
+    Kind.RANDOM: (f"{{place}}: {{eager}} gives another answer each time, {_UNJUDGED}", "eager is random"),
     Kind.NOTHING_COMPARED: (
         "every output is {said}, so no value was compared. Add an example for which the model returns numbers",
         "nothing was compared",
@@ -157,14 +169,19 @@ _SENTENCES = {
 }
 
 
-def detail(finding: Finding) -> str:
+def detail(finding: Finding, reference: str = PYTORCH) -> str:
     """Say in one line what is wrong, with everything that is particular to the cell."""
-    sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding))]
+    sentences = [_SENTENCES[finding.kind][0].format_map(_words(finding, reference))]
     if isinstance(finding, RuntimeFailure) and finding.node:
         sentences[0] = f"{sentences[0].rstrip('.')}, at a {finding.node} node"
     if probe := finding.probe:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
         sentences = [f"{probe.description}{line}; {sentences[0]}"]
+    if finding.matched is not None:
+        least = rounded_down(finding.matched, 2)
+        sentences.append(
+            f"The rows only change places: {least:.0%} have a partner. If their order is free, give --min-matched"
+        )
     if finding.attributes and finding.kind is not Kind.KEEPS_STATE:
         sentences.append(f"`forward` also changes {_attributes(finding)}, so that its next call answers differently")
     if (placement := finding.placement) and (placement.left or not placement.taken):
@@ -187,26 +204,33 @@ def differing(finding: Finding, right: str = "PyTorch gives") -> str:
     if isinstance(finding, WrongCount | WrongDtype | WrongShape):
         return f"got {_spelt(finding.actual)}, {right} {_spelt(finding.expected)}"
     if (difference := finding.difference) is None:
-        return ""
+        return loss_figures(finding.loss) if finding.loss else ""
     worst = f"got {difference.actual} at {list(difference.index)}, {right} {difference.expected}"
     return f"{_share(finding)} differ: {worst}"
 
 
-def _words(finding: Finding) -> dict[str, object]:
-    example = "that probe" if finding.on_probe else f"example {finding.example + 1}"
+def _words(finding: Finding, reference: str = PYTORCH) -> dict[str, object]:
+    example = finding.origin or ("that probe" if finding.on_probe else f"example {finding.example + 1}")
+    place = "on that probe" if finding.on_probe and not finding.origin else example
     words = {name: _spelt(getattr(finding, name)) for name in finding.__struct_fields__}
     words.update(
         example=example,
-        place=", ".join(filter(None, (f"on {example}" if finding.on_probe else example, finding.output))),
+        place=", ".join(filter(None, (place, finding.output))),
+        reference=reference,
+        eager="eager" if reference == PYTORCH else reference,
         operators=", ".join(finding.operators),
         attributes=_attributes(finding),
         loss=finding.loss and loss_figures(finding.loss),
         share=_share(finding),
-        differing=differing(finding),
+        differing=differing(finding, f"{reference} gives"),
         quantised="",
     )
     if isinstance(finding, WrongValues) and finding.step:
         words["quantised"] = f", in quantization steps of {finding.step:.3g}"
+    if isinstance(finding, JudgedLoss):
+        words["minimums"] = listed([one.flag.replace("=", " ", 1) for one in finding.minimums]) or "--metric"
+    if isinstance(finding, JudgedShare):
+        words["worst_miss"] = detail(finding.worst_miss, reference)
     if isinstance(finding, WrongOnThreads):
         words["answers"] = counted(finding.answers, "answer")
     if isinstance(finding, RuntimeFailure):

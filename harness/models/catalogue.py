@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from harness.errors import UsageError, unknown
 from harness.facts import CaseFunction, Eager, Failure, ListedCase, ModelFile
+from harness.facts.data import UsersFile
 from harness.files import file_digest
+from harness.flags import Named
 from harness.graphs.file import GraphFile
 from harness.judge.compare import Reviewer
 from harness.judge.finding import Finding
@@ -58,8 +60,7 @@ class FunctionFile(Struct, frozen=True, kw_only=True):
     @property
     def for_worker(self) -> ModelFile:
         """The store itself watches any other file that a job reads."""
-        extra = [] if self.catalogue == BUILTIN else [*os.environ.get("PYTHONPATH", "").split(os.pathsep), "."]
-        search_path = [os.path.abspath(entry) for entry in extra if entry]
+        search_path = [] if self.catalogue == BUILTIN else _search_path()
         return ModelFile(str(self.path), search_path, file_digest(self.path) if self.stored else None)
 
 
@@ -229,6 +230,15 @@ def list_cases(session: Session, release: Release, source: FunctionFile) -> list
             f"`return model, example`. To name any other, write {source.file}:NAME"
         )
     return cases
+
+
+def users_file(named: Named) -> UsersFile:
+    shown = str(named._replace(path=Path(relative(named.path))))
+    return UsersFile(str(named.path.absolute()), shown, named.function, _search_path())
+
+
+def _search_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in (*os.environ.get("PYTHONPATH", "").split(os.pathsep), ".") if entry]
 
 
 def relative(path: Path) -> str:

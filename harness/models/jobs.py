@@ -14,6 +14,7 @@ from harness.judge.tolerance import UserTolerance
 from harness.models.catalogue import Case
 from harness.runner.calls import Job
 from harness.runner.once import Once
+from harness.runner.pool import Role
 from harness.runner.releases import Release
 from harness.runner.session import Session
 
@@ -43,6 +44,8 @@ class ModelJobs:
 
     def job(self, call: Job[T], exporter: str = "torchscript") -> Outcome[T]:
         """Make a call once, in a worker that has warmed this exporter."""
-        role = self.case.role or self.release.role(exporter)
         key = digest(exporter, call.handler, wire.packed((call.positional, call.keywords)))
-        return self.once(key, lambda: self.session.job(role, call, self.scratch))
+        return self.once(key, lambda: self.session.job(self.role(exporter), call, self.scratch))
+
+    def role(self, exporter: str = "torchscript") -> Role:
+        return self.case.role or self.release.role(exporter)

@@ -10,7 +10,7 @@ from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.finding import PASS, Finding, worst
 from harness.judge.outcome import Outcome
-from harness.judge.tolerance import USUAL, Rule
+from harness.judge.rule import USUAL, Rule
 from harness.models.jobs import ModelJobs
 from harness.references.reference import Batch, needed
 from harness.runner.calls import call, workers
@@ -29,13 +29,15 @@ class EagerReference:
     def held_to(self, rule: Rule) -> "EagerReference":
         return self if rule == self.rule else EagerReference(self.model, self.eager, self.folder, rule)
 
-    def measure(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+    def measure(
+        self, examples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None
+    ) -> Outcome[Sequence[Spread]]:
         measuring = call(workers.noise.measuring.measure, self.model.function, self.layout.outputs, examples, noise)
-        return self.model.job(measuring)
+        return self.model.session.job(self.model.role(), measuring, scratch) if scratch else self.model.job(measuring)
 
     def departure(self, other: OtherCall) -> Finding:
         """Judge another call of the model on one of the examples. No ratio excuses eager itself."""
-        answer = replace(self.examples.answers[other.example], rule=Rule(self.rule.precision))
+        answer = replace(self.examples.answers[other.example], rule=Rule(precision=self.rule.precision))
         return worst([PASS, *compare(answer, arrays(other.outputs, self.folder), self.tolerance)])
 
     def influence(self, position: int) -> Influence:

@@ -1,6 +1,7 @@
 """A reference says what the right answers are. A batch is some inputs with its answers to them."""
 
 import dataclasses
+import enum
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,8 @@ from harness.judge.arrays import arrays
 from harness.judge.compare import Answer, Movement, OpenChoices
 from harness.judge.finding import PASS, Finding
 from harness.judge.outcome import Outcome
-from harness.judge.tolerance import Rule, UserTolerance
+from harness.judge.rule import Rule
+from harness.judge.tolerance import UserTolerance
 from harness.results.vocabulary import Stage
 from harness.runner.once import Once
 
@@ -48,8 +50,18 @@ class Reference(Protocol):
     @property
     def rule(self) -> Rule: ...
 
-    def measure(self, examples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
-        """Make these other runs on each input, and say how far they move its answer."""
+    def measure(
+        self, examples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None
+    ) -> Outcome[Sequence[Spread]]:
+        """Make these other runs on each input, and say how far they move its answer. Any files go to `scratch`."""
+
+
+class Effort(enum.Enum):
+    """How much evidence the answers of a batch have to give."""
+
+    AS_NEEDED = enum.auto()  # the few runs on all inputs at once, and then the rest on each that needs it
+    FEW = enum.auto()  # only the few runs, so that a failure is not sure
+    MANY = enum.auto()  # the many runs on all inputs at once
 
 
 class Batch(Struct, frozen=True):
@@ -61,10 +73,12 @@ class Batch(Struct, frozen=True):
     answers: Sequence[Answer]
 
     @classmethod
-    def of(cls, reference: Reference, calls: Sequence[Example], folder: Path) -> "Batch":
-        """Take in what one job observed."""
+    def of(
+        cls, reference: Reference, calls: Sequence[Example], folder: Path, effort: Effort = Effort.AS_NEEDED
+    ) -> "Batch":
+        """Take in what one job observed. With another effort than the usual, the evidence lasts as long as `folder`."""
         feeds = [[Feed.of(tensor, folder) for tensor in one.inputs] for one in calls]
-        return cls(reference, calls, feeds, _Spreads(reference, calls, feeds, folder).answers)
+        return cls(reference, calls, feeds, _Spreads(reference, calls, feeds, folder, effort).answers)
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -91,8 +105,14 @@ class _Spreads:
     """The evidence on the answers of one job, each piece measured when it is first asked for."""
 
     def __init__(
-        self, reference: Reference, calls: Iterable[Example], feeds: Sequence[Sequence[Feed]], folder: Path
+        self,
+        reference: Reference,
+        calls: Iterable[Example],
+        feeds: Sequence[Sequence[Feed]],
+        folder: Path,
+        effort: Effort,
     ) -> None:
+        self._effort, self._scratch = effort, None if effort is Effort.AS_NEEDED else folder
         self._reference, self._feeds, self._once = reference, feeds, Once()
         self._decided: set[int] = set()  # the inputs on which nothing is left open
         self.answers = [
@@ -111,14 +131,20 @@ class _Spreads:
         """The few runs are made for all the inputs at once, since building the model can cost more than they do."""
         few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision)
         many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
-        for noise, examples in ((few, range(len(self._feeds))), (many, range(index, index + 1))):
+        everyone = range(len(self._feeds))
+        steps = {
+            Effort.AS_NEEDED: [(few, everyone), (many, range(index, index + 1))],
+            Effort.FEW: [(few, everyone)],
+            Effort.MANY: [(many, everyone)],
+        }
+        for noise, examples in steps[self._effort]:
             spread, folder = self._spread(index, examples, noise)
             if not spread.leaves_choices:
                 self._decided.add(index)
             yield self._movement(index, spread, folder)
 
     def _choices(self, index: int) -> OpenChoices | None:
-        if index in self._decided:
+        if index in self._decided or self._effort is Effort.FEW:
             return None
         spread, folder = self._spread(index, range(index, index + 1), Noise(other_choices=True))
         if not spread.lowest_first:
@@ -133,7 +159,7 @@ class _Spreads:
 
     def _spread(self, index: int, examples: range, noise: Noise) -> tuple[Spread, Path]:
         feeds = [self._feeds[at] for at in examples]
-        outcome = self._once((examples, noise), lambda: self._reference.measure(feeds, noise))
+        outcome = self._once((examples, noise), lambda: self._reference.measure(feeds, noise, self._scratch))
         return needed(outcome)[examples.index(index)], outcome.folder
 
     def _movement(self, index: int, spread: Spread, folder: Path) -> Movement:

@@ -9,6 +9,7 @@ from harness.engine.ledger import Ledger
 from harness.errors import UsageError
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.progress import say
+from harness.references.metrics import unknown_outputs
 from harness.report.page import PAGE, write_page
 from harness.report.summary import TITLE, summary
 from harness.results.records import Results
@@ -52,6 +53,7 @@ def recording(settings: Settings) -> Iterator[tuple[Session, Ledger]]:
     ledger = Ledger()
     with saving(ledger, settings.out) if settings.writes else contextlib.nullcontext(), Session(settings) as session:
         yield session, ledger
+        ledger.problems += unknown_outputs(session)
 
 
 @contextlib.contextmanager

@@ -14,10 +14,10 @@ from harness.report.timeline import Timeline
 from harness.report.verdicts import ModelVerdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
-from harness.results.wording import coverage_lines
+from harness.results.wording import coverage_lines, data_lines, distribution_line, loss_figures
 
 LARGEST_PLAIN = 256 * 1024
-_UNSHOWN = ("cached", "shortcut")
+_UNSHOWN = ("cached", "shortcut", "losses")
 
 
 class Field(Struct, frozen=True):
@@ -48,6 +48,11 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
         "other_opset": _field(cell.other_opset for cell in cells),
         "swept": _field(cell.swept for cell in cells),
         "coverage": _field(tuple(coverage_lines(cell)) for cell in cells),
+        "loss_lines": _field(tuple(f"{one.output}: {loss_figures(one)}" for one in cell.losses) for cell in cells),
+        "data_lines": _field(tuple(data_lines(cell.data)) if cell.data else () for cell in cells),
+        "distribution_lines": _field(
+            tuple(map(distribution_line, cell.data.distributions)) if cell.data else () for cell in cells
+        ),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),

@@ -5,7 +5,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from packaging.version import Version
 
+from harness.results.data import DataSummary
 from harness.results.explanation import Explanation
+from harness.results.metrics import Loss
 from harness.results.probes import Assumption, Probes
 from harness.results.sample import SWEEP_FILE, Sample
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
@@ -13,6 +15,8 @@ from harness.results.workaround import Workaround
 
 SCHEMA = 1
 GIVEN_FILE = "file"  # in place of an exporter's name
+NO_TORCH = "0"  # in place of a release, where two files are compared
+RECORDED = "recording"  # in place of a runtime, where two recordings are
 
 
 class CellKey(NamedTuple):
@@ -56,24 +60,6 @@ class Placement(Struct, frozen=True):
     taken: int
     nodes: int
     left: tuple[str, ...]  # the operators of the rest
-
-
-class Channels(Struct, frozen=True, kw_only=True):
-    """Channels of one output that have a scale of their own, and more noise than the output as a whole."""
-
-    axis: int
-    runs: tuple[tuple[int, int], ...]  # the first and last index of each run of neighbours, up to 32 runs
-    whole_snr: float  # of all channels together
-
-
-class Loss(Struct, frozen=True, kw_only=True):
-    """How far one output of a quantised file is from eager's, on one input."""
-
-    output: str
-    snr: float  # the signal-to-noise ratio, in dB
-    largest_error: float
-    top1: float | None  # the share of rows along the last axis whose largest element is the same one
-    channels: Channels | None = None  # those that `snr` is of, if not all
 
 
 class Known(Struct, frozen=True):
@@ -129,7 +115,8 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     suggestion: str = ""  # the usual cure of a fault that no workaround mends. It was not run
     onnx: str = ""  # the file that was judged, if the harness did not export it
     binding: tuple[str, ...] = ()  # how that file's inputs and outputs were paired with the model's
-    losses: tuple[Loss, ...] = ()  # for each float output of a quantised file, on the input where it is noisiest
+    losses: tuple[Loss, ...] = ()  # for each output that is quantised or held to a metric: the worst of each figure
+    data: DataSummary | None = None
 
     @property
     def key(self) -> CellKey:

@@ -4,7 +4,7 @@ import functools
 import shlex
 from collections.abc import Mapping
 
-from harness.results.records import CaseRecord, Cell, EnvironmentRecord, Results
+from harness.results.records import NO_TORCH, RECORDED, CaseRecord, Cell, EnvironmentRecord, Results
 from harness.results.sample import SWEEP_FILE
 
 
@@ -28,13 +28,14 @@ def rerun_parts(
     library = next((record.ort_library for record in records if record.ort_library and cell.runtime == "ort-c"), None)
     torch = ("--python", python) if python else ("--torch", cell.torch)
     extras = _extras(requirements, library, *((case.rtol, case.atol, case.probe_flags) if case else (None, None, ())))
-    for record in records:
-        extras += f" --runtime-python {shlex.quote(record.runtime_python)}" if record.runtime_python else ""
+    if own := next((record.runtime_python for record in records if record.runtime_python), None):
+        extras += f" --runtime-python {shlex.quote(own)}"
     if case and case.command:
         name, *arguments = case.command
+        is_run = cell.runtime != RECORDED
         return (
             f"harness {shlex.quote(name)}",
-            shlex.join([*torch, "--runtime", cell.runtime]),
+            shlex.join([*(torch if cell.torch != NO_TORCH else ()), *(["--runtime", cell.runtime] if is_run else [])]),
             f"{extras} {shlex.join(arguments)}".strip(),
         )
     return (

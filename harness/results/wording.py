@@ -1,10 +1,20 @@
 """How cells, counts and lists are named in sentences."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harness.results.records import Cell, Channels, Loss
+from harness.results.data import DataSummary, Distribution
+from harness.results.metrics import Channels, Loss, Metric
+from harness.results.records import NO_TORCH, Cell
 from harness.results.vocabulary import Status
+
+METRIC_NAMES = {
+    Metric.SNR: "signal-to-noise ratio",
+    Metric.COSINE: "cosine",
+    Metric.TOP1: "top-1 agreement",
+    Metric.MATCHED: "matched rows",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,6 +31,8 @@ def by_status(counts: Mapping[Status, int]) -> str:
 
 
 def release_name(torch: str, variant: str | None) -> str:
+    if torch == NO_TORCH:
+        return "none"
     return f"{torch} ({variant})" if variant else torch
 
 
@@ -70,12 +82,46 @@ def _names(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 4 else f"{', '.join(names[:2])} and {len(names) - 2} more"
 
 
+def figure_text(metric: Metric, value: float) -> str:
+    """Round down, so that a figure that misses its minimum never reads as if it met it."""
+    if metric is Metric.SNR:
+        return f"{rounded_down(value, 1):.1f} dB"
+    return f"{rounded_down(value, 5):.5f}" if metric is Metric.COSINE else f"{rounded_down(value, 3):.1%}"
+
+
+def rounded_down(value: float, digits: int) -> float:
+    return float(math.floor(round(value * 10**digits, 6)) / 10**digits)
+
+
 def loss_figures(loss: Loss) -> str:
-    top1 = [] if loss.top1 is None else [f"top-1 agreement {loss.top1:.1%}"]
-    ratio = f"signal-to-noise ratio {loss.snr:.1f} dB"
+    ratio = f"{METRIC_NAMES[Metric.SNR]} {figure_text(Metric.SNR, loss.snr)}"
     if loss.channels:
         ratio += f" in {channels_name(loss.channels)} ({loss.channels.whole_snr:.1f} dB over all channels)"
-    return listed([ratio, f"largest error {loss.largest_error:.3g}", *top1])
+    others = {metric: loss.figure(metric) for metric in (Metric.COSINE, Metric.TOP1, Metric.MATCHED)}
+    figures = [
+        f"{METRIC_NAMES[metric]} {figure_text(metric, value)}" for metric, value in others.items() if value is not None
+    ]
+    return listed([*figures, ratio, f"largest error {loss.largest_error:.3g}"])
+
+
+def data_lines(data: DataSummary) -> list[str]:
+    """Say how many inputs passed, and the sizes that they had."""
+    inputs = f"{counted(data.count, 'input')} of {data.source}" if data.source else counted(data.count, "drawn input")
+    unjudged = f", and {data.unjudged:,} could not be judged" if data.unjudged else ""
+    alike: dict[str, list[str]] = {}
+    for name, axes in data.sizes.items():
+        sizes = [str(least) if least == most else f"{least} to {most}" for least, most in axes]
+        alike.setdefault(f"[{', '.join(sizes)}]", []).append(name)
+    return [
+        f"{inputs}: {data.met:,} passed{unjudged}",
+        *(f"{_names(names)}: {shape}" for shape, names in alike.items()),
+    ]
+
+
+def distribution_line(found: Distribution) -> str:
+    values = {"lowest": found.lowest, "5th percentile": found.fifth, "median": found.median, "highest": found.highest}
+    figures = ", ".join(f"{name} {figure_text(found.metric, value)}" for name, value in values.items())
+    return f"{found.output}, {METRIC_NAMES[found.metric]}: {figures}"
 
 
 def channels_name(channels: Channels) -> str:

@@ -30,6 +30,11 @@ if TYPE_CHECKING:
     import harness.workers.auditing.captured
     import harness.workers.auditing.kinship
     import harness.workers.auditing.script
+    import harness.workers.comparing.answering
+    import harness.workers.comparing.noise
+    import harness.workers.comparing.parting
+    import harness.workers.data.eager
+    import harness.workers.data.metric
     import harness.workers.diagnose.cuts
     import harness.workers.diagnose.parting
     import harness.workers.diagnose.recording

@@ -30,6 +30,7 @@ from harness.settings import Settings, size_text
 
 T = TypeVar("T")
 LEAST_FREE_BYTES = 1 << 20
+LONGEST_SECONDS = 30 * 24 * 3600
 _LIBRARY_VARIABLES = ("TORCH", "PYTORCH", "ATEN_", "ONNX", "ORT_", "TVM_", "MKL_", "DNNL_", "ONEDNN_")
 
 
@@ -90,9 +91,15 @@ class Session:
                 self._written.add(address)
         return self._outcome(reply, folder)
 
-    def _perform(self, role: Role, call: Job[object], scratch: Path | None) -> tuple[Reply, Path]:
+    def long_job(self, role: Role | BrokenEnvironmentError, call: Job[T], scratch: Path) -> Outcome[T]:
+        """As `job`, for one that is never stored and that keeps its own deadlines."""
+        if not isinstance(role, Role):
+            return Outcome(end=End.BROKEN, detail=str(role))
+        return self._outcome(*self._perform(role, call, scratch, LONGEST_SECONDS))
+
+    def _perform(self, role: Role, call: Job[object], scratch: Path | None, seconds: float = 0) -> tuple[Reply, Path]:
         folder = Path(tempfile.mkdtemp(dir=scratch or self.store.scratch))
-        reply = self.pool.perform(role, call, folder, self.settings.timeout, self.settings.memory)
+        reply = self.pool.perform(role, call, folder, seconds or self.settings.timeout, self.settings.memory)
         # Under either condition a library fails in ways that look like its own fault.
         if shutil.disk_usage(folder).free < LEAST_FREE_BYTES or os.strerror(errno.ENOSPC) in reply.detail:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(home()))

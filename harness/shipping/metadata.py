@@ -17,7 +17,7 @@ _NOTE = "a note on the probes, which only the results hold"
 
 def record(proven: Proven) -> str:
     """Say what was verified, as JSON. docs/exporting.md lists its keys."""
-    trial, first = proven.trial, proven.cells[0]
+    trial, first, settings = proven.trial, proven.cells[0], proven.trial.session.settings
     environments = {
         cell.runtime: trial.session.constant(matrix().runtime_named(cell.runtime).environment) for cell in proven.cells
     }
@@ -30,10 +30,13 @@ def record(proven: Proven) -> str:
         "call": _without_users_text(first.call),
         "changes": proven.summary,
         "tolerance": trial.tolerance or "automatic",
+        "metrics": [minimum.flag for minimum in settings.minimums] + (["--metric"] if settings.metric else []),
+        "min_share": settings.min_share,
         "runtimes": {
             cell.runtime: {
                 "packages": environment.inventory.packages,
                 "probes": _figures(cell.probes) if cell.probes else None,
+                "inputs": cell.data.count if cell.data else 0,
                 "assumptions": [Assumption(text=one.text, source="", code="") for one in cell.assumptions],
             }
             for cell in proven.cells

@@ -19,6 +19,7 @@ from harness.graphs import writing
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.judge import wording
 from harness.models.catalogue import select_targets
+from harness.references.metrics import unknown_outputs
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
 from harness.runner.calls import call, workers
@@ -47,7 +48,7 @@ def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workaround
     writing.check_destination(out, [source.path for source in selection.sources])
 
     def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
-        if any(cell.status is Status.HARNESS_ERROR for cell in cells):
+        if any(cell.status is Status.HARNESS_ERROR for cell in cells) or unknown_outputs(session):
             return cells
         if proven := FixSearch(trial, cells).best(session.settings.runtimes, mends=workarounds):
             packed = _packed(proven, writing.sidecar_name(out))

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from harness.facts import Eager, ExportAttempt, Layout, WithoutGradients
 from harness.facts.probes import Axis
 from harness.graphs.file import GRAPH, GraphFile, read_graph, surgery_role, written_graph
-from harness.inputs.inputs import Inputs
-from harness.inputs.probes.evidence import Probing
 from harness.inputs.probes.prober import Prober
 from harness.judge import mode, status, wording
 from harness.judge.finding import Finding, Kind
@@ -45,8 +43,14 @@ class ExporterSource(Source):
             return self.model.once(options, lambda: self._amended(self.exported(plain), options))
         return self.model.once(options, lambda: self.obstacle(options) or self._export(options))
 
-    def further_inputs(self, reference: EagerReference, graph: GraphFile) -> Sequence[Inputs]:
-        return [Probing(prober_of_examples(reference))]
+    def prober(self, reference: EagerReference, graph: GraphFile) -> Prober:
+        return self.model.once(
+            ("prober", reference.rule),
+            lambda: Prober(reference, self.real_inputs(reference), _axes_of_examples(reference)),
+        )
+
+    def dynamic_axes(self, reference: EagerReference) -> Sequence[Axis] | None:
+        return None if self.model.case.listed.auto_axes else _axes_of_examples(reference)
 
     def mode(self, options: ExportOptions) -> Mode | None:
         exported = self.exported(options)
@@ -136,11 +140,10 @@ class ExporterSource(Source):
         return None
 
 
-def prober_of_examples(reference: EagerReference) -> Prober:
+def _axes_of_examples(reference: EagerReference) -> tuple[Axis, ...]:
     """Our own exports make an axis dynamic where it differs between the examples."""
     dynamic = dynamic_axes(reference.layout, reference.eager.examples)
-    axes = [Axis(at, axis) for at, given in enumerate(reference.inputs) for axis in dynamic.get(given.name, ())]
-    return reference.model.once(("prober", reference.rule), lambda: Prober(reference, tuple(axes)))
+    return tuple(Axis(at, axis) for at, given in enumerate(reference.inputs) for axis in dynamic.get(given.name, ()))
 
 
 def read_export(session: Session, done: Outcome[ExportAttempt], source: str, *, cached: bool) -> Exported:

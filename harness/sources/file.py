@@ -1,21 +1,22 @@
 """A source of one graph that the harness did not export: a file that exists already, or one from a user's script."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from harness.errors import UsageError
 from harness.facts.flow import Flow, OutputFeed
 from harness.facts.probes import Axis
+from harness.flags import Named
 from harness.graphs.file import GraphFile, reader_role
 from harness.graphs.opening import open_file
 from harness.graphs.pairing import Paired, few, paired
-from harness.inputs.inputs import Inputs
-from harness.inputs.probes.evidence import Probing
+from harness.inputs.data.real import RealInputs
 from harness.inputs.probes.prober import Prober
 from harness.judge.finding import Finding, Kind
-from harness.judge.tolerance import USUAL, Rule
+from harness.judge.rule import USUAL, Rule
 from harness.models.catalogue import GivenGraph
 from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs
@@ -33,14 +34,28 @@ class FileSource(Source):
         self._was_changed = given.options.exporter == GIVEN_FILE  # since its export
 
     def exported(self, options: ExportOptions) -> Exported:
-        return self.model.once(options, self._opened)
+        return self.model.once("opened", self._opened)
 
     def reference(self) -> EagerReference:
         usual = super().reference()
         return self.model.once("for the file", lambda: usual.held_to(self._rule(usual)))
 
-    def further_inputs(self, reference: EagerReference, graph: GraphFile) -> Sequence[Inputs]:
-        return [Probing(self.model.once("prober", lambda: _prober(reference, graph)))]
+    def prober(self, reference: EagerReference, graph: GraphFile) -> Prober:
+        return self.model.once(
+            ("prober", reference.rule), lambda: _prober(reference, self.real_inputs(reference), graph)
+        )
+
+    def own_inputs(self, named: Named) -> Named:
+        """A script may export several files. Each takes the folder that has its name, if there is one."""
+        folder = named.path / Path(self._given.shown).stem
+        return Named(folder) if folder.is_dir() else named
+
+    def names_in_file(self) -> Mapping[str, str]:
+        graph = self.exported(self._given.options).graph
+        if graph is None or graph.wiring is None:
+            return {}
+        pairs, inputs = zip(graph.facts.inputs, graph.wiring.inputs, strict=True), self.reference().inputs
+        return {**graph.wiring.names, **{inputs[at].name: wanted.name for wanted, at in pairs if isinstance(at, int)}}
 
     def described(self, cell: Cell, options: ExportOptions) -> Cell:
         cell = replace(cell, onnx=self._given.shown)
@@ -106,13 +121,13 @@ class FileSource(Source):
         min_snr = self.model.session.settings.min_snr
         by_name = dict(zip(self._file.facts.outputs, self._flow(self._file).outputs, strict=True))
         feeds = [by_name.get(name) or by_name[name.rpartition(".")[0]] for name in wiring.output_names]
-        is_lossy = any(feed.is_quantised for feed in feeds) and (min_snr is not None or not _rounds_in_steps(usual))
+        is_lossy = any(feed.is_quantised for feed in feeds) and (bool(min_snr) or not _rounds_in_steps(usual))
 
         def rule_of(feed: OutputFeed, dtype: str) -> Rule:
             if feed.is_quantised and is_lossy:
-                return Rule(feed.precision, is_quantised=True, min_snr=min_snr)
+                return Rule(precision=feed.precision, is_quantised=True)
             is_narrower = feed.precision not in (dtype, *(given.dtype for given in example.inputs))
-            return Rule(feed.precision) if is_narrower else USUAL
+            return Rule(precision=feed.precision) if is_narrower else USUAL
 
         pairs = zip(wiring.outputs or range(len(feeds)), example.outputs, strict=False)
         return Rule.for_each([USUAL if at is None else rule_of(feeds[at], output.dtype) for at, output in pairs])
@@ -123,7 +138,7 @@ def _rounds_in_steps(reference: EagerReference) -> bool:
     return bool(reference.tolerance or next(iter(reference.examples.answers[0].movements(None))).step)
 
 
-def _prober(reference: EagerReference, graph: GraphFile) -> Prober:
+def _prober(reference: EagerReference, real_inputs: RealInputs | None, graph: GraphFile) -> Prober:
     """Probe the axes that the file declares dynamic. Those to which it gives one name keep one size."""
     assert graph.wiring is not None
     axes, by_name, examples = [], collections.defaultdict(list), reference.eager.examples
@@ -141,4 +156,4 @@ def _prober(reference: EagerReference, graph: GraphFile) -> Prober:
     for at, tensor in enumerate(examples[0].inputs):
         if at not in graph.wiring.inputs:
             axes += [Axis(at, number) for number, size in enumerate(tensor.shape) if (number, size) in dynamic]
-    return Prober(reference, tuple(dict.fromkeys(axes)), tied)
+    return Prober(reference, real_inputs, tuple(dict.fromkeys(axes)), tied)

@@ -6,12 +6,9 @@ from msgspec.structs import replace
 
 from harness.environments.matrix import Host
 from harness.facts import Feed, Runs
-from harness.graphs.file import GraphFile
-from harness.inputs.inputs import Inputs
 from harness.judge.outcome import Outcome
 from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs
-from harness.references.eager import EagerReference
 from harness.runner.calls import call, workers
 from harness.sources.exporter import read_export
 from harness.sources.source import Exported, Source
@@ -26,9 +23,6 @@ class HostSource(Source):
 
     def exported(self, options: ExportOptions) -> Exported:
         return self.model.once(options, lambda: self.obstacle(options) or self._wrapped(options.exporter))
-
-    def further_inputs(self, reference: EagerReference, graph: GraphFile) -> Sequence[Inputs]:
-        return ()
 
     def _wrapped(self, exporter: str) -> Exported:
         model, source = self.model, self._host.call_of(exporter)

@@ -1,14 +1,17 @@
 """The form of a source of graphs, and what the sources of one model's graphs share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 from packaging.version import Version
 
 from harness.facts import Eager, ExporterWarning, Failure
+from harness.facts.probes import Axis
+from harness.flags import Named
 from harness.graphs.file import GraphFile
-from harness.inputs.inputs import Inputs
+from harness.inputs.data.real import RealInputs
+from harness.inputs.probes.prober import Prober
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
 from harness.judge.outcome import Outcome
@@ -44,8 +47,30 @@ class Source(Protocol):
 
     def exported(self, options: ExportOptions) -> Exported: ...
 
-    def further_inputs(self, reference: EagerReference, graph: GraphFile) -> Sequence[Inputs]:
-        """Return what to try on a graph that passes its examples."""
+    def prober(self, reference: EagerReference, graph: GraphFile) -> Prober | None:
+        """Return what makes the probes of a graph, if it gets any."""
+        return None
+
+    def real_inputs(self, reference: EagerReference) -> RealInputs | None:
+        settings = self.model.session.settings
+        if (named := settings.inputs) is None:
+            return None
+        return self.model.once(
+            ("real inputs", reference.rule),
+            lambda: RealInputs(reference, self.own_inputs(named), self.names_in_file(), self.dynamic_axes(reference)),
+        )
+
+    def own_inputs(self, named: Named) -> Named:
+        """Return the part of --inputs that is for this source."""
+        return named
+
+    def dynamic_axes(self, reference: EagerReference) -> Sequence[Axis] | None:
+        """Return the only axes whose size may differ from the examples', if that is the harness's own choice."""
+        return None
+
+    def names_in_file(self) -> Mapping[str, str]:
+        """Give the model's inputs and outputs the names that they have in the graph, where those may differ."""
+        return {}
 
     def eager(self) -> Outcome[Eager]:
         return self.model.job(call(workers.model.eager.observe, self.model.function, False, self.model.bounds))

@@ -22,9 +22,9 @@ from harness.judge.conclusion import (
     setting,
 )
 from harness.results.probes import Assumption
-from harness.results.records import Cell, Results
+from harness.results.records import NO_TORCH, Cell, Results
 from harness.results.vocabulary import Mode, Status
-from harness.results.wording import coverage_lines, listed, loss_figures
+from harness.results.wording import coverage_lines, data_lines, distribution_line, listed, loss_figures
 from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
@@ -60,16 +60,29 @@ def print_verdict(out: Console, results: Results) -> None:
 
 def print_cells(out: Console, cells: Sequence[Cell]) -> None:
     """Print the table of one case, and why any cell failed."""
-    line(out, cells[0].case_key, "bold")
-    _table(out, cells)
-    _grouped(out, "The file and the model were paired like this:", cells, _binding, brief=True)
+    is_comparison = cells[0].torch == NO_TORCH
+    line(out, f"{cells[0].onnx} against {cells[0].file}" if is_comparison else cells[0].case_key, "bold")
+    if is_comparison:
+        made = table(*(cell.runtime for cell in cells))
+        made.add_row(*map(outcome, cells))
+        out.print(made)
+    else:
+        _table(out, cells)
+    _grouped(
+        out,
+        f"The {'files' if is_comparison else 'file and the model'} were paired like this:",
+        cells,
+        _binding,
+        brief=True,
+    )
     _grouped(out, "Why:", cells, _causes)
 
 
 def print_passes(out: Console, cells: Sequence[Cell]) -> None:
     """Print what the passes among the cells cover and rest on, and all warnings."""
     _grouped(out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
-    _grouped(out, "What quantisation costs, at worst:", cells, _losses)
+    _grouped(out, "What each output loses, at worst:", cells, _losses)
+    _grouped(out, "Over the inputs:", cells, _data)
     _grouped(out, "The passes cover:", cells, _coverage)
     _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
     _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
@@ -88,7 +101,7 @@ def print_oldest_ort(out: Console, cells: Sequence[Cell]) -> None:
         since = list(itertools.dropwhile(lambda cell: not cell.works, its))
         gaps = listed([str(_ort_version(cell)) for cell in since if not cell.works])
         said = f"{_ort_version(since[0])}{gaps and f', but not {gaps}'}" if since else "none"
-        line(out, f"  {name} on {torch}: {said}")
+        line(out, f"  {said}" if torch == NO_TORCH else f"  {name} on {torch}: {said}")
 
 
 def _ort_version(cell: Cell) -> Version:
@@ -143,6 +156,17 @@ def _binding(cell: Cell) -> list[str]:
 def _losses(cell: Cell) -> list[str]:
     lines = [f"{loss.output}: {loss_figures(loss)}" for loss in cell.losses[:MOST_WARNINGS]]
     return ["\n".join(lines)] if len(lines) > 1 else []  # a lone one is in the detail
+
+
+def _data(cell: Cell) -> list[str]:
+    if cell.data is None:
+        return []
+    lines = [*data_lines(cell.data), *map(distribution_line, cell.data.distributions[:MOST_WARNINGS])]
+    if cell.data.worst:
+        lines.append("The worst inputs:")
+    for one in cell.data.worst:
+        lines.append(f"  {one.name}, {one.detail}" + (f". Saved under --out as {one.file}" if one.file else ""))
+    return ["\n".join(lines)]
 
 
 def _coverage(cell: Cell) -> list[str]:

@@ -36,6 +36,8 @@ class DefaultThreads:
             for extreme in dict.fromkeys((repeated.lowest, repeated.highest)):
                 outputs = meeting.paired(at, replace(answer, outputs=arrays(extreme, again.folder)))
                 found = worst([PASS, *compare(batch.answers[at], outputs, batch.reference.tolerance)])
+                if found.kind is Kind.LOSS_TOO_HIGH and so_far.results[at].finding.kind is Kind.LOSS_EXCUSED:
+                    continue
                 if found.status is Status.MISMATCH:
                     found = WrongOnThreads(
                         Kind.WRONG_ON_THREADS,

@@ -38,7 +38,8 @@ def verify(
     try:
         for at, answer in enumerate(ran.answers):
             results.append(_compared(meeting, at, answer))
-            if ends_at_mismatch and results[-1].finding.status is Status.MISMATCH:
+            found = results[-1].finding
+            if ends_at_mismatch and found.status is Status.MISMATCH and found.loss is None:
                 break
         verified = Verification(results[0].finding, cached=ran.cached).with_results(results)
         for check in checks:

@@ -9,8 +9,8 @@ PATH = Path(__file__).parents[2] / "harness" / "options.py"
 HEAD = '''\
 # Generated from Settings, for type checkers, by: python -m tests.frontends.write_options
 import os
-from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
 
 
 class Options(TypedDict, total=False):
@@ -28,6 +28,10 @@ def accepted(flag, parsed):
         return "str | os.PathLike[str]"
     if flag.name == "bound":
         return "str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]"
+    if flag.name in ("inputs", "metric"):
+        return "str | os.PathLike[str] | Callable[..., Any]"
+    if flag.metavar.startswith("[NAME=]"):
+        return "float | str | Sequence[float | str] | Mapping[str, float]"
     if flag.repeats:
         item = "int | str" if int in get_args(get_args(parsed)[0]) else "str"
         return f"{item} | Sequence[{item}]"

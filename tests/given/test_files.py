@@ -138,7 +138,10 @@ def test_a_quantised_file_is_judged_by_the_ratio_that_the_user_accepts(judge):
     (loss,) = unjudged.cell()["losses"]
     assert (unjudged.cell()["status"], unjudged.code) == ("inconclusive", 1)
     assert 15 < loss["snr"] < 45
-    assert all(words in unjudged.out for words in ("signal-to-noise ratio", "largest error", "top-1 agreement"))
+    assert all(words in unjudged.out for words in ("signal-to-noise ratio", "largest error", "cosine"))
+    assert "top-1" not in unjudged.out
+    for flag in unjudged.cell()["detail"].rpartition("it would pass ")[2].split(" or "):
+        assert judge("layers", "layers int8.onnx", *flag.split()).code == 0
     assert judge("layers", "layers int8.onnx", "--min-snr", loss["snr"] + 1).cell()["status"] == "mismatch"
     assert judge("layers", "layers int8.onnx", "--min-snr", 10).code == 0
     assert judge("net", "other slope.onnx", "--min-snr", 0).cell()["status"] == "mismatch"

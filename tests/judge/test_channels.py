@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 from harness.judge.arrays import BLOCK, Array
-from harness.judge.loss import compare_quantised
+from harness.judge.compare import Answer, compare
+from harness.judge.rule import Rule
+from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import Status
 from harness.results.wording import loss_figures
+
+TWENTY_DECIBELS = Minimum(Metric.SNR, 20)
 
 
 def rounded(values):
@@ -17,11 +21,11 @@ def rounded(values):
 
 @pytest.fixture
 def judged(tmp_path):
-    def judge(expected, actual):
+    def judge(expected, actual, minimum=TWENTY_DECIBELS):
         for name, values in (("expected", expected), ("actual", actual)):
             values.astype(np.float32).tofile(tmp_path / name)
-        arrays = (Array("float32", expected.shape, tmp_path / name) for name in ("expected", "actual"))
-        return compare_quantised(*arrays, 20, "output")
+        right, got = (Array("float32", expected.shape, tmp_path / name) for name in ("expected", "actual"))
+        return compare(Answer(outputs=[right], rule=Rule(is_quantised=True, minimums=(minimum,))), [got])[0]
 
     return judge
 
@@ -99,4 +103,4 @@ def test_a_row_may_be_longer_than_a_block(judged):
     expected[:, -1] = 2
     actual = expected.copy()
     actual[0, 3] = 3
-    assert judged(expected, actual).loss.top1 == 0.5
+    assert judged(expected, actual, Minimum(Metric.TOP1, 1)).loss.top1 == 0.5

@@ -77,7 +77,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
     if all(each.status is not Status.MISMATCH for each in findings):
         return None
 
-    def measure(feeds, noise):
+    def measure(feeds, noise, scratch):
         return repairer.jobs.run(
             call(workers.fixes.repair.noise.of_graph, original.file, by_name(original, feeds), noise)
         )

@@ -203,7 +203,9 @@ class _Repair:
             raise HarnessError(f"the harness could not read {self._request.path}: {read.detail}")
         return with_weights(self._jobs.session, self._path, read.value, str(self._request.path))
 
-    def _measure(self, feeds: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+    def _measure(
+        self, feeds: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None
+    ) -> Outcome[Sequence[Spread]]:
         return self._jobs.run(
             call(workers.fixes.repair.noise.of_graph, self._file, by_name(self._original, feeds), noise)
         )

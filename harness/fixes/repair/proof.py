@@ -14,7 +14,8 @@ from harness.graphs.running import answers_of
 from harness.judge import wording
 from harness.judge.finding import Finding, worst
 from harness.judge.outcome import Outcome
-from harness.judge.tolerance import AUTOMATIC, USUAL, Rule, UserTolerance
+from harness.judge.rule import USUAL, Rule
+from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.references.reference import Batch
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
@@ -26,7 +27,7 @@ from harness.verify.verify import verify
 class Original(Struct, frozen=True):
     """The reference of a repair. Its feeds are in the order of the graph's inputs."""
 
-    measure: Callable[[Sequence[Sequence[Feed]], Noise], Outcome[Sequence[Spread]]]
+    measure: Callable[[Sequence[Sequence[Feed]], Noise, Path | None], Outcome[Sequence[Spread]]]
     tolerance: UserTolerance = AUTOMATIC
     inputs: None = None
     rule: Rule = USUAL
@@ -37,7 +38,7 @@ def group_batch(
 ) -> Batch:
     """Return torch's answers to one group's call."""
 
-    def measure(samples: Sequence[Sequence[Feed]], noise: Noise) -> Outcome[Sequence[Spread]]:
+    def measure(samples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None) -> Outcome[Sequence[Spread]]:
         return jobs.run(call(workers.fixes.repair.noise.of_call, group.call, samples, noise))
 
     return Batch.of(Original(measure, tolerance), examples, folder)

@@ -9,16 +9,24 @@ from msgspec.structs import replace
 from harness.facts.probes import Axis
 from harness.graphs.file import GraphFile
 from harness.inputs.inputs import FailingInput
-from harness.inputs.probes import saving, wording
+from harness.inputs.probes import wording
+from harness.inputs.probes.as_example import example_source
 from harness.inputs.probes.prober import Prober, ProbeRun
 from harness.inputs.probes.shrinking import shrink
-from harness.judge.finding import PASS, UNDECIDABLE, Finding, worst
+from harness.inputs.saving import save
+from harness.judge.finding import PASS, UNDECIDABLE, Finding, Kind, worst
 from harness.judge.messages import root_cause
 from harness.references.reference import Batch
 from harness.results.probes import Assumption, FailedProbe, Probes
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
+from harness.results.wording import counted
+from harness.verify.misses import Excusing
 from harness.verify.verification import InputResult
+
+# For an input that the graph lacks, a probe shows a value and a line at which that matters. And the flags that a
+# quantised file would pass must hold for the probes too.
+_STILL_PROBED = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED, Kind.LOSS_UNJUDGED)
 
 
 class Probing(Struct, frozen=True):
@@ -26,8 +34,14 @@ class Probing(Struct, frozen=True):
 
     prober: Prober
 
-    def tried(self, graph: GraphFile, runtime: str) -> "ProbeEvidence":
-        return ProbeEvidence(self.prober.run(graph, runtime))
+    def follows(self, finding: Finding) -> bool:
+        return finding.status is Status.PASS or finding.kind in _STILL_PROBED
+
+    def tried(self, graph: GraphFile, runtime: str, so_far: Sequence[InputResult]) -> "ProbeEvidence":
+        """Where the user's data or a share decides on the metrics, a probe need only be about as exact."""
+        settings = self.prober.model.session.settings
+        checks = [Excusing.like(so_far)] if settings.inputs or settings.min_share < 1 else []
+        return ProbeEvidence(self.prober.run(graph, runtime, checks))
 
 
 class ProbeEvidence:
@@ -40,7 +54,10 @@ class ProbeEvidence:
         """Only a failure bears on the cell's own finding, or else the loss of a quantised file."""
         if self._run.failing:
             return self._run.failing.finding
-        return worst([PASS, *(one.finding for one in self._passed if one.finding.loss)])
+        losses = [
+            one.finding for one in self._run.tried if one.finding.kind in (Kind.LOSS_ACCEPTED, Kind.LOSS_UNJUDGED)
+        ]
+        return replace(worst([PASS, *losses]), example=0)
 
     @property
     def results(self) -> Sequence[InputResult]:
@@ -60,8 +77,9 @@ class ProbeEvidence:
         if shrunk.decision:
             record = replace(record, source=shrunk.decision.source, code=shrunk.decision.code)
         if (settings := model.session.settings).writes:
-            file = saving.save(settings.out, model.case.name, layout, batch.feeds[0])
-            example = saving.example_source(settings.out / file, layout, batch.feeds[0])
+            feeds = {given.name: feed for given, feed in zip(layout.inputs, batch.feeds[0], strict=True)}
+            file = save(settings.out, "probes", model.case.name, feeds)
+            example = example_source(settings.out / file, layout, batch.feeds[0])
             record = replace(record, file=file, example=example)
         as_last = Batch.joined([self._reference.examples, batch]).placed(shrunk.failing.finding, len(examples))
         return FailingInput(batch, replace(as_last, probe=record))
@@ -110,6 +128,8 @@ class ProbeEvidence:
         derived, inputs = self._prober.derived, self._reference.inputs
         lost = {**dict.fromkeys(derived.hung, "it did not return"), **self._prober.deaths}
         notes = [f"PyTorch itself fails on {wording.recipe_name(one, inputs)}: {how}" for one, how in lost.items()]
+        if excused := sum(one.finding.kind is Kind.LOSS_EXCUSED for one in self._run.tried):
+            notes.append(f"{counted(excused, 'probe')} only had to be about as exact as your own inputs, and were")
         if derived.unwatched:
             why = root_cause(derived.unwatched)
             notes.append(

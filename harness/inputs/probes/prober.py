@@ -1,6 +1,7 @@
 """The probes of one model, and what a runtime makes of them."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,9 +15,10 @@ from harness.environments.matrix import matrix
 from harness.facts import Feed, SizeLimit
 from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request
 from harness.graphs.file import GraphFile
-from harness.inputs.probes.bounds import resolved
+from harness.inputs.data.real import RealInputs
+from harness.inputs.probes.bounds import ResolvedBounds, resolved
 from harness.inputs.probes.steps import Steps
-from harness.judge.finding import UNDECIDABLE, Finding, worst
+from harness.judge.finding import UNDECIDABLE, Finding, Kind, worst
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End, Outcome
 from harness.references.eager import EagerReference
@@ -24,8 +26,8 @@ from harness.references.reference import Batch, needed
 from harness.results.vocabulary import Status
 from harness.runner.calls import Job, call, workers
 from harness.runner.once import Once
-from harness.verify.verification import InputResult
-from harness.verify.verify import verify
+from harness.verify.verification import Check, InputResult
+from harness.verify.verify import ON_EVERY_INPUT, verify
 
 T = TypeVar("T")
 MOST_DEATHS = 8  # of eager, after which the model is given up
@@ -48,9 +50,9 @@ class JudgedProbe(Struct, frozen=True):
 
     @property
     def finding(self) -> Finding:
-        """An output that rounding leaves undecided hides no other."""
+        """An output that is only counted hides no other."""
         found = self.result.finding
-        if found.kind not in UNDECIDABLE:
+        if _withholds_a_pass(found):
             return found
         others = [one for one in self.result.by_output if _withholds_a_pass(one)]
         return replace(others[0], on_probe=True) if others else found
@@ -66,6 +68,7 @@ class ProbeRun(Struct, frozen=True):
     prober: "Prober"
     graph: GraphFile
     runtime: str
+    checks: Sequence[Check]  # beyond those on every input
     tried: Sequence[JudgedProbe]
     untried: Sequence[AnsweredProbe]  # which come after a wrong answer
     notes: Sequence[str] = ()
@@ -80,23 +83,41 @@ class ProbeRun(Struct, frozen=True):
 class Prober:
     """It is safe to use from several threads. Its methods may raise UnjudgedError."""
 
-    def __init__(self, reference: EagerReference, axes: Sequence[Axis], tied: Sequence[Sequence[Axis]] = ()) -> None:
+    def __init__(
+        self,
+        reference: EagerReference,
+        real_inputs: RealInputs | None,
+        axes: Sequence[Axis],
+        tied: Sequence[Sequence[Axis]] = (),
+    ) -> None:
         """`axes` are the dynamic ones. Those that are `tied` keep one size."""
         self.reference, self.model, self.axes, self._once = reference, reference.model, axes, Once()
-        settings = self.model.session.settings
-        self.bounds = resolved(self.model.bounds, reference.layout, reference.eager.examples[0])
-        self._request = Request(settings.probes, axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
+        self._real_inputs, self._tied = real_inputs, tied
         self._about = self.model.function, reference.layout.outputs, reference.examples.feeds
         self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
+
+    @functools.cached_property
+    def bounds(self) -> ResolvedBounds:
+        """Real inputs bound the values that the user has not, and are only asked once they have run."""
+        reference = self.reference
+        seen = self._real_inputs.ranges() if self._real_inputs else ()
+        return resolved([*seen, *self.model.bounds], reference.layout, reference.eager.examples[0])
+
+    @functools.cached_property
+    def _request(self) -> Request:
+        settings = self.model.session.settings
+        return Request(settings.probes, self.axes, self.bounds.found, settings.probe_nan, settings.timeout, self._tied)
 
     @property
     def derived(self) -> Derived:
         return self._derived()[0]
 
-    def run(self, graph: GraphFile, runtime: str) -> ProbeRun:
+    def run(self, graph: GraphFile, runtime: str, checks: Sequence[Check] = ()) -> ProbeRun:
         made = [*self.made(self._beside(graph.limits)), *self._derived()[1]]
         if self.reference.rule.is_quantised:
             made = [one for one in made if all(map(self._keeps_the_range, one.probe.recipe.changes))]
+        if self.reference.rule.accepts_loss and self._real_inputs:  # which say best what values lose
+            made = [one for one in made if one.probe.turned or not one.probe.recipe.changes]
         if compiles := matrix().runtime_named(runtime).compiles:
             shapes = dict.fromkeys(map(_shapes, self.reference.examples.feeds))
             most = len(shapes) + COMPILED_SHAPES
@@ -104,8 +125,8 @@ class Prober:
             made = [one for one in made if _shapes(one.batch.feeds[0]) in list(shapes)[:most]]
         steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
         made = [*steps, *made][: self._request.most]
-        tried = self.tried(graph, runtime, made)
-        return ProbeRun(self, graph, runtime, tried, made[len(tried) :], notes)
+        tried = self.tried(graph, runtime, checks, made)
+        return ProbeRun(self, graph, runtime, checks, tried, made[len(tried) :], notes)
 
     def made(self, recipes: Sequence[Recipe]) -> list[AnsweredProbe]:
         """Return the probes of those recipes that eager accepts."""
@@ -119,13 +140,21 @@ class Prober:
         return self._once(tuple(recipes), make) if recipes else []
 
     def tried(
-        self, graph: GraphFile, runtime: str, made: Sequence[AnsweredProbe], *, to_the_end: bool = False
+        self,
+        graph: GraphFile,
+        runtime: str,
+        checks: Sequence[Check],
+        made: Sequence[AnsweredProbe],
+        *,
+        to_the_end: bool = False,
     ) -> list[JudgedProbe]:
         """Judge the probes in order, up to the first wrong answer. One that kills the runtime costs no other."""
         if not made:
             return []
         batch = Batch.joined([one.batch for one in made])
-        verified = verify(self.model.session, graph, batch, runtime, ends_at_mismatch=not to_the_end)
+        verified = verify(
+            self.model.session, graph, batch, runtime, [*ON_EVERY_INPUT, *checks], ends_at_mismatch=not to_the_end
+        )
         if verified.results:
             return [JudgedProbe(one, result) for one, result in zip(made, verified.results, strict=False)]
         if len(made) == 1 or verified.finding.status not in _DIED:
@@ -133,7 +162,7 @@ class Prober:
         # The job may have met its deadline for the sake of all the probes before, so the suspect runs alone.
         at, found = verified.finding.example, list[JudgedProbe]()
         for part in (made[:at], made[at : at + 1], made[at + 1 :]):
-            found += self.tried(graph, runtime, part, to_the_end=True)
+            found += self.tried(graph, runtime, checks, part, to_the_end=True)
         return found
 
     def _keeps_the_range(self, change: Change) -> bool:
@@ -205,8 +234,8 @@ class Prober:
 
 
 def _withholds_a_pass(finding: Finding) -> bool:
-    """A probe on which eager itself has no one right answer is only counted."""
-    return finding.status is not Status.PASS and finding.kind not in UNDECIDABLE
+    """A probe on which eager itself has no one right answer is only counted, and a loss is only added up."""
+    return finding.status is not Status.PASS and finding.kind not in (*UNDECIDABLE, Kind.LOSS_UNJUDGED)
 
 
 def _shapes(feeds: Sequence[Feed]) -> object:

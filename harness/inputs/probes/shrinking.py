@@ -114,7 +114,7 @@ class _Shrinker:
         keys = {decision.key for decision in turned}
         related = [made for made in self._run.untried if not keys.isdisjoint(one.key for one in made.probe.turned)]
         run = self._run
-        self.seen += run.prober.tried(run.graph, run.runtime, related[:MORE_EVIDENCE], to_the_end=True)
+        self.seen += run.prober.tried(run.graph, run.runtime, run.checks, related[:MORE_EVIDENCE], to_the_end=True)
         passes = collections.Counter(decision.key for decision in run.prober.derived.turned_by_examples)
         failures = collections.Counter[str]()
         for one in self.seen:
@@ -127,7 +127,7 @@ class _Shrinker:
 
     def _tried(self, recipes: Sequence[Recipe], *, to_the_end: bool = False) -> list[JudgedProbe]:
         run = self._run
-        tried = run.prober.tried(run.graph, run.runtime, run.prober.made(recipes), to_the_end=to_the_end)
+        tried = run.prober.tried(run.graph, run.runtime, run.checks, run.prober.made(recipes), to_the_end=to_the_end)
         self.seen += tried
         return tried
 

@@ -7,13 +7,14 @@ from typing import Any, Callable, Dict, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from harness.facts import GraphInput
+from harness.facts import STRING, GraphInput, NamedBound
 from harness.workers.inputs.values import Profile, varied
 
 Sizes = Dict[str, int]  # of the dynamic axes, by name
 Feeds = Dict[str, Any]
 FIRST_AXIS = 3
 OTHER_AXES = (8, 32, 64, 224, 3, 4, 16, 28, 1)
+WORDS = ("a", "The", "two words", "", "7", "Grüße")
 
 
 class InputsRejectedError(Exception):
@@ -32,9 +33,14 @@ class InputSearch:
     """`run` may raise InputsRejectedError. The search starts from the `given` runs if there are any."""
 
     def __init__(
-        self, inputs: Sequence[GraphInput], run: Callable[[Feeds], Accepted], given: Sequence[Accepted] = ()
+        self,
+        inputs: Sequence[GraphInput],
+        run: Callable[[Feeds], Accepted],
+        given: Sequence[Accepted] = (),
+        bounds: Sequence[NamedBound] = (),
     ) -> None:
         self._inputs, self._run, self._given = inputs, run, given
+        self._bounds = {bound.name: bound for bound in bounds}
         self._random = np.random.RandomState(0)
         self.rejection = ""  # the first
         self.axes = {wanted.name: self._axes_of(wanted) for wanted in inputs}
@@ -67,7 +73,7 @@ class InputSearch:
 
     def draw(self, sizes: Sizes, spread: int = 1) -> Accepted | None:
         """Run the graph on new inputs. If they are refused or give NaN, try small positive ones, as a spread of 0."""
-        found = None
+        found, sizes = None, self.bounded(sizes)
         for attempt in dict.fromkeys([spread, 0]):
             feeds = {wanted.name: self._array(wanted, sizes, attempt) for wanted in self._inputs}
             try:
@@ -77,6 +83,16 @@ class InputSearch:
                 continue
             if not any(np.any(output != output) for output in found.outputs):
                 break
+        return found
+
+    def bounded(self, sizes: Sizes) -> Sizes:
+        """Move each size to the nearest that the user's bounds allow."""
+        found = dict(sizes)
+        for name, axes in self.axes.items():
+            for at, axis in enumerate(axes):
+                bound = self._bounds.get(f"{name}.{at}") or self._bounds.get(f"{name}.{at - len(axes)}")
+                if bound and isinstance(axis, str):
+                    found[axis] = int(np.clip(found[axis], bound.low or 0, bound.high))
         return found
 
     def _axes_of(self, wanted: GraphInput) -> list[int | str]:
@@ -113,8 +129,15 @@ class InputSearch:
 
     def _array(self, wanted: GraphInput, sizes: Sizes, spread: int) -> Any:
         shape = [sizes[axis] if isinstance(axis, str) else axis for axis in self.axes[wanted.name]]
+        bound = self._bounds.get(wanted.name)
         if self._given:  # whose values suit the graph, so they are repeated or cut
             array = Profile(wanted.name, [self._given[0].feeds[wanted.name]]).resized(0, shape, plainly=True)
+        elif wanted.dtype == STRING:
+            return np.array(WORDS, object)[varied(np.empty(shape), "below", len(WORDS), self._random), ...]
+        elif bound and bound.low is not None and bound.high is not None:
+            is_float = "float" in str(wanted.dtype)
+            array = self._random.uniform(bound.low, bound.high + (not is_float), shape)
+            array = array if is_float else np.floor(array)
         elif wanted.name in self._ranges or wanted.dtype == "bool":
             low, end = self._ranges.get(wanted.name, (0, 2))
             if spread > 1 and end > 2 and str(wanted.dtype).startswith("int") and not wanted.table:
@@ -122,6 +145,8 @@ class InputSearch:
             array = low + varied(np.empty(shape), "below", end - low, self._random)
         else:
             array = varied(np.empty(shape), "normal" if spread else "positive", spread, self._random)
+        if bound and (bound.low is None) != (bound.high is None):  # mirrored, since clipping would make ties
+            array = bound.low + np.abs(array) if bound.high is None else bound.high - np.abs(array)
         return np.asarray(array).astype(str(wanted.dtype))
 
 

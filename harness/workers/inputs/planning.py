@@ -11,9 +11,9 @@ from typing import Iterable, Iterator, Sequence, TypeVar
 from harness.facts.probes import Change, Recipe, Resize
 from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
 from harness.workers.inputs.axes import Axes
+from harness.workers.inputs.values import RUNGS
 
 T = TypeVar("T")
-RUNGS = (37, 263, 1031, 4099)  # primes, each past a usual limit
 LARGEST_UNIT = 64  # of a model that takes only multiples of some size
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.facts.probes import Bound, Change
 
+RUNGS = (37, 263, 1031, 4099)  # long sizes to try: primes, each past a usual limit
 MASKED_BELOW = -1e4  # an additive mask holds nothing but 0 and values as low as this
 # Each is given the array, an amount and a source of random numbers.
 _KINDS: dict[str, Callable[[Any, float, Any], Any]] = {

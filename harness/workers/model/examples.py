@@ -50,6 +50,14 @@ class Examples:
         pairs = zip(self.values(0), map(tensors.read_torch, saved))
         return [value if isinstance(first, torch.Tensor) else value.item() for first, value in pairs]
 
+    def named(self, example: Any) -> dict[str, Any]:
+        """Take a further example apart. What is no graph input is only kept if it differs from the first's."""
+        first, found = self._leaves[0], {}
+        for keys, (_, value) in _leaves(self._bind(example)).items():
+            if keys in self.inputs or keys not in first or repr(value) != repr(first[keys][1]):
+                found[self.inputs.get(keys, ".".join(map(str, keys)))] = value
+        return found
+
     def call(self, model: Any, values: list[Any]) -> Any:
         """Run the model on these graph inputs, with the first example's other arguments."""
         given = dict(zip(self.inputs, values))

@@ -102,7 +102,10 @@ class Subject:
     def _outputs(self, result: Any) -> list[Output]:
         """A dict's outputs pair by key, so they come in the first example's order whatever order it has."""
         places = {access: place for place, access in enumerate(self.order)}
-        leaves = sorted(pytree.output_leaves(result), key=lambda leaf: places.get(leaf.access, len(places)))
+        leaves, place = list(pytree.output_leaves(result)), -1
+        for leaf in leaves:  # a list may have grown, and its new members follow the old
+            place = places.setdefault(leaf.access, place)
+        leaves.sort(key=lambda leaf: places[leaf.access])
         return [Output(leaf.access, _label(number, leaf), leaf.value) for number, leaf in enumerate(leaves, 1)]
 
 

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import onnx
 
-from harness.facts import BagOffsets, Checked, File, Graph, GraphInput, Sidecar
+from harness.facts import STRING, BagOffsets, Checked, File, Graph, GraphInput, Sidecar
 from harness.workers.process import failures
 
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
@@ -25,7 +25,7 @@ def inspect(file: File) -> Graph:
     functions = {(function.domain, function.name): function for function in model.functions}
     operators: collections.Counter[str] = collections.Counter()
     aten, foreign = set(), set()
-    for node in _reachable(model.graph.node, dict(functions)):
+    for node in reachable(model):
         name = aten_name(node)
         if (node.domain, node.op_type) in functions:
             continue
@@ -94,6 +94,11 @@ def subgraphs(node: Any) -> Iterator[Any]:
         yield from attribute.graphs
 
 
+def reachable(model: Any) -> Iterator[Any]:
+    """Yield the nodes of the main graph, of their subgraphs and of the functions that they call."""
+    return _reachable(model.graph.node, {(function.domain, function.name): function for function in model.functions})
+
+
 def _reachable(nodes: Iterable[Any], uncalled: dict[tuple[str, str], Any]) -> Iterator[Any]:
     for node in nodes:
         yield node
@@ -148,13 +153,19 @@ def _input(value: Any, is_read: bool, nodes: Sequence[Any], weights: dict[str, A
     ]
     return GraphInput(
         name=value.name,
-        dtype=onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None,
+        dtype=dtype_name(tensor.elem_type),
         shape=tuple(sizes) if tensor.HasField("shape") else None,
         is_read=is_read,
         axis_names=[size.dim_param for size in tensor.shape.dim],
         table=min(_table_lengths(value.name, nodes, weights), default=0) if is_integer else 0,
         offsets=_offsets(value.name, nodes) if is_integer else None,
     )
+
+
+def dtype_name(number: int) -> str | None:
+    if number == onnx.TensorProto.STRING:
+        return STRING
+    return str(onnx.helper.tensor_dtype_to_np_dtype(number).name) if number else None
 
 
 def _digest(model: Any) -> str:

@@ -30,7 +30,7 @@ def warm(module: RuntimeModule) -> None:
 
     def add() -> None:
         runner = runtime.load(path, feeds, **module.options)
-        answer = [each.tolist() for each in _flat(runner(feeds))]
+        answer = [each.tolist() for each in flat(runner(feeds))]
         if answer != [[2, -4]]:
             raise RuntimeError(f"[1, -2] added to itself gave {answer}")
         _placement(runner)
@@ -62,7 +62,7 @@ def run(
             continue
         feeds = {name: tensors.read(tensor) for name, tensor in example.items()}
         feeds.update({name: outputs[at] for name, at in carried.items() if at < len(outputs)})
-        shapes = tuple(feed.shape for feed in feeds.values()) if module.compiles else ()
+        shapes = tuple(getattr(feed, "shape", None) for feed in feeds.values()) if module.compiles else ()
         try:
             stage = "load"
             if shapes not in loaded:
@@ -70,7 +70,7 @@ def run(
                 loaded[shapes] = runtime.load(graph.path, feeds, **options)
             stage = "run"
             jobs.enter_stage(stage, about=str(number))
-            outputs = list(_flat(loaded[shapes](feeds)))
+            outputs = list(flat(loaded[shapes](feeds)))
             repeated = _repeated(functools.partial(loaded[shapes], feeds), outputs, repeats) if repeats else None
         except Exception as error:
             failure = failures.observed_in_library(error)
@@ -101,14 +101,15 @@ def _repeated(run_again: Callable[[], Any], first: list[Any], repeats: Repeats) 
     seen: list[set[Any]] = [{_checksum(output)} for output in first]
     answers, runs = {tuple(map(_checksum, first))}, 1
     while runs < repeats.fewest or (runs < repeats.most and time.monotonic() < deadline):
-        outputs, runs = list(_flat(run_again())), runs + 1
+        outputs, runs = list(flat(run_again())), runs + 1
         checksums = tuple(map(_checksum, outputs))
         if checksums in answers:
             continue
         answers.add(checksums)
         for known, checksum in zip(seen, checksums):
             known.add(checksum)
-        if [output.shape for output in outputs] != [output.shape for output in first]:
+        has_text = any(output.dtype.kind == "U" for output in outputs)
+        if has_text or [output.shape for output in outputs] != [output.shape for output in first]:
             lowest = outputs
         elif [output.shape for output in lowest] == [output.shape for output in first]:
             lowest, highest = list(map(np.minimum, lowest, outputs)), list(map(np.maximum, highest, outputs))
@@ -129,10 +130,12 @@ def _placement(runner: Any) -> NodePlacement | None:
     return runner.placement() if hasattr(runner, "placement") else None
 
 
-def _flat(outputs: Any) -> Iterator[Any]:
+def flat(outputs: Any) -> Iterator[Any]:
     """A sequence counts as its members and an empty optional as nothing, as on eager's side."""
     for output in outputs:
         if isinstance(output, (list, tuple)):
-            yield from _flat(output)
+            yield from flat(output)
+        elif isinstance(output, dict):  # a map, which counts as its keys and its values
+            yield from flat([np.array(sorted(output)), np.array([output[key] for key in sorted(output)])])
         elif output is not None:
-            yield np.asarray(output)
+            yield tensors.plain(output)

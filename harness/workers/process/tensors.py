@@ -1,37 +1,94 @@
-"""Tensors as files of plain bytes, named by their content. Nothing is pickled."""
+"""Tensors as files of plain bytes, named by their content. Nothing is pickled.
+
+Strings are UTF-32, all padded to the longest. A sequence is its members, one after another, each as an .npy.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import io
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from harness.facts import Feed, SavedTensor
+from harness.facts import ABSENT, SEQUENCE, STRING, Feed, SavedTensor
 from harness.workers.process import jobs
 from harness.workers.process.failures import CannotCarryError
 
+_destinations: list[str] = []
+
+
+@contextlib.contextmanager
+def written_to(folder: str) -> Iterator[None]:
+    """Save tensors there, and not in the job's own folder."""
+    _destinations.append(folder)
+    try:
+        yield
+    finally:
+        _destinations.pop()
+
+
+def destination() -> str:
+    return _destinations[-1] if _destinations else jobs.folder()
+
+
+def path_of(tensor: SavedTensor) -> str:
+    return os.path.join(destination(), tensor.digest)
+
+
+def plain(array: Any) -> Any:
+    """Return an array in the machine's byte order, with any strings in place of pointers to them."""
+    array = np.asarray(array)
+    if array.dtype.kind in "OSU" and all(isinstance(item, (str, bytes)) for item in array.flat):
+        texts = [item.decode("utf-8", "surrogateescape") if isinstance(item, bytes) else item for item in array.flat]
+        return np.array(texts, str).reshape(array.shape)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
 
 def write(array: Any, dtype: str | None = None) -> SavedTensor:
-    """Save an array in the job's folder. `dtype` names a type that numpy lacks and holds as integers."""
-    array = np.asarray(array)
-    dtype = dtype or array.dtype.name
-    if array.dtype.kind not in "biufc" and dtype != "bfloat16":
+    """`dtype` names a type that numpy lacks and holds as integers."""
+    array = plain(array)
+    dtype = dtype or (STRING if array.dtype.kind == "U" else array.dtype.name)
+    if array.dtype.kind not in "biufcU" and dtype != "bfloat16":
         raise CannotCarryError(f"the harness cannot carry a value of type {dtype}")
-    content = array.tobytes()
-    digest = hashlib.sha256(content).hexdigest()
-    path = os.path.join(jobs.folder(), digest)
+    return _written(array.tobytes(), dtype, array.shape)
+
+
+def write_sequence(members: Sequence[Any]) -> SavedTensor:
+    content = io.BytesIO()
+    for member in members:
+        np.save(content, plain(member), allow_pickle=False)
+    return _written(content.getvalue(), SEQUENCE, (len(members),))
+
+
+def write_absent() -> SavedTensor:
+    """Stand for an optional input that is not given."""
+    return _written(b"", ABSENT, ())
+
+
+def _written(content: bytes, dtype: str, shape: tuple[int, ...]) -> SavedTensor:
+    tensor = SavedTensor(dtype, shape, hashlib.sha256(content).hexdigest())
+    path = path_of(tensor)
     if not os.path.exists(path):
         with open(path + "~", "wb") as stream:
             stream.write(content)
         os.replace(path + "~", path)
-    return SavedTensor(dtype, array.shape, digest)
+    return tensor
 
 
 def read(feed: Feed) -> Any:
     dtype: Any = feed.dtype
+    if dtype == ABSENT:
+        return None
+    if dtype == SEQUENCE:
+        with open(feed.path, "rb") as stream:
+            return [np.load(stream) for _ in range(feed.shape[0])]
+    if dtype == STRING:
+        width = max(1, os.path.getsize(feed.path) // 4 // max(1, int(np.prod(feed.shape))))
+        return np.fromfile(feed.path, f"U{width}").reshape(feed.shape).astype(object)
     if dtype == "bfloat16":
         import ml_dtypes
 
@@ -47,10 +104,10 @@ def write_torch(value: Any, side: str = "value", name: str = "in between") -> Sa
         return write(value)
     dtype = str(value.dtype).rpartition(".")[2]
     try:
-        plain = value.detach().cpu()
-        if hasattr(plain, "resolve_neg"):
-            plain = plain.resolve_conj().resolve_neg()
-        array = (plain.view(torch.int16) if dtype == "bfloat16" else plain).numpy()
+        bare = value.detach().cpu()
+        if hasattr(bare, "resolve_neg"):
+            bare = bare.resolve_conj().resolve_neg()
+        array = (bare.view(torch.int16) if dtype == "bfloat16" else bare).numpy()
     except (TypeError, RuntimeError) as error:
         if "allocate" in str(error):
             raise

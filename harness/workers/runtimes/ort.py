@@ -46,14 +46,16 @@ return session.run(None, {each.name: feeds[each.name] for each in session.get_in
 
 
 def load(
-    path: str,
+    path: str | bytes,
     feeds: Feeds,
     optimize: bool = True,
     provider: str | None = None,
     threads: bool = False,
     disabled: Sequence[str] = (),
+    keeps_memory: bool = True,
 ) -> Runner:
     options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = keeps_memory
     if not threads:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
@@ -80,13 +82,17 @@ def load(
             values = session.run_with_ort_values(as_values, {name: _to_value(array) for name, array in feeds.items()})
             outputs.update(zip(as_values, map(_from_value, values)))
         if as_arrays:
-            fed = {name: _to_value(array) if array.dtype.name == "bfloat16" else array for name, array in feeds.items()}
+            fed = {name: _to_value(value) if _is_bfloat16(value) else value for name, value in feeds.items()}
             outputs.update(zip(as_arrays, session.run(as_arrays, fed)))
         return [outputs[output.name] for output in session.get_outputs()]
 
     if provider:
         vars(run)["placement"] = lambda: _ort_providers.placement(session, chosen)
     return run
+
+
+def _is_bfloat16(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.name == "bfloat16"
 
 
 def _to_value(array: Any) -> Any:

@@ -10,7 +10,7 @@ const STAGES = {
   export: "exporting",
   load: "loading the graph in the runtime",
   run: "running the graph",
-  compare: "comparing with PyTorch",
+  compare: "comparing the answers",
 };
 
 function modeText({ mode, environments: keys }) {
@@ -20,17 +20,6 @@ function modeText({ mode, environments: keys }) {
 
 function opsetText({ opset, opset_requested: requested, other_opset: isOther }) {
   return isOther ? `${opset} was written, not ${requested}. This cell is no evidence for opset ${requested}.` : opset;
-}
-
-function channelsText({ axis, runs, whole_snr: whole }) {
-  const names = runs.map(([first, last]) => (first === last ? first : `${first} to ${last}`)).join(", ");
-  return ` at ${names} of axis ${axis} (${whole.toFixed(1)} dB over all channels)`;
-}
-
-function loss({ output, snr, largest_error: largest, top1, channels }) {
-  const ratio = `${snr.toFixed(1)} dB${channels ? channelsText(channels) : ""}`;
-  const agreement = top1 === null ? "" : `, top-1 agreement ${(100 * top1).toFixed(1)}%`;
-  return h("div", {}, `${output}: ${ratio}, largest error ${largest.toPrecision(3)}${agreement}`);
 }
 
 export function cause(cell) {
@@ -43,7 +32,7 @@ export function cause(cell) {
         ["Sample", cell.sample && h("code", {}, cell.sample.call)],
         ["File", cell.onnx && h("code", {}, cell.onnx)],
         ["Paired", cell.binding.length > 0 && cell.binding.map((text) => h("div", {}, text))],
-        ["Loss", cell.losses.length > 0 && cell.losses.map(loss)],
+        ["Loss", cell.loss_lines.length > 0 && cell.loss_lines.map((text) => h("div", {}, text))],
         ["While", STAGES[cell.stage]],
         ["Cause", cell.known && sentence(cell.known.reason)],
         ["Upstream", cell.known?.link && link(cell.known.link)],

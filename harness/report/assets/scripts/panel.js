@@ -6,6 +6,7 @@ import { fill, h } from "report/dom.js";
 import { LOOKS, mark, outcome } from "report/looks.js";
 import { blame, places, repro } from "report/panel-blame.js";
 import { cause } from "report/panel-cause.js";
+import { dataSet } from "report/panel-data.js";
 import { difference } from "report/panel-difference.js";
 import { nearest } from "report/panel-nearest.js";
 import { assumptions, coverage, failingProbe } from "report/panel-probes.js";
@@ -20,6 +21,7 @@ const PARTS = [
   cause,
   rerun,
   failingProbe,
+  dataSet,
   assumptions,
   coverage,
   blame,

@@ -1,9 +1,10 @@
-// What `check` or `audit` concluded of each of the user's models, and what that rests on.
+// What `check`, `audit` or `compare` concluded of each of the user's models, and what that rests on.
 
 import { faults } from "report/answer.js";
-import { cellsWhere, counts, read, verdicts } from "report/data.js";
+import { cellAt, cellsWhere, counts, read, verdicts } from "report/data.js";
 import { copyable, h } from "report/dom.js";
 import { LOOKS, mark } from "report/looks.js";
+import { dataSet } from "report/panel-data.js";
 import { assumption } from "report/panel-probes.js";
 import { faultList } from "report/view-answer.js";
 
@@ -19,7 +20,8 @@ const part = (title, content) => h("div", { class: "part" }, h("h4", {}, title),
 const paragraphs = (texts) => texts.map((text) => h("p", {}, text));
 
 function coverage(passes) {
-  const covered = distinct(passes.map(read.coverage)).map((lines) =>
+  const linesOf = (number) => [...read.data_lines(number), ...read.coverage(number)];
+  const covered = distinct(passes.map(linesOf)).map((lines) =>
     h("div", {}, paragraphs(lines.length ? lines : ["the examples alone: no probes ran"])),
   );
   return passes.length > 0 && part("The passes cover", covered);
@@ -30,6 +32,9 @@ function model({ case: key, conclusions, call }, numbers) {
   const assumptions = distinct(passes.flatMap(read.assumptions));
   const unjudged = numbers.filter((number) => ["inconclusive", "harness_error"].includes(read.status(number)));
   const failures = faultList(faults(numbers), numbers.filter(counts));
+  const withData = numbers.filter(read.data);
+  const shown = withData.find((number) => !passes.includes(number)) ?? withData[0];
+  const data = withData.length > 0 && dataSet(cellAt([shown]));
   return h(
     "article",
     { class: "card model" },
@@ -40,6 +45,7 @@ function model({ case: key, conclusions, call }, numbers) {
     failures && part("What failed", failures),
     unjudged.length > 0 && part("What could not be judged", paragraphs(distinct(unjudged.map(read.detail)))),
     coverage(passes),
+    data && part(data.title, data.content),
     assumptions.length > 0 && part("The passes assume", assumptions.map(assumption)),
     call && part("The export that passed", copyable(call)),
   );

@@ -1,33 +1,11 @@
-"""A failing probe as a file, and the Python that makes an example of it."""
+"""The Python that makes an example of a saved probe."""
 
 import ast
-import io
 import json
-import re
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from harness.facts import Feed, Layout
-from harness.files import digest, write_atomically
-from harness.graphs.feeding import loaded
-
-FOLDER = "probes"
-
-
-def save(out: Path, case: str, layout: Layout, feeds: Sequence[Feed]) -> str:
-    """Return the file's path within `out`. Its name follows from its content, so it replaces nothing else."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:  # np.savez refuses an input that is called `file`
-        for given, feed in zip(layout.inputs, feeds, strict=True):
-            with archive.open(zipfile.ZipInfo(f"{given.name}.npy"), "w", force_zip64=True) as member:
-                np.save(member, loaded(feed))
-    content = digest([(given.name, feed.identity) for given, feed in zip(layout.inputs, feeds, strict=True)])
-    name = f"{FOLDER}/{re.sub(r'[^A-Za-z0-9_]+', '-', case[:60]).strip('-')}-{content[:10]}.npz"
-    write_atomically(out / name, buffer.getvalue())
-    return name
 
 
 def example_source(path: Path, layout: Layout, feeds: Sequence[Feed]) -> str:

@@ -1,0 +1,1 @@
+"""The jobs of `harness compare`. They run beside ONNX Runtime, and need no torch."""
