@@ -32,6 +32,7 @@ class Slot:
     rank: int | None = None
     is_sequence: bool = False
     is_optional: bool = False
+    may_round: bool = False  # float32 is rounded to a dtype of 16 bits, as for a file that was converted
 
 
 @dataclass(frozen=True)

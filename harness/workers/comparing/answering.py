@@ -121,6 +121,7 @@ def _slot(value: Any, other_names: Mapping[str, str]) -> Slot:
         len(kind.tensor_type.shape.dim) if kind.tensor_type.HasField("shape") else None,
         kind.HasField("sequence_type"),
         is_optional,
+        may_round=True,
     )
 
 

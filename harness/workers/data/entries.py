@@ -188,10 +188,11 @@ def _fitted(slot: Slot, value: Any, side: str) -> SavedTensor:
     if slot.dtype == "bfloat16" and saved.dtype in ("int16", "uint16"):  # its bits, as a saved probe holds them
         return replace(saved, dtype="bfloat16")
     kinds = [re.sub(r"^u|\d+$", "", dtype) for dtype in (str(slot.dtype), saved.dtype)]
-    if kinds[0] == kinds[1]:
+    is_rounded = slot.may_round and saved.dtype == "float32" and slot.dtype in ("float16", "bfloat16")
+    if kinds[0] == kinds[1] or is_rounded:
         array = tensors.read(Feed.of(saved, tensors.destination()))
         cast = array.astype(slot.dtype)
-        if ((cast == array) | (array != array)).all():
+        if is_rounded or ((cast == array) | (array != array)).all():
             return tensors.write(cast)
     raise UnusableError(f"{slot.name} is {saved.dtype}, and must be {slot.dtype}")
 

@@ -34,7 +34,7 @@ function model({ case: key, conclusions, call }, numbers) {
   const failures = faultList(faults(numbers), numbers.filter(counts));
   const withData = numbers.filter(read.data);
   const shown = withData.find((number) => !passes.includes(number)) ?? withData[0];
-  const data = withData.length > 0 && dataSet(cellAt([shown]));
+  const data = withData.length > 0 && dataSet(cellAt(shown));
   return h(
     "article",
     { class: "card model" },
