@@ -12,7 +12,8 @@ from harness import wire
 from harness.facts import File, Graph
 from harness.facts.script_exports import Argument, DeclaredAxis, DeclaredBound, Observed, ScriptExport
 from harness.graphs.file import GraphFile, reader_role
-from harness.judge.finding import Finding, FrozenAxis, Kind, MisnamedInput
+from harness.graphs.pairing import few
+from harness.judge.finding import Finding, FrozenAxis, IgnoredAxes, Kind, MisnamedInput
 from harness.judge.messages import root_cause
 from harness.models.catalogue import Case, GivenGraph
 from harness.results.vocabulary import Stage
@@ -37,11 +38,16 @@ def as_called(session: Session, case: Case, export: ScriptExport, graph: GraphFi
         return replace(case, source=replace(case.source, given=replace(case.given, finding=finding)))
     inputs = {name: listed.value[at] for name, at in observed.inputs.items()}
     findings = [*_misnamed(export, inputs, listed.value), *_fixed(observed.axes, graph.facts)]
+    strays = tuple(_strays(observed.axes, export, graph.facts))
+    if strays and not any(wanted.shape is None or None in wanted.shape for wanted in graph.facts.inputs):
+        names = tuple(wanted.name for wanted in graph.facts.inputs)
+        findings.append(IgnoredAxes(Kind.DECLARATION_IGNORED, Stage.EXPORT, keys=strays, inputs=names))
+    ignored = [f"dynamic_axes names {few(strays)}, which the graph lacks"] if strays else []
     given = replace(
         case.given,
         declared={name: argument.name for name, argument in inputs.items()},
         finding=next(iter(findings), None),
-        notes=(*case.given.notes, *observed.notes),
+        notes=(*case.given.notes, *observed.notes, *ignored),
     )
     if observed.weights:
         given = _with_weights(session, given, observed, Path(export.observed).parent)
@@ -68,6 +74,12 @@ def _fixed(axes: Sequence[DeclaredAxis], graph: Graph) -> Iterator[Finding]:
             continue
         if declared.must_be_dynamic and shape[axis] is not None:
             yield FrozenAxis(Kind.DECLARED_AXIS_FIXED, Stage.EXPORT, input=declared.input, axis=axis, fixed=shape[axis])
+
+
+def _strays(axes: Sequence[DeclaredAxis], export: ScriptExport, graph: Graph) -> list[str]:
+    """Return the keys of `dynamic_axes` that name nothing, which the exporter only warns of."""
+    known = {*export.input_names, *graph.outputs, *(wanted.name for wanted in graph.inputs)}
+    return list(dict.fromkeys(declared.input for declared in axes if declared.input not in known))
 
 
 def _bounds(axes: Sequence[DeclaredAxis], inputs: Mapping[str, Argument]) -> Iterator[DeclaredBound]:

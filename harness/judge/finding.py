@@ -51,6 +51,7 @@ class Kind(enum.Enum):
     INPUT_TYPE = enum.auto()
     FROZEN_AXIS = enum.auto()
     DECLARED_AXIS_FIXED = enum.auto()
+    DECLARATION_IGNORED = enum.auto()
 
     OUTPUT_COUNT = enum.auto()
     OUTPUT_KEYS = enum.auto()
@@ -116,6 +117,7 @@ _KINDS = {
         Kind.INPUT_TYPE,
         Kind.FROZEN_AXIS,
         Kind.DECLARED_AXIS_FIXED,
+        Kind.DECLARATION_IGNORED,
     ),
     Status.MISMATCH: (
         Kind.OUTPUT_COUNT,
@@ -244,6 +246,11 @@ class FrozenAxis(Finding, frozen=True, kw_only=True):
     axis: int
     fixed: int | None
     given: int | None = None
+
+
+class IgnoredAxes(Finding, frozen=True, kw_only=True):
+    keys: tuple[str, ...]
+    inputs: tuple[str, ...]
 
 
 class MisnamedInput(Finding, frozen=True, kw_only=True):

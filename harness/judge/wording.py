@@ -70,6 +70,11 @@ _SENTENCES = {
         "the script declared axis {axis} of {input} dynamic, and the exporter froze it at {fixed}",
         "the exporter froze a dynamic axis",
     ),
+    Kind.DECLARATION_IGNORED: (
+        "the script declared axes of {keys} dynamic, but the graph calls its inputs {inputs}, so every axis is fixed. "
+        "Use the same names in input_names and dynamic_axes",
+        "dynamic_axes names no input",
+    ),
     Kind.OUTPUT_COUNT: ("{example}: got {actual} outputs, {reference} gives {expected}", "wrong number of outputs"),
     Kind.OUTPUT_KEYS: ("{example}: the graph returns {actual}, PyTorch returns {expected}", "wrong keys"),
     Kind.SHAPE: ("{place}: got shape {actual}, {reference} gives {expected}", "wrong shape"),

@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     import harness.workers.model.eager
     import harness.workers.model.functions
     import harness.workers.noise.measuring
+    import harness.workers.onnx.dropout
     import harness.workers.onnx.flow
     import harness.workers.onnx.graphs
     import harness.workers.onnx.ranges

@@ -4,9 +4,12 @@ from msgspec.structs import replace
 
 from harness.environments.matrix import matrix
 from harness.facts import Repeats
+from harness.graphs.file import reader_role
 from harness.graphs.running import GraphAnswers
 from harness.judge.finding import Finding, Kind, NotRandom
+from harness.references.reference import needed
 from harness.results.vocabulary import Stage, Status
+from harness.runner.calls import call, workers
 from harness.verify.verification import Meeting, Verification
 
 FOR_RANDOMNESS = Repeats(fewest=32, most=32)  # an answer that comes two times in three is all of these once in 400,000
@@ -35,11 +38,14 @@ class LostRandomness:
 
 
 class LiveDropout:
-    """Optimizers remove a Dropout whether or not it is on, so the graph is run as it is written."""
+    """Optimizers remove a Dropout whether or not it is on, so the graph is read, and then run as written."""
 
     def apply(self, meeting: Meeting, ran: GraphAnswers, so_far: Verification) -> Verification:
         if so_far.finding.status is not Status.PASS or "Dropout" not in meeting.graph.facts.operators:
             return so_far
+        session = meeting.session
+        if needed(session.job(reader_role(session), call(workers.onnx.dropout.is_switched_on, meeting.graph.file))):
+            return so_far.with_finding(Finding(Kind.LIVE_DROPOUT, Stage.COMPARE))
         unoptimised = replace(meeting, runtime="ort-noopt").run(FOR_DROPOUT)
         for at, answer in enumerate(unoptimised.answers):
             if answer.repeated and answer.repeated.varied:

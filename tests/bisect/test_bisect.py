@@ -27,7 +27,10 @@ get_all_providers = get_available_providers
 class InferenceSession:
     def __init__(self, path, options, **keywords):
         self.canary = path.endswith("canary.onnx")
-        self.get_inputs = self.get_outputs = self.disable_fallback = list
+        self.get_inputs = self.disable_fallback = list
+
+    def get_outputs(self):
+        return [types.SimpleNamespace(name="y", type="tensor(float)")]
 
     def run(self, names, feeds):
         (x,) = feeds.values()

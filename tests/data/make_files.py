@@ -60,7 +60,7 @@ save("reordered", "(float[n, t, 32] data) => (float[n, t, 32] h, float[n, t, 8] 
 save("fewer", "(float[n, t, 32] x) => (float[n, t, 8] y)", START + END)
 save("more", NET[:-1] + ", float[n, t, 8] shares)", START + END + "\n shares = Softmax(y)")
 on = "d = Dropout(q, ratio, on)\n"
-save("rare dropout", NET, START + on + END.replace("(q)", "(d)"), ratio=0.0001, on=True)
+save("rare dropout", NET, START + on + END.replace("(q)", "(d)"), ratio=1e-9, on=True)
 save("random", "(float[2] x) => (float[2] y)", "r = RandomNormalLike(x)\n y = Add(x, r)")
 save("lookup", "(int64[n] ids) => (float[n, 32] y)", "y = Gather(w, ids)")
 save(
@@ -77,6 +77,9 @@ for name, action in (("upper", "UPPER"), ("lower", "LOWER")):
     )
 save("insert", "(seq(float[n]) s, float[n] x) => (seq(float[n]) y)", "y = SequenceInsert(s, x)")
 save("insert first", "(seq(float[n]) s, float[n] x) => (seq(float[n]) y)", "y = SequenceInsert(s, x, at)", at=0)
+
+split = "d = Add(x, x)\n parts = SplitToSequence(d, two)\n y = ReduceSum<keepdims=0>(x, first)"
+save("split", "(float[n, 3] x) => (seq(float[m, 3]) parts, float[3] y)", split, two=2, first=[0])
 
 calls = [{"x": random.normal(size=(2, 3 + number, 32)).astype(np.float32)} for number in range(12)]
 record("recorded", "net", calls)

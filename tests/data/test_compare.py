@@ -70,6 +70,20 @@ def test_the_verdict(files, first, second, flags, status, said):
     assert said in done.cell()["detail"]
 
 
+def test_a_list_that_grows_with_its_input_keeps_its_place_among_the_outputs(files):
+    model = """
+        import torch
+        class Split(torch.nn.Module):
+            def forward(self, x):
+                return list((x * 2).split(2)), x.sum(0)
+        def split():
+            return Split(), torch.randn(5, 3)
+    """
+    done = files.harness("check", files.write("m.py", model), "--onnx", "split.onnx", "--torch", "1.12", "--probes", 8)
+    assert done.code == 0, done.out
+    assert max(done.cell()["probes"]["sizes"]["x"][0]) > 6
+
+
 def test_drawn_inputs_move_along_every_dynamic_axis(files):
     batch, length, width = files.harness("compare", "net.onnx", "net.onnx").cell()["data"]["sizes"]["x"]
     assert (batch[0], length[0], width) == (1, 1, [32, 32])
@@ -137,3 +151,14 @@ def test_the_python_api_and_the_project_table(files, project):
         assert verdict.cells[0].data.count == 12
         assert not harness.compare(files.folder / "net.onnx", files.folder / "int8.onnx", min_cosine=0.99999)
     assert [path.name for path in project.folder.iterdir()] == ["pyproject.toml"]
+
+
+@pytest.mark.parametrize(
+    "name", ["sequence_insert_at_front", "identity_opt", "cast_STRING_to_FLOAT", "gemm_all_attributes"]
+)
+def test_the_test_data_of_onnx_itself_is_a_recording(project, python_of, name):
+    """The newest onnx no longer ships it, and the one beside torch 1.12 does."""
+    root = python_of("1.12", "-c", "import onnx; print(onnx.__path__[0])").strip()
+    folder = Path(root, "backend/test/data/node", f"test_{name}")
+    done = project.harness("compare", folder, folder / "model.onnx")
+    assert done.cell()["status"] == "pass", done.out + done.err

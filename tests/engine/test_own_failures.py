@@ -9,7 +9,7 @@ from harness.runner import session
 MODELS = """
     import os
     import torch
-    from harness.workers import jitter
+    from harness.workers.noise import jitter
 
     class Sum(torch.nn.Module):
         def forward(self, x):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness.facts import SavedTensor
-from harness.verify import verify
+from harness.graphs import running
 
 MODEL = """
 import torch
@@ -21,11 +21,11 @@ def tiny():
 @pytest.fixture
 def check_with_a_race(project, monkeypatch):
     """On the default threads, one answer of the many has an element that is off by a factor."""
-    run_graph = verify.run_graph
+    run_graph = running.run_graph
 
     def check(factor, command="check"):
-        def racing(session, graph, runtime, examples, repeats=None):
-            ran = run_graph(session, graph, runtime, examples, repeats)
+        def racing(session, graph, runtime, examples, repeats=None, **more):
+            ran = run_graph(session, graph, runtime, examples, repeats, **more)
             if not (repeats and repeats.threads):
                 return ran
             first = ran.value.runs[0]
@@ -38,7 +38,7 @@ def check_with_a_race(project, monkeypatch):
                 ran, value=replace(ran.value, runs=(replace(first, repeated=repeated), *ran.value.runs[1:]))
             )
 
-        monkeypatch.setattr(verify, "run_graph", racing)
+        monkeypatch.setattr(running, "run_graph", racing)
         project.write("tiny.py", MODEL)
         return project.harness(command, "tiny.py", "--torch", "1.12", "--exporter", "torchscript", "--runtime", "ort")
 

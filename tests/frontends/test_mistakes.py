@@ -103,7 +103,7 @@ def test_an_unknown_setting_gets_a_suggestion(project):
     assert (done.code, "unknown setting 'runtimes'. Did you mean 'runtime'?" in done.err) == (2, True)
 
 
-@pytest.mark.parametrize("arguments", [["-m", "harness", "--help"], ["-c", "import harness.pytest_plugin"]])
+@pytest.mark.parametrize("arguments", [["-m", "harness", "--help"], ["-c", "import pytest_onnx_conforms"]])
 def test_nothing_heavy_is_imported(arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

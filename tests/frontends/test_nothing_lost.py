@@ -39,7 +39,7 @@ PUBLISHED = ROOT / "reports" / "published" / "torch12"
         ("run", "index.html"),
         ("check m.py", "results.json"),
         ("sweep", "index.html"),
-        ("explain m.py", "diagnose/repro/mine-abc123.py"),
+        ("explain m.py", "repro/mine-abc123.py"),
         ("search", "found/data_20260101.py"),
         (BISECT, "bisect.json"),
         (BISECT, "index.html"),
@@ -91,7 +91,7 @@ def test_our_own_answers_and_scripts_are_recognised(tmp_path):
 
 def test_a_search_removes_only_its_own_earlier_files(project):
     ours = project.write("found/relu_0123abcd.py", "import torch\n\n\ndef relu_0123abcd():\n    pass\n")
-    notes = project.write("diagnose/repro/relu_0123abcd-notes.txt", "mine")
+    notes = project.write("repro/relu_0123abcd-notes.txt", "mine")
     forget_earlier(project.folder, [])
     assert (ours.exists(), notes.exists()) == (False, True)
 

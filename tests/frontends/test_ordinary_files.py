@@ -113,7 +113,8 @@ def test_a_later_ir_version_is_lowered_unless_the_file_uses_it(files):
 MIXED = """
 import sys, ml_dtypes, numpy as np, onnx, onnx.parser
 sys.path.insert(0, sys.argv[1])
-from harness.workers import running, runtimes
+from harness.workers import runtimes
+from harness.workers.onnx import running
 onnx.save(onnx.parser.parse_model('''<ir_version: 10, opset_import: ["": 18]>
     g (bfloat16[2] x) => (seq(float[2]) s, bfloat16[2] b, optional(float[2]) none, optional(float[2]) some) {
         f = Cast<to = 1>(x)  n = Neg(f)  s = SequenceConstruct(f, n)  b = Cast<to = 16>(n)
@@ -121,7 +122,7 @@ onnx.save(onnx.parser.parse_model('''<ir_version: 10, opset_import: ["": 18]>
     }'''), "mixed.onnx")
 feeds = {"x": np.array([1, 2], ml_dtypes.bfloat16)}
 for name, options in (("ort", {}), ("ort_c", {"library": ""})):
-    outputs = running._flat(runtimes.imported(name).load("mixed.onnx", feeds, **options)(feeds))
+    outputs = running.flat(runtimes.imported(name).load("mixed.onnx", feeds, **options)(feeds))
     print([(output.dtype.name, int(output[1])) for output in outputs])
 """
 

@@ -199,6 +199,17 @@ def test_dynamo_is_held_to_what_the_call_declares(project):
     assert [size + 1 for size in sizes["x"][0]] == sizes["y"][0]
 
 
+def test_axes_that_are_declared_under_no_name_of_the_graph_are_no_pass(project):
+    script = """
+        import torch
+        for name, keys in (("stray", ["input"]), ("stray output", ["x", "output"])):
+            axes = dict.fromkeys(keys, [0])
+            torch.onnx.export(torch.nn.ReLU(), torch.randn(2, 3), f"{name}.onnx", input_names=["x"], dynamic_axes=axes)
+    """
+    wanted = {"stray": ("runtime_error", "axes of input dynamic, but the graph calls its inputs x")}
+    assert_only_these_fail(audited(project, script, "1.12", "--probes", "2"), 2, wanted)
+
+
 def test_a_bound_narrows_a_declared_range_and_cannot_widen_it():
     layout = Layout([Input("x", "example", "tensor")], ["x"], True, ["out"], ["output"], True)
     example = Example(inputs=[SavedTensor("float32", (2, 6), "")])

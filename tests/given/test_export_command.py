@@ -18,7 +18,7 @@ NET = f"{Path(__file__).with_name('models.py')}:net"
 
 
 def test_the_file_is_whole_named_and_says_what_was_verified(project, python_of):
-    done = project.harness("export", NET, "--out", "ship/my net.onnx", "--torch", "latest")
+    done = project.harness("export", NET, "--out", "ship/my net.onnx", "--torch", "latest", "--runtime", "ort,tvm")
     assert done.code == 0, done.out + done.err
     assert [path.relative_to(project.folder).as_posix() for path in sorted(project.folder.rglob("*"))] == [
         "ship",

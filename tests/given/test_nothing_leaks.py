@@ -74,7 +74,7 @@ FILE = "secret_folder/secret_file.py"
 QUICK = ("--runtime", "ort", "--probes", "4")
 FUNCTIONS = """
 import onnx, onnx_ir as ir
-from harness.workers import shipping
+from harness.workers.onnx import shipping
 proto = onnx.parser.parse_model('''
 <ir_version: 10, opset_import: ["" : 18, "pkg.secret" : 1]>
 main (float[2] x) => (float[2] y) { [secret_Net_0] y = pkg.secret.secret_Net(x) }

@@ -207,3 +207,11 @@ def scripted_with_a_branch():
     """pass"""
     examples = [((sign * torch.rand(2, 3), torch.randn(3)), 2.5) for sign in (1, -1)]
     return torch.jit.script(Levels().eval()), *examples
+
+
+def gate_almost_shut():
+    """pass"""
+    quiet = torch.rand(4, 4, 4)
+    loud = quiet.clone()
+    loud[:, :, 0] = torch.linspace(-60, 60, 16).view(4, 4)
+    return nn.Sequential(nn.ConvTranspose1d(4, 8, 4), nn.BatchNorm1d(8), nn.GLU(1)), quiet, loud

@@ -21,7 +21,7 @@ EXPLAINED = cell(
         reason="the graph gives eager's answer elsewhere",
         evidence=("ONNX's checker: accepts the graph",),
         places=PLACES,
-        repro=Repro(path="diagnose/repro/upsample.py", text=SCRIPT),
+        repro=Repro(path="repro/upsample.py", text=SCRIPT),
     ),
 )
 
@@ -35,7 +35,7 @@ def test_the_panel_shows_blame_places_and_script(visit):
         "eager's answer elsewhere",
         "accepts the graph",
         "up(<b>x</b>)",
-        "diagnose/repro/upsample.py",
+        "repro/upsample.py",
     ):
         expect(panel).to_contain_text(text)
     expect(panel.get_by_text("net.py:46")).to_be_hidden()

@@ -102,7 +102,7 @@ def test_a_seed_gives_the_same_findings_with_more_jobs_and_no_stale_file_stays(p
     project, done, _ = planted
     stale = [
         project.write(f"twice/{name}", next((done.folder / name).parent.glob("*.py")).read_text())
-        for name in ("found/old_0123abcd.py", "diagnose/repro/old_0123abcd-1.py")
+        for name in ("found/old_0123abcd.py", "repro/old_0123abcd-1.py")
     ]
     again = project.harness(*PLANTED_SEARCH, "-j", "2", "--out", "twice")
     assert again.out.replace("twice/", "reports/latest/") == done.out

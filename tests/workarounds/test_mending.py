@@ -79,7 +79,10 @@ def test_the_place_has_its_line_and_its_text(run, case, party, comment):
     cell = run("explain", case, "torchscript", "ort").cell()
     number = next(at for at, text in enumerate(LINES, 1) if text.endswith(comment))
     places = {place["source"]: place["code"] for place in cell["explanation"]["places"]}
-    assert (cell["blame"]["party"], places[f"faulty.py:{number}"]) == (party, LINES[number - 1].strip())
+    assert (cell["blame"]["party"], places[f"faulty.py:{number}"]) == (
+        party,
+        LINES[number - 1].removesuffix(comment).strip(),
+    )
     assert party != "model" or "repro" not in cell["explanation"]
 
 
@@ -91,7 +94,7 @@ def test_a_frozen_size_gets_its_line_and_a_cure_that_is_marked_as_not_run(run):
 
 @pytest.mark.slow
 def test_three_faults_are_mended_by_one_command(project):
-    flags = (f"{FAULTY}:three_faults", "--torch", "latest", "--probes", 8)
+    flags = (f"{FAULTY}:three_faults", "--torch", "latest", "--probes", 8, "--runtime", "ort,tvm")
     done = project.harness("export", *flags, "--exporter", "dynamo", "--out", "model.onnx")
     assert done.code == 0, done.out + done.err
     assert all(words in done.out for words in ("swap avg_pool2d", "keep the optimizer from", "swap upsample_nearest2d"))
