@@ -20,9 +20,10 @@ from harness.environments.matrix import matrix
 from harness.environments.specs import constant_spec, torch_spec
 
 HERE = Path(__file__).parent
-DOWNLOAD = (
-    "import huggingface_hub as hub; print(hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', 'onnx/model_quantized.onnx'))"
-)
+DOWNLOAD = """
+from huggingface_hub import hf_hub_download
+print(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"))
+"""
 POLYGRAPHY = ("-c", "import sys; from polygraphy.tools._main import main; sys.exit(main())", "run", "--onnxrt")
 EXPORT = """
 import onnxruntime, resnets, torch

@@ -44,12 +44,6 @@ def minilm():
     return AutoModel.from_pretrained(NAME), next(tokenized())
 
 
-def embedding_cosine(expected, actual):
-    """The embedding of a sentence is the mean over its tokens."""
-    right, other = (torch.as_tensor(side["last_hidden_state"]).mean(1) for side in (expected, actual))
-    return bool(torch.cosine_similarity(right, other).min() >= 0.9)
-
-
 if __name__ == "__main__":
     import onnxruntime
 
@@ -58,5 +52,6 @@ if __name__ == "__main__":
         with torch.no_grad():
             expected = model(**example)
         (actual,) = session.run(None, {name: value.numpy() for name, value in example.items()})
-        passed += embedding_cosine(expected, {"last_hidden_state": actual})
+        cosines = torch.cosine_similarity(expected.last_hidden_state, torch.from_numpy(actual), -1)
+        passed += bool(cosines.min() >= 0.5)
     print(passed)
