@@ -1,6 +1,6 @@
 """`--inputs` against a plain loop, and `compare` against Polygraphy: python benchmarks/data.py [inputs] [compare]
 
-It downloads MiniLM. Each side is the median of three runs, after one that compiles bytecode.
+It downloads MiniLM. Each side has first run once, which compiles bytecode.
 """
 
 import json
@@ -68,15 +68,15 @@ def real_inputs(bench: Bench) -> None:
     file, source = bench.rival("-c", DOWNLOAD).out.strip(), HERE / "sentences.py"
     check = ("check", f"{source}:minilm", "--onnx", file, "--torch", "latest", "--with", "transformers")
     gate = (*check, "--inputs", f"{source}:sentences", "--min-cosine", "0.5")
-    loop = median(lambda: bench.rival(source, file, SENTENCES="1000"))
-    print(f"| 1,000 sentences / a plain loop | {ratios(median(lambda: bench.ours(*gate, SENTENCES='1000')), loop)} |")
-    bare = median(lambda: bench.ours(*gate, "--probes", "0", SENTENCES="1000"))
-    print(f"| the same with --probes 0 | {ratios(bare, loop)} |", flush=True)
+    bench.rival(source, file, SENTENCES="10")
+    bench.ours(*gate, SENTENCES="10")
+    loop, once = bench.rival(source, file, SENTENCES="1000"), bench.ours(*gate, SENTENCES="1000")
+    print(f"| 1,000 sentences / a plain loop | {ratios(once, loop)} |", flush=True)
     before = bench.controller_peak
-    tenfold = bench.ours(*gate, "--probes", "0", SENTENCES="10000")
-    print(f"| 10,000 sentences / a plain loop | {ratios(tenfold, bench.rival(source, file, SENTENCES='10000'))} |")
-    print(f"| peak of the controller, 10,000 / 1,000 | {bench.controller_peak >> 20} MB / {before >> 20} MB | |")
-    print(f"| peak of the largest worker | {tenfold.peak >> 20} MB / {bare.peak >> 20} MB | |", flush=True)
+    tenfold = bench.ours(*gate, SENTENCES="10000")
+    print(f"| 10,000 sentences / 1,000 | {ratios(tenfold, once)} |")
+    print(f"| the controller's peak then | {bench.controller_peak >> 20} MB / {before >> 20} MB | |")
+    print(f"| the largest worker's | {tenfold.peak >> 20} MB / {once.peak >> 20} MB | |", flush=True)
 
 
 def two_files(bench: Bench) -> None:

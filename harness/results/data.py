@@ -28,7 +28,7 @@ class DataSummary(Struct, frozen=True, kw_only=True):
     source: str  # as the user gave it. Empty for drawn inputs
     count: int
     met: int  # that passed
-    unjudged: int  # on which rounding or a tie decides the answer
+    unjudged: int  # that are inconclusive
     sizes: dict[str, tuple[tuple[int, int], ...]]  # for each axis of each input, the least and the most
     distributions: tuple[Distribution, ...]
     worst: tuple[WorstInput, ...]

@@ -138,7 +138,7 @@ class Tally:
             source=self._stream.shown,
             count=self.count,
             met=self._met,
-            unjudged=sum(self._kinds[kind] for kind in UNDECIDABLE),
+            unjudged=sum(self._kinds[kind] for kind in self._kinds if Finding(kind).status is Status.INCONCLUSIVE),
             sizes={name: tuple(sizes) for name, sizes in self._sizes.items()},
             distributions=self._distributions(),
             worst=self._worst_inputs,
