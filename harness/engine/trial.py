@@ -85,7 +85,7 @@ class Trial(ModelJobs):
             assert exported.finding is not None
             return Judgement(exported.finding, cached=cached)
         # Several export types often give one graph.
-        key = ("judged", graph.identity, graph.disabled, graph.limits, graph.host, runtime)
+        key = ("judged", graph.identity, graph.disabled, graph.limits, graph.guards, graph.host, runtime)
         found = self.once(key, lambda: self.verify(graph, runtime))
         return replace(found, cached=cached and found.cached)
 

@@ -273,6 +273,7 @@ class Influence:
 
     tested: bool  # eager accepted some
     matters: bool
+    is_taken: bool = False  # Python takes a value that comes from it
 
 
 @dataclass(frozen=True)
@@ -312,10 +313,21 @@ class SizeLimit:
 
 
 @dataclass(frozen=True)
+class Guard:
+    """A line at which the model's Python made dynamo freeze something of a dynamic size."""
+
+    source: str  # "file.py:LINE"
+    code: str
+    expression: str  # in dynamo's symbols
+    fixes_a_size: bool  # and does not merely decide on it
+
+
+@dataclass(frozen=True)
 class ExportAttempt:
     failure: Failure | None
     warnings: Sequence[ExporterWarning]
     limits: Sequence[SizeLimit] = ()
+    guards: Sequence[Guard] = ()
 
 
 @dataclass(frozen=True)

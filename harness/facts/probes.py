@@ -97,6 +97,10 @@ class Derived:
 
     probes: Sequence[Probe]
     decisions: Sequence[Decision]  # on the first example, that other inputs could turn
+    draws: Sequence[Decision]  # from Python's or numpy's generators
+    accounted: Sequence[str]  # the lines at which whatever Python takes of a size was observed
+    has_takes: bool  # some of the decisions were only seen while the model was traced
+    untraced: Failure | None  # how the model fails while it is traced, if it does
     turned_by_examples: Sequence[Decision]
     movable: Sequence[Resize]  # each group of axes that eager lets change, at its size in the example
     example: int  # from which the probes were made

@@ -1,11 +1,11 @@
 """What to say of a size or a branch that the export froze. No change to the user's source can be proven for them."""
 
 import contextlib
-import re
 
 from harness.diagnose.diagnosis import warned_places
 from harness.engine.trial import Trial
 from harness.judge.finding import Kind
+from harness.judge.status import refuses_a_static_axis
 from harness.models.export_options import ExportOptions
 from harness.references.reference import UnjudgedError
 from harness.results.records import Cell
@@ -26,9 +26,7 @@ def surely_frozen(trial: Trial, cell: Cell) -> str | None:
     if failure and any("GuardOnDataDependent" in link.type for link in failure.chain):
         place = f" at `{failure.code}`, {failure.line}" if failure.line else ""
         return f"Python decides on data{place}. To mend that, {_CURE}"
-    if failure and any(
-        re.search("specialized it to be a constant|static shape of", link.message) for link in failure.chain
-    ):
+    if failure and refuses_a_static_axis(failure):
         return f"the model's Python takes a dynamic size for a number. To mend that, {_CURE}"
     return None
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from harness.environments.environment import Environment
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Checked, Constant, Feed, File, Graph, Runs, SizeLimit
+from harness.facts import Checked, Constant, Feed, File, Graph, Guard, Runs, SizeLimit
 from harness.facts.flow import Switch
 from harness.files import digest
 from harness.judge.outcome import Outcome
@@ -55,6 +55,7 @@ class GraphFile(Struct, frozen=True):
     wiring: Wiring | None = None  # None for our own exports, which have the model's names and order
     disabled: tuple[str, ...] = ()  # the passes of its optimizer that ONNX Runtime is to go without
     limits: tuple[SizeLimit, ...] = ()  # the sizes at which its exporter says that it stops holding
+    guards: tuple[Guard, ...] | None = None  # None unless dynamo was seen to export it
     host: Callable[[Sequence[Sequence[Feed]]], Outcome[Runs]] | None = None  # that runs it inside the model
 
     @property

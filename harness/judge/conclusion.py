@@ -11,7 +11,7 @@ from packaging.version import Version
 from harness.judge.advice import Way, is_clean, safe_ways
 from harness.results.records import GIVEN_FILE, NO_TORCH, RECORDED, Cell
 from harness.results.vocabulary import ExportType
-from harness.results.wording import listed
+from harness.results.wording import counted, listed
 
 
 class Conclusion(Struct, frozen=True):
@@ -53,7 +53,8 @@ def _of_given_files(cells: Sequence[Cell]) -> list[Conclusion]:
         if failed := [cell for cell in its if not is_clean(cell)]:
             found.append(Conclusion("failed", f"{name} did not pass: {places(failed)}."))
         elif lines := assumed_lines(its):
-            text = f"{name} passed ({scope(its)}), if your inputs keep to what is assumed at {lines}."
+            text = f"{name} passed ({scope(its)}) with {counted_assumptions(its)}"
+            text += f", if your inputs keep to what is assumed at {lines}."
             found.append(Conclusion("assumed", text))
         else:
             found.append(Conclusion("passed", f"{name} passed everywhere ({scope(its)})."))
@@ -82,7 +83,13 @@ def scope(cells: Sequence[Cell]) -> str:
 
 
 def named_ways(ways: Sequence[Way]) -> str:
-    return listed([setting(way.cells[0]) + (" (with assumptions)" if way.has_assumptions else "") for way in ways])
+    names = [setting(way.cells[0]) for way in ways]
+    counts = [f" (with {counted_assumptions(way.cells)})" if way.has_assumptions else "" for way in ways]
+    return listed([name + count for name, count in zip(names, counts, strict=True)])
+
+
+def counted_assumptions(cells: Iterable[Cell]) -> str:
+    return counted(len({one.source for cell in cells for one in cell.assumptions}), "assumption")
 
 
 def places(cells: Sequence[Cell], *, brief: bool = False) -> str:

@@ -99,3 +99,9 @@ def of_run_failure(title: str, run: Run, graph: Graph, objection: Failure | None
     if objection:
         return replace(found, kind=Kind.INVALID_GRAPH, checker=root_cause(objection))
     return found if run.loaded else replace(found, kind=Kind.CANNOT_LOAD)
+
+
+def refuses_a_static_axis(failure: Failure) -> bool:
+    """Say whether dynamo failed because an axis that was declared dynamic became static."""
+    said = ("specialized it to be a constant", "static shape of")
+    return any(words in link.message for link in failure.chain for words in said)

@@ -182,6 +182,7 @@ def detail(finding: Finding, reference: str = PYTORCH) -> str:
     if probe := finding.probe:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
         sentences = [f"{probe.description}{line}; {sentences[0]}"]
+        sentences.append(probe.advice)
     if finding.matched is not None:
         least = rounded_down(finding.matched, 2)
         sentences.append(

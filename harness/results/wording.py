@@ -68,6 +68,12 @@ def coverage_lines(cell: Cell) -> list[str]:
     if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
         cure = "" if cell.onnx else ". An axis that differs between examples is dynamic"
         lines.append(f"Every axis is fixed, so the graph takes no other size{cure}")
+    if probes.together:
+        by_shape: dict[tuple[int, ...], list[str]] = {}
+        for name, reached in probes.together.items():
+            by_shape.setdefault(reached, []).append(name)
+        shapes = listed([f"{_names(names)} {list(shape)}" for shape, names in by_shape.items()][:3])
+        lines.append(f"The axes were not all that large at once. Together they reached {shapes}")
     if probes.steps:
         lines.insert(0, f"{counted(probes.steps, 'step')} in a row, each on the graph's own outputs of the one before")
     return [f"the examples and {counted(probes.ran, 'probe')}{kinds}{unjudged}", *lines]

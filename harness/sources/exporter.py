@@ -17,6 +17,7 @@ from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs
 from harness.references.eager import EagerReference
 from harness.references.reference import UnjudgedError
+from harness.results.probes import Assumption
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status
 from harness.runner.calls import call, workers
@@ -30,12 +31,13 @@ WITHOUT_GRADIENTS = "torch.set_grad_enabled(False)\n"
 class ExporterSource(Source):
     exports = True
 
-    def __init__(self, model: ModelJobs, tries_without_gradients: bool) -> None:
-        self.model, self._tries_without_gradients = model, tries_without_gradients
+    def __init__(self, model: ModelJobs, is_users: bool) -> None:
+        """A user's own model is also tried without gradients, and its exports are held against each other."""
+        self.model, self._is_users = model, is_users
 
     def eager(self) -> Outcome[Eager]:
         model = self.model
-        observing = call(workers.model.eager.observe, model.function, self._tries_without_gradients, model.bounds)
+        observing = call(workers.model.eager.observe, model.function, self._is_users, model.bounds)
         return model.once("eager", lambda: model.job(observing))
 
     def exported(self, options: ExportOptions) -> Exported:
@@ -79,7 +81,29 @@ class ExporterSource(Source):
 
     def described(self, cell: Cell, options: ExportOptions) -> Cell:
         shortcut = bool(cell.call) and self.model.release.takes_shortcut(options.exporter)
-        return replace(cell, mode=self.mode(options), shortcut=shortcut)
+        cell = replace(cell, mode=self.mode(options), shortcut=shortcut)
+        is_traced = cell.status is Status.PASS and cell.probes and options.exporter == "torchscript"
+        return self._with_dynamos_refusal(cell, options) if is_traced and self._is_users else cell
+
+    def _with_dynamos_refusal(self, cell: Cell, options: ExportOptions) -> Cell:
+        """Where dynamo refuses to freeze a dynamic axis, the tracer may have frozen it without a word."""
+        if "dynamo" not in self.model.session.settings.exporters:
+            return cell
+        other = self.exported(ExportOptions("dynamo", ExportType.ONNX, options.opset))
+        if not (other.failure and status.refuses_a_static_axis(other.failure)):
+            return cell
+        said = "dynamo refuses the model, since a dynamic axis became static"
+        assumed = {one.source for one in cell.assumptions}
+        found = [
+            Assumption(text=f"{said} here. This graph may hold that size too", source=guard.source, code=guard.code)
+            for guard in other.guards
+            if guard.fixes_a_size and guard.source not in assumed
+        ]
+        if any(guard.fixes_a_size for guard in other.guards):
+            return replace(cell, assumptions=(*cell.assumptions, *found))
+        return replace(
+            cell, warnings=(f"{said} inside torch. This graph was right on the sizes listed", *cell.warnings)
+        )
 
     def _export(self, options: ExportOptions) -> Exported:
         layout = self.reference().layout
@@ -104,7 +128,10 @@ class ExporterSource(Source):
             made = calls[0] if same and same[calls.index(source)] else source
         done = model.job(call(workers.exporters.exporting.export, model.function, made), exporter)
         notes = small_axis_warnings(layout, examples) if "dynamo" in exporter else []
-        return replace(read_export(model.session, done, source, cached=self.eager().cached), notes=tuple(notes))
+        exported = replace(read_export(model.session, done, source, cached=self.eager().cached), notes=tuple(notes))
+        if exported.graph and exporter == "dynamo":
+            return replace(exported, graph=replace(exported.graph, guards=exported.guards))
+        return exported
 
     def _amended(self, exported: Exported, options: ExportOptions) -> Exported:
         """Apply what comes after the export: the change to its file, and the session's options."""
@@ -119,7 +146,7 @@ class ExporterSource(Source):
             if edited is None:
                 said = root_cause(done.value[0]) if done.value else done.detail
                 return replace(exported, graph=None, finding=Finding(Kind.OUR_FAILURE, Stage.EXPORT, said))
-            graph = replace(edited, limits=graph.limits)
+            graph = replace(edited, limits=graph.limits, guards=graph.guards)
         return replace(exported, graph=replace(graph, disabled=options.disabled), call=source)
 
     def _plain_is_standard(self, options: ExportOptions) -> bool | None:
@@ -151,6 +178,7 @@ def read_export(session: Session, done: Outcome[ExportAttempt], source: str, *, 
     exported = Exported(call=source, warnings=done.value.warnings if done.value else (), cached=cached and done.cached)
     if done.value is None:
         return replace(exported, finding=status.of_unfinished(done, Stage.EXPORT))
+    exported = replace(exported, guards=tuple(done.value.guards))
     if failure := done.value.failure:
         return replace(exported, finding=status.of_export_failure(failure), failure=failure)
     if GRAPH not in done.files:

@@ -118,10 +118,10 @@ class FileSource(Source):
         if not self._was_changed:
             return USUAL
         example, wiring = usual.eager.examples[0], self._paired().wiring
-        min_snr = self.model.session.settings.min_snr
+        has_metric = bool(self.model.session.settings.minimums or self.model.session.settings.metric)
         by_name = dict(zip(self._file.facts.outputs, self._flow(self._file).outputs, strict=True))
         feeds = [by_name.get(name) or by_name[name.rpartition(".")[0]] for name in wiring.output_names]
-        is_lossy = any(feed.is_quantised for feed in feeds) and (bool(min_snr) or not _rounds_in_steps(usual))
+        is_lossy = any(feed.is_quantised for feed in feeds) and (has_metric or not _rounds_in_steps(usual))
 
         def rule_of(feed: OutputFeed, dtype: str) -> Rule:
             if feed.is_quantised and is_lossy:

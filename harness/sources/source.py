@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 from packaging.version import Version
 
-from harness.facts import Eager, ExporterWarning, Failure
+from harness.facts import Eager, ExporterWarning, Failure, Guard
 from harness.facts.probes import Axis
 from harness.flags import Named
 from harness.graphs.file import GraphFile
@@ -34,6 +34,7 @@ class Exported(Struct, frozen=True, kw_only=True):
     call: str = ""
     notes: tuple[str, ...] = ()  # ours
     warnings: Sequence[ExporterWarning] = ()
+    guards: tuple[Guard, ...] = ()
     cached: bool = False  # both it and eager's answers came from the store
 
 

@@ -4,6 +4,7 @@ import textwrap
 
 from rich.console import Console
 
+from harness.judge.conclusion import counted_assumptions
 from harness.results.records import Results
 from harness.results.wording import listed
 from harness.shipping.run import Shipped
@@ -26,7 +27,7 @@ def print_shipped(out: Console, results: Results, shipped: Shipped | None) -> No
     if summary:
         line(out, f"No plain export passed, so the harness had to {summary}.", "bold")
     passed = f"It passed in {listed([cell.runtime for cell in cells])}"
-    passed += ", under the assumptions above" if is_assumed else ""
+    passed += f", under the {counted_assumptions(cells)} above" if is_assumed else ""
     line(
         out, f"Wrote {listed(list(map(str, shipped.files)))}. {passed}.", "bold yellow" if is_assumed else "bold green"
     )

@@ -95,7 +95,9 @@ class InputsRead(Struct, frozen=True):
         influences = {self.reference.inputs[at].name: self.reference.influence(at) for at in ran.binding.unread}
         if dropped := tuple(name for name, influence in influences.items() if influence.matters):
             return so_far.with_finding(UnreadInputs(Kind.INPUT_DROPPED, Stage.COMPARE, inputs=dropped))
-        if untested := tuple(name for name, influence in influences.items() if not influence.tested):
+        if untested := tuple(
+            name for name, influence in influences.items() if influence.is_taken or not influence.tested
+        ):
             return so_far.with_finding(UnreadInputs(Kind.INPUT_UNTESTED, Stage.COMPARE, inputs=untested))
         if not ran.binding.absent:
             return so_far

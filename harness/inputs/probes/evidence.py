@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.facts import Example
 from harness.facts.probes import Axis
 from harness.graphs.file import GraphFile
 from harness.inputs.inputs import FailingInput
 from harness.inputs.probes import wording
 from harness.inputs.probes.as_example import example_source
+from harness.inputs.probes.assumptions import assumptions
 from harness.inputs.probes.prober import Prober, ProbeRun
 from harness.inputs.probes.shrinking import shrink
 from harness.inputs.saving import save
 from harness.judge.finding import PASS, UNDECIDABLE, Finding, Kind, worst
 from harness.judge.messages import root_cause
 from harness.references.reference import Batch
-from harness.results.probes import Assumption, FailedProbe, Probes
+from harness.results.probes import FailedProbe, Probes
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
 from harness.results.wording import counted
@@ -74,6 +76,9 @@ class ProbeEvidence:
         shrunk, layout, examples = shrink(self._run), self._reference.layout, self._reference.eager.examples
         batch, model = shrunk.failing.made.batch, self._prober.model
         record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, examples, batch.feeds[0]))
+        if shrunk.failing.recipe.changes:
+            advice = wording.outside_the_examples(layout.inputs, self._reference.examples.feeds, batch.feeds[0])
+            record = replace(record, advice=advice)
         if shrunk.decision:
             record = replace(record, source=shrunk.decision.source, code=shrunk.decision.code)
         if (settings := model.session.settings).writes:
@@ -85,8 +90,8 @@ class ProbeEvidence:
         return FailingInput(batch, replace(as_last, probe=record))
 
     def described(self, cell: Cell) -> Cell:
-        assumptions = self._assumptions() if cell.status is Status.PASS else ()
-        return replace(cell, probes=self._coverage(), assumptions=assumptions)
+        assumed = assumptions(self._run) if cell.status is Status.PASS else ()
+        return replace(cell, probes=self._coverage(), assumptions=assumed)
 
     def _coverage(self) -> Probes:
         examples = self._reference.eager.examples
@@ -107,21 +112,20 @@ class ProbeEvidence:
                 for at, (name, its) in enumerate(shapes.items())
             },
             values=tuple(sorted(kinds)),
+            together=self._together(calls),
             unjudged=unjudged,
             steps=sum(bool(one.recipe.step) for one in self._passed),
             notes=(*self._run.notes, *self._prober.bounds.notes, *self._losses()),
         )
 
-    def _assumptions(self) -> tuple[Assumption, ...]:
-        """Return one for each line with a decision that neither an example nor a passing probe turned."""
-        derived = self._prober.derived
-        turned = {decision.key for one in self._passed for decision in one.made.probe.turned}
-        turned.update(decision.key for decision in derived.turned_by_examples)
-        lines = {decision.source: decision for decision in derived.decisions if decision.key not in turned}
-        return tuple(
-            Assumption(text=wording.assumption(decision, self._reference.inputs), source=source, code=decision.code)
-            for source, decision in lines.items()
-        )
+    def _together(self, calls: Sequence[Example]) -> dict[str, tuple[int, ...]]:
+        sizes = [[call.inputs[axis.input].shape[axis.axis] for axis in self._prober.axes] for call in calls]
+        largest = [max(column) for column in zip(*sizes, strict=True)]
+        if largest in sizes:
+            return {}
+        best = calls[max(range(len(calls)), key=lambda at: sorted(sizes[at]))]
+        dynamic = sorted({axis.input for axis in self._prober.axes})
+        return {self._reference.inputs[at].name: best.inputs[at].shape for at in dynamic}
 
     def _losses(self) -> list[str]:
         """Say which probes could not be made."""
@@ -134,6 +138,10 @@ class ProbeEvidence:
             why = root_cause(derived.unwatched)
             notes.append(
                 f"no probe was aimed and no assumption is known, since the model fails while it is watched: {why}"
+            )
+        if derived.untraced and self._run.graph.guards is None:
+            notes.append(
+                f"what Python takes from sizes is not all known, as tracing fails: {root_cause(derived.untraced)}"
             )
         if derived.cut_short:
             notes.append("making probes took half of --timeout, so the rest were left out")

@@ -119,6 +119,7 @@ class Prober:
         if self.reference.rule.accepts_loss and self._real_inputs:  # which say best what values lose
             made = [one for one in made if one.probe.turned or not one.probe.recipe.changes]
         if compiles := matrix().runtime_named(runtime).compiles:
+            made = [one for one in made if one.probe.turned or all(resize.size for resize in one.probe.recipe.resizes)]
             shapes = dict.fromkeys(map(_shapes, self.reference.examples.feeds))
             most = len(shapes) + COMPILED_SHAPES
             shapes |= dict.fromkeys(_shapes(one.batch.feeds[0]) for one in made)
@@ -133,7 +134,9 @@ class Prober:
 
         def make() -> list[AnsweredProbe]:
             outcome = self._surviving(
-                lambda request: call(workers.inputs.deriving.make, *self._about, request, recipes)
+                lambda request: call(
+                    workers.inputs.deriving.make, *self._about, request, recipes, self.derived.has_takes
+                )
             )
             return self._taken_in(needed(outcome), outcome.folder)
 
@@ -170,6 +173,7 @@ class Prober:
         return "float" not in self.reference.examples.feeds[0][change.input].dtype or change.kind in (
             "draw",
             "pad",
+            "pad left",
             "unmask",
         )
 

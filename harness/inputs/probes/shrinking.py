@@ -100,7 +100,7 @@ class _Shrinker:
             self._improved(changed([replace(change, amount=f if change.amount > 1 else 1 / f) for f in milder]))
         size = math.prod(self.failing.made.probe.example.inputs[change.input].shape)
         # A mask that is padded in one element only is no longer what people feed.
-        for _ in range(MOST_STEPS // 2 if change.kind not in ("pad", "unmask") else 0):
+        for _ in range(MOST_STEPS // 2 if change.kind not in ("pad", "pad left", "unmask") else 0):
             change = self.recipe.changes[at]
             start, stop = change.span or (0, size)
             cuts = sorted({start + (stop - start) * part // WAYS for part in range(WAYS + 1)})

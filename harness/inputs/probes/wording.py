@@ -1,5 +1,6 @@
 """Probes in the user's terms."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ _CHANGES = {
     "below": ("drawn from the integers below {:g}", "other integers"),
     "flip": ("negated", "other flags"),
     "pad": ("padded", "padded masks"),
+    "pad left": ("padded on the left", "padded masks"),
     "unmask": ("with nothing masked", "full masks"),
     "draw": ("drawn anew", "fresh draws"),
 }
@@ -88,6 +90,29 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
         ]
         said = f"{wrong} at length {listed(list(map(str, near[0])))}, right at {listed(list(map(str, near[1])))}"
     return f"on {axes_name(resize, inputs)}: {said}"
+
+
+def outside_the_examples(inputs: Sequence[Input], examples: Sequence[Sequence[Feed]], feeds: Sequence[Feed]) -> str:
+    """Say so if a probe's floats lie far outside the examples' range, with the bounds that would rule it out."""
+    bounds = []
+    for at, given in enumerate(inputs):
+        if "float" in feeds[at].dtype:
+            (low, high), (least, most) = _range([example[at] for example in examples]), _range([feeds[at]])
+            if low < high and max(low - least, most - high) > (high - low) / 2:
+                step = 10.0 ** math.floor(math.log10(max(abs(low), abs(high), high - low)))
+                step = step if high - low >= step / 2 else 10.0 ** math.floor(math.log10(high - low))
+                bounds.append(
+                    f"--bound {given.name}={math.floor(low / step) * step:g}..{math.ceil(high / step) * step:g}"
+                )
+    if not bounds:
+        return ""
+    return f"That probe lies far outside the examples' values. If you never feed such, give {' '.join(bounds)}"
+
+
+def _range(feeds: Sequence[Feed]) -> tuple[float, float]:
+    blocks = [block[np.isfinite(block)] for feed in feeds for block in Array.fed(feed).blocks()]
+    lows, highs = [block.min(initial=math.inf) for block in blocks], [block.max(initial=-math.inf) for block in blocks]
+    return float(min(lows, default=math.inf)), float(max(highs, default=-math.inf))
 
 
 def assumption(decision: Decision, inputs: Sequence[Input]) -> str:

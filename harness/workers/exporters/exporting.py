@@ -17,6 +17,7 @@ from typing import Any, Iterator, Sequence
 import torch
 
 from harness.facts import Abilities, CaseFunction, ExportAttempt, ExporterWarning, SizeLimit
+from harness.workers.decisions import guards
 from harness.workers.model import functions
 from harness.workers.process import failures, jobs, tensors
 
@@ -93,7 +94,7 @@ def export(case: CaseFunction, call: str) -> ExportAttempt:
     jobs.enter_stage("eager")
     model, examples = functions.build(case)
     jobs.enter_stage("export")
-    with exporter_warnings() as warned:
+    with exporter_warnings() as warned, guards.observed() as frozen:
         try:
             program, failure = execute(call, model, examples[0]), None
         except Exception as error:
@@ -102,7 +103,7 @@ def export(case: CaseFunction, call: str) -> ExportAttempt:
         for entry in os.scandir(jobs.folder()):
             if entry.is_file():
                 os.remove(entry.path)
-    return ExportAttempt(failure, warned, size_limits(program))
+    return ExportAttempt(failure, warned, size_limits(program), frozen)
 
 
 def size_limits(program: Any) -> list[SizeLimit]:

@@ -11,29 +11,32 @@ import collections
 import itertools
 import math
 from dataclasses import replace
-from typing import Callable, Iterator
+from typing import Iterator, Mapping
 
 from harness.facts.probes import Change, Decision, Recipe, Resize
-from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding, decision
+from harness.workers.decisions.lines import Line
+from harness.workers.decisions.watching import Event, EventKind, Key
+from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
 from harness.workers.inputs.axes import Axes
-from harness.workers.inputs.watching import EventKind, Key
+from harness.workers.inputs.secant import MOST_STEPS, close_in, root_of
 from harness.workers.process import failures
 
 MOST_RUNS = 96
-MOST_STEPS = 6  # of one secant search
 WELL_PAST, JUST_PAST = 0.25, 0.004
 MOST_PASSES = 4  # through one place, that are aimed at
-MOST_INPUTS = 4  # whose values are searched
 LAST_EVENTS = 3  # a decision among these, in a run that raised, is taken to have led to the error
+_AIMED_AT_ONLY = (EventKind.TENSORS, EventKind.LIMIT)
 _EXTREMES = (("scale", 1e4), ("scale", -1e4), ("shift", 100), ("shift", -100), ("scale", 1e-12), ("fill", 1))
 
 
 class Aim:
-    def __init__(self, attempts: Attempts, axes: Axes) -> None:
-        self._attempts, self._axes = attempts, axes
+    def __init__(self, attempts: Attempts, axes: Axes, checks: Mapping[Line, bool]) -> None:
+        """`checks` says of some lines whether all that they decide was seen to be a mere check."""
+        self._attempts, self._axes, self._checks = attempts, axes, checks
         self._last_run = len(attempts.all) + MOST_RUNS
         self._too_large: dict[Key, Resize] = {}
         self._edges: list[Attempt] = []  # beside a bound
+        self._limits: list[Attempt] = []
 
     def search(self) -> list[Attempt]:
         """Return the attempts that matter: one for each outcome that no example has, and those beside a bound."""
@@ -50,10 +53,10 @@ class Aim:
         turned: set[Key] = set()
         for attempt in self._accepted():
             new = {key for key, event in attempt.events.items() if (key, event.outcome) not in seen}
-            new = {key for key in new - turned if key.kind is not EventKind.TENSORS and self._start(key) is not attempt}
+            new = {key for key in new - turned if key.kind not in _AIMED_AT_ONLY and self._start(key) is not attempt}
             found += [attempt] if new else []
             turned |= new
-        return [*self._edges, *found]
+        return [*self._edges, *found, *self._limits]
 
     def decisions(self) -> list[Decision]:
         """Return those on the first example that other inputs could turn, without making eager raise."""
@@ -61,7 +64,7 @@ class Aim:
         for key, event in self._attempts.examples[0].events.items():
             if (
                 key.kind not in (EventKind.NUMBERS, EventKind.TAKEN)
-                or event.only_refuses
+                or self._only_refuses(key, event)
                 or self._leads_to_an_error(key)
             ):
                 continue
@@ -70,8 +73,12 @@ class Aim:
                 filter(None, map(self._too_large.get, [key] if key.kind is EventKind.NUMBERS else on_line)), None
             )
             if event.from_inputs or turns_at or self._moves_with_values(key) or self._is_turned(key):
-                found.append(replace(decision(key), turns_at=turns_at))
+                found.append(replace(key.decision(), turns_at=turns_at))
         return found
+
+    def _only_refuses(self, key: Key, event: Event) -> bool:
+        is_decision = key.kind not in (EventKind.LIMIT, EventKind.TRIGGER)
+        return is_decision and self._checks.get(key.line, event.only_refuses)
 
     def _accepted(self) -> list[Attempt]:
         return [attempt for attempt in self._attempts.all.values() if attempt.is_accepted]
@@ -82,7 +89,7 @@ class Aim:
         return min(reaching, key=lambda attempt: attempt.work if attempt.recipe != Recipe(0) else -1)
 
     def _beside(self, key: Key) -> list[Key]:
-        return [other for other in self._attempts.examples[0].events if other[:2] == key[:2]]
+        return [other for other in self._attempts.examples[0].events if other.line == key.line]
 
     def _is_turned(self, key: Key) -> bool:
         return len({attempt.events[key].outcome for attempt in self._accepted() if key in attempt.events}) > 1
@@ -104,7 +111,8 @@ class Aim:
         """Say whether Python takes a value that comes from the inputs, and that has been the same in every run."""
         events = self._attempts.examples[0].events
         return any(
-            event.from_inputs and not event.only_refuses and not self._is_turned(key) for key, event in events.items()
+            event.from_inputs and not self._only_refuses(key, event) and not self._is_turned(key)
+            for key, event in events.items()
         )
 
     def _targets(self) -> Iterator[Key]:
@@ -113,17 +121,17 @@ class Aim:
         takes = set()
         for attempt in self._accepted():
             for key, event in attempt.events.items():
-                if event.gap is not None and math.isfinite(event.gap) and not event.only_refuses:
+                if event.gap is not None and math.isfinite(event.gap) and not self._only_refuses(key, event):
                     gaps[key].append(event.gap)
-                takes |= {key[:2]} if key.kind is EventKind.TAKEN else set()
+                takes |= {key.line} if key.kind is EventKind.TAKEN else set()
         per_place: dict[object, set[float]] = collections.defaultdict(set)
         for key in sorted(gaps, key=lambda key: abs(gaps[key][0])):
             # Few runs reach a condition on another path, so the user's own gets the benefit of the doubt.
-            is_elsewhere = key not in self._attempts.examples[0].events and failures.is_users(key.filename)
+            is_elsewhere = key not in self._attempts.examples[0].events and failures.is_users(key.line.filename)
             moves = len(set(gaps[key])) > 1 or is_elsewhere
-            decides = key.kind is not EventKind.TENSORS or key[:2] in takes or self._has_open_value()
-            if moves and decides and gaps[key][0] not in per_place[key[:4]] and len(per_place[key[:4]]) < MOST_PASSES:
-                per_place[key[:4]].add(gaps[key][0])
+            decides = key.kind is not EventKind.TENSORS or key.line in takes or self._has_open_value()
+            if moves and decides and gaps[key][0] not in per_place[key[:3]] and len(per_place[key[:3]]) < MOST_PASSES:
+                per_place[key[:3]].add(gaps[key][0])
                 yield key
 
     def _run(self, recipe: Recipe) -> Attempt:
@@ -134,10 +142,14 @@ class Aim:
     def _follow(self, key: Key) -> None:
         is_elsewhere = key not in self._attempts.examples[0].events
         by_values = self._moves_with_values(key) or key.kind is EventKind.TRIGGER or is_elsewhere
+        if key.kind is EventKind.LIMIT:
+            for resize in () if by_values or self._is_turned(key) else [*self._axes.alone, *self._axes.split]:
+                self._up_to_limit(key, resize)
+            return
         profiles = self._attempts.profiles
         knobs = [
             knob
-            for at in (self._searched_inputs() if by_values else ())
+            for at in (self._attempts.searched_inputs if by_values else ())
             for knob in ((Change(at, "scale", 1), 1), (Change(at, "shift", 0), math.ceil(profiles[at].deviation)))
         ]
         # Right on a bound rounding would decide, so the aim is well past it. The next condition may end the other
@@ -148,12 +160,6 @@ class Aim:
         for resize in [*self._axes.alone, *self._axes.split]:
             if not (by_values and self._is_turned(key)):
                 self._by_size(key, resize)
-
-    def _searched_inputs(self) -> list[int]:
-        profiles = self._attempts.profiles
-        return [at for at, one in enumerate(profiles) if (one.is_float or one.is_integer) and not one.is_mask][
-            :MOST_INPUTS
-        ]
 
     def _by_value(self, key: Key, change: Change, step: float, share: float) -> Attempt | None:
         """Return an attempt that turns the decision, with a gap past 0 by about this share of the first."""
@@ -173,7 +179,7 @@ class Aim:
                     break
             points.append((amount, event.gap))
             # An equality is passed without being turned, and needs the root itself.
-            root = _root(points, 0 if event.gap * points[0][1] < 0 and not found else target)
+            root = root_of(points, 0 if event.gap * points[0][1] < 0 and not found else target)
             if root is None or abs(root) > 1e30:
                 break
             amount = root
@@ -199,50 +205,43 @@ class Aim:
             return attempt
 
         for second in (size + 1, 2 * size + 2 * (size < 2)):
-            if _root(points, 0) is None:
+            if root_of(points, 0) is None:
                 tried(second)
         self._too_large.pop(key, None)
-        if _root(points, 0) is not None:
-            self._edges += _close_in(tried, points, first.modulus or 0)
+        if root_of(points, 0) is not None:
+            self._edges += close_in(tried, points, first.modulus or 0)
+
+    def _up_to_limit(self, key: Key, resize: Resize) -> None:
+        """Try the last size that fits and the next, with the other axes at 1 where eager takes that."""
+        points = [
+            (
+                float(attempt.recipe.resizes[0].size if attempt.recipe.resizes else resize.size),
+                attempt.events[key].gap or 0,
+            )
+            for attempt in self._accepted()
+            if key in attempt.events
+            and (attempt.recipe.example, attempt.recipe.changes) == (self._axes.example, ())
+            and all(other.axes == resize.axes for other in attempt.recipe.resizes)
+        ]
+        root = root_of(points, 0) if points else None
+        if root is None or not resize.size < root < 2**31:
+            return
+        least = [replace(other, size=1) for other in self._axes.alone if set(other.axes).isdisjoint(resize.axes)]
+        for size in (math.floor(root), math.floor(root) + 1):
+            for others in (least, []):
+                attempt = self._run(Recipe(self._axes.example, (*others, replace(resize, size=size))))
+                if attempt.is_accepted:
+                    self._limits.append(attempt)
+                    break
 
     def _guesses(self) -> Iterator[Change]:
         profiles, events = self._attempts.profiles, self._attempts.examples[0].events
         constants = dict.fromkeys(event.constant for key, event in events.items() if key.kind is EventKind.TENSORS)
-        for at in self._searched_inputs():
+        for at in self._attempts.searched_inputs:
             middle = profiles[at].arrays[0].size // 2
             for constant in constants:
                 if constant is not None and abs(constant) < 2**62:
                     yield Change(at, "fill", constant, (middle, middle + 1))
                     yield Change(at, "fill", constant)
         for kind, amount in (*_EXTREMES, *(("draw", seed) for seed in range(5, 13))):
-            yield from (Change(at, kind, amount) for at in self._searched_inputs())
-
-
-def _close_in(tried: Callable[[int], Attempt], points: list[tuple[float, float]], period: float) -> list[Attempt]:
-    """Step toward the size at which the gap is 0, and return the accepted attempts on both sides of it."""
-    side, last = math.copysign(1, points[0][1]), []
-    done: set[int] = set()
-    for _ in range(MOST_STEPS):
-        root, past = (_root(points, target) for target in (0, -side))
-        if root is None or past is None or abs(root) > 2**62:
-            break
-        sizes = {math.floor(root), math.ceil(root), math.ceil(past) if past > root else math.floor(past)}
-        sizes |= {round(root) + round(root - past)} if len(sizes) == 2 and abs(root - past) == 1 else set()
-        sizes = {size + int(period) if size < 1 else size for size in sizes}
-        if sizes <= done or max(sizes) < 1:
-            break
-        done |= sizes
-        last = [tried(size) for size in sorted(sizes) if size > 0]
-        if period or not any(attempt.is_accepted for attempt in last):
-            break
-    return [attempt for attempt in last if attempt.is_accepted]
-
-
-def _root(points: list[tuple[float, float]], target: float) -> float | None:
-    """Return where the line through the two points nearest to a gap of `target` reaches it."""
-    ordered = sorted((point for point in points[::-1] if math.isfinite(point[1])), key=lambda p: abs(p[1] - target))
-    other = next((point for point in ordered if point[1] != ordered[0][1]), None)
-    if other is None:
-        return None
-    (x, y), (other_x, other_y) = ordered[0], other
-    return float(f"{x + (target - y) * (other_x - x) / (other_y - y):.12g}")
+            yield from (Change(at, kind, amount) for at in self._attempts.searched_inputs)

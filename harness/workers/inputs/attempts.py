@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 import enum
 import json
-import os
 import signal
 import time
 from dataclasses import replace
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -17,9 +16,12 @@ from harness import wire
 from harness.facts import CaseFunction, Example, Feed
 from harness.facts.probes import Axis, Decision, Probe, Recipe, Request
 from harness.facts.script_exports import SteppedBound
-from harness.workers.inputs import building, conditions, variations
+from harness.workers.decisions import chance, tracing
+from harness.workers.decisions.lines import Line
+from harness.workers.decisions.tracing import Form, Place, Trace
+from harness.workers.decisions.watching import Event, EventKind, Key, TooMuchWorkError, Watch
+from harness.workers.inputs import building, variations
 from harness.workers.inputs.values import Profile
-from harness.workers.inputs.watching import Event, EventKind, Key, TooMuchWorkError, Watch
 from harness.workers.model.subject import Subject
 from harness.workers.process import failures, jobs
 
@@ -28,7 +30,8 @@ BLIND_WORK, BLIND_FACTOR = 8 << 20, 3
 AIMED_WORK, AIMED_FACTOR = 256 << 20, 8
 UNWATCHED_WORK = 64  # for each element of the inputs, where the operators cannot be counted
 LEAST_PATIENCE, PATIENCE_FACTOR = 5, 200  # seconds for one probe, and times an example's
-LONGEST_CODE = 120
+MOST_TRACES = 600
+MOST_INPUTS = 4  # whose values are searched
 
 
 class ProbeEnding(enum.Enum):
@@ -98,11 +101,18 @@ class Attempts:
             for at, (example, watch) in enumerate(runs)
         ]
         self.all = {attempt.recipe: attempt for attempt in self.examples}
+        self.traces: dict[Recipe, Trace] = {}
+        self._trace_count = 0
         self._by_inputs = {tuple(attempt.example.inputs): attempt for attempt in self.examples}
 
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
+
+    @property
+    def searched_inputs(self) -> list[int]:
+        found = [at for at, one in enumerate(self.profiles) if (one.is_float or one.is_integer) and not one.is_mask]
+        return found[:MOST_INPUTS]
 
     def allowance(self, aimed: bool) -> int:
         largest = max(attempt.work for attempt in self.examples)
@@ -133,10 +143,51 @@ class Attempts:
                 key.kind in (EventKind.NUMBERS, EventKind.TAKEN, EventKind.BRANCH)
                 and first.get(key, event).outcome != event.outcome
             ):
-                found.append(decision(key))
+                found.append(key.decision())
             elif key not in first and key.kind in (EventKind.NUMBERS, EventKind.TAKEN) and key.earlier < 2 and found:
-                found.append(replace(decision(key), key=f"{decision(key).key} {event.outcome}"))
+                found.append(replace(key.decision(), key=f"{key.decision().key} {event.outcome}"))
+        if attempt.recipe in self.traces:
+            found += [place.decision() for place in self.turned_takes(attempt)]
         return found
+
+    def turned_takes(self, attempt: Attempt) -> list[Place]:
+        """A number only counts as turned if that made the program another."""
+        first, other = self.traced(self.examples[0]), self.traced(attempt)
+        changed = [place for place, take in other.takes.items() if first.takes.get(place, take).outcome != take.outcome]
+        truths = [place for place in changed if other.takes[place].form is Form.TRUTH]
+        is_another = other.signature != first.signature
+        return truths + [
+            place for place in changed if other.takes[place].form is Form.ARRAY or (place not in truths and is_another)
+        ]
+
+    def traced(self, attempt: Attempt) -> Trace:
+        if attempt.recipe not in self.traces:
+            self.traces[attempt.recipe] = self.retraced(attempt)
+        return self.traces[attempt.recipe]
+
+    def retraced(
+        self, attempt: Attempt, forced: Mapping[Place, Any] | None = None, with_constants: Collection[Place] = ()
+    ) -> Trace:
+        """A trace that was not made, or that did not end, differs from any other."""
+        self._trace_count += 1
+        if self._trace_count > 1 and (self._trace_count > MOST_TRACES or self.out_of_time):
+            return Trace({}, None)
+        values = self._subject.examples.read([Feed.of(tensor, jobs.folder()) for tensor in attempt.example.inputs])
+        jobs.enter_stage("eager", about=json.dumps(wire.packed(attempt.recipe)))
+        try:
+            with _limited(self._patience):
+                return tracing.trace(self._subject, values, forced, with_constants)
+        except (_HungError, SystemExit):
+            return Trace({}, None)
+        except Exception as error:
+            if not failures.out_of_memory(error):
+                raise
+            return Trace({}, None)
+        finally:
+            jobs.enter_stage("eager")
+
+    def lines_that_draw(self) -> list[Line]:
+        return chance.lines_that_draw(self._subject, self._forms)
 
     def _attempt(self, recipe: Recipe, allowance: int) -> Attempt:
         shapes = building.shapes_of(recipe, self.profiles)
@@ -207,13 +258,6 @@ class Attempts:
         if not self._can_watch:
             watch.work = UNWATCHED_WORK * sum(int(np.prod(tensor.shape)) for tensor in example.inputs)
         return example, watch
-
-
-def decision(key: Key) -> Decision:
-    source = f"{os.path.basename(key.filename)}:{key.line}"
-    code = conditions.text_of(key.filename, key.line)
-    code = code if len(code) <= LONGEST_CODE else code[:LONGEST_CODE] + "..."
-    return Decision(f"{source} {key.kind.name} {key.number} {key.earlier}", source, code)
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ LARGEST_SPLIT = 8  # a larger group, such as the layers of a cache, is split onl
 
 class Axes:
     def __init__(self, attempts: Attempts, example: int) -> None:
-        self._attempts, self._example = attempts, example
+        self._attempts, self.example = attempts, example
         groups: dict[tuple[int, ...], Group] = {}
         for axis in attempts.request.axes:
             groups[self.sizes(axis)] = (*groups.get(self.sizes(axis), ()), axis)
@@ -50,7 +50,7 @@ class Axes:
         return max((declared[axis].scale for axis in resize.axes if axis in declared), default=1)
 
     def _resize(self, group: Group, followers: Sequence[Follower] = ()) -> Resize:
-        return Resize(group, self.sizes(group[0])[self._example], tuple(followers))
+        return Resize(group, self.sizes(group[0])[self.example], tuple(followers))
 
     def _with_followers(self, group: Group) -> Iterator[Resize]:
         """Yield the group alone, and then with others that keep the proportion which the examples show."""
@@ -117,4 +117,4 @@ class Axes:
 
     def _accepts(self, *resizes: Resize) -> bool:
         changed = tuple(resize for resize in resizes if resize.size != self._resize(tuple(resize.axes)).size)
-        return self._attempts.run(Recipe(self._example, changed)).is_accepted
+        return self._attempts.run(Recipe(self.example, changed)).is_accepted

@@ -24,8 +24,7 @@ def shapes_of(recipe: Recipe, profiles: Sequence[Profile]) -> Shapes | None:
             if growth * follower.rise % follower.run:
                 return None
             shapes[follower.axis.input][follower.axis.axis] += growth * follower.rise // follower.run
-    pairs = [pair for old, new in zip(before, shapes) for pair in zip(old, new)]
-    return shapes if all(new > 0 or new == old for old, new in pairs) else None
+    return shapes if all(size >= 0 for shape in shapes for size in shape) else None
 
 
 def candidates(recipe: Recipe, profiles: Sequence[Profile], shapes: Shapes) -> Iterator[list[Any]]:

@@ -6,9 +6,11 @@ from typing import Sequence
 
 from harness.facts import CaseFunction, Example, Feed
 from harness.facts.probes import Derived, Probe, Recipe, Request
+from harness.workers.decisions.watching import EventKind
 from harness.workers.inputs.aiming import Aim
 from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
 from harness.workers.inputs.planning import Plan
+from harness.workers.inputs.takes import Takes
 from harness.workers.model.subject import Subject
 
 
@@ -22,13 +24,26 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
             blind[attempt.recipe] = attempt
         if len(blind) >= request.most:
             break
-    aim = Aim(attempts, plan.axes)
-    aimed = {attempt.recipe: attempt for attempt in aim.search() if attempt not in attempts.examples}
+    takes = Takes(attempts, plan.axes)
+    turning = takes.search()
+    aim = Aim(attempts, plan.axes, takes.checks)
+    found = [*aim.search(), *turning]
+    aimed = {attempt.recipe: attempt for attempt in found if attempt not in attempts.examples}
     # A value that Python takes may differ in every run, so the aimed probes must leave room for the others.
     chosen = {**dict(list(aimed.items())[: max(1, request.most * 2 // 3)]), **blind, **aimed}
+    probes, frozen = list(chosen.values())[: request.most], takes.decisions()
+    for attempt in probes if frozen else ():
+        attempts.traced(attempt)
+    lines = takes.lines | {
+        key.line for attempt in attempts.examples for key in attempt.events if key.kind is EventKind.NUMBERS
+    }
     return Derived(
-        probes=[attempts.probe(attempt) for attempt in list(chosen.values())[: request.most]],
-        decisions=aim.decisions(),
+        probes=list(map(attempts.probe, probes)),
+        decisions=[*aim.decisions(), *frozen],
+        draws=[line.decision("draws") for line in attempts.lines_that_draw()],
+        accounted=sorted({line.source for line in lines}),
+        has_takes=bool(frozen),
+        untraced=attempts.traced(attempts.examples[0]).failure,
         turned_by_examples=[decision for attempt in attempts.examples for decision in attempts.turned(attempt)],
         movable=plan.axes.alone,
         example=plan.example,
@@ -44,10 +59,14 @@ def make(
     examples: Sequence[Sequence[Feed]],
     request: Request,
     recipes: Sequence[Recipe],
+    traces: bool,
 ) -> Sequence[Probe]:
-    """Make the probes of those recipes that eager accepts."""
+    """Make the probes of those recipes that eager accepts. `traces` also finds the takes that they turn."""
     attempts = Attempts(case, outputs, examples, request)
     made = [attempts.run(recipe, aimed=True)._replace(recipe=recipe) for recipe in recipes]
+    for attempt in [attempts.examples[0], *made] if traces else ():
+        if attempt.is_accepted:
+            attempts.traced(attempt)
     return [attempts.probe(attempt) for attempt in made if attempt.is_accepted]
 
 

@@ -36,7 +36,7 @@ class Plan:
         return itertools.chain(_in_turn([sizes, itertools.chain(self._all_values(), values)]), self._already_run())
 
     def _already_run(self) -> Iterator[Attempt]:
-        yield from list(self._attempts.all.values())
+        yield from [run for run in self._attempts.all.values() if all(resize.size for resize in run.recipe.resizes)]
 
     def _recipe(self, sizes: Iterable[tuple[Resize, int]], changes: Sequence[Change] = ()) -> Recipe:
         resizes = tuple(replace(resize, size=size) for resize, size in sizes if size != resize.size)
@@ -60,6 +60,9 @@ class Plan:
             is_its = any((axis.input, axis.axis) == (bound.input, bound.axis) for axis in resize.axes)
             for end in filter(None, (bound.high, bound.low) if is_its else ()):
                 yield self._attempts.run(self._recipe([(resize, int(end))]), aimed=True)
+        empty = self._attempts.run(self._recipe([(resize, 0)]))
+        if all(all(output.shape) for output in empty.example.outputs):  # an empty batch has no answer to be wrong
+            yield empty
         for size in (2, 7, 3, 16, resize.size - 1):
             yield self._resized((resize, max(size, 1)))
 
@@ -125,7 +128,13 @@ class Plan:
         profile, watch = self._attempts.profiles[at], self._attempts.watch
         found: list[tuple[str, float]] = []
         if profile.may_be_mask:
-            found += [("pad", 0.5), ("unmask", 0), ("pad", 0), *([("draw", 1)] if profile.is_mask else [])]
+            found += [
+                ("pad", 0.5),
+                ("pad left", 0.5),
+                ("unmask", 0),
+                ("pad", 0),
+                *([("draw", 1)] if profile.is_mask else []),
+            ]
         if profile.is_float and not profile.is_mask:
             found += [("scale", -1), ("scale", 100), ("fill", 0), ("scale", 1e-6), ("draw", 2), ("sparse", 0)]
             found += [("sign", 1), ("sign", -1), ("scale", 10), ("scale", 0.01)]

@@ -91,15 +91,16 @@ class Profile:
         return np.sort(array) if plainly and is_sorted and (original[1:] >= original[:-1]).all() else array
 
     def changed(self, array: Any, change: Change) -> Any:
-        """Beyond the kinds of `varied`, there are those that depend on the examples: unmask, pad and draw."""
+        """Beyond the kinds of `varied`, there are those that depend on the examples: unmask, draw and two pads."""
         kind, amount, shape = change.kind, change.amount, array.shape
         random = np.random.RandomState([change.input, int(abs(amount)) % 2**32])
         if kind == "unmask":
             new = np.full(shape, self._kept)
-        elif kind == "pad":  # the first row keeps the amount's share of its positions, and the other rows any number
+        elif kind.startswith("pad"):  # the first row keeps the amount's share of its positions, and the others any
             lengths = random.randint(1, max(2, shape[-1] + 1), size=(*shape[:-1], 1)) if amount else np.ones(1)
             lengths.flat[:1] = max(1, int(shape[-1] * amount))
             new = np.where(np.arange(shape[-1]) < lengths, self._kept, np.full(shape, self._masked))
+            new = new[..., ::-1] if kind == "pad left" else new
         else:
             new = self._drawn(shape, random) if kind == "draw" else varied(array, kind, amount, random)
         if change.span is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import math
 import time
 from dataclasses import replace
 from typing import Any, Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any, Iterator, Sequence
 import torch
 
 from harness.facts import CaseFunction, Eager, Example, Feed, Influence, NamedBound, OtherCall, Reuse, WithoutGradients
+from harness.workers.decisions.watching import EventKind, Watch
 from harness.workers.inputs import variations
 from harness.workers.model import functions, state
 from harness.workers.model.subject import Subject
@@ -77,11 +79,20 @@ def influence(
         plain = subject.optional(values)
         for varied in variations.other_values(values[position], values) if plain else ():
             other = variations.within(bounds, name, varied, values[position])
+            if subject.saved([other]) == subject.saved([values[position]]):
+                continue
             run = subject.optional([*values[:position], other, *values[position + 1 :]])
             if plain and run and run.outputs != plain.outputs:
                 return Influence(tested=True, matters=True)
             accepted |= bool(run)
-    return Influence(tested=accepted, matters=False)
+    is_taken = subject.untouched(lambda: _is_taken(subject, subject.examples.read(examples[0]), position)).value
+    return Influence(tested=accepted, matters=False, is_taken=bool(is_taken))
+
+
+def _is_taken(subject: Subject, values: Values, position: int) -> bool:
+    watch = Watch(math.inf, allows_nan=True)
+    subject.observed(values, within=lambda given: watch.over([given[position]]))
+    return any(key.kind is EventKind.TAKEN and event.from_inputs for key, event in watch.events.items())
 
 
 def _answer(subject: Subject, values: Values, seed: int = 0) -> Example:

@@ -50,6 +50,9 @@ class Subject:
             self.model = functions.build(self._case)[0]
         self._snapshot = state.snapshot(self.model)
 
+    def seed(self, offset: int = 0) -> None:
+        functions.seed(functions.SEED + offset)
+
     def call(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> tuple[Any, list[Output]]:
         """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
         values = [_copied(value) for value in values]
@@ -57,7 +60,7 @@ class Subject:
         if training:
             gradients.train_without_dropout(self.model)
             leaves, values = gradients.tracked(values)
-        functions.seed(functions.SEED + seed)
+        self.seed(seed)
         # By default not under no_grad, where attention layers take a fast path that answers otherwise for padding.
         with within(values) if within else contextlib.nullcontext():
             result = self.examples.call(self.model, values)
@@ -70,7 +73,7 @@ class Subject:
 
     def observed(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> Example:
         """Make one call, and save its outputs or describe its failure."""
-        functions.seed(functions.SEED + seed)
+        self.seed(seed)
         before = _generator_states()
         try:
             result, outputs = self.call(values, seed, within)

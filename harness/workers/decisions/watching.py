@@ -10,9 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import enum
-import functools
 import operator
-import os
 import re
 import sys
 import zlib
@@ -22,15 +20,13 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import numpy as np
 import torch
 
-from harness.workers.inputs import conditions, preconditions
+from harness.facts.probes import Decision
+from harness.workers.decisions import conditions, lines, preconditions
+from harness.workers.decisions.lines import Line
+from harness.workers.decisions.tracing import MOST_PASSES, TAKING_FUNCTIONS, TAKING_METHODS
 from harness.workers.intercept import operators
 from harness.workers.intercept.operators import memory_of
-from harness.workers.process import failures
 
-MOST_PASSES = 64  # through one place, that are recorded
-_TORCH, _NUMPY = (os.path.dirname(module.__file__ or "") + os.sep for module in (torch, np))
-_FUNCTIONS = ("equal", "allclose", "is_nonzero")  # by which Python takes a value from a tensor, as by these methods
-_METHODS = ("__bool__", "__int__", "__float__", "__index__", "__contains__", "item", "tolist", "numpy", *_FUNCTIONS)
 _RELATIONS = {"Gt": "gt", "GtE": "ge", "Lt": "lt", "LtE": "le", "Eq": "eq", "NotEq": "ne"}
 # The operators of docs/findings.md that go wrong only on large values, with a value of an operand that is enough.
 _TRIGGERS = {
@@ -46,6 +42,8 @@ _TRIGGERS = {
 }
 _SIGN_MATTERS = re.compile(r"floor_divide|div|remainder|fmod|index(_put.*)?|any")
 _COUNTS_VALUES = re.compile(r"nonzero|masked_select|unique.*|index")
+_DRAWS = re.compile(r"rand.*|bernoulli|multinomial|normal|uniform")  # whose results are as unknown as the inputs
+LARGEST_COMPARED = 1 << 20
 _TAKES_NO_VALUES = re.compile(r".*_like|new_.*")
 
 
@@ -56,14 +54,17 @@ class EventKind(enum.Enum):
     BRANCH = enum.auto()  # the line after an `if` or the head of a loop
     EMPTY = enum.auto()  # whether an operator that selects by value selected anything
     TRIGGER = enum.auto()
+    LIMIT = enum.auto()  # a size reaches the end of a table, of a slice, or of the first piece of a split
 
 
 class Key(NamedTuple):
-    filename: str
-    line: int
+    line: Line
     kind: EventKind
     number: int  # among the conditions of its line
     earlier: int = 0  # passes through the same place
+
+    def decision(self) -> Decision:
+        return self.line.decision(f"{self.kind.name} {self.number} {self.earlier}")
 
 
 class Event(NamedTuple):
@@ -95,11 +96,12 @@ class Watch:
 
     @contextlib.contextmanager
     def over(self, values: Sequence[Any]) -> Iterator[None]:
+        """Follow what comes from these inputs."""
         self._inputs = {memory_of(value): at for at, value in enumerate(values) if isinstance(value, torch.Tensor)}
         self._from_inputs = set(self._inputs) - {0}
         with contextlib.ExitStack() as undoing:
             undoing.enter_context(operators.intercepted(self._operator))
-            homes = ((torch.Tensor, _METHODS), (torch, _FUNCTIONS))
+            homes = ((torch.Tensor, (*TAKING_METHODS, *TAKING_FUNCTIONS)), (torch, TAKING_FUNCTIONS))
             places = [(home, name, name) for home, names in homes for name in names if hasattr(home, name)]
             undoing.enter_context(operators.replaced(places, self._taken))
             undoing.callback(sys.settrace, sys.gettrace())
@@ -115,14 +117,14 @@ class Watch:
             self._busy = was
 
     def _record(self, frame: FrameType, line: int, kind: EventKind, number: int, event: Event) -> None:
-        place = Key(frame.f_code.co_filename, line, kind, number)
+        place = Key(Line(frame.f_code.co_filename, line), kind, number)
         if self._passes[place] < MOST_PASSES:
             refuses = getattr(_lines(frame).get(line), "only_refuses", False) or event.only_refuses
             self.events[place._replace(earlier=self._passes[place])] = event._replace(only_refuses=refuses)
             self._passes[place] += 1
 
     def _entered(self, frame: FrameType, event: str, argument: Any) -> Any:
-        lines = {} if self._busy else _lines(frame)
+        deciding = {} if self._busy else _lines(frame)
         branching: list[int] = []
 
         def stepped(frame: FrameType, event: str, argument: Any) -> Any:
@@ -130,7 +132,7 @@ class Watch:
                 self._record(
                     frame, branching.pop(), EventKind.BRANCH, 0, Event(frame.f_lineno if event == "line" else 0)
                 )
-            line = lines.get(frame.f_lineno) if event == "line" else None
+            line = deciding.get(frame.f_lineno) if event == "line" else None
             if line and line.branches:
                 branching.append(frame.f_lineno)
             for number, condition in enumerate(line.conditions if line else ()):
@@ -139,7 +141,7 @@ class Watch:
                     self._evaluate(frame, number, condition)
             return stepped
 
-        return stepped if lines else None
+        return stepped if deciding else None
 
     def _evaluate(self, frame: FrameType, number: int, condition: conditions.Condition) -> None:
         def value(code: Any) -> Any:
@@ -148,15 +150,12 @@ class Watch:
         if any(bool(value(guard)) != truth for guard, truth in condition.guards):
             return
         left, right = value(condition.left), value(condition.right)
-        event = _compared(condition.relation, left, right)
+        if isinstance(left, torch.Tensor) or isinstance(right, torch.Tensor):  # which the operator shows
+            return
+        event = _compared(_RELATIONS.get(condition.relation, "in"), left, right)
         if event:
-            kind = (
-                EventKind.TENSORS
-                if isinstance(left, torch.Tensor) or isinstance(right, torch.Tensor)
-                else EventKind.NUMBERS
-            )
             event = event._replace(modulus=condition.modulus and float(value(condition.modulus)))
-            self._record(frame, frame.f_lineno, kind, number, event)
+            self._record(frame, frame.f_lineno, EventKind.NUMBERS, number, event)
 
     def _taken(self, call: operators.TorchCall) -> Any:
         if self._busy:
@@ -167,18 +166,12 @@ class Watch:
             from_inputs = not self._from_inputs.isdisjoint(map(memory_of, _tensors(call.arguments)))
         caller = sys._getframe(2).f_code.co_filename
         # torch's own code takes values to check its arguments.
-        is_check = caller.startswith(_TORCH) and not caller.endswith("tensor.py")
+        is_check = caller.startswith(lines.TORCH) and not caller.endswith("tensor.py")
         self._note(EventKind.TAKEN, Event(outcome, from_inputs=from_inputs, only_refuses=is_check))
         return result
 
     def _note(self, kind: EventKind, event: Event) -> None:
-        """Record an event at the innermost line of the model's own code, or else of its outermost module."""
-        frame: Any = sys._getframe(1)
-        forward = None
-        while frame and not _is_watched(frame.f_code.co_filename):
-            forward = frame if frame.f_code.co_name == "forward" else forward
-            frame = frame.f_back
-        frame = frame or forward
+        frame = lines.models_frame()
         if frame:
             self._record(frame, frame.f_lineno, kind, 0, event)
 
@@ -191,7 +184,11 @@ class Watch:
             from_inputs = bool(memories & self._from_inputs) and not _TAKES_NO_VALUES.fullmatch(call.name)
             if preconditions.is_broken(call, self._allows_nan):
                 self.broken.add(call.name)
+            limit = _gap_to_limit(call, from_inputs)
+            if limit is not None:
+                self._note(EventKind.LIMIT, Event(limit > 0, limit))
             result = call.make()
+            from_inputs = from_inputs or bool(_DRAWS.fullmatch(call.name))
             for tensor in _tensors([result]):
                 memory = memory_of(tensor)
                 is_new = memory not in memories
@@ -200,7 +197,7 @@ class Watch:
                     self._from_inputs.add(memory)
                 elif is_new:  # the allocator may hand out the memory of a tensor that came from the inputs
                     self._from_inputs.discard(memory)
-            if from_inputs:
+            if from_inputs and operands:
                 self._inspect(call, operands, result)
         if self.work > self._most_work:
             raise TooMuchWorkError
@@ -215,10 +212,29 @@ class Watch:
         by_mask = call.name != "index" or any(tensor.dtype == torch.bool for tensor in operands[1:])
         if _COUNTS_VALUES.fullmatch(call.name) and by_mask:
             self._note(EventKind.EMPTY, Event(_tensors([result])[0].numel() == 0, from_inputs=True))
+        if call.name in _RELATIONS.values() and 0 < _tensors([result])[0].numel() <= LARGEST_COMPARED:
+            compared = _compared(call.name, *call.arguments[:2])
+            if compared:
+                self._note(EventKind.TENSORS, compared)
         trigger = _TRIGGERS.get(call.name)
         if trigger and operands[0].numel():
             gap = float((operands[0].double() * np.sign(trigger)).max()) - abs(trigger)
             self._note(EventKind.TRIGGER, Event(gap >= 0, gap))
+
+
+def _gap_to_limit(call: operators.TorchCall, from_inputs: bool) -> float | None:
+    """Return by how much a size or a position passes what this call has room for."""
+    first = call.arguments[0] if call.arguments else None
+    if not isinstance(first, torch.Tensor):
+        return None
+    if call.name == "slice" and isinstance(call.argument(3, "end", None), int):
+        size, end = first.shape[call.argument(1, "dim", 0)], call.argument(3, "end", None)
+        return None if not 2 < end < 2**40 else float(size - end if from_inputs else end - size)
+    if call.name == "embedding" and isinstance(call.arguments[1], torch.Tensor) and call.arguments[1].numel():
+        return float(call.arguments[1].max() + 1 - first.shape[0])
+    if call.name == "split" and isinstance(call.arguments[1], int):
+        return float(first.shape[call.argument(2, "dim", 0)] - call.arguments[1])
+    return None
 
 
 def _compared(relation: str, left: Any, right: Any) -> Event | None:
@@ -232,9 +248,9 @@ def _compared(relation: str, left: Any, right: Any) -> Event | None:
     constant = next((float(side) for side in (left, right) if isinstance(side, (int, float))), None)
     gaps = (one - other).reshape(-1)
     gap = float(gaps[np.abs(gaps).argmin()])
-    if relation in ("In", "NotIn"):
+    if relation == "in":
         return Event(gap == 0, gap, constant)
-    holds = getattr(operator, _RELATIONS[relation])(one, other)
+    holds = getattr(operator, relation)(one, other)
     if isinstance(left, (tuple, list)):  # two shapes are equal only if all their sizes are
         return Event(bool(np.all(one == other)), float(gaps.sum()))
     return Event((bool(np.any(holds)), bool(np.all(holds))), gap, constant)
@@ -252,16 +268,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _lines(frame: FrameType) -> dict[int, conditions.Line]:
     code = frame.f_code
-    if not _is_watched(code.co_filename) or (code.co_name.startswith("<") and code.co_name != "<lambda>"):
+    if not lines.is_watched(code.co_filename) or (code.co_name.startswith("<") and code.co_name != "<lambda>"):
         return {}
     return conditions.lines_of(code.co_filename, code.co_name, code.co_firstlineno)
-
-
-@functools.lru_cache(maxsize=None)
-def _is_watched(filename: str) -> bool:
-    """A model's code may be the user's or an installed package's, but not Python's, torch's, numpy's or ours."""
-    is_installed = failures.is_installed(filename) and not failures.is_ours(filename)
-    return failures.is_users(filename) or (is_installed and not filename.startswith((_TORCH, _NUMPY)))
 
 
 def _tensors(values: Sequence[Any]) -> list[Any]:

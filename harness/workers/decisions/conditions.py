@@ -1,7 +1,7 @@
 """The conditions in a function's source, in a form that can be evaluated beside the running function.
 
-A branch on a size is plain Python, which no hook of torch's sees. So the tracer evaluates both sides of each
-comparison just before its line runs. Only expressions that change nothing are ever evaluated.
+In eager a size is a plain number, and some code only runs there. So both sides of each comparison of numbers are
+evaluated just before its line runs, which tells the search where to aim. Only expressions that change nothing are.
 """
 
 from __future__ import annotations
@@ -22,8 +22,6 @@ _HARMLESS_CALLS = re.compile(
     r"|mean|median|norm|std|var|prod|any|all|ceil|floor|sqrt|log2?|pow|square|argm(ax|in)|count_nonzero|detach|cpu"
 )
 _CONSUMING = ("min", "max", "sum", "any", "all")  # these builtins would use up an iterator
-_CHECKS = re.compile(r".*(assert|check).*")
-_ONLY_SAYS = re.compile(r"print|warn(ing)?(_once)?|info|debug|error")
 _OWN_SCOPE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -40,7 +38,7 @@ class Line:
     def __init__(self) -> None:
         self.conditions: list[Condition] = []
         self.branches = False  # an `if` or a loop chooses the next line here
-        self.only_refuses = False  # its other path raises, or only warns
+        self.only_refuses = False  # its other path raises
 
 
 @functools.lru_cache(maxsize=None)
@@ -51,10 +49,6 @@ def lines_of(filename: str, name: str, first_line: int) -> dict[int, Line]:
         for node in function.body if isinstance(function.body, list) else [function.body]:
             _collect(node, lines, (), is_test=False)
     return lines
-
-
-def text_of(filename: str, line: int) -> str:
-    return linecache.getline(filename, line).partition("  #")[0].strip().rstrip(":")
 
 
 @functools.lru_cache(maxsize=None)
@@ -115,12 +109,8 @@ def _comparisons(node: Any, is_test: bool) -> list[tuple[str, Any, Any]]:
 
 
 def _only_refuses(node: Any) -> bool:
-    if not isinstance(node, ast.If):
-        return isinstance(node, ast.Assert) or bool(isinstance(node, ast.Call) and _CHECKS.fullmatch(_called(node)))
-    raises = any(isinstance(block[-1], ast.Raise) for block in (node.body, node.orelse) if block)
-    last = node.body[-1]
-    says = isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and _ONLY_SAYS.fullmatch(_called(last.value))
-    return raises or bool(says and not node.orelse and len(node.body) == 1)
+    blocks = (node.body, node.orelse) if isinstance(node, ast.If) else ()
+    return isinstance(node, ast.Assert) or any(block and isinstance(block[0], ast.Raise) for block in blocks)
 
 
 def _is_harmless(expression: Any) -> bool:

@@ -1,0 +1,49 @@
+"""What a pass rests on: all that the graph froze, and that no input was seen to turn."""
+
+from collections.abc import Iterator
+
+from harness.inputs.probes import wording
+from harness.inputs.probes.prober import ProbeRun
+from harness.results.probes import Assumption
+from harness.results.vocabulary import Status
+from harness.runner.calls import call, workers
+
+MOST_ATTRIBUTES = 3
+
+
+def assumptions(run: ProbeRun) -> tuple[Assumption, ...]:
+    """Return one for each line."""
+    found: dict[str, Assumption] = {}
+    for assumption in (*_of_decisions(run), *_of_guards(run), *_of_state(run)):
+        found.setdefault(assumption.source, assumption)
+    return tuple(found.values())
+
+
+def _of_decisions(run: ProbeRun) -> Iterator[Assumption]:
+    derived, inputs = run.prober.derived, run.prober.reference.inputs
+    for draw in derived.draws:
+        text = "this draws a random number in Python, and the graph holds what one draw led to"
+        yield Assumption(text=text, source=draw.source, code=draw.code)
+    passed = [one.made.probe for one in run.tried if one.finding.status is Status.PASS]
+    turned = {decision.key for probe in passed for decision in probe.turned}
+    turned.update(decision.key for decision in derived.turned_by_examples)
+    for decision in sorted(derived.decisions, key=lambda decision: decision.turns_at is None):
+        if decision.key not in turned:
+            yield Assumption(text=wording.assumption(decision, inputs), source=decision.source, code=decision.code)
+
+
+def _of_guards(run: ProbeRun) -> Iterator[Assumption]:
+    """Dynamo may run code that neither eager nor the tracer does."""
+    for guard in run.graph.guards or ():
+        if guard.source not in run.prober.derived.accounted:
+            text = f"dynamo froze the outcome of `{guard.expression}` here, and no probe was aimed at that"
+            yield Assumption(text=text, source=guard.source, code=guard.code)
+
+
+def _of_state(run: ProbeRun) -> Iterator[Assumption]:
+    reference = run.prober.reference
+    reuse, model = reference.eager.reuse, reference.model
+    for attribute in reuse.attributes[:MOST_ATTRIBUTES] if reuse.still_changing else ():
+        site = model.job(call(workers.fixes.places.of_state, model.function, reference.examples.feeds, attribute)).value
+        text = f"{attribute} changes on every call, and the graph holds the first call's. It never changed the answer"
+        yield Assumption(text=text, source=(site and site.source) or attribute, code=site.code if site else "")

@@ -1,0 +1,90 @@
+"""Reading the graph that the tracer has recorded so far."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import zlib
+from typing import Any, Sequence
+
+import torch
+
+_READS_A_SIZE = re.compile(r"aten::(size|numel|_shape_as_tensor|.*_like|new_.*)")
+_COUNTS_VALUES = re.compile(r"aten::(nonzero.*|argwhere|masked_select|_?unique.*|bincount|repeat_interleave)")
+MOST_FOLLOWED = 200  # nodes behind one value
+LARGEST_READ = 4096  # elements of a constant
+
+
+class TracedGraph:
+    def __init__(self, graph: Any, inputs: Sequence[Any]) -> None:
+        """`inputs` are the graph's values for the model's inputs."""
+        self._ids = {value.unique(): hash(("input", at)) for at, value in enumerate(graph.inputs())}
+        self._writes: list[int] = []
+        self._from_values = {value.unique() for value in inputs}
+        counted: set[int] = set()  # the values whose size depends on the inputs' values
+        for node in graph.nodes():
+            kind, operands = node.kind(), [value.unique() for value in node.inputs()]
+            results = [value.unique() for value in node.outputs()]
+            identity = hash(
+                (kind, _constant(node) if kind == "prim::Constant" else None, *map(self._ids.get, operands))
+            )
+            self._ids.update((result, hash((identity, at, len(results)))) for at, result in enumerate(results))
+            if kind.endswith("_") and not kind.endswith("__"):  # through a view, it may change what is returned
+                self._writes.append(identity)
+            is_counted = not counted.isdisjoint(operands)
+            if _READS_A_SIZE.fullmatch(kind):
+                self._from_values.update(results if is_counted else ())
+            elif not self._from_values.isdisjoint(operands):
+                self._from_values.update(results)
+                is_counted = is_counted or bool(_COUNTS_VALUES.fullmatch(kind)) or _selects_by_mask(node)
+            counted.update(results if is_counted else ())
+
+    def signature(self, outputs: Sequence[Any]) -> int:
+        """Two traces with one signature are one program, whatever the sizes that they ran on."""
+        ids = [self._ids.get(output.unique()) if hasattr(output, "unique") else repr(output) for output in outputs]
+        return hash((*ids, *self._writes))
+
+    def is_from_values(self, value: Any) -> bool:
+        return value.unique() in self._from_values
+
+    def sizes_behind(self, value: Any) -> tuple[Any, ...]:
+        """Return the sizes from which a value was computed."""
+        waiting, found = [value], []
+        seen: set[int] = set()
+        while waiting and len(seen) < MOST_FOLLOWED:
+            value = waiting.pop()
+            if value.unique() not in seen:
+                seen.add(value.unique())
+                node = value.node()
+                if _READS_A_SIZE.fullmatch(node.kind()):
+                    found.append(_size_read_by(node))
+                else:
+                    waiting += node.inputs()
+        return tuple(found)
+
+
+def _size_read_by(node: Any) -> Any:
+    tensor, *rest = node.inputs()
+    with contextlib.suppress(RuntimeError, AttributeError, IndexError, TypeError):  # a value whose type has no sizes
+        sizes = tuple(tensor.type().sizes())
+        return sizes[rest[0].toIValue()] if node.kind() == "aten::size" and rest else sizes
+    return None
+
+
+def _constant(node: Any) -> Any:
+    if not node.hasAttribute("value"):
+        return None
+    kind = node.kindOf("value")
+    value = getattr(node, kind)("value") if hasattr(node, kind) else kind
+    if not isinstance(value, torch.Tensor):
+        return repr(value)
+    if value.layout != torch.strided or value.is_quantized or value.numel() > LARGEST_READ:
+        return tuple(value.shape)
+    return tuple(value.shape), zlib.crc32(repr(value.tolist()).encode())
+
+
+def _selects_by_mask(node: Any) -> bool:
+    if node.kind() == "aten::where":
+        return len(list(node.inputs())) == 1
+    indices = list(list(node.inputs())[1].node().inputs()) if node.kind() == "aten::index" else []
+    return any(str(index.type()) != "NoneType" and index.type().scalarType() == "Bool" for index in indices)

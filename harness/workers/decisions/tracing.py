@@ -1,0 +1,255 @@
+"""What Python takes from sizes and values while TorchScript traces the model.
+
+The real exporter is called, and is stopped once `forward` has returned. Sizes are tensors then, so `if`, `range`,
+`min`, `len` and a dict's lookup all reach one of a tensor's methods. Each such call is a take, and the graph holds its
+result as a constant. A take can also be forced to give another result, which shows what Python would do with that.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dis
+import enum
+import inspect
+import io
+import itertools
+import warnings
+import zlib
+from typing import Any, Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
+
+import numpy as np
+import torch
+
+from harness.facts import Failure
+from harness.facts.probes import Decision
+from harness.workers.decisions import constants, lines
+from harness.workers.decisions.lines import Line
+from harness.workers.decisions.traced_graph import TracedGraph
+from harness.workers.intercept import operators
+from harness.workers.model import pytree
+from harness.workers.model.subject import Subject
+from harness.workers.process import failures
+
+MOST_PASSES = 64  # through one place, that are recorded
+TAKING_FUNCTIONS = ("equal", "allclose", "is_nonzero")
+TAKING_METHODS = ("__bool__", "__int__", "__float__", "__index__", "__contains__", "item", "tolist", "numpy")
+_COMPARING = ("__gt__", "__ge__", "__lt__", "__le__", "__eq__", "__ne__", "__mod__")
+
+
+class Form(enum.Enum):
+    TRUTH = enum.auto()
+    NUMBER = enum.auto()
+    ARRAY = enum.auto()
+
+
+class Place(NamedTuple):
+    line: Line
+    path: int  # a digest of the calls that led there
+    earlier: int  # passes through the same place
+
+    def decision(self) -> Decision:
+        return self.line.decision(f"traced {self.path} {self.earlier}")
+
+
+class Comparison(NamedTuple):
+    line: Line
+    left: float
+    right: float
+    modulus: float = 0  # where the left side is a remainder
+
+
+class Take(NamedTuple):
+    form: Form
+    outcome: Any  # for an array, a digest
+    comparison: Comparison | None = None  # that a truth comes from
+    sizes: tuple[Any, ...] = ()  # that it was computed from
+    from_values: bool = False
+    constants: Sequence[constants.Numbers] = ()
+
+    @property
+    def gap(self) -> float | None:
+        """Its outcome changes where this passes 0."""
+        return self.comparison.left - self.comparison.right if self.comparison else None
+
+
+class Trace(NamedTuple):
+    takes: dict[Place, Take]
+    signature: int | None  # None if the model raised
+    failure: Failure | None = None
+    is_refusal: bool = False  # the failure is that of a `raise` or an `assert`, and not of an operator or a lookup
+
+
+class _ReturnedError(BaseException):
+    """The exporter has traced the model, and is to go no further."""
+
+
+class _Wrapper(torch.nn.Module):
+    def __init__(self, model: Any, call: Callable[[Sequence[Any]], None]) -> None:
+        super().__init__()
+        self.model, self.call, self.training = model, call, False
+
+    def forward(self, *values: Any) -> None:
+        self.call(values)
+
+    def train(self, mode: bool = True) -> _Wrapper:
+        """The exporter sets the mode, and the model must keep its own."""
+        return self
+
+
+def trace(
+    subject: Subject,
+    values: Sequence[Any],
+    forced: Mapping[Place, Any] | None = None,
+    with_constants: Collection[Place] = (),
+) -> Trace:
+    recorder, found = _Recorder(forced or {}, with_constants), []
+
+    def call(traced: Sequence[Any]) -> None:
+        inputs = [torch._C._get_value_trace(value) for value in traced if isinstance(value, torch.Tensor)]
+        try:
+            with recorder.active():
+                result = subject.examples.call(subject.model, list(traced))
+            found.append(recorder.finished(inputs, [leaf.value for leaf in pytree.output_leaves(result)]))
+        except Exception as error:
+            found.append(
+                recorder.finished(inputs, [])._replace(
+                    signature=None, failure=failures.observed(error), is_refusal=_is_refusal(error)
+                )
+            )
+        raise _ReturnedError
+
+    subject.renew()
+    subject.seed()
+    copies = tuple(value.detach().clone() if isinstance(value, torch.Tensor) else value for value in values)
+    switch = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    with warnings.catch_warnings(), contextlib.suppress(_ReturnedError):
+        warnings.simplefilter("ignore")
+        try:
+            torch.onnx.export(_Wrapper(subject.model, call), copies, io.BytesIO(), **switch)
+        except Exception as error:
+            return Trace({}, None, failures.observed(error))
+    return found[0]
+
+
+class _Recorder:
+    def __init__(self, forced: Mapping[Place, Any], with_constants: Collection[Place]) -> None:
+        self._forced, self._with_constants = forced, with_constants
+        self._takes: dict[Place, tuple[Take, Any]] = {}  # each with the graph's value that it was taken from
+        self._passes: collections.Counter[Place] = collections.Counter()
+        self._last: tuple[Any, Comparison] | None = None  # the latest comparison of single numbers, with its result
+        self._remainder: tuple[Any, float] = None, 0
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        homes = (
+            (torch.Tensor, (*TAKING_METHODS, *TAKING_FUNCTIONS, *_COMPARING, "__hash__")),
+            (torch, TAKING_FUNCTIONS),
+        )
+        places = [(home, name, name) for home, names in homes for name in names if hasattr(home, name)]
+        with operators.replaced(places, self._called):
+            yield
+
+    def finished(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Trace:
+        values = [_value_of(output) or output for output in outputs]
+        with _untraced() as state:
+            graph = TracedGraph(state.graph(), inputs)
+            takes = {
+                place: take._replace(sizes=graph.sizes_behind(value), from_values=graph.is_from_values(value))
+                for place, (take, value) in self._takes.items()
+            }
+            return Trace(takes, graph.signature(values))
+
+    def _called(self, call: operators.TorchCall) -> Any:
+        first = call.arguments[0]
+        if call.name == "hash":
+            # A dict never finds a tensor among its numbers, so the trace would hide what eager finds there.
+            return hash(self._taken(first, first.item())) if _is_size(first) else call.make()
+        result = call.make()
+        if f"__{call.name}__" not in _COMPARING:
+            return self._taken(first, result)
+        sides = [_number(side) for side in call.arguments]
+        frame = lines.models_frame() if sides[0] is not None and sides[1] is not None else None
+        if frame and call.name == "mod":
+            self._remainder = result, sides[1] or 0
+        elif frame:
+            self._last = result, self._comparison(Line.of(frame), first, sides[1] or 0)
+        return result
+
+    def _comparison(self, line: Line, left: Any, right: float) -> Comparison:
+        return Comparison(line, _number(left) or 0, right, self._remainder[1] if self._remainder[0] is left else 0)
+
+    def _taken(self, tensor: Any, result: Any) -> Any:
+        frame, value = lines.models_frame(), _value_of(tensor)
+        if frame is None or value is None:
+            return result
+        path = zlib.crc32(repr([(one.f_code.co_name, one.f_lasti) for one in lines.callers()]).encode())
+        place = Place(Line.of(frame), path, 0)
+        self._passes[place] += 1
+        place = place._replace(earlier=self._passes[place] - 1)
+        if place.earlier >= MOST_PASSES:
+            return result
+        take = self._described(place.line, tensor, result)
+        if place in self._with_constants:
+            watched = (one for one in lines.callers() if lines.is_watched(one.f_code.co_filename))
+            take = take._replace(constants=constants.near(itertools.islice(watched, 2)))
+        self._takes[place] = take, value
+        if place not in self._forced or take.form is Form.ARRAY:
+            return result
+        return (
+            np.full_like(result, self._forced[place])
+            if isinstance(result, np.ndarray)
+            else type(result)(self._forced[place])
+        )
+
+    def _described(self, line: Line, tensor: Any, result: Any) -> Take:
+        if isinstance(result, bool):
+            if tensor.dtype != torch.bool and _number(tensor) is not None:
+                return Take(Form.TRUTH, result, self._comparison(line, tensor, 0))
+            is_its = self._last and (self._last[0] is tensor or self._last[1].line == line)
+            return Take(Form.TRUTH, result, self._last[1] if self._last and is_its else None)
+        number = result.item() if isinstance(result, np.ndarray) and result.ndim == 0 else result
+        if type(number) in (int, float):
+            return Take(Form.NUMBER, number)
+        return Take(
+            Form.ARRAY, zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
+        )
+
+
+@contextlib.contextmanager
+def _untraced() -> Iterator[Any]:
+    state = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)
+    try:
+        yield state
+    finally:
+        torch._C._set_tracing_state(state)
+
+
+def _value_of(tensor: Any) -> Any:
+    """Return the graph's value for a tensor. There is none where the tracer pauses, as in a custom function."""
+    with contextlib.suppress(RuntimeError):
+        if isinstance(tensor, torch.Tensor) and torch._C._get_tracing_state():
+            return torch._C._get_value_trace(tensor)
+    return None
+
+
+def _is_size(tensor: Any) -> bool:
+    return bool(tensor.dtype == torch.int64 and tensor.dim() == 0 and not isinstance(tensor, torch.nn.Parameter))
+
+
+def _number(side: Any) -> float | None:
+    if isinstance(side, torch.Tensor):
+        with _untraced():
+            side = side.item() if side.numel() == 1 else None
+    return side if isinstance(side, (int, float)) else None
+
+
+def _is_refusal(error: BaseException) -> bool:
+    for link in failures.chain(error):
+        last = link.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        if last is None or dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+            return False
+    return True
