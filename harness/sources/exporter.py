@@ -101,9 +101,8 @@ class ExporterSource(Source):
         ]
         if any(guard.fixes_a_size for guard in other.guards):
             return replace(cell, assumptions=(*cell.assumptions, *found))
-        return replace(
-            cell, warnings=(f"{said} inside torch. This graph was right on the sizes listed", *cell.warnings)
-        )
+        note = f"{said} inside torch. This graph is only known to be right on the sizes listed"
+        return replace(cell, warnings=(note, *cell.warnings))
 
     def _export(self, options: ExportOptions) -> Exported:
         layout = self.reference().layout

@@ -24,7 +24,7 @@ def is_a_check(retrace: Retrace, plain: Trace, place: Place) -> bool:
     for _ in range(MOST_FORCED):
         forced, known = waiting.pop()
         found = retrace(forced)
-        new = {other: take for other, take in found.takes.items() if other not in known and other.earlier < 3}
+        new = {other: take for other, take in found.takes.items() if other not in known and other.earlier < MOST_FORCED}
         takes_more = any(take.form is not Form.TRUTH for take in new.values())
         if not (found.is_refusal or (found.signature == plain.signature and not takes_more)):
             return False

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import itertools
 import re
 import zlib
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import torch
 
 _READS_A_SIZE = re.compile(r"aten::(size|numel|_shape_as_tensor|.*_like|new_.*)")
 _COUNTS_VALUES = re.compile(r"aten::(nonzero.*|argwhere|masked_select|_?unique.*|bincount|repeat_interleave)")
+_UNKNOWN = itertools.count()
 MOST_FOLLOWED = 200  # nodes behind one value
 LARGEST_READ = 4096  # elements of a constant
 
@@ -18,16 +21,17 @@ LARGEST_READ = 4096  # elements of a constant
 class TracedGraph:
     def __init__(self, graph: Any, inputs: Sequence[Any]) -> None:
         """`inputs` are the graph's values for the model's inputs."""
-        self._ids = {value.unique(): hash(("input", at)) for at, value in enumerate(graph.inputs())}
+        # A value of unknown origin equals no other, in this trace or in another.
+        self._ids: dict[int, int] = collections.defaultdict(lambda: next(_UNKNOWN))
+        self._ids.update((value.unique(), hash(("input", at))) for at, value in enumerate(graph.inputs()))
         self._writes: list[int] = []
         self._from_values = {value.unique() for value in inputs}
         counted: set[int] = set()  # the values whose size depends on the inputs' values
-        for node in graph.nodes():
+        for node in _nodes(graph):
             kind, operands = node.kind(), [value.unique() for value in node.inputs()]
             results = [value.unique() for value in node.outputs()]
-            identity = hash(
-                (kind, _constant(node) if kind == "prim::Constant" else None, *map(self._ids.get, operands))
-            )
+            attributes = [_attribute(node, name) for name in node.attributeNames()]
+            identity = hash((kind, *attributes, *(self._ids[operand] for operand in operands)))
             self._ids.update((result, hash((identity, at, len(results)))) for at, result in enumerate(results))
             if kind.endswith("_") and not kind.endswith("__"):  # through a view, it may change what is returned
                 self._writes.append(identity)
@@ -41,7 +45,7 @@ class TracedGraph:
 
     def signature(self, outputs: Sequence[Any]) -> int:
         """Two traces with one signature are one program, whatever the sizes that they ran on."""
-        ids = [self._ids.get(output.unique()) if hasattr(output, "unique") else repr(output) for output in outputs]
+        ids = [self._ids[output.unique()] if isinstance(output, torch._C.Value) else repr(output) for output in outputs]
         return hash((*ids, *self._writes))
 
     def is_from_values(self, value: Any) -> bool:
@@ -71,11 +75,19 @@ def _size_read_by(node: Any) -> Any:
     return None
 
 
-def _constant(node: Any) -> Any:
-    if not node.hasAttribute("value"):
-        return None
-    kind = node.kindOf("value")
-    value = getattr(node, kind)("value") if hasattr(node, kind) else kind
+def _nodes(body: Any) -> Iterator[Any]:
+    """The newer tracers put each submodule's call in a block."""
+    for node in body.nodes():
+        for block in node.blocks():
+            yield from _nodes(block)
+        yield node
+
+
+def _attribute(node: Any, name: str) -> Any:
+    kind = node.kindOf(name)
+    if kind == "ival":  # a list of numbers
+        return repr(next(node.outputs()).toIValue())
+    value = getattr(node, kind)(name) if kind in ("f", "fs", "i", "is", "s", "t") else kind
     if not isinstance(value, torch.Tensor):
         return repr(value)
     if value.layout != torch.strided or value.is_quantized or value.numel() > LARGEST_READ:

@@ -143,7 +143,7 @@ class _Recorder:
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         homes = (
-            (torch.Tensor, (*TAKING_METHODS, *TAKING_FUNCTIONS, *_COMPARING, "__hash__")),
+            (torch.Tensor, (*TAKING_METHODS, *TAKING_FUNCTIONS, *_COMPARING, "__hash__", "__repr__")),
             (torch, TAKING_FUNCTIONS),
         )
         places = [(home, name, name) for home, names in homes for name in names if hasattr(home, name)]
@@ -162,6 +162,8 @@ class _Recorder:
 
     def _called(self, call: operators.TorchCall) -> Any:
         first = call.arguments[0]
+        if call.name == "repr":  # whose own takes only serve a message
+            return call.make()
         if call.name == "hash":
             # A dict never finds a tensor among its numbers, so the trace would hide what eager finds there.
             return hash(self._taken(first, first.item())) if _is_size(first) else call.make()
@@ -183,7 +185,7 @@ class _Recorder:
         frame, value = lines.models_frame(), _value_of(tensor)
         if frame is None or value is None:
             return result
-        path = zlib.crc32(repr([(one.f_code.co_name, one.f_lasti) for one in lines.callers()]).encode())
+        path = zlib.crc32(repr([(one.f_code.co_name, one.f_lineno) for one in lines.callers()]).encode())
         place = Place(Line.of(frame), path, 0)
         self._passes[place] += 1
         place = place._replace(earlier=self._passes[place] - 1)

@@ -21,10 +21,10 @@ from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
 from harness.workers.inputs.axes import Axes
 from harness.workers.inputs.secant import close_in, root_of
 
-MOST_PASSES = 4  # through one place, that are aimed at
+MOST_PASSES = 8  # through one place, that are aimed at
 MOST_CONSTANTS = 12
 LARGEST_UNIT = 64  # of a model that takes only multiples of some size
-_LADDER = [8**power + 1 for power in range(2, 10)]
+_LADDER = [8**power + 1 for power in range(2, 8)]
 Knob = Sequence[Resize]  # axes that get one size
 
 
