@@ -29,6 +29,8 @@ from harness.references.metrics import NamedOutput, with_metrics
 from harness.runner.calls import Job, call, workers
 from harness.runner.session import Session
 
+MOST_THRESHOLDS = 4
+
 
 class Comparison(Struct, frozen=True, kw_only=True):
     graph: GraphFile  # that is judged
@@ -44,6 +46,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 class _Opened(Struct, frozen=True):
     file: GraphFile
     feeds: Mapping[str, OutputFeed]  # by output
+    thresholds: frozenset[int]
 
 
 def of_graphs(session: Session, first: Compared, second: Compared, told: Mapping[str, str]) -> Comparison:
@@ -54,7 +57,9 @@ def of_graphs(session: Session, first: Compared, second: Compared, told: Mapping
     rules = {name: _rule(reference.feeds[name], judged.feeds[paired.other_names[name]]) for name in paired.outputs}
     loosest = Rule.for_each(list(rules.values()))
     asked = Asked(File(str(reference.file.path)), paired.outputs, paired.other_names)
-    source = users_file(settings.inputs) if settings.inputs else Drawing(settings.bounds, is_exact=loosest == USUAL)
+    thresholds = [*sorted(reference.thresholds ^ judged.thresholds), *sorted(reference.thresholds & judged.thresholds)]
+    drawing = Drawing(settings.bounds, is_exact=loosest == USUAL, thresholds=thresholds[:MOST_THRESHOLDS])
+    source = users_file(settings.inputs) if settings.inputs else drawing
     names, measure = _input_names(reference.file), rounding_of(session, reference.file, paired.outputs)
     stream = _stream(
         session,
@@ -165,7 +170,9 @@ def _opened(session: Session, side: Compared) -> _Opened:
     flow = session.job(reader_role(session), call(workers.onnx.flow.follow, file.file))
     if flow.value is None:
         raise HarnessError(f"{side.shown} could not be read: {flow.detail}")
-    return _Opened(file, dict(zip(file.facts.outputs, flow.value.outputs, strict=True)))
+    return _Opened(
+        file, dict(zip(file.facts.outputs, flow.value.outputs, strict=True)), frozenset(flow.value.thresholds)
+    )
 
 
 def _input_names(file: GraphFile) -> list[str]:

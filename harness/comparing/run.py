@@ -31,6 +31,7 @@ from harness.verify.randomness import LiveDropout
 from harness.verify.threads import DefaultThreads
 
 QUANTISED_CLOSENESS = 0.1
+USUAL_QUANTISED_SNR = 10  # in dB. Above it, the noise comes from all nodes and not from one
 
 
 def compare(session: Session, paths: tuple[Path, Path], told: Mapping[str, str], ledger: Ledger) -> None:
@@ -84,6 +85,8 @@ def _with_first_difference(session: Session, comparison: Comparison, judgement: 
     label = finding.output or (finding.loss.output if finding.loss else "")
     if not (reference and paired and batch and label in batch.answers[0].labels):
         return cell
+    if comparison.is_quantised and finding.loss and finding.loss.snr > USUAL_QUANTISED_SNR:
+        return cell
     member = batch.calls[0].accesses[batch.answers[0].labels.index(label)]
     output = member if member in paired.outputs else member.rpartition(".")[0]
     bound = bind(comparison.graph, batch.reference.inputs, batch.feeds, session.store.scratch)
@@ -101,7 +104,7 @@ def _with_first_difference(session: Session, comparison: Comparison, judgement: 
     if outcome.detail:
         return replace(cell, warnings=(*cell.warnings, f"where the graphs part could not be found: {outcome.detail}"))
     if (found := outcome.value) is None:
-        said = "Node by node in ONNX Runtime the two graphs agree, so the fault is that of the runtime or its optimizer"
+        said = "Run node by node in ONNX Runtime, the two graphs nearly agree, so no node is named"
         return replace(cell, detail=f"{cell.detail}. {said}")
     detail = f"the graphs first part at the {found.node.operator} node {found.node.name}"
     if found.counterpart:

@@ -21,6 +21,7 @@ class Asked:
 class Drawing:
     bounds: Sequence[NamedBound]
     is_exact: bool  # the other graph should be right on large values too
+    thresholds: Sequence[int]  # sizes to try both sides of, the most telling first
 
 
 @dataclass(frozen=True)

@@ -34,3 +34,4 @@ class Switch:
 class Flow:
     outputs: Sequence[OutputFeed]
     switch: Switch | None
+    thresholds: Sequence[int] = ()  # the whole numbers at which a size may make the graph behave otherwise

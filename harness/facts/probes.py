@@ -63,6 +63,13 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Tracing:
+    """One of the traces of a job, which makes them in the same order each time."""
+
+    number: int
+
+
+@dataclass(frozen=True)
 class Request:
     most: int  # probes
     axes: Sequence[Axis]  # the dynamic ones
@@ -70,7 +77,7 @@ class Request:
     nan: bool
     seconds: float  # the deadline of the job
     tied: Sequence[Sequence[Axis]] = ()  # which the graph declares to have one size
-    skipped: Sequence[Recipe] = ()  # eager died of these in an earlier attempt
+    skipped: Sequence[Recipe | Tracing] = ()  # eager died of these in an earlier attempt
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from harness.facts import STRING
 from harness.judge.arrays import BLOCK, Array
 from harness.judge.channels import MASKED_FROM, channel_groups
-from harness.results.metrics import Channels, Loss, Metric
+from harness.results.metrics import HIGHEST_SNR, Channels, Loss, Metric
 
-HIGHEST_SNR = 200.0  # in dB, beyond any float32. JSON has no infinity
 MOST_RUNS = 32  # of neighbouring channels, that a loss names
 
 

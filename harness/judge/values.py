@@ -137,5 +137,5 @@ class _Picture:
 def _text(value: Any, dtype: str) -> str:
     """The shortest digits that tell a value from its neighbours."""
     if dtype == STRING:
-        return repr(str(value)[:80])
+        return ascii(str(value)[:80])
     return str(np.float32(value) if dtype == "bfloat16" else np.dtype(dtype).type(value))

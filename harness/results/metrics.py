@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from harness.results.vocabulary import Word
 
+HIGHEST_SNR = 200.0  # in dB, for answers that are the same. JSON has no infinity
+
 
 class Metric(Word):
     """A figure of one output on one input. Higher is better."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from harness.results.data import DataSummary, Distribution
-from harness.results.metrics import Channels, Loss, Metric
+from harness.results.metrics import HIGHEST_SNR, Channels, Loss, Metric
 from harness.results.records import NO_TORCH, Cell
 from harness.results.vocabulary import Status
 
@@ -116,7 +116,7 @@ def data_lines(data: DataSummary) -> list[str]:
     unjudged = f", and {data.unjudged:,} could not be judged" if data.unjudged else ""
     alike: dict[str, list[str]] = {}
     for name, axes in data.sizes.items():
-        sizes = [str(least) if least == most else f"{least} to {most}" for least, most in axes]
+        sizes = [str(least) if least == most else f"some of {least} to {most}" for least, most in axes]
         alike.setdefault(f"[{', '.join(sizes)}]", []).append(name)
     return [
         f"{inputs}: {data.met:,} passed{unjudged}",
@@ -125,6 +125,8 @@ def data_lines(data: DataSummary) -> list[str]:
 
 
 def distribution_line(found: Distribution) -> str:
+    if found.metric is Metric.SNR and found.lowest == HIGHEST_SNR:
+        return f"{found.output}: the same on every input"
     values = {"lowest": found.lowest, "5th percentile": found.fifth, "median": found.median, "highest": found.highest}
     figures = ", ".join(f"{name} {figure_text(found.metric, value)}" for name, value in values.items())
     return f"{found.output}, {METRIC_NAMES[found.metric]}: {figures}"

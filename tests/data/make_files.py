@@ -55,6 +55,7 @@ save("other bias", NET, START + END, b=WEIGHTS["b"] * 1.001)
 save("clipped", NET, START + "c = Min(q, most)\n" + END.replace("(q)", "(c)"), most=40.0)
 long = "size = Shape<start=1, end=2>(x)\n far = Greater(size, limit)\n c = Where(far, p, q)\n"
 save("long", NET, START + long + END.replace("(q)", "(c)"), limit=512)
+save("long by one", NET, START + long + END.replace("(q)", "(c)"), limit=513)
 save("fixed", NET.replace("[n, t, 32] x", "[3, t, 32] x"), START + END)
 save("reordered", "(float[n, t, 32] data) => (float[n, t, 32] h, float[n, t, 8] y)", START.replace("(x", "(data") + END)
 save("fewer", "(float[n, t, 32] x) => (float[n, t, 8] y)", START + END)
@@ -78,6 +79,16 @@ for name, action in (("upper", "UPPER"), ("lower", "LOWER")):
 save("insert", "(seq(float[n]) s, float[n] x) => (seq(float[n]) y)", "y = SequenceInsert(s, x)")
 save("insert first", "(seq(float[n]) s, float[n] x) => (seq(float[n]) y)", "y = SequenceInsert(s, x, at)", at=0)
 
+loop = """n = Shape<end=1>(x)
+    count = Squeeze(n)
+    last, y = Loop(count, on, zeros) <body = step (int64 at, bool go, float[4] sum)
+        => (bool again, float[4] next, float[4] kept) {
+        again = Identity(go)  row = Gather(x, at)  next = Add(sum, row)  kept = Identity(next)
+    }>"""
+save("loop", "(float[n, 4] x) => (float[n, 4] y)", loop, on=True, zeros=np.zeros(4))
+product = "n = Shape<end=1>(x)\n s = Concat<axis=0>(n, n)\n o = Expand(one, s)\n"
+product += "l = Trilu<upper=0>(o)\n y = MatMul(l, x)"
+save("product", "(float[n, 4] x) => (float[n, 4] y)", product, one=1.0)
 split = "d = Add(x, x)\n parts = SplitToSequence(d, two)\n y = ReduceSum<keepdims=0>(x, first)"
 save("split", "(float[n, 3] x) => (seq(float[m, 3]) parts, float[3] y)", split, two=2, first=[0])
 

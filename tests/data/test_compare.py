@@ -32,6 +32,8 @@ def files(new_project, python_of):
         ("net.onnx", "clipped.onnx", ("--bound", "x=-1..1"), "pass", ""),
         ("net.onnx", "long.onnx", (), "mismatch", "net.onnx gives"),
         ("net.onnx", "long.onnx", ("--bound", "x.1=1..512"), "pass", ""),
+        ("long.onnx", "long by one.onnx", (), "mismatch", "first part at the Greater node"),
+        ("loop.onnx", "product.onnx", (), "pass", ""),
         ("net.onnx", "fixed.onnx", (), "runtime_error", "axis 0 of x"),
         ("net.onnx", "fewer.onnx", (), "mismatch", "--waive h"),
         ("net.onnx", "fewer.onnx", ("--waive", "h"), "pass", ""),

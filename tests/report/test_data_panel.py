@@ -31,7 +31,12 @@ def test_a_comparison_draws_its_distribution_and_names_the_worst_input(visit):
     compared = cell("b.onnx", NO_TORCH, "mismatch", file="a.onnx", exporter="file", onnx="b.onnx", mode=None, data=DATA)
     page = visit(Results(cases={compared.case_key: CaseRecord(source="", line=0)}, cells=[compared]))
     verdict = page.locator("article.model")
-    for said in ("b.onnx did not pass against a.onnx", "1,000 inputs of data: 999 passed", "x: [1 to 9, 4]", NAME):
+    for said in (
+        "b.onnx did not pass against a.onnx",
+        "1,000 inputs of data: 999 passed",
+        "x: [some of 1 to 9, 4]",
+        NAME,
+    ):
         expect(verdict).to_contain_text(said)
     heights = [bar.bounding_box()["height"] for bar in verdict.locator(".distribution rect").all()]
     assert 1 < heights[0] < heights[1] / 10

@@ -13,17 +13,17 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import ABSENT, SEQUENCE
+from harness.facts import ABSENT, SEQUENCE, SavedTensor
 from harness.inputs.data.stream import Chunk, Stream
 from harness.inputs.inputs import FailingInput
 from harness.inputs.saving import save
 from harness.judge import wording
 from harness.judge.compare import Answer
 from harness.judge.finding import PASS, UNDECIDABLE, Finding, Kind, gravity, worst
-from harness.judge.loss import HIGHEST_SNR, measured
+from harness.judge.loss import measured
 from harness.references.reference import Batch
 from harness.results.data import DataSummary, Distribution, WorstInput
-from harness.results.metrics import Loss, Metric
+from harness.results.metrics import HIGHEST_SNR, Loss, Metric
 from harness.results.records import Cell
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import loss_figures
@@ -37,7 +37,7 @@ class Measured(Struct, frozen=True):
     """The verdict on one input, without its tensors."""
 
     result: InputResult
-    losses: Sequence[Loss] = ()  # of every output that was compared, whatever its rule
+    losses: Sequence[Loss] = ()  # of every float output that was compared, whatever its rule
 
     @property
     def snr(self) -> float:
@@ -56,7 +56,7 @@ def measure(answer: Answer, result: InputResult) -> Measured:
         for at, (right, actual, finding) in enumerate(
             zip(answer.outputs, result.outputs or (), result.by_output, strict=False)
         )
-        if finding.kind is not Kind.NOT_IN_FILE
+        if finding.kind is not Kind.NOT_IN_FILE and (finding.loss or right.is_float)
     ]
     others = [one for one in result.by_output if one.status is not Status.PASS and one.kind is not Kind.LOSS_TOO_HIGH]
     finding = worst(others) if others and result.finding.kind is Kind.LOSS_TOO_HIGH else result.finding
@@ -98,7 +98,7 @@ class Tally:
             self.count += 1
             one = replace(one, result=self._named(one.result, chunk.inputs[at].name))
             self._count(one, chunk.batch.answers[at])
-            self._note_sizes([tensor.shape for tensor in chunk.inputs[at].call.inputs])
+            self._note_sizes(chunk.inputs[at].call.inputs)
             ranked.append((self._rank(one), at, one))
         for rank, at, one in sorted(ranked, key=lambda entry: entry[:2])[:MOST_WORST]:
             if len(self._worst) < MOST_WORST or rank < self._worst[-1][0]:
@@ -179,8 +179,11 @@ class Tally:
                     if figure < self._telling.get(respect, (math.inf,))[0]:
                         self._telling[respect] = figure, result
 
-    def _note_sizes(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        for name, shape in zip(self._input_names, shapes, strict=True):
+    def _note_sizes(self, tensors: Sequence[SavedTensor]) -> None:
+        for name, tensor in zip(self._input_names, tensors, strict=True):
+            if tensor.dtype in (SEQUENCE, ABSENT):
+                continue
+            shape = tensor.shape
             known = self._sizes.setdefault(name, [(size, size) for size in shape])
             known[:] = [(min(least, size), max(most, size)) for (least, most), size in zip(known, shape, strict=False)]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts import Example
-from harness.facts.probes import Axis
+from harness.facts.probes import Axis, Recipe
 from harness.graphs.file import GraphFile
 from harness.inputs.inputs import FailingInput
 from harness.inputs.probes import wording
@@ -130,7 +130,8 @@ class ProbeEvidence:
     def _losses(self) -> list[str]:
         """Say which probes could not be made."""
         derived, inputs = self._prober.derived, self._reference.inputs
-        lost = {**dict.fromkeys(derived.hung, "it did not return"), **self._prober.deaths}
+        deaths = {one: how for one, how in self._prober.deaths.items() if isinstance(one, Recipe)}
+        lost = {**dict.fromkeys(derived.hung, "it did not return"), **deaths}
         notes = [f"PyTorch itself fails on {wording.recipe_name(one, inputs)}: {how}" for one, how in lost.items()]
         if excused := sum(one.finding.kind is Kind.LOSS_EXCUSED for one in self._run.tried):
             notes.append(f"{counted(excused, 'probe')} only had to be about as exact as your own inputs, and were")

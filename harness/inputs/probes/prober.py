@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from harness import wire
 from harness.environments.matrix import matrix
 from harness.facts import Feed, SizeLimit
-from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request
+from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request, Tracing
 from harness.graphs.file import GraphFile
 from harness.inputs.data.real import RealInputs
 from harness.inputs.probes.bounds import ResolvedBounds, resolved
@@ -94,7 +94,7 @@ class Prober:
         self.reference, self.model, self.axes, self._once = reference, reference.model, axes, Once()
         self._real_inputs, self._tied = real_inputs, tied
         self._about = self.model.function, reference.layout.outputs, reference.examples.feeds
-        self.deaths: dict[Recipe, str] = {}  # the probes on which eager died, and how
+        self.deaths: dict[Recipe | Tracing, str] = {}  # the probes on which eager died, and how
 
     @functools.cached_property
     def bounds(self) -> ResolvedBounds:
@@ -208,13 +208,12 @@ class Prober:
 
     def _surviving(self, job: Callable[[Request], Job[T]]) -> Outcome[T]:
         """Start again without any probe of which eager dies."""
-        while True:
-            request = dataclasses.replace(self._request, skipped=tuple(self.deaths))
-            outcome = self.model.job(job(request))
-            died = outcome.end in (End.CRASH, End.TIMEOUT, End.MEMORY) and outcome.about
-            if not died or len(self.deaths) == MOST_DEATHS:
-                return outcome
+        for _ in range(MOST_DEATHS):
+            outcome = self.model.job(job(dataclasses.replace(self._request, skipped=tuple(self.deaths))))
+            if outcome.end not in (End.CRASH, End.TIMEOUT, End.MEMORY) or not outcome.about:
+                break
             self.deaths = {**self.deaths, wire.unpacked(json.loads(outcome.about)): outcome.detail}
+        return outcome
 
     def _taken_in(self, probes: Sequence[Probe], folder: Path) -> list[AnsweredProbe]:
         found: list[AnsweredProbe] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from harness.facts.comparing import Drawing
 from harness.workers.inputs.fitting import Accepted, Feeds, InputSearch, Sizes
@@ -38,7 +38,7 @@ def drawn(graph: Any, run: Callable[[Feeds], Accepted], drawing: Drawing, path: 
 
     growth = min(MOST_WORK / size, MOST_ELEMENTS / max(1, elements(base)))
     tried = [search.sizes(ran) for ran in found]
-    for sizes in map(search.bounded, _other_sizes(base)):
+    for sizes in map(search.bounded, _other_sizes(base, drawing.thresholds)):
         if sizes not in tried and elements(sizes) <= max(1, growth) * elements(base):
             tried.append(sizes)
             yield from filter(None, [search.draw(sizes)])
@@ -49,11 +49,13 @@ def drawn(graph: Any, run: Callable[[Feeds], Accepted], drawing: Drawing, path: 
         yield from filter(None, [search.draw(base, spread)])
 
 
-def _other_sizes(base: Sizes) -> Iterator[Sizes]:
+def _other_sizes(base: Sizes, thresholds: Sequence[int]) -> Iterator[Sizes]:
     """Some graphs only take multiples of a power of two."""
     yield dict.fromkeys(base, 1)
     for name in base:
         yield {**base, name: 1}
+        for threshold in thresholds:
+            yield from ({**base, name: size} for size in (threshold, threshold + 1))
         for rung in RUNGS:
             yield {**base, name: rung}
             yield {**base, name: 1 << rung.bit_length() - 1}

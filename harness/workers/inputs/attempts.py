@@ -14,7 +14,7 @@ import numpy as np
 
 from harness import wire
 from harness.facts import CaseFunction, Example, Feed
-from harness.facts.probes import Axis, Decision, Probe, Recipe, Request
+from harness.facts.probes import Axis, Decision, Probe, Recipe, Request, Tracing
 from harness.facts.script_exports import SteppedBound
 from harness.workers.decisions import chance, tracing
 from harness.workers.decisions.lines import Line
@@ -170,10 +170,11 @@ class Attempts:
     ) -> Trace:
         """A trace that was not made, or that did not end, differs from any other."""
         self._trace_count += 1
-        if self._trace_count > 1 and (self._trace_count > MOST_TRACES or self.out_of_time):
+        is_too_late = self._trace_count > MOST_TRACES or (self.out_of_time and self._trace_count > 1)
+        if is_too_late or Tracing(self._trace_count) in self.request.skipped:
             return Trace({}, None)
         values = self._subject.examples.read([Feed.of(tensor, jobs.folder()) for tensor in attempt.example.inputs])
-        jobs.enter_stage("eager", about=json.dumps(wire.packed(attempt.recipe)))
+        jobs.enter_stage("eager", about=json.dumps(wire.packed(Tracing(self._trace_count))))
         try:
             with _limited(self._patience):
                 return tracing.trace(self._subject, values, forced, with_constants)

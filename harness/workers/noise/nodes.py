@@ -32,8 +32,11 @@ class NodeRounding:
             return [self._shaken(value, 1.0, by_value=True) for value in compute(feeds)]
         first, width = operands[0], width_of(_terms(roundoff, operands), operands[0].itemsize)
         by_value = roundoff.arithmetic is Arithmetic.FUNCTION
-        shaken = self._shaken(first, width, by_value)
-        results = compute({name: shaken if value is first else value for name, value in feeds.items()})
+        # Any operand of an unlisted node may be the one that it adds up, as in a Loop that starts from zeros.
+        shaken = {
+            id(value): self._shaken(value, width, by_value) for value in ([first] if operator in OF_ONNX else operands)
+        }
+        results = compute({name: shaken.get(id(value), value) for name, value in feeds.items()})
         return [self._finished(roundoff, first, result, width) for result in results]
 
     def _finished(self, roundoff: Roundoff, operand: Any, result: Any, width: float) -> Any:
@@ -60,7 +63,7 @@ def _terms(roundoff: Roundoff, operands: Sequence[Any]) -> int:
         return int(first.shape[-1]) if first.ndim else 1
     if roundoff.arithmetic is Arithmetic.FUNCTION:
         return 1
-    return int(max(value.size // min(value.shape[:2], default=1) for value in operands[:2]))
+    return int(max(value.size // min(value.shape[:2], default=1) for value in operands))
 
 
 def _is_float(value: Any) -> bool:

@@ -18,6 +18,7 @@ from harness.workers.onnx import graphs
 _NARROW = {onnx.TensorProto.FLOAT16: "float16", onnx.TensorProto.BFLOAT16: "bfloat16"}
 _QUANTISED = re.compile(r"[Qq]uantiz|QLinear|Integer|NBits|Bnb4|FpQ4|^Q[A-Z]")
 _READS_NO_VALUE = ("Shape", "Size")
+_LIMITING = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal", "Min", "Max", "Clip", "Mod", "Slice")
 _MOST_LOOKED_AT = 4096  # elements of a constant
 
 
@@ -34,7 +35,7 @@ def follow(file: File) -> Flow:
             is_sequence=output.type.HasField("sequence_type"),
         )
 
-    return Flow(list(map(feed_of, model.graph.output)), _switch(model.graph))
+    return Flow(list(map(feed_of, model.graph.output)), _switch(model.graph), _thresholds(model))
 
 
 class _Wires:
@@ -109,6 +110,26 @@ class _Wires:
     def _narrowed(self, data_type: int, names: list[str]) -> None:
         if data_type in _NARROW:
             self.origins[_NARROW[data_type]].update(names)
+
+
+def _thresholds(model: Any) -> list[int]:
+    """Return the integer constants that are compared with something, or that limit it."""
+    nodes = list(graphs.reachable(model))
+    bodies = [model.graph, *(graph for node in nodes for graph in graphs.subgraphs(node))]
+    tensors = {weight.name: weight for body in bodies for weight in body.initializer}
+    numbers: dict[str, list[int]] = {}
+    for node in nodes:
+        if node.op_type == "Constant":
+            attribute = node.attribute[0]
+            tensors[node.output[0]], numbers[node.output[0]] = attribute.t, [attribute.i, *attribute.ints[:4]]
+    found = []
+    for name in dict.fromkeys(name for node in nodes if node.op_type in _LIMITING for name in node.input):
+        tensor = tensors.get(name, onnx.TensorProto())
+        is_small = math.prod(tensor.dims) <= 4 and not onnx.external_data_helper.uses_external_data(tensor)
+        if is_small and tensor.data_type in (onnx.TensorProto.INT64, onnx.TensorProto.INT32):
+            found += onnx.numpy_helper.to_array(tensor).reshape(-1).tolist()
+        found += numbers.get(name, [])
+    return sorted({abs(number) for number in found if 1 < abs(number) < 2**24})
 
 
 def _switch(graph: Any) -> Switch | None:
