@@ -94,7 +94,7 @@ def of_recording(session: Session, recording: Compared, file: Compared, told: Ma
         _References(session, names, rules, {}, lambda inputs, folder: measure),
     )
     has_sequence = any(feed.is_sequence for feed in judged.feeds.values())
-    graph = replace(judged.file, wiring=Wiring(inputs=range(len(names)), outputs=None))
+    graph = replace(judged.file, wiring=Wiring(inputs=range(len(names)), outputs=None, converts=True))
     return Comparison(graph=graph, stream=stream, input_names=names, output_names=() if has_sequence else outputs)
 
 

@@ -50,7 +50,7 @@ def bind(
         if isinstance(place, Constant):
             value = place.literal == "True" if place.literal in ("True", "False") else float(place.literal)
             return saved(np.array(value, wanted.dtype), scratch)
-        return _converted(wanted, inputs[place], example[place], scratch, narrows=converts)
+        return _converted(wanted, inputs[place], example[place], scratch, converts=converts)
 
     pairs, bound = list(zip(graph.inputs, places, strict=True)), list[dict[str, Feed] | Finding]()
     branches = [_branch(graph, file.wiring, example) for example in examples]
@@ -111,11 +111,13 @@ def positions(graph: Graph, inputs: Sequence[Input]) -> list[int] | None:
     return [places[stem] for stem in stems] if all(stem in places for stem in stems) else None
 
 
-def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, narrows: bool) -> Feed:
+def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, converts: bool) -> Feed:
     # A Python number has no dtype, so it takes the one that the exporter chose.
     is_number = given.kind != "tensor" and wanted.dtype not in (None, "bfloat16", feed.dtype)
-    if is_number or (narrows and (feed.dtype, wanted.dtype) in NARROWINGS):
+    if is_number or (converts and (feed.dtype, wanted.dtype) in NARROWINGS):
         return in_dtype(loaded(feed), str(wanted.dtype), scratch)
+    if converts and feed.dtype in ("float16", "bfloat16") and wanted.dtype == "float32":
+        return in_dtype(Array.fed(feed).read(0, math.prod(feed.shape)).reshape(feed.shape), "float32", scratch)
     return feed if wanted.dtype == feed.dtype else Array.fed(feed).feed
 
 

@@ -36,7 +36,7 @@ class Wiring(Struct, frozen=True, kw_only=True):
     output_names: Sequence[str] = ()  # of the graph, with one for each member of a sequence
     names: dict[str, str] = {}  # for the model's outputs, the graph's
     unpaired: Sequence[str] = ()  # the graph's outputs that the model lacks
-    converts: bool = False  # an input is fed in a narrower dtype of its kind, if the graph asks for that
+    converts: bool = False  # an input is fed in another dtype of its kind, if the graph asks for that
     switch: Switch | None = None
     other_branch_judged: bool = False  # in another case
 

@@ -128,7 +128,7 @@ def _compare_output(
         ]
         kind = kinds[0] if kinds and len(got.shape) == len(wanted.shape) else Kind.SHAPE
         finding: Finding = WrongShape(kind, Stage.COMPARE, actual=got.shape, expected=wanted.shape)
-    elif got.dtype != wanted.dtype and not (wanted.is_float and got.dtype == rule.precision):
+    elif got.dtype != wanted.dtype and not _is_converted(wanted, got, rule):
         finding = WrongDtype(Kind.DTYPE, Stage.COMPARE, actual=got.dtype, expected=wanted.dtype)
     elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
@@ -139,6 +139,11 @@ def _compare_output(
         spreads = (movement.spreads[at] if movement else None for movement in (rounding, choices))
         finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
     return _named(finding, answer, at)
+
+
+def _is_converted(wanted: Array, got: Array, rule: Rule) -> bool:
+    """Either side may be the one that was converted to the rule's dtype."""
+    return wanted.is_float and (got.dtype == rule.precision or (wanted.dtype, got.dtype) == (rule.precision, "float32"))
 
 
 def _named(finding: Finding, answer: Answer, at: int) -> Finding:

@@ -25,6 +25,8 @@ def files(new_project, python_of):
         ("net.onnx", "rescaled.onnx", (), "pass", ""),
         ("net.onnx", "reordered.onnx", (), "pass", ""),
         ("net.onnx", "half.onnx", (), "pass", ""),
+        ("half.onnx", "net.onnx", (), "pass", ""),
+        ("half.onnx", "half.onnx", (), "pass", ""),
         ("net.onnx", "rescaled.onnx", ("--inputs", "my inputs"), "pass", ""),
         ("net.onnx", "other bias.onnx", (), "mismatch", "first part at the Add node to_q, where net.onnx has the Add"),
         ("net.onnx", "rescaled leaky.onnx", (), "mismatch", "first part at the LeakyRelu node to_h"),

@@ -202,6 +202,79 @@ def growing_table():
     return Positions(), *_sequences()
 
 
+def shorter_side():
+    def f(m, x):
+        return x.amax((1, 2)) if min(x.shape[1:]) > 200 else x.mean((1, 2))  # <-
+
+    return One(f), torch.randn(1, 6, 9), torch.randn(1, 12, 7)
+
+
+def windows():
+    def f(m, x):
+        starts = range(0, x.shape[1], 9000)  # <-
+        return sum(x[:, start : start + 9000].amax(1) for start in starts)
+
+    return One(f), *_sequences()
+
+
+def gain_from_a_table():
+    def f(m, x):
+        return x.sum(1) * m.gains.get(x.shape[1], 1)  # <-
+
+    return One(f, gains={96: 2}), *_sequences()
+
+
+def one_resolution():
+    def f(m, x):
+        height, width = int(x.shape[1]), int(x.shape[2])  # <-
+        return x.mean((1, 2)) * m.gains.get((height, width), 1)
+
+    return One(f, gains={(48, 80): 2}), torch.randn(1, 6, 9), torch.randn(1, 12, 7)
+
+
+def no_rows():
+    def f(m, x):
+        return x.amax(0) if len(x) else x.new_ones(4)  # <-
+
+    return One(f), torch.randn(2, 4), torch.randn(3, 4)
+
+
+def helper_that_sounds_like_a_check():
+    def check_range(x):
+        return torch.gt(x.abs().max(), 3e6)
+
+    def f(m, x):
+        return x / 1000 if check_range(x) else x  # <-
+
+    return One(f), torch.randn(4)
+
+
+def head_for_each_rate():
+    def f(m, x, y):
+        return m.heads[str(y.item())](x)  # <-
+
+    heads = nn.ModuleDict({"22050": nn.Linear(4, 1), "44100": nn.Linear(4, 1)})
+    return Two(f, heads=heads), (torch.randn(2, 4), torch.tensor(44100))
+
+
+def falls_back_past_its_table():
+    def f(m, x):
+        try:
+            return x + m.table[: x.shape[1], None]
+        except RuntimeError:
+            return x
+
+    return One(f, table=torch.randn(6000)), *_sequences()
+
+
+def first_position_of_a_mask():
+    def f(m, x, y):
+        pooled = (x * y[..., None]).sum(1)
+        return pooled if y[:, 0].all() else -pooled  # <-
+
+    return Two(f), (torch.randn(2, 5, 4), torch.tensor([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]]))
+
+
 # The exporter mistranslates these operators for some values only, so no line decides anything.
 
 

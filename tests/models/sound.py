@@ -1,7 +1,10 @@
 """Right exports that careless probes would fail, and models whose pass rests on something."""
 
 import ctypes
+import random
+import warnings
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from frozen import One, Two, _sequences
@@ -55,6 +58,52 @@ def checks_its_input():
         return x.sum(1)
 
     return One(f, flag=torch.ones(())), *_sequences()
+
+
+def checks_in_helpers_of_any_name():
+    def demand(holds, message):
+        if not holds:
+            raise ValueError(message)
+
+    def f(m, x):
+        demand(x.shape[1] < 10**9 and len(x) > 0, "too long")
+        demand(not x.isnan().any(), "NaN")
+        torch._assert(x.size(0) < 10**9, "too many")
+        if x.shape[1] > 10**9:
+            warnings.warn("this will be slow", stacklevel=1)
+        return x.sum(1)
+
+    return One(f), *_sequences()
+
+
+def either_of_two_far_bounds():
+    def f(m, x):
+        return x.mean(1) if x.shape[0] > 10**9 and x.shape[1] > 10**9 else x.sum(1)
+
+    return One(f), *_sequences()
+
+
+def table_of_positions():
+    def f(m, x):
+        return x + m.positions(torch.arange(x.shape[1]))
+
+    return One(f, positions=nn.Embedding(700, 4)), *_sequences()
+
+
+def rarely_drawn():
+    def f(m, x):
+        skips = m.generator.random() < 1e-9
+        return x if skips or random.random() < 1e-9 else x + 1
+
+    return One(f, generator=np.random.default_rng(0)), torch.randn(4)
+
+
+def counts_its_calls():
+    def f(m, x):
+        m.calls += 1
+        return x if m.calls > 1000 else x + 1
+
+    return One(f, calls=0), torch.randn(4)
 
 
 def same_on_both_paths():

@@ -25,7 +25,9 @@ def done(new_project):
 @pytest.mark.parametrize("case", MARKED)
 def test_it_is_caught_with_its_line(done, case):
     cell = done.cell(case=case)
-    assert cell["status"] == ("runtime_error" if case == "growing_table" else "mismatch"), cell["detail"]
+    assert cell["status"] == (
+        "runtime_error" if case in ("growing_table", "falls_back_past_its_table") else "mismatch"
+    ), cell["detail"]
     assert cell["probes"]["failed"].get("source") == (MARKED[case] and f"frozen.py:{MARKED[case]}")
 
 
@@ -38,6 +40,10 @@ def test_it_is_caught_with_its_line(done, case):
         ("single_row", "right down to length 2, wrong at 1"),
         ("full_mask", "with y padded"),
         ("special_token", "set to 31337"),
+        ("windows", "right up to length 9000, wrong from 9001"),
+        ("falls_back_past_its_table", "right up to length 6000"),
+        ("first_position_of_a_mask", "with y padded on the left"),
+        ("huge_norm", "far outside the examples' values. If you never feed such, give --bound x=-"),
     ],
 )
 def test_the_verdict_is_in_the_users_terms(done, case, said):

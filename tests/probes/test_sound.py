@@ -27,6 +27,10 @@ def test_only_decisions_that_could_turn_are_assumptions(done):
     assert assumed["mends_nan"] == ["if x.isnan().any()"]
     assert "10**9" in assumed["beyond_reach"][0]
     assert assumed["checks_its_input"] == assumed["same_on_both_paths"] == assumed["masked_mean"] == []
+    assert assumed["checks_in_helpers_of_any_name"] == assumed["table_of_positions"] == []
+    assert "10**9" in assumed["either_of_two_far_bounds"][0]
+    assert ["random()" in code for code in assumed["rarely_drawn"]] == [True, True]
+    assert assumed["counts_its_calls"] == ["m.calls += 1"]
     assert not any("TracerWarning" in warning for cell in done.cells() for warning in cell.get("warnings", ()))
 
 
@@ -34,6 +38,7 @@ def test_advice_with_assumptions_is_never_bare(done):
     verdict = done.out.partition("sound.py:mends_nan")[2].partition("sound.py:multiples")[0]
     assert "Only if your inputs keep to what is assumed at sound.py:" in verdict
     assert "Use this" not in verdict
+    assert "torchscript (with 1 assumption)" in verdict
 
 
 def test_a_pass_says_which_sizes_ran_and_which_axes_are_fixed(done):
@@ -43,6 +48,48 @@ def test_a_pass_says_which_sizes_ran_and_which_axes_are_fixed(done):
     assert "padded masks" in probes["values"]
     assert done.cell(case="same_on_both_paths")["probes"]["fixed"] == {"x": [0]}
     assert "Every axis is fixed" in done.out
+
+
+def test_lengths_reach_the_models_own_limit_and_a_pass_says_what_ran_together(done):
+    probes = done.cell(case="table_of_positions")["probes"]
+    assert max(probes["sizes"]["x"][1]) == 700
+    assert probes["together"]["x"][0] < max(probes["sizes"]["x"][0])
+    assert "Together they reached x [" in done.out
+
+
+def test_dynamos_refusal_counts_against_the_traced_graph(project):
+    model = """
+        import torch
+        class Logged(torch.nn.Module):
+            def forward(self, x):
+                print(int(x.shape[0]))
+                return x + 1
+        def logged():
+            return Logged(), torch.randn(2), torch.randn(3)
+    """
+    done = project.harness(
+        "check", project.write("m.py", model), "--torch", "latest", "--runtime", "ort", "--no-workarounds"
+    )
+    assert done.cell(exporter="dynamo")["status"] == "export_error"
+    (assumed,) = done.cell(exporter="torchscript")["assumptions"]
+    assert (assumed["source"], "dynamo refuses" in assumed["text"]) == ("m.py:5", True)
+
+
+def test_what_only_dynamo_decides_is_an_assumption(project):
+    model = """
+        import torch
+        class Compiled(torch.nn.Module):
+            def forward(self, x):
+                if torch.compiler.is_exporting():
+                    return x if x.shape[0] % 5003 == 5002 else x + 1
+                return x + 1
+        def compiled():
+            return Compiled(), torch.randn(2), torch.randn(3)
+    """
+    done = project.harness(
+        "check", project.write("m.py", model), "--torch", "latest", "--runtime", "ort", "--exporter", "dynamo"
+    )
+    assert [assumed["source"] for assumed in done.cell()["assumptions"]] == ["m.py:6"]
 
 
 def test_axes_that_must_add_up_are_varied_together(done):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import collections
 import math
-from typing import Any, Mapping
+from typing import Any, Collection, Mapping
 
 import numpy as np
 
@@ -41,7 +41,10 @@ def first(
     if at_the_end < LEAST_CLOSENESS:
         return None
     closeness = max(min(closeness, at_the_end / 4), LEAST_CLOSENESS)
-    partners = _Partners(right)
+    operators = {(name, node.op_type) for node in theirs.nodes for name in node.output}
+    partners = _Partners(
+        right, {name for node in ours.nodes for name in node.output if (name, node.op_type) in operators}
+    )
     varying, leading = _reached(ours, set(feeds[1])), {outputs[1]}
     rejoining: set[str] = set()
     found = None
@@ -69,7 +72,9 @@ def first(
 
 
 class _Partners:
-    def __init__(self, values: Mapping[str, Any]) -> None:
+    def __init__(self, values: Mapping[str, Any], namesakes: Collection[str]) -> None:
+        """`namesakes` have one name and one operator in both graphs, so that each has no other partner."""
+        self._values, self._namesakes = values, namesakes
         self._by_size: dict[int, dict[str, Any]] = collections.defaultdict(dict)
         for name, value in values.items():
             numbers = _numbers(value)
@@ -78,6 +83,8 @@ class _Partners:
     def nearest(self, name: str, value: Any) -> tuple[str, float]:
         """Return the nearest value's name and distance. Several may look alike in a sample, as ReLU's results do."""
         numbers = _numbers(value)
+        if name in self._namesakes:
+            return name, _distance(_numbers(self._values[name]), numbers)
         alike, step = self._by_size[numbers.size], max(1, numbers.size // SAMPLED) | 1
         likely = sorted(alike, key=lambda other: (_distance(alike[other][::step], numbers[::step]), other != name))
         distances = {other: _distance(alike[other], numbers) for other in likely[:4]}

@@ -28,7 +28,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     turning = takes.search()
     aim = Aim(attempts, plan.axes, takes.checks)
     found = [*aim.search(), *turning]
-    aimed = {attempt.recipe: attempt for attempt in found if attempt not in attempts.examples}
+    aimed = {attempt.recipe: attempt for attempt in _with_a_point(attempts, found) if attempt not in attempts.examples}
     # A value that Python takes may differ in every run, so the aimed probes must leave room for the others.
     chosen = {**dict(list(aimed.items())[: max(1, request.most * 2 // 3)]), **blind, **aimed}
     probes, frozen = list(chosen.values())[: request.most], takes.decisions()
@@ -51,6 +51,22 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
         unwatched=attempts.unwatched,
         cut_short=attempts.out_of_time,
     )
+
+
+def _with_a_point(attempts: Attempts, found: Sequence[Attempt]) -> list[Attempt]:
+    """A size of 0 with an empty answer, such as an empty batch, is only kept for a decision that it alone turns."""
+
+    def is_vacuous(attempt: Attempt) -> bool:
+        is_empty = not all(resize.size for resize in attempt.recipe.resizes)
+        return is_empty and not all(all(output.shape) for output in attempt.example.outputs)
+
+    others = [attempt for attempt in attempts.all.values() if attempt.is_accepted and not is_vacuous(attempt)]
+    turned = {decision.source for attempt in others for decision in attempts.turned(attempt)}
+    return [
+        attempt
+        for attempt in found
+        if not is_vacuous(attempt) or any(decision.source not in turned for decision in attempts.turned(attempt))
+    ]
 
 
 def make(
