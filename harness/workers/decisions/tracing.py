@@ -165,8 +165,7 @@ class _Recorder:
         if call.name == "repr":  # whose own takes only serve a message
             return call.make()
         if call.name == "hash":
-            # A dict never finds a tensor among its numbers, so the trace would hide what eager finds there.
-            return hash(self._taken(first, first.item())) if _is_size(first) else call.make()
+            return self._hashed(first) if _is_size(first) else call.make()
         result = call.make()
         if f"__{call.name}__" not in _COMPARING:
             return self._taken(first, result)
@@ -177,6 +176,15 @@ class _Recorder:
         elif frame:
             self._last = result, self._comparison(Line.of(frame), first, sides[1] or 0)
         return result
+
+    def _hashed(self, size: Any) -> int:
+        """A dict never finds a tensor among its numbers, so the trace would hide what eager finds there."""
+        own = size.item()
+        number = self._taken(size, own)
+        if number != own:  # the lookup goes on to compare the tensor with a key
+            with _untraced():
+                size.fill_(number)
+        return hash(number)
 
     def _comparison(self, line: Line, left: Any, right: float) -> Comparison:
         return Comparison(line, _number(left) or 0, right, self._remainder[1] if self._remainder[0] is left else 0)

@@ -28,6 +28,7 @@ from harness.workers.process import failures, jobs
 # A probe may compute this many elements, or this many times as many as the largest example, whichever is more.
 BLIND_WORK, BLIND_FACTOR = 8 << 20, 3
 AIMED_WORK, AIMED_FACTOR = 256 << 20, 8
+MOST_ELEMENTS = 8 << 20  # in the inputs of a probe, each of which is saved, shaken and compared
 UNWATCHED_WORK = 64  # for each element of the inputs, where the operators cannot be counted
 LEAST_PATIENCE, PATIENCE_FACTOR = 5, 200  # seconds for one probe, and times an example's
 MOST_TRACES = 600
@@ -197,7 +198,11 @@ class Attempts:
             return attempt
         if recipe in self.request.skipped:
             return attempt._replace(ending=ProbeEnding.UNUSABLE)
-        if self.foreseen_work(recipe) > allowance or self.out_of_time:
+        elements = sum(np.prod(shape, dtype=np.float64) for shape in shapes)
+        most_elements = max(
+            MOST_ELEMENTS, AIMED_FACTOR * sum(max(array.size for array in one.arrays) for one in self.profiles)
+        )
+        if self.foreseen_work(recipe) > allowance or elements > most_elements or self.out_of_time:
             return attempt._replace(ending=ProbeEnding.TOO_LARGE)
         jobs.enter_stage("eager", about=json.dumps(wire.packed(recipe)))
         for arrays in building.candidates(recipe, self.profiles, shapes):

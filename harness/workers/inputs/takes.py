@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from dataclasses import replace
 from typing import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -43,14 +44,16 @@ class Takes:
         for attempt in self._sample():
             self._attempts.traced(attempt)
         for _ in range(4):  # a turned take may lead to another
-            numbers: dict[Recipe, list[Place]] = {}
-            for place, start in list(self._targets()):
-                if self._take(start, place).form is Form.NUMBER:
-                    numbers.setdefault(start.recipe, []).append(place)
-                else:
-                    self._settle(place, start)
-            for recipe, places in numbers.items():
-                self._settle_numbers(self._attempts.all[recipe], places)
+            places = list(self._targets())
+            numbers = [place for place in places if self._take(self._start(place), place).form is Form.NUMBER]
+            for place in places:
+                if place not in numbers:
+                    self._settle(place, self._start(place))
+            by_start: dict[Recipe, list[Place]] = {}
+            for place in numbers:
+                by_start.setdefault(self._start(place).recipe, []).append(place)
+            for recipe, together in by_start.items():
+                self._settle_numbers(self._attempts.all[recipe], together)
         return self._turning
 
     def decisions(self) -> list[Decision]:
@@ -79,10 +82,18 @@ class Takes:
         """Return the accepted attempts whose traces reach a place, in the order in which they were traced."""
         return [self._attempts.all[recipe] for recipe, found in self._attempts.traces.items() if place in found.takes]
 
+    def _outcome(self, attempt: Attempt, place: Place) -> object:
+        take = self._attempts.traced(attempt).takes.get(place)
+        return take and take.outcome
+
+    def _start(self, place: Place) -> Attempt:
+        """Return the first example if it reaches the place, and else the smallest attempt that does."""
+        return min(self._traced(place), key=lambda attempt: _elements(attempt) if attempt.recipe != Recipe(0) else -1)
+
     def _take(self, attempt: Attempt, place: Place) -> Take:
         return self._attempts.traced(attempt).takes[place]
 
-    def _targets(self) -> Iterator[tuple[Place, Attempt]]:
+    def _targets(self) -> Iterator[Place]:
         """Yield each new take that depends on the inputs. The layers of a model repeat one, and count once."""
         distinct: dict[object, set[object]] = {}
         for recipe, found in list(self._attempts.traces.items()):
@@ -96,7 +107,7 @@ class Takes:
                     alike.add(take[:4])
                     if place not in self._seen:
                         self._seen.add(place)
-                        yield place, start
+                        yield place
 
     def _was_aimed(self, attempt: Attempt) -> bool:
         """Say whether it took another path than the first example, and still gave the same program."""
@@ -121,8 +132,9 @@ class Takes:
 
     def _is_turned(self, place: Place) -> bool:
         attempts = self._traced(place)
-        outcome = self._take(attempts[0], place).outcome
-        other = next((attempt for attempt in attempts if self._take(attempt, place).outcome != outcome), None)
+        outcome = self._take(self._start(place), place).outcome
+        others = [attempt for attempt in attempts if self._take(attempt, place).outcome != outcome]
+        other = min(others, key=_elements, default=None)
         self._turning += [other] if other else []
         return other is not None
 
@@ -139,11 +151,12 @@ class Takes:
             return
         if place in self._attempts.traced(self._attempts.examples[0]).takes:
             self._open[place] = None
-        if self._is_turned(place):
-            return
-        for attempt in self._turning_on(place.line):
+        for attempt in () if self._is_turned(place) else self._turning_on(place.line):
             self._attempts.traced(attempt)
-        is_ruled_out = not self._is_turned(place) and self._by_sizes(place, start)
+        # What lies beyond a turned take is best searched from its edge.
+        if self._is_turned(place) and self._attempts.traced(self._turning[-1]).takes.keys() <= plain.takes.keys():
+            return
+        is_ruled_out = self._by_sizes(place, start)
         if is_ruled_out and not take.from_values:
             self._open.pop(place, None)
         elif not self._is_turned(place):
@@ -228,10 +241,12 @@ class Takes:
             beside, could = self._followed(
                 start, knob, gap_of, take.comparison.modulus if take.comparison else 0, place
             )
-            if self._is_turned(place):
+            if len({self._outcome(attempt, place) for attempt in (start, *beside)} - {None}) > 1:
                 self._turning += beside
                 return False
             reachable += [] if could is None else [could or (bool(beside) and _stalls(beside, gap_of))]
+        if self._is_turned(place):
+            return False
         if reachable and not any(reachable):
             return True
         held = self._attempts.retraced(start, with_constants=[place]).takes.get(place, take).constants
@@ -335,6 +350,11 @@ class Takes:
                     points += [] if gap is None else [(amount, gap)]
                     amount = root_of(points, 0) if gap is not None else None
         return []
+
+
+def _elements(attempt: Attempt) -> float:
+    """An empty input is no place to start from."""
+    return sum(functools.reduce(operator.mul, tensor.shape, 1) or math.inf for tensor in attempt.example.inputs)
 
 
 def _size_in(attempt: Attempt, resize: Resize) -> int:
