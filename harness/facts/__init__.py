@@ -265,6 +265,7 @@ class Eager:
     lone: str | None = None  # why a lone example got no second: "rejected", "not finite" or "unvaried"
     reuse: Reuse = Reuse()
     without_gradients: WithoutGradients = WithoutGradients()
+    imports_slowly: bool = False  # the model's first build took seconds longer than its second
 
 
 @dataclass(frozen=True)

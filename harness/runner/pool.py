@@ -85,6 +85,15 @@ class Pool:
         """End the workers of an environment that no job is using."""
         self._close([worker for worker, its in list(self._all.items()) if its == environment])
 
+    def retire(self, role: Role) -> None:
+        """End the workers of a role that no job will use again."""
+        if early := self._early.pop(role.key, None):
+            early.join()
+        with self._lock:
+            workers = self._idle.pop(role.key, [])
+            origin = self._origins.get(role.origin_key)
+        self._close([*workers, origin] if origin else workers)
+
     def stop(self) -> None:
         """End every worker now. Jobs under way raise StoppedError."""
         with self._lock:

@@ -29,7 +29,7 @@ def is_a_check(retrace: Retrace, plain: Trace, place: Place) -> bool:
         if not (found.is_refusal or (found.signature == plain.signature and not takes_more)):
             return False
         for other, take in new.items():
-            if take.form is Form.TRUTH and (take.sizes or take.from_values):
+            if take.form is Form.TRUTH and (take.origin.sizes or take.origin.is_from_values):
                 waiting.append(({**forced, other: not take.outcome}, {*known, *new}))
         if not waiting:
             return True
@@ -53,7 +53,7 @@ def telling_numbers(retrace: Retrace, plain: Trace, places: Sequence[Place], hel
         if found and found.signature and forced == {place: plain.takes[place].outcome + 1 for place in places}:
             return [forced]
     own = max(plain.takes[place].outcome for place in places)
-    for sign in (1, -1) if any(plain.takes[place].from_values for place in places) else (1,):
+    for sign in (1, -1) if any(plain.takes[place].origin.is_from_values for place in places) else (1,):
         rungs = [sign * rung for rung in _LADDER if rung > own * sign]
         same, other = own, next((rung for rung in rungs if differs(dict.fromkeys(places, rung))), None)
         while other is not None and sign > 0 and other - same > max(1, other / 64):
@@ -69,7 +69,7 @@ def _candidates(plain: Trace, places: Sequence[Place], held: Sequence[Numbers]) 
         yield {place: plain.takes[place].outcome + step for place in places}
     for numbers in [numbers for numbers in held if len(numbers) > 1][:MOST_TELLING] if len(places) > 1 else ():
         yield dict(zip(places[::-1], numbers[::-1]))
-    is_size = not any(plain.takes[place].from_values for place in places)
+    is_size = not any(plain.takes[place].origin.is_from_values for place in places)
     singles = [numbers[0] for numbers in held if len(numbers) == 1 and (numbers[0] >= 0 or not is_size)]
     for number in dict.fromkeys([*singles[:MOST_CONSTANTS], 0, 1]):
         yield dict.fromkeys(places, number)

@@ -7,15 +7,24 @@ import contextlib
 import itertools
 import re
 import zlib
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import torch
 
 _READS_A_SIZE = re.compile(r"aten::(size|numel|_shape_as_tensor|.*_like|new_.*)")
 _COUNTS_VALUES = re.compile(r"aten::(nonzero.*|argwhere|masked_select|_?unique.*|bincount|repeat_interleave)")
+_HAS_NO_STEPS = re.compile(r"prim::.*|aten::(r?sub|add|mul|neg|detach|to|Int|[lg][te]|eq|ne)_?")
 _UNKNOWN = itertools.count()
 MOST_FOLLOWED = 200  # nodes behind one value
 LARGEST_READ = 4096  # elements of a constant
+
+
+class Origin(NamedTuple):
+    """What a value was computed from."""
+
+    sizes: tuple[Any, ...] = ()
+    has_steps: bool = False  # it may stay the same for a while and then jump, as a quotient of integers does
+    is_from_values: bool = False
 
 
 class TracedGraph:
@@ -48,23 +57,18 @@ class TracedGraph:
         ids = [self._ids[output.unique()] if isinstance(output, torch._C.Value) else repr(output) for output in outputs]
         return hash((*ids, *self._writes))
 
-    def is_from_values(self, value: Any) -> bool:
-        return value.unique() in self._from_values
-
-    def sizes_behind(self, value: Any) -> tuple[Any, ...]:
-        """Return the sizes from which a value was computed."""
-        waiting, found = [value], []
+    def origin(self, value: Any) -> Origin:
+        waiting, sizes, has_steps = [value], [], False
         seen: set[int] = set()
         while waiting and len(seen) < MOST_FOLLOWED:
-            value = waiting.pop()
-            if value.unique() not in seen:
-                seen.add(value.unique())
-                node = value.node()
-                if _READS_A_SIZE.fullmatch(node.kind()):
-                    found.append(_size_read_by(node))
-                else:
-                    waiting += node.inputs()
-        return tuple(found)
+            node = waiting.pop().node()
+            if _READS_A_SIZE.fullmatch(node.kind()):
+                sizes.append(_size_read_by(node))
+                continue
+            has_steps |= not _HAS_NO_STEPS.fullmatch(node.kind())
+            waiting += [operand for operand in node.inputs() if operand.unique() not in seen]
+            seen.update(operand.unique() for operand in node.inputs())
+        return Origin(tuple(sizes), has_steps, value.unique() in self._from_values)
 
 
 def _size_read_by(node: Any) -> Any:

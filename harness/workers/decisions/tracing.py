@@ -25,7 +25,7 @@ from harness.facts import Failure
 from harness.facts.probes import Decision
 from harness.workers.decisions import constants, lines
 from harness.workers.decisions.lines import Line
-from harness.workers.decisions.traced_graph import TracedGraph
+from harness.workers.decisions.traced_graph import Origin, TracedGraph
 from harness.workers.intercept import operators
 from harness.workers.model import pytree
 from harness.workers.model.subject import Subject
@@ -63,8 +63,7 @@ class Take(NamedTuple):
     form: Form
     outcome: Any  # for an array, a digest
     comparison: Comparison | None = None  # that a truth comes from
-    sizes: tuple[Any, ...] = ()  # that it was computed from
-    from_values: bool = False
+    origin: Origin = Origin()
     constants: Sequence[constants.Numbers] = ()
 
     @property
@@ -154,10 +153,7 @@ class _Recorder:
         values = [_value_of(output) or output for output in outputs]
         with _untraced() as state:
             graph = TracedGraph(state.graph(), inputs)
-            takes = {
-                place: take._replace(sizes=graph.sizes_behind(value), from_values=graph.is_from_values(value))
-                for place, (take, value) in self._takes.items()
-            }
+            takes = {place: take._replace(origin=graph.origin(value)) for place, (take, value) in self._takes.items()}
             return Trace(takes, graph.signature(values))
 
     def _called(self, call: operators.TorchCall) -> Any:

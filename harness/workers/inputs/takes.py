@@ -103,7 +103,11 @@ class Takes:
                 if take[:4] in alike or len(alike) == MOST_PASSES or self._traced(place)[0].recipe != recipe:
                     continue
                 # Few attempts reach a take on another path, so it is taken to depend on any size that it reads.
-                if self._moves(place) or self._is_from_values(place, take) or (take.sizes and self._was_aimed(start)):
+                if (
+                    self._moves(place)
+                    or self._is_from_values(place, take)
+                    or (take.origin.sizes and self._was_aimed(start))
+                ):
                     alike.add(take[:4])
                     if place not in self._seen:
                         self._seen.add(place)
@@ -119,7 +123,8 @@ class Takes:
         takes = [self._take(attempt, place) for attempt in self._traced(place)]
         if len({take.outcome for take in takes}) > 1 or len({take.gap for take in takes}) > 1:
             return True
-        return len({take.sizes for take in takes}) > 1 and len({take.comparison for take in takes}) == 1
+        is_on_a_step = takes[0].origin.has_steps and len({take.comparison for take in takes}) == 1
+        return is_on_a_step and len({take.origin for take in takes}) > 1
 
     def _is_from_values(self, place: Place, take: Take) -> bool:
         """Eager's own record knows better which tensors only lend their size or their dtype."""
@@ -128,7 +133,7 @@ class Takes:
             for key, event in self._attempts.examples[0].events.items()
             if key[:2] == (place.line, EventKind.TAKEN)
         ]
-        return take.from_values and (not seen or any(event.from_inputs for event in seen))
+        return take.origin.is_from_values and (not seen or any(event.from_inputs for event in seen))
 
     def _is_turned(self, place: Place) -> bool:
         attempts = self._traced(place)
@@ -157,7 +162,7 @@ class Takes:
         if self._is_turned(place) and self._attempts.traced(self._turning[-1]).takes.keys() <= plain.takes.keys():
             return
         is_ruled_out = self._by_sizes(place, start)
-        if is_ruled_out and not take.from_values:
+        if is_ruled_out and not take.origin.is_from_values:
             self._open.pop(place, None)
         elif not self._is_turned(place):
             self._open.setdefault(place, None)
@@ -274,7 +279,7 @@ class Takes:
             held = described.get(place, plain.takes[place]).constants
             if not self._reached(start, forcing.telling_numbers(retrace, plain, [place], held), [place]):
                 is_silent.append(place)
-        together = [place for place in is_silent if not plain.takes[place].from_values]
+        together = [place for place in is_silent if not plain.takes[place].origin.is_from_values]
         if len(together) > 1:
             held = [numbers for place in together for numbers in described.get(place, plain.takes[place]).constants]
             self._reached(start, forcing.telling_numbers(retrace, plain, together, list(dict.fromkeys(held))), together)
@@ -284,7 +289,7 @@ class Takes:
         plain, matters = self._attempts.traced(start), False
         for forced in telling:
             self._open.update({place: self._open.get(place) for place in places})
-            is_by_size = not any(plain.takes[place].from_values for place in forced)
+            is_by_size = not any(plain.takes[place].origin.is_from_values for place in forced)
             found, could = self._by_size(start, forced) if is_by_size else (self._by_value(start, forced), True)
             turning = [attempt for attempt in found if self._attempts.traced(attempt).signature != plain.signature]
             self._turning += turning[:1]
