@@ -26,7 +26,7 @@ def is_a_check(retrace: Retrace, plain: Trace, place: Place) -> bool:
         found = retrace(forced)
         new = {other: take for other, take in found.takes.items() if other not in known and other.earlier < MOST_FORCED}
         takes_more = any(take.form is not Form.TRUTH for take in new.values())
-        if not (found.is_refusal or (found.signature == plain.signature and not takes_more)):
+        if not (found.is_refusal or (found.is_program_of(plain) and not takes_more)):
             return False
         for other, take in new.items():
             if take.form is Form.TRUTH and (take.origin.sizes or take.origin.is_from_values):
@@ -42,7 +42,7 @@ def telling_numbers(retrace: Retrace, plain: Trace, places: Sequence[Place], hel
 
     def differs(forced: Forced) -> Trace | None:
         found = retrace(forced)
-        return None if found.is_refusal or found.signature == plain.signature else found
+        return None if found.is_refusal or found.is_program_of(plain) else found
 
     for forced in _candidates(plain, places, held):
         found = differs(forced)

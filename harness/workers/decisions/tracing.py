@@ -78,6 +78,9 @@ class Trace(NamedTuple):
     failure: Failure | None = None
     is_refusal: bool = False  # the failure is that of a `raise` or an `assert`, and not of an operator or a lookup
 
+    def is_program_of(self, other: Trace) -> bool:
+        return self.signature is not None and self.signature == other.signature
+
 
 class _ReturnedError(BaseException):
     """The exporter has traced the model, and is to go no further."""

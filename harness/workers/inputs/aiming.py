@@ -223,7 +223,7 @@ class Aim:
             and (attempt.recipe.example, attempt.recipe.changes) == (self._axes.example, ())
             and all(other.axes == resize.axes for other in attempt.recipe.resizes)
         ]
-        root = root_of(points, 0) if points else None
+        root = root_of(points, 0)
         if root is None or not resize.size < root < 2**31:
             return
         least = [replace(other, size=1) for other in self._axes.alone if set(other.axes).isdisjoint(resize.axes)]

@@ -156,7 +156,7 @@ class Attempts:
         first, other = self.traced(self.examples[0]), self.traced(attempt)
         changed = [place for place, take in other.takes.items() if first.takes.get(place, take).outcome != take.outcome]
         truths = [place for place in changed if other.takes[place].form is Form.TRUTH]
-        is_another = other.signature != first.signature
+        is_another = not other.is_program_of(first)
         return truths + [
             place for place in changed if other.takes[place].form is Form.ARRAY or (place not in truths and is_another)
         ]

@@ -6,7 +6,9 @@ and below the rest, since broadcasting and slicing let many models accept a mask
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from dataclasses import replace
 from fractions import Fraction
 from typing import Iterator, Sequence, Tuple
@@ -15,6 +17,7 @@ from harness.facts.probes import Axis, Follower, Recipe, Resize
 from harness.workers.inputs.attempts import Attempts
 
 Group = Tuple[Axis, ...]
+LARGEST_UNIT = 64
 LARGEST_SPLIT = 8  # a larger group, such as the layers of a cache, is split only by the axes' numbers
 
 
@@ -48,6 +51,10 @@ class Axes:
         """Return the least by which the declared sizes of these axes differ."""
         declared = self._attempts.declared
         return max((declared[axis].scale for axis in resize.axes if axis in declared), default=1)
+
+    def unit(self, resize: Resize) -> int:
+        """Return the power of two that divides the examples' sizes. The model may only take its multiples."""
+        return functools.reduce(math.gcd, self.sizes(resize.axes[0]), LARGEST_UNIT)
 
     def _resize(self, group: Group, followers: Sequence[Follower] = ()) -> Resize:
         return Resize(group, self.sizes(group[0])[self.example], tuple(followers))

@@ -25,13 +25,13 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
         if len(blind) >= request.most:
             break
     takes = Takes(attempts, plan.axes)
-    turning = takes.search()
+    takes.search()
     aim = Aim(attempts, plan.axes, takes.checks)
-    found = [*aim.search(), *turning]
+    found = [*aim.search(), *takes.turning]
     aimed = {attempt.recipe: attempt for attempt in _with_a_point(attempts, found) if attempt not in attempts.examples}
     # A value that Python takes may differ in every run, so the aimed probes must leave room for the others.
     chosen = {**dict(list(aimed.items())[: max(1, request.most * 2 // 3)]), **blind, **aimed}
-    probes, frozen = list(chosen.values())[: request.most], takes.decisions()
+    probes, frozen = list(chosen.values())[: request.most], takes.decisions
     for attempt in probes if frozen else ():
         attempts.traced(attempt)
     lines = takes.lines | {

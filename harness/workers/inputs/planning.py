@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-import math
 from dataclasses import replace
 from typing import Iterable, Iterator, Sequence, TypeVar
 
@@ -14,7 +12,6 @@ from harness.workers.inputs.axes import Axes
 from harness.workers.inputs.values import RUNGS
 
 T = TypeVar("T")
-LARGEST_UNIT = 64  # of a model that takes only multiples of some size
 
 
 class Plan:
@@ -48,7 +45,7 @@ class Plan:
         attempt = self._attempts.run(self._recipe(sizes, changes))
         if attempt.ending is not ProbeEnding.REJECTED:
             return attempt
-        units = [functools.reduce(math.gcd, self.axes.sizes(resize.axes[0]), LARGEST_UNIT) for resize, _ in sizes]
+        units = [self.axes.unit(resize) for resize, _ in sizes]
         rounded = [(resize, -(-size // unit) * unit) for (resize, size), unit in zip(sizes, units)]
         return self._attempts.run(self._recipe(rounded, changes))
 

@@ -1,7 +1,7 @@
 """Accounting for everything that Python takes from a dynamic size or from the inputs' values while it is traced.
 
-Each take ends in one of these ways. It does not depend on the inputs, or forcing shows that it changes nothing, or
-eager rejects every input that would turn it. Or an attempt turns it, and becomes a probe. Any other is an assumption.
+A take is dismissed if it does not depend on the inputs, if forcing shows that it changes nothing, or if eager rejects
+every size that would turn it. Any other becomes a decision: a probe must turn it, or it is an assumption of the pass.
 """
 
 from __future__ import annotations
@@ -11,59 +11,55 @@ import itertools
 import math
 import operator
 from dataclasses import replace
-from typing import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Iterator, Sequence
 
-from harness.facts.probes import Change, Decision, Recipe, Resize
+from harness.facts.probes import Decision, Recipe, Resize
 from harness.workers.decisions import forcing
 from harness.workers.decisions.lines import Line
-from harness.workers.decisions.tracing import Form, Place, Take
+from harness.workers.decisions.tracing import Form, Place, Take, Trace
 from harness.workers.decisions.watching import EventKind
-from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
+from harness.workers.inputs.attempts import Attempt, Attempts
 from harness.workers.inputs.axes import Axes
-from harness.workers.inputs.secant import close_in, root_of
+from harness.workers.inputs.steering import Approach, Gap, Steering
 
+ROUNDS = 4  # since a turned take may lead to another
 MOST_PASSES = 8  # through one place, that are aimed at
 MOST_CONSTANTS = 12
-LARGEST_UNIT = 64  # of a model that takes only multiples of some size
-_LADDER = [8**power + 1 for power in range(2, 8)]
-Knob = Sequence[Resize]  # axes that get one size
 
 
 class Takes:
     def __init__(self, attempts: Attempts, axes: Axes) -> None:
-        self._attempts, self._axes = attempts, axes
+        self._attempts, self._axes, self._steering = attempts, axes, Steering(attempts, axes)
         self.checks: dict[Line, bool] = {}  # for each line with a truth that the inputs move, whether all are checks
-        self._open: dict[Place, Resize | None] = {}  # each with the size that would turn it, if that was too large
+        self.decisions: list[Decision] = []
+        self.turning: list[Attempt] = []
+        self._first = attempts.traced(attempts.examples[0])
         self._seen: set[Place] = set()
-        self._turning: list[Attempt] = []
 
-    def search(self) -> list[Attempt]:
-        """Return the attempts that turn a take."""
-        if not self._attempts.traced(self._attempts.examples[0]).takes:
-            return []
+    def search(self) -> None:
+        if self._first.signature is None or not self._first.takes:
+            return
         for attempt in self._sample():
             self._attempts.traced(attempt)
-        for _ in range(4):  # a turned take may lead to another
-            places = list(self._targets())
-            numbers = [place for place in places if self._take(self._start(place), place).form is Form.NUMBER]
-            for place in places:
-                if place not in numbers:
-                    self._settle(place, self._start(place))
+        for _ in range(ROUNDS):
+            numbers = []
+            for place in list(self._targets()):
+                if self._take(place).form is Form.NUMBER:
+                    numbers.append(place)
+                else:
+                    self._settle(place)
             by_start: dict[Recipe, list[Place]] = {}
             for place in numbers:
                 by_start.setdefault(self._start(place).recipe, []).append(place)
-            for recipe, together in by_start.items():
-                self._settle_numbers(self._attempts.all[recipe], together)
-        return self._turning
-
-    def decisions(self) -> list[Decision]:
-        return [replace(place.decision(), turns_at=turns_at) for place, turns_at in self._open.items()]
+            for places in by_start.values():
+                self._settle_numbers(places)
+        self.decisions += [place.decision() for place in self._targets()]
 
     @property
     def lines(self) -> set[Line]:
         """Return those that are accounted for."""
-        takes = [pair for found in self._attempts.traces.values() for pair in found.takes.items()]
-        return {place.line for place, _ in takes} | {take.comparison.line for _, take in takes if take.comparison}
+        traces = [found for found in self._attempts.traces.values() if found.signature is not None]
+        return {line for found in traces for place, take in found.takes.items() for line in _lines_of(place, take)}
 
     def _sample(self) -> Iterator[Attempt]:
         """Yield enough attempts to move every size: for each axis the least, the next and a long one."""
@@ -78,294 +74,207 @@ class Takes:
             longer = [attempt for attempt in alone if attempt.recipe.resizes[0].size > resize.size]
             yield from [*alone[:1], *longer[:1], *longer[-1:]]
 
-    def _traced(self, place: Place) -> list[Attempt]:
-        """Return the accepted attempts whose traces reach a place, in the order in which they were traced."""
-        return [self._attempts.all[recipe] for recipe, found in self._attempts.traces.items() if place in found.takes]
-
-    def _outcome(self, attempt: Attempt, place: Place) -> object:
-        take = self._attempts.traced(attempt).takes.get(place)
-        return take and take.outcome
+    def _reaching(self, place: Place) -> list[tuple[Attempt, Take]]:
+        traces = self._attempts.traces.items()
+        return [(self._attempts.all[recipe], found.takes[place]) for recipe, found in traces if place in found.takes]
 
     def _start(self, place: Place) -> Attempt:
         """Return the first example if it reaches the place, and else the smallest attempt that does."""
-        return min(self._traced(place), key=lambda attempt: _elements(attempt) if attempt.recipe != Recipe(0) else -1)
+        if place in self._first.takes:
+            return self._attempts.examples[0]
+        return min((attempt for attempt, _ in self._reaching(place)), key=_elements)
 
-    def _take(self, attempt: Attempt, place: Place) -> Take:
-        return self._attempts.traced(attempt).takes[place]
+    def _take(self, place: Place) -> Take:
+        return self._attempts.traced(self._start(place)).takes[place]
 
     def _targets(self) -> Iterator[Place]:
         """Yield each new take that depends on the inputs. The layers of a model repeat one, and count once."""
-        distinct: dict[object, set[object]] = {}
-        for recipe, found in list(self._attempts.traces.items()):
-            start = self._attempts.all[recipe]
-            for place, take in found.takes.items():
-                alike = distinct.setdefault(place[:2], set())
-                if take[:4] in alike or len(alike) == MOST_PASSES or self._traced(place)[0].recipe != recipe:
-                    continue
-                # Few attempts reach a take on another path, so it is taken to depend on any size that it reads.
-                if (
-                    self._moves(place)
-                    or self._is_from_values(place, take)
-                    or (take.origin.sizes and self._was_aimed(start))
-                ):
-                    alike.add(take[:4])
-                    if place not in self._seen:
-                        self._seen.add(place)
-                        yield place
+        distinct: dict[object, set[Take]] = {}
+        for place in dict.fromkeys(place for found in self._attempts.traces.values() for place in found.takes):
+            alike, take = distinct.setdefault((place.line, place.path), set()), self._take(place)
+            if take in alike or not self._depends_on_inputs(place):
+                continue
+            alike.add(take)
+            if place in self._seen:
+                continue
+            self._seen.add(place)
+            if len(alike) <= MOST_PASSES:
+                yield place
+            elif not self.checks.get(place.line):
+                self.decisions.append(place.decision())
 
-    def _was_aimed(self, attempt: Attempt) -> bool:
-        """Say whether it took another path than the first example, and still gave the same program."""
-        first = self._attempts.traced(self._attempts.examples[0])
-        return attempt in self._turning and self._attempts.traced(attempt).signature == first.signature
-
-    def _moves(self, place: Place) -> bool:
+    def _depends_on_inputs(self, place: Place) -> bool:
         """Two sides that always move together, as the sizes of a mask and of what it masks do, decide nothing."""
-        takes = [self._take(attempt, place) for attempt in self._traced(place)]
+        takes, start = [take for _, take in self._reaching(place)], self._start(place)
         if len({take.outcome for take in takes}) > 1 or len({take.gap for take in takes}) > 1:
             return True
         is_on_a_step = takes[0].origin.has_steps and len({take.comparison for take in takes}) == 1
-        return is_on_a_step and len({take.origin for take in takes}) > 1
+        if is_on_a_step and len({take.origin for take in takes}) > 1:
+            return True
+        # Few attempts reach the second half of `a and b`, so it is taken to depend on any size that it reads.
+        is_further_on = place not in self._first.takes and self._attempts.traced(start).is_program_of(self._first)
+        return self._is_from_values(place) or (is_further_on and bool(takes[0].origin.sizes))
 
-    def _is_from_values(self, place: Place, take: Take) -> bool:
+    def _is_from_values(self, place: Place) -> bool:
         """Eager's own record knows better which tensors only lend their size or their dtype."""
-        seen = [
-            event
-            for key, event in self._attempts.examples[0].events.items()
-            if key[:2] == (place.line, EventKind.TAKEN)
-        ]
-        return take.origin.is_from_values and (not seen or any(event.from_inputs for event in seen))
+        seen = self._taken_in_eager(place)
+        return self._take(place).origin.is_from_values and (not seen or any(seen))
 
-    def _is_turned(self, place: Place) -> bool:
-        attempts = self._traced(place)
-        outcome = self._take(self._start(place), place).outcome
-        others = [attempt for attempt in attempts if self._take(attempt, place).outcome != outcome]
-        other = min(others, key=_elements, default=None)
-        self._turning += [other] if other else []
-        return other is not None
+    def _taken_in_eager(self, place: Place) -> list[bool]:
+        """For each value that the line takes in eager, say whether it comes from the inputs."""
+        events = self._start(place).events.items()
+        return [event.from_inputs for key, event in events if (key.line, key.kind) == (place.line, EventKind.TAKEN)]
 
-    def _settle(self, place: Place, start: Attempt) -> None:
-        take, plain = self._take(start, place), self._attempts.traced(start)
-        retrace = functools.partial(self._attempts.retraced, start)
+    def _turned_by(self, place: Place) -> Attempt | None:
+        outcome = self._take(place).outcome
+        return min((one for one, take in self._reaching(place) if take.outcome != outcome), key=_elements, default=None)
+
+    def _settle(self, place: Place) -> None:
+        start, take = self._start(place), self._take(place)
+        plain, retrace = self._attempts.traced(start), functools.partial(self._attempts.retraced, start)
         is_check = take.form is Form.TRUTH and forcing.is_a_check(retrace, plain, place)
-        for line in {place.line, take.comparison.line if take.comparison else place.line}:
+        for line in _lines_of(place, take):
             self.checks[line] = self.checks.get(line, True) and is_check
-        if is_check:
+        if is_check or (self._is_from_values(place) and self._taken_in_eager(place)):  # which `aiming` accounts for
             return
-        watched = {key.kind for key in start.events if key.line == place.line}
-        if self._is_from_values(place, take) and EventKind.TAKEN in watched:  # the search on eager's record has it
-            return
-        if place in self._attempts.traced(self._attempts.examples[0]).takes:
-            self._open[place] = None
-        for attempt in () if self._is_turned(place) else self._turning_on(place.line):
-            self._attempts.traced(attempt)
+        if not self._turned_by(place):
+            self._trace_those_turning(place.line)
+        turning, approaches = self._turned_by(place), []
         # What lies beyond a turned take is best searched from its edge.
-        if self._is_turned(place) and self._attempts.traced(self._turning[-1]).takes.keys() <= plain.takes.keys():
-            return
-        is_ruled_out = self._by_sizes(place, start)
-        if is_ruled_out and not take.origin.is_from_values:
-            self._open.pop(place, None)
-        elif not self._is_turned(place):
-            self._open.setdefault(place, None)
+        if turning is None or not self._attempts.traced(turning).takes.keys() <= plain.takes.keys():
+            approaches = self._approaches(place, start, take)
+        # Where the gap is the least of two sizes, the search along one ends short of the root.
+        is_open = [one.is_barred or _is_short(self._attempts, one, _gap_at(place)) for one in approaches if one.moves]
+        if not self._turned_by(place):
+            if is_open and not any(is_open) and not take.origin.is_from_values:
+                return
+            self._guess(place, start)
+        turning = self._turned_by(place)
+        if turning:
+            self.turning += [turning, start]
+        if place in self._first.takes or not turning:
+            self.decisions.append(replace(place.decision(), turns_at=_too_large(approaches)))
 
-    def _turning_on(self, line: Line) -> list[Attempt]:
-        """Return a few attempts on which something came out otherwise in eager, at this line."""
-        first = self._attempts.examples[0].events
+    def _trace_those_turning(self, line: Line) -> None:
+        """Trace a few of the attempts on which something came out otherwise in eager, at this line."""
+        first = {key: event.outcome for key, event in self._attempts.examples[0].events.items() if key.line == line}
         found = (
             attempt
             for attempt in self._attempts.all.values()
             if attempt.is_accepted
-            and any(
-                key.line == line and first.get(key, event).outcome != event.outcome
-                for key, event in attempt.events.items()
-            )
+            and any(attempt.events[key].outcome != first[key] for key in first if key in attempt.events)
         )
-        return list(itertools.islice(found, 3))
-
-    def _knobs(self) -> list[Knob]:
-        alone = self._axes.alone
-        pairs = list(itertools.combinations(alone, 2))[-3:] if len(alone) > 2 else []
-        return [
-            *([resize] for resize in (*alone, *self._axes.split)),
-            *pairs[::-1],
-            *([alone] if len(alone) > 1 else []),
-        ]
-
-    def _resized(self, start: Attempt, knob: Knob, size: int) -> Attempt:
-        """Where eager rejects the size, try the next multiples of what the examples' sizes share."""
-        moved = {axis for resize in knob for axis in resize.axes}
-        kept = [resize for resize in start.recipe.resizes if moved.isdisjoint(resize.axes)]
-        unit = functools.reduce(math.gcd, self._axes.sizes(knob[0].axes[0]), LARGEST_UNIT)
-        for rounded in dict.fromkeys([size, -(-size // unit) * unit]):
-            resizes = (*kept, *(replace(resize, size=rounded) for resize in knob))
-            attempt = self._attempts.run(replace(start.recipe, resizes=resizes), aimed=True)
-            if attempt.ending is not ProbeEnding.REJECTED:
-                break
-        if attempt.is_accepted:
+        for attempt in list(itertools.islice(found, 3)):
             self._attempts.traced(attempt)
-        return attempt
 
-    def _followed(
-        self, start: Attempt, knob: Knob, gap_of: Callable[[Attempt], float | None], period: float, place: Place
-    ) -> tuple[list[Attempt], bool | None]:
-        """Follow a gap along one knob. Return the attempts beside its root, and whether a size could reach that.
-
-        The second is None if the gap does not move.
-        """
-        points: list[tuple[float, float]] = []
-        barred: list[Attempt] = []
-
-        def tried(size: int) -> Attempt:
-            attempt = self._resized(start, knob, size)
-            gap = gap_of(attempt) if attempt.is_accepted else None
-            if gap is not None:
-                points.append((_size_in(attempt, knob[0]), gap))
-            elif attempt.ending is not ProbeEnding.UNUSABLE and not attempt.example.failure and not attempt.is_accepted:
-                barred.append(attempt)  # by its cost or by a bound, and not by eager
-                if attempt.ending is ProbeEnding.TOO_LARGE and place in self._open and root_of(points or [(0, 0)], 0):
-                    self._open[place] = self._open[place] or replace(knob[0], size=size)
-            return attempt
-
-        own = max(_size_in(start, resize) for resize in knob)
-        for size in (own, own + 1, 2 * own + 2, own - 1):
-            if size > 0 and (not points or root_of(points, 0) is None):
-                tried(size)
-        if not points or root_of(points, 0) is None:
-            return [], None
-        barred.clear()
-        return close_in(tried, points, period), bool(barred)
-
-    def _by_sizes(self, place: Place, start: Attempt) -> bool:
-        """Try to turn a take by sizes. Return whether eager rules out every size that would."""
-        take = self._take(start, place)
-
-        def gap_of(attempt: Attempt) -> float | None:
-            return self._attempts.traced(attempt).takes.get(place, Take(Form.TRUTH, None)).gap
-
-        reachable = []
-        for knob in self._knobs() if take.comparison else ():
-            beside, could = self._followed(
-                start, knob, gap_of, take.comparison.modulus if take.comparison else 0, place
-            )
-            if len({self._outcome(attempt, place) for attempt in (start, *beside)} - {None}) > 1:
-                self._turning += beside
-                return False
-            reachable += [] if could is None else [could or (bool(beside) and _stalls(beside, gap_of))]
-        if self._is_turned(place):
-            return False
-        if reachable and not any(reachable):
-            return True
-        held = self._attempts.retraced(start, with_constants=[place]).takes.get(place, take).constants
-        numbers = [int(numbers[0]) for numbers in held if len(numbers) == 1 and 2 < numbers[0] < 2**31][:MOST_CONSTANTS]
-        sizes = [size for number in numbers for size in (number, number + 1, 2 * number + 1)]
-        for knob in [knob for knob in self._knobs() if self._is_moved_by(place, start, knob)]:
-            for size in sorted({*sizes, *_LADDER}):
-                if self._resized(start, knob, size).ending is ProbeEnding.TOO_LARGE or self._is_turned(place):
-                    break
-            if self._is_turned(place):
+    def _approaches(self, place: Place, start: Attempt, take: Take) -> list[Approach]:
+        """Follow a comparison's gap along one knob after another, until it turns."""
+        found: list[Approach] = []
+        if take.comparison is None:
+            return found
+        for knob in self._steering.knobs:
+            found.append(self._steering.by_size(start, knob, _gap_at(place), take.comparison.modulus))
+            beside = [self._attempts.traced(attempt).takes.get(place, take) for attempt in found[-1].beside]
+            if any(other.outcome != take.outcome for other in beside):
+                self.turning += found[-1].beside
                 break
-        return False
+        return found
 
-    def _is_moved_by(self, place: Place, start: Attempt, knob: Knob) -> bool:
-        other = self._resized(start, knob, 2 * max(_size_in(start, resize) for resize in knob) + 2)
-        take = self._attempts.traced(other).takes.get(place) if other.is_accepted else None
-        return take is None or take[:4] != self._take(start, place)[:4]
-
-    def _settle_numbers(self, start: Attempt, places: Sequence[Place]) -> None:
-        """Numbers that change nothing one by one may still do so together, as a height and a width."""
-        plain, retrace = self._attempts.traced(start), functools.partial(self._attempts.retraced, start)
-        described = retrace(with_constants=places).takes
-        is_silent = []
-        for place in places:
-            held = described.get(place, plain.takes[place]).constants
-            if not self._reached(start, forcing.telling_numbers(retrace, plain, [place], held), [place]):
-                is_silent.append(place)
-        together = [place for place in is_silent if not plain.takes[place].origin.is_from_values]
-        if len(together) > 1:
-            held = [numbers for place in together for numbers in described.get(place, plain.takes[place]).constants]
-            self._reached(start, forcing.telling_numbers(retrace, plain, together, list(dict.fromkeys(held))), together)
-
-    def _reached(self, start: Attempt, telling: Iterable[forcing.Forced], places: Sequence[Place]) -> bool:
-        """Look for inputs that give these numbers. Return whether any of them matters."""
-        plain, matters = self._attempts.traced(start), False
-        for forced in telling:
-            self._open.update({place: self._open.get(place) for place in places})
-            is_by_size = not any(plain.takes[place].origin.is_from_values for place in forced)
-            found, could = self._by_size(start, forced) if is_by_size else (self._by_value(start, forced), True)
-            turning = [attempt for attempt in found if self._attempts.traced(attempt).signature != plain.signature]
-            self._turning += turning[:1]
-            matters = matters or could or bool(turning)
-        for place in () if matters else places:
-            self._open.pop(place, None)
-        return matters
-
-    def _by_size(self, start: Attempt, forced: Mapping[Place, float]) -> tuple[list[Attempt], bool]:
-        """Reach one number after another. Also return whether only the cost or a bound stood in the way."""
-        found = [start]
-        for place, number in forced.items():
-
-            def gap_of(attempt: Attempt, place: Place = place, number: float = number) -> float | None:
-                take = self._attempts.traced(attempt).takes.get(place)
-                return None if take is None else take.outcome - number
-
-            if gap_of(found[0]) == 0:
+    def _guess(self, place: Place, start: Attempt) -> None:
+        """Try the constants of the code around a take as sizes, and then ever larger ones."""
+        take = self._take(place)
+        held = self._attempts.retraced(start, with_constants=[place]).takes.get(place, take).constants
+        numbers = [int(numbers[0]) for numbers in held if len(numbers) == 1 and 2 < numbers[0] < 2**31]
+        sizes = [size for number in numbers[:MOST_CONSTANTS] for size in (number, number + 1, 2 * number + 1)]
+        for knob in self._steering.knobs:
+            doubled = self._steering.doubled(start, knob)
+            if doubled.is_accepted and self._attempts.traced(doubled).takes.get(place) == take:
                 continue
-            begun, found, is_barred, has_moved = found[0], [], False, False
-            for knob in self._knobs():
-                beside, could = self._followed(begun, knob, gap_of, 0, place)
-                is_barred, has_moved = is_barred or bool(could), has_moved or could is not None
-                if beside:
-                    found = sorted(beside, key=lambda attempt: abs(gap_of(attempt) or 0))
-                    break
-            else:
-                found = [] if has_moved else self._climbed(begun, gap_of)
-            if not found:
-                return [], is_barred or not has_moved
-        return found, False
+            if any(self._turned_by(place) for _ in self._steering.climbing(start, knob, sizes)):
+                return
 
-    def _climbed(self, start: Attempt, gap_of: Callable[[Attempt], float | None]) -> list[Attempt]:
-        """Return an attempt on which a gap that small steps do not move is another."""
-        for knob in self._knobs():
-            for size in _LADDER:
-                attempt = self._resized(start, knob, size)
-                if attempt.ending is ProbeEnding.TOO_LARGE:
-                    break
-                if attempt.is_accepted and gap_of(attempt) != gap_of(start):
-                    return [attempt]
-        return []
+    def _settle_numbers(self, places: Sequence[Place]) -> None:
+        """Numbers that change nothing one by one may still do so together, as a height and a width."""
+        start = self._start(places[0])
+        plain, retrace = self._attempts.traced(start), functools.partial(self._attempts.retraced, start)
+        described = {**plain.takes, **retrace(with_constants=places).takes}
 
-    def _by_value(self, start: Attempt, forced: Mapping[Place, float]) -> list[Attempt]:
-        ((place, number),) = forced.items()
-        signature = self._attempts.traced(start).signature
+        def matter(together: Sequence[Place]) -> bool:
+            held = list(dict.fromkeys(numbers for place in together for numbers in described[place].constants))
+            reached = [self._reach(start, forced) for forced in forcing.telling_numbers(retrace, plain, together, held)]
+            return any(reached)
 
-        def tried(change: Change) -> tuple[Attempt, float | None]:
-            attempt = self._attempts.run(replace(start.recipe, changes=(*start.recipe.changes, change)), aimed=True)
-            take = self._attempts.traced(attempt).takes.get(place) if attempt.is_accepted else None
-            return attempt, None if take is None else take.outcome - number
+        idle = [place for place in places if not matter([place]) and not plain.takes[place].origin.is_from_values]
+        if len(idle) > 1:
+            matter(idle)
 
-        for at in self._attempts.searched_inputs:
-            for kind, neutral in (("fill", None), ("scale", 1), ("shift", 0)):
-                points = [] if neutral is None else [(float(neutral), self._take(start, place).outcome - number)]
-                amount: float | None = number if neutral is None else neutral + 1
-                for _ in range(4):
-                    if amount is None or abs(amount) > 1e18:
-                        break
-                    attempt, gap = tried(Change(at, kind, amount))
-                    if gap is not None and self._attempts.traced(attempt).signature != signature:
-                        return [attempt]
-                    points += [] if gap is None else [(amount, gap)]
-                    amount = root_of(points, 0) if gap is not None else None
-        return []
+    def _reach(self, start: Attempt, forced: forcing.Forced) -> bool:
+        """Look for an input that gives these numbers. Return False if eager takes none, or it changes nothing."""
+        plain, (first, number) = self._attempts.traced(start), next(iter(forced.items()))
+        by_values = plain.takes[first].origin.is_from_values
+        approach = Approach(is_barred=True) if by_values else self._by_sizes(start, forced)
+        tried = self._steering.by_value(start, _gap_to(first, number), number) if by_values else approach.beside
+        turning = next((attempt for attempt in tried if not self._attempts.traced(attempt).is_program_of(plain)), None)
+        if turning:
+            self.turning.append(turning)
+            self.decisions += [place.decision() for place in forced if place in self._first.takes]
+        elif approach.is_barred:  # no probe turns this one, though some may turn the take to another number
+            for decision in (place.decision() for place in forced):
+                self.decisions.append(replace(decision, key=f"{decision.key} to {number}", turns_at=approach.too_large))
+        return bool(turning) or approach.is_barred
+
+    def _by_sizes(self, start: Attempt, forced: forcing.Forced) -> Approach:
+        """Reach one number after another."""
+        reached = Approach([start])
+        for place, number in forced.items():
+            begun, gap = reached.beside[0], _gap_to(place, number)
+            if gap(self._attempts.traced(begun)) != 0:
+                reached = self._towards(begun, gap)
+            if not reached.beside:
+                break
+        return reached
+
+    def _towards(self, start: Attempt, gap: Gap) -> Approach:
+        approaches = []
+        for knob in self._steering.knobs:
+            approaches.append(self._steering.by_size(start, knob, gap))
+            if approaches[-1].beside and not _is_short(self._attempts, approaches[-1], gap):
+                return approaches[-1]
+        if any(one.moves for one in approaches):
+            beside = [attempt for one in approaches for attempt in one.beside]
+            return Approach(
+                beside, True, bool(beside) or any(one.is_barred for one in approaches), _too_large(approaches)
+            )
+        before = gap(self._attempts.traced(start))
+        climbed = (attempt for knob in self._steering.knobs for attempt in self._steering.climbing(start, knob))
+        moved = next((attempt for attempt in climbed if gap(self._attempts.traced(attempt)) != before), None)
+        return Approach([moved] if moved else [], is_barred=True)
+
+
+def _gap_at(place: Place) -> Gap:
+    return lambda found: found.takes[place].gap if place in found.takes else None
+
+
+def _gap_to(place: Place, number: float) -> Gap:
+    def gap(found: Trace) -> float | None:
+        take = found.takes.get(place)
+        return take.outcome - number if take and take.form is Form.NUMBER else None
+
+    return gap
+
+
+def _is_short(attempts: Attempts, approach: Approach, gap: Gap) -> bool:
+    return bool(approach.beside) and abs(gap(attempts.traced(approach.beside[0])) or 0) > 1
+
+
+def _too_large(approaches: Sequence[Approach]) -> Resize | None:
+    return next((approach.too_large for approach in approaches if approach.too_large), None)
+
+
+def _lines_of(place: Place, take: Take) -> set[Line]:
+    return {place.line, take.comparison.line} if take.comparison else {place.line}
 
 
 def _elements(attempt: Attempt) -> float:
     """An empty input is no place to start from."""
     return sum(functools.reduce(operator.mul, tensor.shape, 1) or math.inf for tensor in attempt.example.inputs)
-
-
-def _size_in(attempt: Attempt, resize: Resize) -> int:
-    return attempt.example.inputs[resize.axes[0].input].shape[resize.axes[0].axis]
-
-
-def _stalls(beside: Sequence[Attempt], gap_of: Callable[[Attempt], float | None]) -> bool:
-    """Say whether the search ended short of the root, as where the gap is the least of two sizes."""
-    return all(abs(gap_of(attempt) or 0) > 1 for attempt in beside)
