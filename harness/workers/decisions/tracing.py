@@ -140,6 +140,7 @@ class _Recorder:
         self._takes: dict[Place, tuple[Take, Any]] = {}  # each with the graph's value that it was taken from
         self._passes: collections.Counter[Place] = collections.Counter()
         self._last: tuple[Any, Comparison] | None = None  # the latest comparison of single numbers, with its result
+        self._truths: dict[int, bool] = {}  # by the number of the graph's value
         self._remainder: tuple[Any, float] = None, 0
 
     @contextlib.contextmanager
@@ -167,7 +168,7 @@ class _Recorder:
             return self._hashed(first) if _is_size(first) else call.make()
         result = call.make()
         if f"__{call.name}__" not in _COMPARING:
-            return self._taken(first, result)
+            return self._taken(first, result, is_own=len(call.arguments) == 1)
         sides = [_number(side) for side in call.arguments]
         frame = lines.models_frame() if sides[0] is not None and sides[1] is not None else None
         if frame and call.name == "mod":
@@ -188,10 +189,13 @@ class _Recorder:
     def _comparison(self, line: Line, left: Any, right: float) -> Comparison:
         return Comparison(line, _number(left) or 0, right, self._remainder[1] if self._remainder[0] is left else 0)
 
-    def _taken(self, tensor: Any, result: Any) -> Any:
+    def _taken(self, tensor: Any, result: Any, is_own: bool = True) -> Any:
+        """A result that `is_own` depends on no other argument, so that one truth is decided only once."""
         frame, value = lines.models_frame(), _value_of(tensor)
         if frame is None or value is None:
             return result
+        if is_own and isinstance(result, bool) and value.unique() in self._truths:
+            return self._truths[value.unique()]
         path = zlib.crc32(repr([(one.f_code.co_name, one.f_lineno) for one in lines.callers()]).encode())
         place = Place(Line.of(frame), path, 0)
         self._passes[place] += 1
@@ -203,6 +207,10 @@ class _Recorder:
             watched = (one for one in lines.callers() if lines.is_watched(one.f_code.co_filename))
             take = take._replace(constants=constants.near(itertools.islice(watched, 2)))
         self._takes[place] = take, value
+        if take.form is Form.TRUTH:
+            truth = self._forced.get(place, result)
+            self._truths.update({value.unique(): truth} if is_own else {})
+            return truth
         if place not in self._forced or take.form is Form.ARRAY:
             return result
         return (

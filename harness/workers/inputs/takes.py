@@ -53,6 +53,7 @@ class Takes:
                 by_start.setdefault(self._start(place).recipe, []).append(place)
             for places in by_start.values():
                 self._settle_numbers(places)
+            self._move_further_on()
         self.decisions += [place.decision() for place in self._targets()]
 
     @property
@@ -73,6 +74,14 @@ class Takes:
             alone.sort(key=lambda attempt: attempt.recipe.resizes[0].size)
             longer = [attempt for attempt in alone if attempt.recipe.resizes[0].size > resize.size]
             yield from [*alone[:1], *longer[:1], *longer[-1:]]
+
+    def _move_further_on(self) -> None:
+        """Move each size on the paths that turned takes lead to, such as the second half of `a and b`."""
+        further = {place for attempt in self.turning for place in self._attempts.traced(attempt).takes}
+        starts = {self._start(place).recipe: self._start(place) for place in further - self._first.takes.keys()}
+        for recipe in sorted(starts, key=repr):
+            for resize in self._axes.alone:
+                self._steering.doubled(starts[recipe], [resize])
 
     def _reaching(self, place: Place) -> list[tuple[Attempt, Take]]:
         traces = self._attempts.traces.items()
@@ -105,15 +114,13 @@ class Takes:
 
     def _depends_on_inputs(self, place: Place) -> bool:
         """Two sides that always move together, as the sizes of a mask and of what it masks do, decide nothing."""
-        takes, start = [take for _, take in self._reaching(place)], self._start(place)
+        takes = [take for _, take in self._reaching(place)]
         if len({take.outcome for take in takes}) > 1 or len({take.gap for take in takes}) > 1:
             return True
         is_on_a_step = takes[0].origin.has_steps and len({take.comparison for take in takes}) == 1
         if is_on_a_step and len({take.origin for take in takes}) > 1:
             return True
-        # Few attempts reach the second half of `a and b`, so it is taken to depend on any size that it reads.
-        is_further_on = place not in self._first.takes and self._attempts.traced(start).is_program_of(self._first)
-        return self._is_from_values(place) or (is_further_on and bool(takes[0].origin.sizes))
+        return self._is_from_values(place)
 
     def _is_from_values(self, place: Place) -> bool:
         """Eager's own record knows better which tensors only lend their size or their dtype."""
