@@ -12,7 +12,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import torch
 
 _READS_A_SIZE = re.compile(r"aten::(size|numel|_shape_as_tensor|.*_like|new_.*)")
-_COUNTS_VALUES = re.compile(r"aten::(nonzero.*|argwhere|masked_select|_?unique.*|bincount|repeat_interleave)")
+_COUNTS_VALUES = re.compile(r"aten::(nonzero.*|argwhere|masked_select|_?unique.*|bincount)")
 _HAS_NO_STEPS = re.compile(r"prim::.*|aten::(r?sub|add|mul|neg|detach|to|Int|[lg][te]|eq|ne)_?")
 _UNKNOWN = itertools.count()
 MOST_FOLLOWED = 200  # nodes behind one value
@@ -35,7 +35,9 @@ class TracedGraph:
         self._ids.update((value.unique(), hash(("input", at))) for at, value in enumerate(graph.inputs()))
         self._writes: list[int] = []
         self._from_values = {value.unique() for value in inputs}
-        counted: set[int] = set()  # the values whose size depends on the inputs' values
+        counts: dict[
+            int, frozenset[int]
+        ] = {}  # for a value, the sizes that came from counting some of the inputs' values
         for node in _nodes(graph):
             kind, operands = node.kind(), [value.unique() for value in node.inputs()]
             results = [value.unique() for value in node.outputs()]
@@ -44,13 +46,15 @@ class TracedGraph:
             self._ids.update((result, hash((identity, at, len(results)))) for at, result in enumerate(results))
             if kind.endswith("_") and not kind.endswith("__"):  # through a view, it may change what is returned
                 self._writes.append(identity)
-            is_counted = not counted.isdisjoint(operands)
+            inherited = frozenset(count for operand in operands for count in counts.get(operand, ()))
             if _READS_A_SIZE.fullmatch(kind):
-                self._from_values.update(results if is_counted else ())
+                size = _size_read_by(node) if inherited else ()
+                if not inherited.isdisjoint(size if isinstance(size, tuple) else [size]):
+                    self._from_values.update(results)
             elif not self._from_values.isdisjoint(operands):
                 self._from_values.update(results)
-                is_counted = is_counted or bool(_COUNTS_VALUES.fullmatch(kind)) or _selects_by_mask(node)
-            counted.update(results if is_counted else ())
+                inherited |= _counts_made_by(node)
+            counts.update(dict.fromkeys(results, inherited))
 
     def signature(self, outputs: Sequence[Any]) -> int:
         """Two traces with one signature are one program, whatever the sizes that they ran on."""
@@ -99,8 +103,30 @@ def _attribute(node: Any, name: str) -> Any:
     return tuple(value.shape), zlib.crc32(repr(value.tolist()).encode())
 
 
-def _selects_by_mask(node: Any) -> bool:
-    if node.kind() == "aten::where":
-        return len(list(node.inputs())) == 1
-    indices = list(list(node.inputs())[1].node().inputs()) if node.kind() == "aten::index" else []
-    return any(str(index.type()) != "NoneType" and index.type().scalarType() == "Bool" for index in indices)
+def _counts_made_by(node: Any) -> set[int]:
+    """Return the sizes of a node's result that depend on its operands' values."""
+    kind, operands = node.kind(), list(node.inputs())
+    if kind == "aten::index":
+        indices = [index.type() for index in operands[1].node().inputs() if str(index.type()) != "NoneType"]
+        is_counting = any(index.scalarType() == "Bool" for index in indices)
+    elif kind == "aten::repeat_interleave":
+        is_counting = len(operands) < 3 or operands[1].type().kind() == "TensorType"
+    else:
+        is_counting = bool(_COUNTS_VALUES.fullmatch(kind)) or (kind == "aten::where" and len(operands) == 1)
+    if not is_counting:
+        return set()
+    result = next(node.outputs())
+    if result.type().kind() == "ListType":  # which the tracer has unpacked
+        result = next(result.uses()[0].user.outputs())
+    sizes = _sizes_of(result)
+    return set(sizes).difference(_sizes_of(operands[0])) or set(sizes[:1])
+
+
+def _sizes_of(value: Any) -> tuple[int, ...]:
+    return tuple(value.type().sizes() or ()) if value.type().kind() == "TensorType" else ()
+
+
+def goes_into_a_slice(value: Any) -> bool:
+    """The tracer follows a size that bounds a tensor's slice, though Python asks for its number too."""
+    casts = [use.user for use in value.uses() if use.user.kind() == "aten::Int"]
+    return any(use.user.kind() == "aten::slice" for cast in casts for use in cast.output().uses())
