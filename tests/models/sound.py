@@ -76,6 +76,22 @@ def checks_in_helpers_of_any_name():
     return One(f), *_sequences()
 
 
+def slices_by_its_length():
+    def f(m, x):
+        half = x.shape[1] // 2
+        return x[:, :half].sum(1) - x[:, half:].sum(1)
+
+    return One(f), *_sequences()
+
+
+def selects_by_value():
+    def f(m, x):
+        kept = x[x.sum(-1) > 0]
+        return (kept / 2 if kept.shape[1] == 4 else kept).sum(0)
+
+    return One(f), *_sequences()
+
+
 def either_of_two_far_bounds():
     def f(m, x):
         return x.mean(1) if x.shape[0] > 10**9 and x.shape[1] > 10**9 else x.sum(1)

@@ -28,6 +28,7 @@ def test_only_decisions_that_could_turn_are_assumptions(done):
     assert "10**9" in assumed["beyond_reach"][0]
     assert assumed["checks_its_input"] == assumed["same_on_both_paths"] == assumed["masked_mean"] == []
     assert assumed["checks_in_helpers_of_any_name"] == assumed["table_of_positions"] == []
+    assert assumed["slices_by_its_length"] == assumed["selects_by_value"] == []
     assert "10**9" in assumed["either_of_two_far_bounds"][0]
     assert ["random()" in code for code in assumed["rarely_drawn"]] == [True, True]
     assert assumed["counts_its_calls"] == ["m.calls += 1"]

@@ -16,6 +16,7 @@ import io
 import itertools
 import warnings
 import zlib
+from types import FrameType
 from typing import Any, Callable, Collection, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -25,7 +26,7 @@ from harness.facts import Failure
 from harness.facts.probes import Decision
 from harness.workers.decisions import constants, lines
 from harness.workers.decisions.lines import Line
-from harness.workers.decisions.traced_graph import Origin, TracedGraph
+from harness.workers.decisions.traced_graph import Origin, TracedGraph, goes_into_a_slice
 from harness.workers.intercept import operators
 from harness.workers.model import pytree
 from harness.workers.model.subject import Subject
@@ -140,6 +141,7 @@ class _Recorder:
         self._takes: dict[Place, tuple[Take, Any]] = {}  # each with the graph's value that it was taken from
         self._passes: collections.Counter[Place] = collections.Counter()
         self._last: tuple[Any, Comparison] | None = None  # the latest comparison of single numbers, with its result
+        self._subscripts: set[Place] = set()  # the takes that Python made for a subscript
         self._truths: dict[int, bool] = {}  # by the number of the graph's value
         self._remainder: tuple[Any, float] = None, 0
 
@@ -157,7 +159,11 @@ class _Recorder:
         values = [_value_of(output) or output for output in outputs]
         with _untraced() as state:
             graph = TracedGraph(state.graph(), inputs)
-            takes = {place: take._replace(origin=graph.origin(value)) for place, (take, value) in self._takes.items()}
+            takes = {
+                place: take._replace(origin=graph.origin(value))
+                for place, (take, value) in self._takes.items()
+                if not (place in self._subscripts and goes_into_a_slice(value))
+            }
             return Trace(takes, graph.signature(values))
 
     def _called(self, call: operators.TorchCall) -> Any:
@@ -207,6 +213,9 @@ class _Recorder:
             watched = (one for one in lines.callers() if lines.is_watched(one.f_code.co_filename))
             take = take._replace(constants=constants.near(itertools.islice(watched, 2)))
         self._takes[place] = take, value
+        caller = next(lines.callers())
+        if _instruction(caller, caller.f_lasti).endswith(("_SUBSCR", "_SLICE", "BINARY_OP")):
+            self._subscripts.add(place)
         if take.form is Form.TRUTH:
             truth = self._forced.get(place, result)
             self._truths.update({value.unique(): truth} if is_own else {})
@@ -262,11 +271,15 @@ def _number(side: Any) -> float | None:
     return side if isinstance(side, (int, float)) else None
 
 
+def _instruction(frame: FrameType, offset: int) -> str:
+    return dis.opname[frame.f_code.co_code[offset]]
+
+
 def _is_refusal(error: BaseException) -> bool:
     for link in failures.chain(error):
         last = link.__traceback__
         while last and last.tb_next:
             last = last.tb_next
-        if last is None or dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+        if last is None or _instruction(last.tb_frame, last.tb_lasti) != "RAISE_VARARGS":
             return False
     return True

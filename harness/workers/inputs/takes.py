@@ -118,14 +118,14 @@ class Takes:
         if len({take.outcome for take in takes}) > 1 or len({take.gap for take in takes}) > 1:
             return True
         is_on_a_step = takes[0].origin.has_steps and len({take.comparison for take in takes}) == 1
-        if is_on_a_step and len({take.origin for take in takes}) > 1:
+        if is_on_a_step and len({take.origin.sizes for take in takes}) > 1:
             return True
         return self._is_from_values(place)
 
     def _is_from_values(self, place: Place) -> bool:
         """Eager's own record knows better which tensors only lend their size or their dtype."""
         seen = self._taken_in_eager(place)
-        return self._take(place).origin.is_from_values and (not seen or any(seen))
+        return all(take.origin.is_from_values for _, take in self._reaching(place)) and (not seen or any(seen))
 
     def _taken_in_eager(self, place: Place) -> list[bool]:
         """For each value that the line takes in eager, say whether it comes from the inputs."""
