@@ -61,6 +61,11 @@ class Recipe:
     changes: Sequence[Change] = ()
     step: int = 0  # from 1, for a call on the graph's own earlier outputs. Such a probe is not made from its recipe
 
+    @property
+    def empties(self) -> bool:
+        """Say whether it gives some axis the size 0."""
+        return not all(resize.size for resize in self.resizes)
+
 
 @dataclass(frozen=True)
 class Tracing:

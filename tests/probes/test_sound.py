@@ -63,7 +63,7 @@ def test_dynamos_refusal_counts_against_the_traced_graph(project):
         import torch
         class Logged(torch.nn.Module):
             def forward(self, x):
-                print(int(x.shape[0]))
+                print(range(x.shape[0]))
                 return x + 1
         def logged():
             return Logged(), torch.randn(2), torch.randn(3)

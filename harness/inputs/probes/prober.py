@@ -119,7 +119,7 @@ class Prober:
         if self.reference.rule.accepts_loss and self._real_inputs:  # which say best what values lose
             made = [one for one in made if one.probe.turned or not one.probe.recipe.changes]
         if compiles := matrix().runtime_named(runtime).compiles:
-            made = [one for one in made if one.probe.turned or all(resize.size for resize in one.probe.recipe.resizes)]
+            made = [one for one in made if one.probe.turned or not one.probe.recipe.empties]
             shapes = dict.fromkeys(map(_shapes, self.reference.examples.feeds))
             most = len(shapes) + COMPILED_SHAPES
             shapes |= dict.fromkeys(_shapes(one.batch.feeds[0]) for one in made)

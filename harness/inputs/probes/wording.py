@@ -78,7 +78,9 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
         if not one.recipe.changes and [other.axes for other in one.recipe.resizes] == [resize.axes]
     }
     statuses[own] = Status.PASS
-    passed = sorted(size for size, status in statuses.items() if status is Status.PASS and size)
+    if resize.size:  # an empty input is a matter of its own
+        statuses.pop(0, None)
+    passed = sorted(size for size, status in statuses.items() if status is Status.PASS)
     failed = sorted(size for size, status in statuses.items() if status.failed)
     if passed[-1] < failed[0] and len(failed) > 1:
         said = f"right up to length {passed[-1]}, {wrong} from {failed[0]}"

@@ -15,7 +15,7 @@ Forced = Dict[Place, Any]
 Retrace = Callable[[Mapping[Place, Any]], Trace]
 MOST_FORCED = 8  # traces for one truth. `a and b` needs both forced
 MOST_CONSTANTS, MOST_TELLING = 24, 6
-_LADDER = [16**power for power in range(1, 8)]
+_LADDER = [16**power for power in range(1, 7)]
 
 
 def is_a_check(retrace: Retrace, plain: Trace, place: Place) -> bool:

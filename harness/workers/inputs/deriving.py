@@ -54,17 +54,16 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
 
 
 def _with_a_point(attempts: Attempts, found: Sequence[Attempt]) -> list[Attempt]:
-    """A size of 0 with an empty answer, such as an empty batch, is only kept for a decision that it alone turns."""
+    """A size of 0 comes last. With an empty answer, as of an empty batch, it must be alone in turning a decision."""
 
     def is_vacuous(attempt: Attempt) -> bool:
-        is_empty = not all(resize.size for resize in attempt.recipe.resizes)
-        return is_empty and not all(all(output.shape) for output in attempt.example.outputs)
+        return attempt.recipe.empties and not all(all(output.shape) for output in attempt.example.outputs)
 
     others = [attempt for attempt in attempts.all.values() if attempt.is_accepted and not is_vacuous(attempt)]
     turned = {decision.source for attempt in others for decision in attempts.turned(attempt)}
     return [
         attempt
-        for attempt in found
+        for attempt in sorted(found, key=lambda attempt: attempt.recipe.empties)
         if not is_vacuous(attempt) or any(decision.source not in turned for decision in attempts.turned(attempt))
     ]
 

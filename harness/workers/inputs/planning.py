@@ -33,7 +33,7 @@ class Plan:
         return itertools.chain(_in_turn([sizes, itertools.chain(self._all_values(), values)]), self._already_run())
 
     def _already_run(self) -> Iterator[Attempt]:
-        yield from [run for run in self._attempts.all.values() if all(resize.size for resize in run.recipe.resizes)]
+        yield from [run for run in self._attempts.all.values() if not run.recipe.empties]
 
     def _recipe(self, sizes: Iterable[tuple[Resize, int]], changes: Sequence[Change] = ()) -> Recipe:
         resizes = tuple(replace(resize, size=size) for resize, size in sizes if size != resize.size)
