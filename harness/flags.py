@@ -158,10 +158,11 @@ def minimums(metric: Metric, lowest: float, highest: float) -> Callable[[Any], t
 
     def parse(value: Any) -> tuple[Minimum, ...]:
         found: dict[str | None, Any] = {}
-        for item in [] if isinstance(value, Mapping) else _items(value):
-            for word in _words(item) if isinstance(item, str) else [item]:
-                name, _, least = word.rpartition("=") if isinstance(word, str) else ("", "", word)
-                found[name.strip() or None] = least
+        if not isinstance(value, Mapping):
+            for item in _items(value):
+                for word in _words(item) if isinstance(item, str) else [item]:
+                    name, _, least = word.rpartition("=") if isinstance(word, str) else ("", "", word)
+                    found[name.strip() or None] = least
         found.update(value if isinstance(value, Mapping) else {})
         return tuple(Minimum(metric, number(lowest, highest)(least), name) for name, least in found.items())
 

@@ -93,9 +93,12 @@ class Catalogue:
         self.session, self.ledger = Session(self.settings), Ledger()
         self._is_worker, self._summary = hasattr(config, "workerinput"), ""
         config.add_cleanup(self.session.close)
-        for number in () if self._is_worker else stop_signals():
-            # pytest ends its session in good order only on Ctrl-C.
-            config.add_cleanup(functools.partial(_restore, number, signal.signal(number, signal.default_int_handler)))
+        if not self._is_worker:
+            for number in stop_signals():
+                # pytest ends its session in good order only on Ctrl-C.
+                config.add_cleanup(
+                    functools.partial(_restore, number, signal.signal(number, signal.default_int_handler))
+                )
 
     @functools.cached_property
     def cases(self) -> list[tuple[Release, Case]]:

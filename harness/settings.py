@@ -157,9 +157,10 @@ def generated_defaults() -> Settings:
 
 def refuse_export_flags(given: Mapping[str, Any], instead: str | None) -> None:
     """A flag that would be ignored is refused. `instead` names what takes the place of the harness's own export."""
-    for name in ("exporter", "export-type", "opset") if instead else ():
-        if given.get(FLAGS[name].keyword):
-            raise UsageError(f"--{name} says how the harness exports, and with {instead} it exports nothing")
+    if instead:
+        for name in ("exporter", "export-type", "opset"):
+            if given.get(FLAGS[name].keyword):
+                raise UsageError(f"--{name} says how the harness exports, and with {instead} it exports nothing")
 
 
 class _Project(Struct):
@@ -209,9 +210,10 @@ def _with_hosts(settings: Settings, named: set[str]) -> Settings:
         exporters = (*ordinary, *(own[name] for name in runtimes if name in own))
     brought = {hosted[name].runtime for name in exporters if name in hosted}
     has_ordinary = not exporters or bool(set(exporters) - hosted.keys())
-    for runtime in runtimes if "runtimes" in named else ():
-        if runtime not in brought if runtime in own else not has_ordinary:
-            raise UsageError(f"--runtime {runtime} cannot run what --exporter {','.join(exporters)} makes")
+    if "runtimes" in named:
+        for runtime in runtimes:
+            if runtime not in brought if runtime in own else not has_ordinary:
+                raise UsageError(f"--runtime {runtime} cannot run what --exporter {','.join(exporters)} makes")
     ordinary = tuple(name for name in runtimes if name not in own)
     if has_ordinary and not ordinary:
         raise UsageError(f"--runtime {runtimes[0]} only runs what --exporter {own[runtimes[0]]} makes")

@@ -90,8 +90,9 @@ def _audit_each(session: Session, script: AuditedScript, ledger: Ledger, left: d
         finally:
             session.pool.release(environment)
         names |= found.names_in_files
-    for name in sorted(script.bindings.keys() - names) if names else ():
-        ledger.problems.append(f"--bind: {unknown('input or output of any file', name, sorted(names))}")
+    if names:
+        for name in sorted(script.bindings.keys() - names):
+            ledger.problems.append(f"--bind: {unknown('input or output of any file', name, sorted(names))}")
 
 
 def _problems(script: AuditedScript, release: Release, run: ScriptRun, printed: Sequence[str]) -> list[str]:

@@ -95,8 +95,8 @@ def _fail(message: str) -> None:
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    for each in stop_signals():  # saving the finished cells must not be cut short
-        signal.signal(each, signal.SIG_IGN)
+    for stopping in stop_signals():  # saving the finished cells must not be cut short
+        signal.signal(stopping, signal.SIG_IGN)
     for descriptor in (1, 2):
         try:
             os.write(descriptor, b"")

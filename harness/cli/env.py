@@ -33,14 +33,19 @@ def list_(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps([{"name": name, "python": entry.python} for name, entry in matrix().torch.items()]))
         return
-    ready, made = {each.folder: each for each in built()}, table("name", "torch", "Python", "size", "built")
+    ready, made = (
+        {environment.folder: environment for environment in built()},
+        table("name", "torch", "Python", "size", "built"),
+    )
     for name in (*matrix().torch, *matrix().constant):
         spec = named_spec(name)[0]
         state = "yes" if ready.pop(folder_of(spec), None) else "no"
         made.add_row(name, spec.torch, spec.python, f"{spec.gigabytes} GB", state)
-    for each in ready.values():
-        state = f"yes, with {', '.join(each.added)}" if each.added else "yes, outside today's matrix"
-        made.add_row(each.name, each.inventory.packages.get("torch"), each.inventory.python, "", Text(state))
+    for environment in ready.values():
+        state = f"yes, with {', '.join(environment.added)}" if environment.added else "yes, outside today's matrix"
+        made.add_row(
+            environment.name, environment.inventory.packages.get("torch"), environment.inventory.python, "", Text(state)
+        )
     console().print(made)
     line(console(), f"\nThey live in {home()}, which HARNESS_HOME moves.")
 
@@ -100,7 +105,7 @@ def lock(names: tuple[str, ...]) -> None:
     chosen = []
     for name in map(str.lower, split_list("NAME", names)):
         try:
-            chosen += [name] if name in entries else [by_version[each] for each in matrix().releases([name])]
+            chosen += [name] if name in entries else [by_version[version] for version in matrix().releases([name])]
         except (KeyError, UsageError):
             raise unknown("matrix entry", name, entries) from None
     for name in chosen or entries:

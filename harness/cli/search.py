@@ -70,4 +70,4 @@ def command(
         tallies = search(session, request, ledger)
     results = ledger.results()
     print_search(console(), tallies, results, settings.out)
-    finish(results, settings, finding=any(each.is_new for tally in tallies for each in tally.findings))
+    finish(results, settings, finding=any(finding.is_new for tally in tallies for finding in tally.findings))

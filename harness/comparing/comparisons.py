@@ -36,7 +36,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     graph: GraphFile  # that is judged
     stream: Stream
     input_names: Sequence[str]
-    output_names: Sequence[str] = ()  # empty where there is a sequence among them, or no graph to name them
+    output_names: Sequence[str] = ()  # empty where there is a sequence among them
     reference: GraphFile | None = None
     paired: PairedGraphs | None = None
     is_quantised: bool = False
@@ -123,7 +123,7 @@ def of_recordings(session: Session, first: Compared, second: Compared) -> Compar
         _References(session, names, {}, {}, functools.partial(assumed_rounding, session)),
     )
     graph = GraphFile(second.path, Graph(None, (), {}, (), (), (), ""), {}, host=replayed)
-    return Comparison(graph=graph, stream=stream, input_names=names)
+    return Comparison(graph=graph, stream=stream, input_names=names, output_names=own.value[0].accesses)
 
 
 class _References(Struct, frozen=True):

@@ -68,12 +68,13 @@ def _cell(session: Session, comparison: Comparison, key: CellKey, title: str) ->
     )
     standard = Standard(examples=None, checks=(), further=[data], output_names=comparison.output_names, waived=waived)
     judgement = judged(session, graph, key.runtime, standard)
-    for name in paired.missing if paired else ():
-        if name in waived:
-            judgement = replace(judgement, notes=[*judgement.notes, f"the file lacks {name}, which is waived"])
-        else:
-            missing = Finding(Kind.OUTPUT_MISSING, Stage.COMPARE, output=name)
-            judgement = replace(judgement, finding=worst([judgement.finding, missing]))
+    if paired:
+        for name in paired.missing:
+            if name in waived:
+                judgement = replace(judgement, notes=[*judgement.notes, f"the file lacks {name}, which is waived"])
+            else:
+                missing = Finding(Kind.OUTPUT_MISSING, Stage.COMPARE, output=name)
+                judgement = replace(judgement, finding=worst([judgement.finding, missing]))
     cell = cell_of(key, graph, judgement, reference=title)
     cell = replace(cell, onnx=key.case, binding=tuple(paired.lines) if paired else ())
     return _with_first_difference(session, comparison, judgement, cell) if cell.status is Status.MISMATCH else cell

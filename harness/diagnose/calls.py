@@ -57,9 +57,9 @@ class CallSearch:
         self._trial, self._options, self._runtime, self._target = trial, options, runtime, target
         self._modules = modules
         feeds = trial.examples.feeds
-        shapes = [[each.shape for each in example] for example in feeds]
+        shapes = [[feed.shape for feed in example] for example in feeds]
         # A second example of other sizes keeps the same axes dynamic.
-        second = target.example or next((at for at, each in enumerate(shapes) if each != shapes[0]), 0)
+        second = target.example or next((at for at, sizes in enumerate(shapes) if sizes != shapes[0]), 0)
         recordings = []
         for at in sorted({0, second}):
             outcome = trial.job(call(workers.diagnose.recording.record, trial.function, feeds[at], modules))
@@ -86,7 +86,7 @@ class CallSearch:
 
     def probe_source(self, pieces: Sequence[Piece]) -> str:
         """For use in this run only: it reads its tensors where they lie."""
-        model, examples = self.program.source(pieces, lambda feeds: [_read_in_place(each) for each in feeds])
+        model, examples = self.program.source(pieces, lambda feeds: [_read_in_place(feed) for feed in feeds])
         # Given twice, an example is not followed by a scaled one, which could fail for another reason.
         return _PROBE.format(case=self._trial.case.for_worker) + model_function(model, (examples * 2)[:2])
 
@@ -99,7 +99,7 @@ class CallSearch:
 
     def _kind(self, at: int) -> object:
         step = self.program.steps[at]
-        reads = [(each.from_inputs, each.tensor and (each.tensor.dtype, each.tensor.shape)) for each in step.reads]
+        reads = [(read.from_inputs, read.tensor and (read.tensor.dtype, read.tensor.shape)) for read in step.reads]
         return at if self._modules else (*(part for part in step.parts if not part.startswith("$")), *reads)
 
     def _probe(self, pieces: Sequence[Piece]) -> list[Finding] | Finding:

@@ -66,12 +66,14 @@ class Explainer:
         assert cell.blame is not None
         assert cell.explanation is not None
         explanation, problem = cell.explanation, "no smaller model fails in this way, and the whole one has no script"
-        places = [f"{' + '.join(each.operations)} at {each.source or 'an unknown line'}" for each in explanation.places]
+        places = [
+            f"{' + '.join(place.operations)} at {place.source or 'an unknown line'}" for place in explanation.places
+        ]
         filing = Filing(
             stem=_stem(cell),
             party=cell.blame.party,
             about=" + ".join(explanation.places[0].operations) if explanation.places else "",
-            findings=(explanation.reason, *explanation.evidence, *(f"it enters with {each}" for each in places[:10])),
+            findings=(explanation.reason, *explanation.evidence, *(f"it enters with {place}" for place in places[:10])),
         )
         for script in located.scripts():
             outcome = self._filer.file(trial, script, filing)

@@ -62,8 +62,8 @@ class NodeSearch:
         finding = actual if isinstance(actual, Finding) else _compared(right, actual, len(piece))
         if not fails_alike(self._case.finding, finding):
             return None
-        weights = {name: Feed.of(each, graph.path.parent) for name, each in made.weights.items()}
-        expected = [each.feed for each in right]
+        weights = {name: Feed.of(tensor, graph.path.parent) for name, tensor in made.weights.items()}
+        expected = [output.feed for output in right]
         return GraphRepro(made.source, weights, feeds, expected, self._witness, finding)
 
     def _right_values(self) -> dict[str, Feed]:
@@ -95,7 +95,7 @@ class NodeSearch:
             self._trial, call(workers.diagnose.cuts.cut, self._file, pieces, self._values, longest, spelt)
         )
         made = needed(outcome, "cut the graph")
-        feeds = {name: Feed.of(each, outcome.folder) for name, each in made.feeds.items()}
+        feeds = {name: Feed.of(tensor, outcome.folder) for name, tensor in made.feeds.items()}
         return made, _written(self._trial, outcome), feeds
 
     def _run(self, graph: GraphFile, runtime: str, feeds: dict[str, Feed]) -> list[Array] | Finding:

@@ -86,7 +86,8 @@ class Reduction:
             length *= 2
         lengths = range(min(length, len(piece)))
         piece = piece[-bisect.bisect_left(lengths, True, lo=length // 2 + 1, key=lambda n: fails(piece[-n:])) :]
-        for step in piece[1:-1] if len(piece) <= MOST_THINNED else ():
-            if fails(thinner := tuple(other for other in piece if other != step)):
-                piece = thinner
+        if len(piece) <= MOST_THINNED:
+            for step in piece[1:-1]:
+                if fails(thinner := tuple(other for other in piece if other != step)):
+                    piece = thinner
         return piece, seen[piece]

@@ -99,11 +99,12 @@ def _shareable(trial: Trial, cell: Cell) -> Cell:
 
 def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
     flags = [] if settings.probes == (USUAL_PROBES if is_users else 0) else ["--probes", str(settings.probes)]
-    for bound in settings.bounds if settings.probes else ():
-        flags += [
-            "--bound",
-            f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
-        ]
+    if settings.probes:
+        for bound in settings.bounds:
+            flags += [
+                "--bound",
+                f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
+            ]
     flags += [minimum.flag for minimum in settings.minimums]
     for name, named in (("inputs", settings.inputs), ("metric", settings.metric)):
         if named:

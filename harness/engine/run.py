@@ -128,9 +128,10 @@ def _start_early(session: Session, selection: Selection, roles: Iterable[Role | 
     """A lone model would mostly wait for one worker after another. A run from the store may need none."""
     in_use = session.settings.cache and not session.store.began_empty
     stored = in_use and all(source.stored for source in selection.sources)
-    for role in roles if session.settings.jobs > 1 and not stored else ():
-        if isinstance(role, Role):
-            session.pool.start_early(role)
+    if session.settings.jobs > 1 and not stored:
+        for role in roles:
+            if isinstance(role, Role):
+                session.pool.start_early(role)
 
 
 def run_cases(

@@ -29,7 +29,7 @@ def with_runtime(own: Environment, constant: str, requirements: Sequence[str]) -
     )
     if name == "apache-tvm" and "onnxscript" not in own.inventory.packages:
         # TVM reads graphs with a newer onnx than these releases pin, and their exporter uses none.
-        packages = tuple("onnx" if distribution(each) == "onnx" else each for each in spec.packages)
+        packages = tuple("onnx" if distribution(package) == "onnx" else package for package in spec.packages)
         pins = "\n".join(pin for pin in pins.splitlines() if not pin.startswith(("onnx==", "protobuf==")))
         spec = replace(spec, packages=packages, pins=pins)
     try:
@@ -39,7 +39,7 @@ def with_runtime(own: Environment, constant: str, requirements: Sequence[str]) -
 
 
 def telling_pins(environment: Environment, packages: Sequence[str] = ()) -> list[str]:
-    added = {distribution(each): each for each in (*environment.added, *packages)}
+    added = {distribution(requirement): requirement for requirement in (*environment.added, *packages)}
     return [
         added[name] if " @ " in added.get(name, "") else f"{name}=={Version(version).public}"
         for name, version in environment.inventory.packages.items()

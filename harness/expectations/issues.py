@@ -53,7 +53,8 @@ class _IssuesFile(Struct, forbid_unknown_fields=True):
 
 def read_issues(folder: Path) -> dict[str, Issue]:
     path, found = folder / ISSUES, dict[str, Issue]()
-    for issue in read_toml(path, _IssuesFile).issue if path.exists() else ():
-        if found.setdefault(issue.id, issue) is not issue:
-            raise UsageError(f"{path} has two issues with the id {issue.id!r}")
+    if path.exists():
+        for issue in read_toml(path, _IssuesFile).issue:
+            if found.setdefault(issue.id, issue) is not issue:
+                raise UsageError(f"{path} has two issues with the id {issue.id!r}")
     return found

@@ -59,15 +59,15 @@ def swaps(files: Sequence[str]) -> list[Swap]:
 
 
 def _swap(equivalents: Sequence[_EquivalentModule]) -> Swap:
-    swap = _SWAP.format(classes=", ".join(each.name for each in equivalents))
-    advice = listed([each.advice for each in equivalents])
-    return Swap(f"write {advice}", "\n\n".join([*(each.source for each in equivalents), swap]))
+    swap = _SWAP.format(classes=", ".join(equivalent.name for equivalent in equivalents))
+    advice = listed([equivalent.advice for equivalent in equivalents])
+    return Swap(f"write {advice}", "\n\n".join([*(equivalent.source for equivalent in equivalents), swap]))
 
 
 @functools.cache
 def _read(file: str) -> _EquivalentModule:
     text = (WORKERS / "fixes" / "modules" / f"{file}.py").read_text(encoding="utf-8")
     tree = ast.parse(text)
-    (definition,) = (each for each in tree.body if isinstance(each, ast.ClassDef))
+    (definition,) = (node for node in tree.body if isinstance(node, ast.ClassDef))
     source = "".join(text.splitlines(keepends=True)[definition.lineno - 1 :])
     return _EquivalentModule(ast.get_docstring(tree) or "", definition.name, source)

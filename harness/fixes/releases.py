@@ -23,7 +23,7 @@ def other_releases(cells: Iterable[Cell]) -> dict[CellKey, Cell]:
     for group in groups.values():
         working = [cell for cell in group if cell.works and cell.export_type is ExportType.ONNX]
         for cell in group:
-            others = [each for each in working if each.torch != cell.torch]
+            others = [other for other in working if other.torch != cell.torch]
             if others and needs_workaround(cell) and not cell.workarounds:
                 found[cell.key] = replace(cell, workarounds=(_nearest(cell, others),))
     return found
@@ -32,7 +32,7 @@ def other_releases(cells: Iterable[Cell]) -> dict[CellKey, Cell]:
 def _nearest(cell: Cell, others: list[Cell]) -> Workaround:
     """With the same settings if it can. Then the next newer release, or else the next older."""
     others = sorted(others, key=lambda each: Version(each.torch))
-    newer = [each for each in others if Version(each.torch) > Version(cell.torch)]
+    newer = [other for other in others if Version(other.torch) > Version(cell.torch)]
     in_order = [*newer, *reversed(others[: len(others) - len(newer)])]
     best = min(
         in_order, key=lambda each: (each.exporter != cell.exporter, each.opset_requested != cell.opset_requested)

@@ -71,7 +71,7 @@ def _other_opsets(cell: Cell, exporter: str, abilities: Abilities, free: list[in
     yield None
     lowest, highest = abilities.opsets[exporter]
     if exporter == "torchscript":
-        older = [each for each in OLDER_OPSETS if lowest <= each < (cell.opset or highest)]
-        yield from (each for each in (highest, *older[:1]) if each != cell.opset or exporter != cell.exporter)
+        older = [opset for opset in OLDER_OPSETS if lowest <= opset < (cell.opset or highest)]
+        yield from (opset for opset in (highest, *older[:1]) if opset != cell.opset or exporter != cell.exporter)
     elif exporter == cell.exporter == "dynamo" and cell.opset not in (None, lowest):
         yield lowest  # it translates at this opset and then converts, so no other mends a failed export

@@ -83,9 +83,12 @@ def paired(
         switch=flow.switch if Supplied.SWITCH in places else None,
     )
     fed = [(wanted, at) for wanted, at in zip(graph.inputs, places, strict=True) if isinstance(at, int)]
-    for narrowing in () if as_exported else NARROWINGS:
-        names = [wanted.name for wanted, at in fed if (eager.examples[0].inputs[at].dtype, wanted.dtype) == narrowing]
-        inputs.lines.extend([f"fed as {narrowing[1]}: {few(names)}"] if names else [])
+    if not as_exported:
+        for narrowing in NARROWINGS:
+            names = [
+                wanted.name for wanted, at in fed if (eager.examples[0].inputs[at].dtype, wanted.dtype) == narrowing
+            ]
+            inputs.lines.extend([f"fed as {narrowing[1]}: {few(names)}"] if names else [])
     return Paired(wiring, (*inputs.lines, *outputs.lines))
 
 

@@ -70,8 +70,11 @@ class _Axis:
             count = self._first_scale(rest, peaks[rest])
             found.append(np.sort(rest[:count]))
             rest = rest[count:]
-        for indices in found if len(found) > 1 else ():
-            yield ChannelGroup(self.axis, indices, float(self.signal[indices].sum()), float(self.noise[indices].sum()))
+        if len(found) > 1:
+            for indices in found:
+                yield ChannelGroup(
+                    self.axis, indices, float(self.signal[indices].sum()), float(self.noise[indices].sum())
+                )
 
     def _are_on(self, peaks: NDArray[Any]) -> NDArray[np.bool_]:
         top = peaks.max()

@@ -42,10 +42,11 @@ def measured(expected: Array, actual: Array, output: str, metrics: Collection[Me
 
 def has_stray_nan(expected: Array, actual: Array) -> bool:
     """Say whether a NaN or an infinity is out of place, which no figure accounts for."""
-    for wanted, got in zip(expected.blocks(), actual.blocks(), strict=True) if expected.is_float else ():
-        same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
-        if not (same | (np.isfinite(wanted) & np.isfinite(got))).all():
-            return True
+    if expected.is_float:
+        for wanted, got in zip(expected.blocks(), actual.blocks(), strict=True):
+            same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
+            if not (same | (np.isfinite(wanted) & np.isfinite(got))).all():
+                return True
     return False
 
 

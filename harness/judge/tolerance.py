@@ -59,8 +59,9 @@ class Tolerance:
         """`step` is that of a quantised model, in which an error of a whole step is never passed over in silence."""
         self._chosen, self._precision = chosen, PRECISIONS[dtype]
         largest = np.zeros(_BINS)
-        for values, spreads in zip(expected.blocks(), spread.blocks(), strict=True) if spread else ():
-            np.maximum.at(largest, _bins(spreads), _sizes(values))
+        if spread:
+            for values, spreads in zip(expected.blocks(), spread.blocks(), strict=True):
+                np.maximum.at(largest, _bins(spreads), _sizes(values))
         largest[0] = 0
         self._most = np.minimum(self._precision.most * np.maximum.accumulate(largest), step / 4 or np.inf)
         if dtype == "float16" and expected.dtype != dtype:  # below its smallest normal number, it has fewer bits

@@ -166,8 +166,8 @@ def catalogue_sources(path: Path | None = None) -> tuple[FunctionFile, ...]:
     folder = builtin_folder()
     if path is None or path.resolve() == folder:
         return tuple(
-            FunctionFile(path=each, file=f"cases/{each.name}", catalogue=BUILTIN, stored=True)
-            for each in _case_files(folder)
+            FunctionFile(path=file, file=f"cases/{file.name}", catalogue=BUILTIN, stored=True)
+            for file in _case_files(folder)
         )
     if not path.exists():
         raise UsageError(f"--cases {path}: no such file or folder")
@@ -175,7 +175,7 @@ def catalogue_sources(path: Path | None = None) -> tuple[FunctionFile, ...]:
     if not files:
         raise UsageError(f"--cases {path} holds no Python file")
     return tuple(
-        FunctionFile(path=each.resolve(), file=relative(each), catalogue=relative(path), stored=True) for each in files
+        FunctionFile(path=file.resolve(), file=relative(file), catalogue=relative(path), stored=True) for file in files
     )
 
 
@@ -220,9 +220,9 @@ def list_cases(session: Session, release: Release, source: FunctionFile) -> list
     if listing is None or listing.failure:
         why = users_mistake(listing.failure) if listing and listing.failure else outcome.detail
         raise LoadError(f"cannot load {source.file} with torch {release.version}: {why}")
-    cases = [Case(source, each) for each in listing.cases if source.name in (None, each.function, each.name)]
+    cases = [Case(source, listed) for listed in listing.cases if source.name in (None, listed.function, listed.name)]
     if source.name and not cases:
-        choices = [each.name for each in listing.cases] or listing.functions
+        choices = [listed.name for listed in listing.cases] or listing.functions
         raise LoadError(f"{source.file}: {unknown('model function', source.name, choices)}")
     if not cases and source.catalogue is None:
         raise LoadError(

@@ -90,8 +90,9 @@ class _Sections:
     def regressions(self) -> Iterator[Headline]:
         groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
         for history in self.histories.values():
-            for good, run, fixed in _breaks(history) if _is_plain(history[0]) else ():
-                groups[(good, self._ranges(run), fixed, run[0].exporter, run[0].status, *_fault(run[0]))] += run
+            if _is_plain(history[0]):
+                for good, run, fixed in _breaks(history):
+                    groups[(good, self._ranges(run), fixed, run[0].exporter, run[0].status, *_fault(run[0]))] += run
         for key, cells in groups.items():
             good, ranges, fixed = key[:3]
             span = ranges + (f" (fixed by {fixed})" if fixed else "")

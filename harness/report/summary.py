@@ -27,7 +27,9 @@ def summary(results: Results) -> str:
         if cells := [cell for cell in plain if cell.swept == swept]:
             lines += ["", f"## {title}", "", *_table(cells)]
     [silent] = [section for section in find(results, timeline) if section.id == "silent"]
-    if standing := sorted(f"- {each.sentence} ({each.settings})" for each in silent.findings if each.current):
+    if standing := sorted(
+        f"- {finding.sentence} ({finding.settings})" for finding in silent.findings if finding.current
+    ):
         lines += ["", "## Wrong answers of the cases that still stand", "", *standing]
     return "\n".join(lines) + "\n"
 

@@ -97,8 +97,9 @@ def _cited(value: Any) -> Iterator[str]:
         if code := getattr(value, "code", ""):
             yield code
         value = msgspec.structs.astuple(value)
-    for member in value if isinstance(value, tuple) else ():
-        yield from _cited(member)
+    if isinstance(value, tuple):
+        for member in value:
+            yield from _cited(member)
 
 
 def _comments(code: str) -> Iterator[tuple[int, int, str]]:

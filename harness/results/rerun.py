@@ -68,7 +68,7 @@ def _extras(
     atol: float | None,
     probe_flags: tuple[str, ...],
 ) -> str:
-    added = [("--with", each) for each in dict.fromkeys(requirements)]
+    added = [("--with", requirement) for requirement in dict.fromkeys(requirements)]
     options = [*added, ("--ort-library", library), ("--rtol", rtol), ("--atol", atol)]
     return shlex.join(
         [*(word for flag, value in options if value is not None for word in (flag, str(value))), *probe_flags]

@@ -129,9 +129,11 @@ def _shortcut_is_proven(environment: Environment) -> bool:
     if not (entry and entry.shortcut and environment.folder):
         return False
     pins = torch_spec(entry.version).pins.split()
-    exporting = {name: each for name, each in environment.inventory.packages.items() if name in _EXPORTER_PACKAGES}
-    rebuilt = any(" @ " in each for each in environment.added)
-    return not rebuilt and all(f"{name}=={Version(each).public}" in pins for name, each in exporting.items())
+    exporting = {
+        name: version for name, version in environment.inventory.packages.items() if name in _EXPORTER_PACKAGES
+    }
+    rebuilt = any(" @ " in requirement for requirement in environment.added)
+    return not rebuilt and all(f"{name}=={Version(version).public}" in pins for name, version in exporting.items())
 
 
 def _short(requirement: str) -> str:

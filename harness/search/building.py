@@ -98,7 +98,7 @@ class Builder:
         operands = (left, right) if isinstance(right, Value) else (left,)
         sides = ["{0}", "{1}" if isinstance(right, Value) else repr(right)]
         positive = left.positive and operator != "sub" and (right.positive if isinstance(right, Value) else right > 0)
-        to_float = (operator == "div" or isinstance(right, float)) and not any(each.is_float for each in operands)
+        to_float = (operator == "div" or isinstance(right, float)) and not any(operand.is_float for operand in operands)
         template = f" {_SIGNS[operator]} ".join(reversed(sides) if swapped else sides)
         return self.call(operator, template, *operands, dtype=PLAIN_DTYPE if to_float else None, positive=positive)
 
@@ -160,7 +160,7 @@ def broadcast(*shapes: Shape) -> Shape:
 def _promoted(operands: Sequence[Value]) -> str:
     """Follow torch, for which a 0-d tensor widens only tensors of another kind."""
     floats = [operand for operand in operands if operand.is_float] or operands
-    return max((operand.dtype for operand in [each for each in floats if each.rank] or floats), key=_WIDTHS.index)
+    return max((operand.dtype for operand in [tensor for tensor in floats if tensor.rank] or floats), key=_WIDTHS.index)
 
 
 def _has_free_batch(program: Program) -> bool:

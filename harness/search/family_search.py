@@ -36,7 +36,9 @@ class FamilySearch:
         tally, count = self.tally, max(jobs, len(self.family.strategies))
         wanted = count if self._examples is None else min(count, self._examples - tally.draws)
         hopeless = tally.rejected >= MOST_REJECTED * (tally.draws + 1)
-        fresh = (sample for sample in self._samples if not any(each.spoils(sample.draw) for each in tally.findings))
+        fresh = (
+            sample for sample in self._samples if not any(finding.spoils(sample.draw) for finding in tally.findings)
+        )
         taken = [] if hopeless else list(itertools.islice(itertools.chain(self._unrun, fresh), wanted))
         del self._unrun[: len(taken)]
         tally.finished = not taken
@@ -95,7 +97,7 @@ class FamilySearch:
         def cut(draw: Draw) -> Draw:
             """Remove calls from a program, for as long as it still fails."""
             candidates = (draw.running(program) for program in (draw.program.smaller() if draw.program else ()))
-            shorter = next((each for each in candidates if has_time() and fails(each)), None)
+            shorter = next((candidate for candidate in candidates if has_time() and fails(candidate)), None)
             return cut(shorter) if shorter else draw
 
         return cut(batch.shrink(failure.draw, fails, enough, narrow=failure.cell.status in VAGUE))

@@ -93,7 +93,7 @@ def part(graph: Builder, x: Value) -> Value:
 def growth(graph: Builder, x: Value) -> Value:
     axis = graph.pick(*range(x.rank))
     doubled = (*x.shape[:axis], 2 * x.shape[axis], *x.shape[axis + 1 :])
-    repeats, edge = tuple(1 + (each == axis) for each in range(x.rank)), graph.pick(0.0, 1.5)
+    repeats, edge = tuple(1 + (number == axis) for number in range(x.rank)), graph.pick(0.0, 1.5)
     name, template, shape = graph.pick(
         ("cat", f"torch.cat([{{0}}, {{0}}], {axis})", doubled),
         ("repeat", f"{{0}}.repeat({repeats})", doubled),

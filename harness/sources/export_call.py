@@ -20,7 +20,7 @@ def dynamic_axes(layout: Layout, examples: Sequence[Example]) -> dict[str, dict[
 
 
 def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str]:
-    shapes = {each.name: tensor.shape for each, tensor in zip(layout.inputs, examples[0].inputs, strict=True)}
+    shapes = {given.name: tensor.shape for given, tensor in zip(layout.inputs, examples[0].inputs, strict=True)}
     return [
         f"axis {axis} of {name} is dynamic but has size {shapes[name][axis]} in the first example, "
         "so dynamo may freeze it: put an example of size 2 or more first"
@@ -69,7 +69,7 @@ def _keywords(
 ) -> list[str]:
     keywords = []
     if _is_full_dynamo(options, abilities):
-        shapes = [_dynamic_shape(each, axes.get(each.name), abilities, auto_axes) for each in layout.inputs]
+        shapes = [_dynamic_shape(given, axes.get(given.name), abilities, auto_axes) for given in layout.inputs]
         keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
         keywords.append(f"dynamic_axes={axes}".replace("'", '"'))

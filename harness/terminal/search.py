@@ -55,8 +55,9 @@ def _finding(out: Console, finding: Discovery, results: Results, folder: Path) -
     line(out, f"  {rerun_in(results, first)}", "dim")
     if first.explanation and first.explanation.repro:
         line(out, f"  To file: {folder / first.explanation.repro.path}, and the .md beside it")
-    for note in first.explanation.notes if first.explanation else ():
-        line(out, f"  Note: {note}.", "yellow")
+    if first.explanation:
+        for note in first.explanation.notes:
+            line(out, f"  Note: {note}.", "yellow")
     line(out)
 
 

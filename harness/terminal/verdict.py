@@ -196,8 +196,9 @@ def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
         repeated = workaround.call in shown and not workaround.command
         line(out, f"  {places(group)}:", "dim")
         line(out, f"    {workaround.summary}{', as above.' if repeated else ':'}", "green")
-        for code in () if repeated else filter(None, (workaround.call, workaround.command)):
-            line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
+        if not repeated:
+            for code in filter(None, (workaround.call, workaround.command)):
+                line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
         for assumption in workaround.assumptions:
             line(out, textwrap.indent(f"Its pass assumes {_assumed(assumption)}", "    "), "yellow")
         line(out)
@@ -224,9 +225,11 @@ def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
     for runtime in runtimes_of(rest):
         part = [cell for cell in rest if cell.runtime == runtime]
         split = (
-            [part] if safe_ways(part) else [[cell for cell in part if cell.torch == each] for each in releases_of(part)]
+            [part]
+            if safe_ways(part)
+            else [[cell for cell in part if cell.torch == release] for release in releases_of(part)]
         )
-        found += [each for each in split if safe_ways(each)]
+        found += [scope_cells for scope_cells in split if safe_ways(scope_cells)]
     return found
 
 

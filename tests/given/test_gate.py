@@ -49,11 +49,13 @@ def user(new_project, python_of):
         (("check", TARGET, "--onnx", "added.onnx", "--bind", "confidence=scores", *BOXES), "added"),
         (("audit", "export.py"), "boxes"),
         (("audit", "edit.py", *BOXES), "added"),
+        (("compare", "model.onnx", "model.onnx"), "boxes"),
+        (("compare", "model.onnx", "added.onnx", *BOXES), "added"),
         (("export", TARGET, "--out", "shipped.onnx"), "boxes"),
     ],
 )
 def test_what_was_not_judged_is_no_pass_until_it_is_waived_by_name(user, command, name):
-    flags = ("--torch", "1.12", "--runtime", "ort", "--probes", 4)
+    flags = () if command[0] == "compare" else ("--torch", "1.12", "--runtime", "ort", "--probes", 4)
     refused = user.harness(*command, *flags)
     assert refused.code == 1, refused.out + refused.err
     assert f"--waive {name}" in " ".join(refused.out.split())

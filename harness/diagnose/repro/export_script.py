@@ -59,17 +59,17 @@ def _checking(trial: Trial, options: ExportOptions, index: int) -> list[str]:
     assert graph is not None
     layout, scaled = trial.reference.layout, examples.calls[index].derived
     lines = ["model, examples = build()", f"example = examples[{0 if scaled else index}]"]
-    for each, feed in zip(layout.inputs, examples.feeds[index], strict=True):
-        literal = literals.of_torch([feed])[0] + ("" if each.kind == "tensor" else ".item()") if scaled else None
-        lines.append(f"{each.variable} = {literal or each.access}")
+    for given, feed in zip(layout.inputs, examples.feeds[index], strict=True):
+        literal = literals.of_torch([feed])[0] + ("" if given.kind == "tensor" else ".item()") if scaled else None
+        lines.append(f"{given.variable} = {literal or given.access}")
     # An input that the exporter dropped is offered too, since a fix may bring it back.
     wanted = dict(zip(feeding.positions(graph.facts, layout.inputs) or (), graph.facts.inputs, strict=False))
-    feeds = ", ".join(_feed(each, wanted.get(at)) for at, each in enumerate(layout.inputs))
+    feeds = ", ".join(_feed(given, wanted.get(at)) for at, given in enumerate(layout.inputs))
     return [
         *lines,
         f"actual = run_graph({{{feeds}}})",
         f"out = model({', '.join(layout.arguments)})",
-        f"compare([{', '.join(f'as_array({each})' for each in layout.outputs)}], actual)",
+        f"compare([{', '.join(f'as_array({access})' for access in layout.outputs)}], actual)",
     ]
 
 

@@ -24,11 +24,11 @@ def graph_script(repro: GraphRepro, runtime: str) -> Script:
     if repro.witness == "ort-noopt":
         witness += " with its optimizer off"
     data = "".join(
-        f"{name} = {{\n" + "".join(f'    "{key}": {literals.of_numpy(each)},\n' for key, each in feeds.items()) + "}\n"
+        f"{name} = {{\n" + "".join(f'    "{key}": {literals.of_numpy(feed)},\n' for key, feed in feeds.items()) + "}\n"
         for name, feeds in (("weights", repro.weights), ("feeds", repro.feeds))
     )
     data += (
-        f"expected = [  # {witness}\n" + "".join(f"    {literals.of_numpy(each)},\n" for each in repro.expected) + "]\n"
+        f"expected = [  # {witness}\n" + "".join(f"    {literals.of_numpy(feed)},\n" for feed in repro.expected) + "]\n"
     )
     imports = ["import numpy as np", "import onnx", "from onnx import helper, numpy_helper"]
     head = "import os\nimport tempfile\n"
@@ -39,7 +39,7 @@ def graph_script(repro: GraphRepro, runtime: str) -> Script:
 
 {runner(runtime)}
 
-{comparison([each.dtype for each in repro.expected], AUTOMATIC)}
+{comparison([feed.dtype for feed in repro.expected], AUTOMATIC)}
 
 def reproduce():
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())

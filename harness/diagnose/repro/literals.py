@@ -35,9 +35,9 @@ def of_numpy(feed: Feed) -> str:
 
 def of_torch(feeds: Sequence[Feed], longest: int | None = None) -> list[str]:
     """One tensor as each example has it. Axes that are the same in all are cropped to `longest`."""
-    fixed = [len(set(sizes)) == 1 for sizes in zip(*(each.shape for each in feeds), strict=False)]
+    fixed = [len(set(sizes)) == 1 for sizes in zip(*(feed.shape for feed in feeds), strict=False)]
     crop = tuple(slice(longest if same else None) for same in fixed)
-    return [_torch(_read(each)[(*crop, ...)], each.dtype) for each in feeds]
+    return [_torch(_read(feed)[(*crop, ...)], feed.dtype) for feed in feeds]
 
 
 def preamble(text: str, *imports: str) -> str:
@@ -64,7 +64,7 @@ def _read(feed: Feed) -> NDArray[Any]:
 
 def _spelt(array: NDArray[Any]) -> str:
     if array.ndim:
-        return f"[{', '.join(_spelt(np.asarray(each)) for each in array)}]"
+        return f"[{', '.join(_spelt(np.asarray(row)) for row in array)}]"
     if array.dtype.kind == "c":
         return f"complex({_spelt(np.asarray(array.real))}, {_spelt(np.asarray(array.imag))})"
     return re.sub(r"^(-?inf|nan)$", r'float("\1")', str(array[()]))  # the shortest digits that give it back

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.errors import UsageError
 from harness.facts import NamedBound
-from harness.facts.data import Slot
+from harness.facts.data import Answered, Slot
 from harness.facts.probes import Axis
 from harness.flags import Named
 from harness.inputs.data.stream import Chunk, Stream
@@ -45,7 +45,8 @@ class RealInputs(Stream):
         ranges = dict[str, tuple[float, float]]()
         with contextlib.closing(super().chunks()) as chunks:
             for chunk in chunks:
-                self._check_sizes(chunk)
+                for answered in chunk.inputs:
+                    self._check_sizes(answered)
                 if self._ranges is None:
                     self._widen(ranges, chunk)
                 yield chunk
@@ -53,8 +54,9 @@ class RealInputs(Stream):
 
     def ranges(self) -> list[NamedBound]:
         """Return the range of each float input, wider by half at both ends, but without a sign that it never has."""
-        for _ in self.chunks() if self._ranges is None else ():
-            pass
+        if self._ranges is None:
+            for _ in self.chunks():
+                pass
         return [
             NamedBound(
                 name,
@@ -67,21 +69,22 @@ class RealInputs(Stream):
 
     def _widen(self, ranges: dict[str, tuple[float, float]], chunk: Chunk) -> None:
         """A tensor of only two values is a mask, and has no range."""
-        for feeds in chunk.batch.feeds:
-            for slot, feed in zip(self._slots, feeds, strict=True):
-                for block in Array.fed(feed).blocks() if "float" in feed.dtype else ():
-                    values = block[np.isfinite(block)]
-                    low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
-                    if slot.name in ranges or values.size < 3 or ((values > low) & (values < high)).any():
-                        known = ranges.get(slot.name, (low, high))
-                        ranges[slot.name] = min(low, known[0]), max(high, known[1])
+        named = [pair for feeds in chunk.batch.feeds for pair in zip(self._slots, feeds, strict=True)]
+        blocks = (
+            (slot.name, block) for slot, feed in named if "float" in feed.dtype for block in Array.fed(feed).blocks()
+        )
+        for name, block in blocks:
+            values = block[np.isfinite(block)]
+            low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
+            if name in ranges or values.size < 3 or ((values > low) & (values < high)).any():
+                known = ranges.get(name, (low, high))
+                ranges[name] = min(low, known[0]), max(high, known[1])
 
-    def _check_sizes(self, chunk: Chunk) -> None:
-        for one in chunk.inputs if self._dynamic is not None else ():
-            for at, (tensor, first) in enumerate(zip(one.call.inputs, self._first, strict=True)):
-                for axis, (size, usual) in enumerate(zip(tensor.shape, first.shape, strict=True)):
-                    if size != usual and Axis(at, axis) not in (self._dynamic or ()):
-                        raise UsageError(
-                            f"{self.shown}, input {one.name}: axis {axis} of {self._slots[at].name} has size {size}, "
-                            f"and {usual} in every example, so it is exported as fixed. Add an example of another size"
-                        )
+    def _check_sizes(self, answered: Answered) -> None:
+        for at, (tensor, first) in enumerate(zip(answered.call.inputs, self._first, strict=True)):
+            for axis, (size, usual) in enumerate(zip(tensor.shape, first.shape, strict=True)):
+                if size != usual and self._dynamic is not None and Axis(at, axis) not in self._dynamic:
+                    raise UsageError(
+                        f"{self.shown}, input {answered.name}: axis {axis} of {self._slots[at].name} has size {size}, "
+                        f"and {usual} in every example, so it is exported as fixed. Add an example of another size"
+                    )

@@ -43,7 +43,12 @@ def _of_guards(run: ProbeRun) -> Iterator[Assumption]:
 def _of_state(run: ProbeRun) -> Iterator[Assumption]:
     reference = run.prober.reference
     reuse, model = reference.eager.reuse, reference.model
-    for attribute in reuse.attributes[:MOST_ATTRIBUTES] if reuse.still_changing else ():
-        site = model.job(call(workers.fixes.places.of_state, model.function, reference.examples.feeds, attribute)).value
-        text = f"{attribute} changes on every call, and the graph holds the first call's. It never changed the answer"
-        yield Assumption(text=text, source=(site and site.source) or attribute, code=site.code if site else "")
+    if reuse.still_changing:
+        for attribute in reuse.attributes[:MOST_ATTRIBUTES]:
+            site = model.job(
+                call(workers.fixes.places.of_state, model.function, reference.examples.feeds, attribute)
+            ).value
+            text = (
+                f"{attribute} changes on every call, and the graph holds the first call's. It never changed the answer"
+            )
+            yield Assumption(text=text, source=(site and site.source) or attribute, code=site.code if site else "")

@@ -41,9 +41,10 @@ class Stepper:
             compute = functools.partial(self._computed, at)
             results = around(node.op_type, given, compute) if around else compute(given)
             values.update(zip(filter(None, node.output), results))
-            for name in () if keeps_all else given:
-                if self._last_reader[name] == at and name not in self.outputs:
-                    del values[name]
+            if not keeps_all:
+                for name in given:
+                    if self._last_reader[name] == at and name not in self.outputs:
+                        del values[name]
         return values
 
     def _computed(self, at: int, given: Values) -> Sequence[Any]:

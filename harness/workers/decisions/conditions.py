@@ -80,9 +80,10 @@ def _collect(node: Any, lines: dict[int, Line], guards: Sequence[tuple[Any, bool
             lines.setdefault(node.lineno, Line()).conditions.append(condition)
     branches, only_refuses = isinstance(node, (ast.If, ast.While, ast.For)), _only_refuses(node)
     header = getattr(node, "test", None) or getattr(node, "iter", node)
-    for part in ast.walk(header) if branches or only_refuses else ():
-        line = lines.setdefault(getattr(part, "lineno", node.lineno), Line())
-        line.branches, line.only_refuses = line.branches or branches, line.only_refuses or only_refuses
+    if branches or only_refuses:
+        for part in ast.walk(header):
+            line = lines.setdefault(getattr(part, "lineno", node.lineno), Line())
+            line.branches, line.only_refuses = line.branches or branches, line.only_refuses or only_refuses
     for child in ast.iter_child_nodes(node):
         passes_on = isinstance(node, ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
         tested = child is getattr(node, "test", None) or (is_test and passes_on)

@@ -67,8 +67,9 @@ def telling_numbers(retrace: Retrace, plain: Trace, places: Sequence[Place], hel
 def _candidates(plain: Trace, places: Sequence[Place], held: Sequence[Numbers]) -> Iterator[Forced]:
     for step in (1, -1):
         yield {place: plain.takes[place].outcome + step for place in places}
-    for numbers in [numbers for numbers in held if len(numbers) > 1][:MOST_TELLING] if len(places) > 1 else ():
-        yield dict(zip(places[::-1], numbers[::-1]))
+    if len(places) > 1:
+        for numbers in [numbers for numbers in held if len(numbers) > 1][:MOST_TELLING]:
+            yield dict(zip(places[::-1], numbers[::-1]))
     is_size = not any(plain.takes[place].origin.is_from_values for place in places)
     singles = [numbers[0] for numbers in held if len(numbers) == 1 and (numbers[0] >= 0 or not is_size)]
     for number in dict.fromkeys([*singles[:MOST_CONSTANTS], 0, 1]):

@@ -54,9 +54,10 @@ class TracedGraph:
             elif not self._from_values.isdisjoint(operands):
                 self._from_values.update(results)
                 inherited |= _counts_made_by(node)
-            for value in node.outputs() if inherited else ():  # a tensor keeps a count only as one of its sizes
-                sizes = _sizes_of(value)
-                counts[value.unique()] = inherited.intersection(sizes) if sizes else inherited
+            if inherited:  # a tensor keeps a count only as one of its sizes
+                for value in node.outputs():
+                    sizes = _sizes_of(value)
+                    counts[value.unique()] = inherited.intersection(sizes) if sizes else inherited
 
     def signature(self, outputs: Sequence[Any]) -> int:
         """Two traces with one signature are one program, whatever the sizes that they ran on."""

@@ -116,9 +116,10 @@ def size_limits(program: Any) -> list[SizeLimit]:
     for tensor, graph_input in zip(tensors, program.model.graph.inputs):
         for axis, size in enumerate(tensor.shape):
             sizes = exported.range_constraints.get(None if isinstance(size, int) else size.node.expr)
-            for end, outward in ((sizes.lower, -1), (sizes.upper, 1)) if sizes else ():
-                if 2 < end < 2**40:
-                    found.append(SizeLimit(graph_input.name, axis, int(end), int(end) + outward))
+            if sizes:
+                for end, outward in ((sizes.lower, -1), (sizes.upper, 1)):
+                    if 2 < end < 2**40:
+                        found.append(SizeLimit(graph_input.name, axis, int(end), int(end) + outward))
     return found
 
 
@@ -132,7 +133,7 @@ def execute(call: str, model: Any, example: Any) -> Any:
     # dynamo_export, which is what dynamo=True calls in torch 2.4, drops a report of each failure into this folder.
     keywords = inspect.signature(torch.onnx.export).parameters
     early = hasattr(torch.onnx, "dynamo_export") and "dynamic_shapes" not in keywords
-    dynamo = any(each.arg == "dynamo" and ast.literal_eval(each.value) for each in last.keywords)
+    dynamo = any(keyword.arg == "dynamo" and ast.literal_eval(keyword.value) for keyword in last.keywords)
     with _inside(jobs.folder() if (early and dynamo) or len(last.args) == 1 else os.getcwd()):
         names = {"__name__": "__main__", "torch": torch, "model": model, "example": example}
         exec(code, names)

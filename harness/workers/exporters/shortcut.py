@@ -83,8 +83,9 @@ def _lending_kernels(programs: Any, override: Any, table: Any, *arguments: Any, 
             inside.enter_context(override(table, *arguments, **keywords))
         finally:
             vars(programs).update(lists)
-        for op in table if lists else ():
-            dict.update(op.py_kernels, {**_kernels[op][1], **op.py_kernels})  # the override takes them out again
+        if lists:
+            for op in table:
+                dict.update(op.py_kernels, {**_kernels[op][1], **op.py_kernels})  # the override takes them out again
         yield
 
 

@@ -59,9 +59,10 @@ def can_swap(model: Any) -> bool:
 def find(case: CaseFunction, examples: Sequence[Sequence[Feed]]) -> ModelCalls:
     subject, runs = Subject(case), []
     ran: dict[str, dict[str, None]] = collections.defaultdict(dict)
-    for example in examples if can_swap(subject.model) else ():
-        subject.renew()
-        runs.append(_recorded(subject, example, ran))
+    if can_swap(subject.model):
+        for example in examples:
+            subject.renew()
+            runs.append(_recorded(subject, example, ran))
     found = []
     for name in dict.fromkeys(itertools.chain(*runs)):
         made = [run.get(name, []) for run in runs]

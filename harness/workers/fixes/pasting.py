@@ -23,8 +23,9 @@ def definitions_of(function: Any) -> list[str]:
         if name in found or not (isinstance(value, int) or getattr(value, "__module__", "").startswith("harness.")):
             return
         found[name] = ""
-        for needed in _names(value.__code__) if inspect.isfunction(value) else ():
-            add(needed, value.__globals__.get(needed))
+        if inspect.isfunction(value):
+            for needed in _names(value.__code__):
+                add(needed, value.__globals__.get(needed))
         del found[name]
         found[name] = f"{name} = {value!r}" if isinstance(value, int) else inspect.getsource(value)
 

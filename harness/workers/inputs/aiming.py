@@ -143,8 +143,9 @@ class Aim:
         is_elsewhere = key not in self._attempts.examples[0].events
         by_values = self._moves_with_values(key) or key.kind is EventKind.TRIGGER or is_elsewhere
         if key.kind is EventKind.LIMIT:
-            for resize in () if by_values or self._is_turned(key) else [*self._axes.alone, *self._axes.split]:
-                self._up_to_limit(key, resize)
+            if not (by_values or self._is_turned(key)):
+                for resize in [*self._axes.alone, *self._axes.split]:
+                    self._up_to_limit(key, resize)
             return
         profiles = self._attempts.profiles
         knobs = [

@@ -32,8 +32,9 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     # A value that Python takes may differ in every run, so the aimed probes must leave room for the others.
     chosen = {**dict(list(aimed.items())[: max(1, request.most * 2 // 3)]), **blind, **aimed}
     probes, frozen = list(chosen.values())[: request.most], takes.decisions
-    for attempt in probes if frozen else ():
-        attempts.traced(attempt)
+    if frozen:
+        for attempt in probes:
+            attempts.traced(attempt)
     lines = takes.lines | {
         key.line for attempt in attempts.examples for key in attempt.events if key.kind is EventKind.NUMBERS
     }
@@ -79,9 +80,10 @@ def make(
     """Make the probes of those recipes that eager accepts. `traces` also finds the takes that they turn."""
     attempts = Attempts(case, outputs, examples, request)
     made = [attempts.run(recipe, aimed=True)._replace(recipe=recipe) for recipe in recipes]
-    for attempt in [attempts.examples[0], *made] if traces else ():
-        if attempt.is_accepted:
-            attempts.traced(attempt)
+    if traces:
+        for attempt in [attempts.examples[0], *made]:
+            if attempt.is_accepted:
+                attempts.traced(attempt)
     return [attempts.probe(attempt) for attempt in made if attempt.is_accepted]
 
 

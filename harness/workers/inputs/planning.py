@@ -115,8 +115,9 @@ class Plan:
     def _all_values(self) -> Iterator[Attempt]:
         yield self._changed(*self._fresh(1))
         floats = [at for at, profile in enumerate(self._attempts.profiles) if profile.is_float and not profile.is_mask]
-        for kind, amount in (("scale", -1), ("scale", 100), ("fill", 0), ("scale", 1e-6)) if len(floats) > 1 else ():
-            yield self._changed(*(Change(at, kind, amount) for at in floats))
+        if len(floats) > 1:
+            for kind, amount in (("scale", -1), ("scale", 100), ("fill", 0), ("scale", 1e-6)):
+                yield self._changed(*(Change(at, kind, amount) for at in floats))
 
     def _values(self, at: int) -> Iterator[Attempt]:
         return (self._changed(change) for change in self._changes(at))

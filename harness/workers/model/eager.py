@@ -88,14 +88,15 @@ def influence(
     for example in examples:
         values = subject.examples.read(example)
         plain = subject.optional(values)
-        for varied in variations.other_values(values[position], values) if plain else ():
-            other = variations.within(bounds, name, varied, values[position])
-            if subject.saved([other]) == subject.saved([values[position]]):
-                continue
-            run = subject.optional([*values[:position], other, *values[position + 1 :]])
-            if plain and run and run.outputs != plain.outputs:
-                return Influence(tested=True, matters=True)
-            accepted |= bool(run)
+        if plain:
+            for varied in variations.other_values(values[position], values):
+                other = variations.within(bounds, name, varied, values[position])
+                if subject.saved([other]) == subject.saved([values[position]]):
+                    continue
+                run = subject.optional([*values[:position], other, *values[position + 1 :]])
+                if plain and run and run.outputs != plain.outputs:
+                    return Influence(tested=True, matters=True)
+                accepted |= bool(run)
     is_taken = subject.untouched(lambda: _is_taken(subject, subject.examples.read(examples[0]), position)).value
     return Influence(tested=accepted, matters=False, is_taken=bool(is_taken))
 

@@ -147,13 +147,15 @@ class Examples:
         if self._parameters is None or arguments != list(self.inputs.values()):
             return False
         given, rest = self._parameters[: len(arguments)], self._parameters[len(arguments) :]
-        return all(each.kind in _POSITIONAL for each in given) and all(each.default is None for each in rest)
+        return all(parameter.kind in _POSITIONAL for parameter in given) and all(
+            parameter.default is None for parameter in rest
+        )
 
     def _bind(self, example: Any) -> dict[str, tuple[str, Any]]:
         """For each parameter, the Python that reaches its value from `example`, and the value."""
         if isinstance(example, Mapping):
             return {name: (f"example[{name!r}]", value) for name, value in example.items()}
-        names = [each.name for each in self._parameters or () if each.kind in _POSITIONAL]
+        names = [parameter.name for parameter in self._parameters or () if parameter.kind in _POSITIONAL]
         if isinstance(example, torch.Tensor):
             return {names[0] if names else "input0": ("example", example)}
         names += [f"input{index}" for index in range(len(names), len(example))]
@@ -180,7 +182,7 @@ class Examples:
             )
         for number, other in enumerate(self._leaves[1:], 2):
             for keys in {**first, **other}:
-                one, two = (_form(each[keys][1]) if keys in each else "absent" for each in (first, other))
+                one, two = (_form(leaves[keys][1]) if keys in leaves else "absent" for leaves in (first, other))
                 if one != two:
                     name = ".".join(map(str, keys))
                     raise WrongModelError(
@@ -189,7 +191,7 @@ class Examples:
                     )
 
     def _varies(self, keys: Keys) -> bool:
-        return len({repr(each[keys][1]) for each in self._leaves}) > 1
+        return len({repr(leaves[keys][1]) for leaves in self._leaves}) > 1
 
     def _write(self, keys: Keys, value: Any) -> str:
         if keys in self.inputs:
@@ -208,7 +210,7 @@ def _parameters(model: Any) -> list[inspect.Parameter] | None:
     except (TypeError, ValueError):  # a scripted module
         declared = getattr(getattr(model.forward, "schema", None), "arguments", None)
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return declared and [inspect.Parameter(each.name, kind) for each in declared if each.name != "self"]
+        return declared and [inspect.Parameter(argument.name, kind) for argument in declared if argument.name != "self"]
 
 
 def _leaves(bound: dict[str, tuple[str, Any]]) -> dict[Keys, tuple[str, Any]]:

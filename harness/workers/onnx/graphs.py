@@ -36,9 +36,9 @@ def inspect(file: File) -> Graph:
         prefix = "" if node.domain in STANDARD_DOMAINS else f"{node.domain}::"
         operators[f"aten::{name}" if name else prefix + node.op_type] += 1
     # A graph of nothing but calls may import the standard domain in its functions alone.
-    imports = [*model.opset_import, *(each for function in model.functions for each in function.opset_import)]
+    imports = [*model.opset_import, *(entry for function in model.functions for entry in function.opset_import)]
     return Graph(
-        opset=next((each.version for each in imports if each.domain in ("", "ai.onnx")), None),
+        opset=next((entry.version for entry in imports if entry.domain in ("", "ai.onnx")), None),
         inputs=fed_inputs(model.graph),
         operators=dict(sorted(operators.items())),
         aten_ops=sorted(aten),
@@ -82,7 +82,7 @@ def check(file: File) -> Checked:
 def aten_name(node: Any) -> str | None:
     """The torch operator that a node stands for, in any of the exporter's spellings."""
     if node.op_type == "ATen":
-        name = next((each.s.decode() for each in node.attribute if each.name == "operator"), "unknown")
+        name = next((attribute.s.decode() for attribute in node.attribute if attribute.name == "operator"), "unknown")
         return str(name.rpartition("::")[2])
     return node.op_type if node.domain in ATEN_DOMAINS else None
 
@@ -149,7 +149,7 @@ def _input(value: Any, is_read: bool, nodes: Sequence[Any], weights: dict[str, A
     tensor = value.type.tensor_type
     is_integer = "INT" in onnx.TensorProto.DataType.Name(tensor.elem_type)
     sizes = [
-        each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None for each in tensor.shape.dim
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else None for size in tensor.shape.dim
     ]
     return GraphInput(
         name=value.name,
@@ -180,8 +180,9 @@ def _forget_notes(message: Any) -> None:
         if field.name in ("doc_string", "metadata_props"):
             message.ClearField(field.name)
         elif field.name in ("node", "functions", "attribute", "graphs", "value_info", "input", "output", "initializer"):
-            for inner in getattr(message, field.name) if field.message_type else ():
-                _forget_notes(inner)
+            if field.message_type:
+                for inner in getattr(message, field.name):
+                    _forget_notes(inner)
         elif field.name in ("graph", "g") and message.HasField(field.name):
             _forget_notes(getattr(message, field.name))
 

@@ -30,7 +30,7 @@ def warm(module: RuntimeModule) -> None:
 
     def add() -> None:
         runner = runtime.load(path, feeds, **module.options)
-        answer = [each.tolist() for each in flat(runner(feeds))]
+        answer = [output.tolist() for output in flat(runner(feeds))]
         if answer != [[2, -4]]:
             raise RuntimeError(f"[1, -2] added to itself gave {answer}")
         _placement(runner)

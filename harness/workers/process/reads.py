@@ -56,13 +56,14 @@ def start() -> None:
 
 def note_named_files(code: CodeType) -> None:
     """Count each file that the source names as read, since native code such as safetensors opens files unseen."""
-    for constant in code.co_consts if _watch else ():
-        for value in constant if isinstance(constant, tuple) else [constant]:
-            if isinstance(value, CodeType):
-                note_named_files(value)
-            elif _watch and isinstance(value, str) and _FILE_NAME.fullmatch(value):
-                _watch.note(value)
-                _watch.note(os.path.join(os.path.dirname(code.co_filename), value))
+    if _watch:
+        for constant in code.co_consts:
+            for value in constant if isinstance(constant, tuple) else [constant]:
+                if isinstance(value, CodeType):
+                    note_named_files(value)
+                elif _watch and isinstance(value, str) and _FILE_NAME.fullmatch(value):
+                    _watch.note(value)
+                    _watch.note(os.path.join(os.path.dirname(code.co_filename), value))
 
 
 def parse(journal: str) -> dict[str, str] | None:

@@ -16,7 +16,7 @@ _OTHER_NAMES = {"onednn": "dnnl", "directml": "dml"}
 
 
 def named(name: str) -> str:
-    available = {_short(each): str(each) for each in onnxruntime.get_available_providers()}
+    available = {_short(provider): str(provider) for provider in onnxruntime.get_available_providers()}
     found = available.get(_OTHER_NAMES.get(_short(name), _short(name)))
     if found is None:
         raise RefusedError(
@@ -46,7 +46,7 @@ def placement(session: Any, provider: str) -> NodePlacement:
     else:
         with open(session.end_profiling()) as stream:
             events = {event["name"]: event.get("args", {}) for event in json.load(stream)}
-        nodes = [(each["provider"], each["op_name"]) for each in events.values() if "provider" in each]
+        nodes = [(event["provider"], event["op_name"]) for event in events.values() if "provider" in event]
     left = [operator for where, operator in nodes if where != provider]
     return NodePlacement(provider, len(nodes) - len(left), len(nodes), sorted(set(left)))
 

@@ -26,7 +26,7 @@ _FEATURES = (
 
 def load(path: str, feeds: Feeds) -> Runner:
     model = onnx.load(path)
-    unlisted = {each.name for each in model.graph.initializer} - {each.name for each in model.graph.input}
+    unlisted = {weight.name for weight in model.graph.initializer} - {value.name for value in model.graph.input}
     prepared = backend.prepare(model)
 
     def run(feeds: Feeds) -> list[Any]:

@@ -65,11 +65,14 @@ def overloads(name: str) -> list[Overload]:
     if (name + "_").startswith(_READS_MEMORY):
         raise ObstacleError("its answer depends on how a tensor lies in memory, which the file does not record")
     # The exporter drops the last underscore of every name, even that of __and__.
-    for spelling in (name, name + "_") if name.isidentifier() and name.isascii() else ():
-        schemas = [form for form in torch._C._jit_get_schemas_for_operator(f"aten::{spelling}") if _on_tensors(form)]
-        if schemas:
-            packet = getattr(torch.ops.aten, spelling)
-            return [Overload(form, getattr(packet, form.overload_name or "default")) for form in schemas]
+    if name.isidentifier() and name.isascii():
+        for spelling in (name, name + "_"):
+            schemas = [
+                form for form in torch._C._jit_get_schemas_for_operator(f"aten::{spelling}") if _on_tensors(form)
+            ]
+            if schemas:
+                packet = getattr(torch.ops.aten, spelling)
+                return [Overload(form, getattr(packet, form.overload_name or "default")) for form in schemas]
     raise ObstacleError(f"torch {torch.__version__} has no tensor operator of that name, and only those are run")
 
 
