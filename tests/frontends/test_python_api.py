@@ -63,10 +63,14 @@ def test_the_fixture_passes_and_fails_a_projects_tests(inside):
         def test_tiny(onnx_conforms):
             onnx_conforms("models.py:tiny")
 
+        def test_shipped(onnx_conforms):
+            onnx_conforms.export("models.py:tiny", "tests/tiny.onnx", probes=0)
+            assert onnx_conforms.compare("tiny.onnx", "tiny.onnx", min_cosine=0.9).cells[0].data.count > 1
+
         def test_by_len(onnx_conforms):
             onnx_conforms("tests/models.py:by_len")
         """,
     )
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
-    assert "1 failed, 1 passed" in done.stdout
+    assert "1 failed, 2 passed" in done.stdout
     assert "example 2, output 1" in done.stdout
