@@ -247,6 +247,7 @@ class Reuse:
     later: Sequence[OtherCall] = ()
     attributes: Sequence[str] = ()  # that the calls changed
     still_changing: bool = False  # on the last of them
+    counters: Sequence[str] = ()  # that change even when one input comes twice in a row
 
 
 @dataclass(frozen=True)

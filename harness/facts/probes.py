@@ -93,6 +93,7 @@ class Decision:
     source: str  # "file.py:LINE"
     code: str
     turns_at: Resize | None = None  # the size at which it should come out otherwise, if that was too large to try
+    reads_values: bool = False  # and not sizes alone
 
 
 @dataclass(frozen=True)

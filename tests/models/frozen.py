@@ -257,6 +257,31 @@ def head_for_each_rate():
     return Two(f, heads=heads), (torch.randn(2, 4), torch.tensor(44100))
 
 
+def resolution_in_a_key():
+    def f(m, x):
+        key = f"{x.shape[1]}x{x.shape[2]}"  # <-
+        return x.mean((1, 2)) + m.shifts.get(key, 0)
+
+    shifts = nn.ParameterDict({"36x52": nn.Parameter(torch.ones(1))})
+    return One(f, shifts=shifts), torch.randn(1, 6, 9), torch.randn(1, 12, 7)
+
+
+def token_in_a_list():
+    def f(m, x):
+        has_mark = m.config["tokens"]["mark"] in x[0].tolist()  # <-
+        return m.table(x)[:, 0] if has_mark else m.table(x).mean(1)
+
+    return One(f, table=nn.Embedding(5000, 2), config={"tokens": {"mark": 4321}}), torch.tensor([[5, 9, 2]])
+
+
+def clipped_in_numpy():
+    def f(m, x):
+        samples = x.numpy()  # <-
+        return x / 2 if (abs(samples) == 7.5).mean() > 0.1 else x + 1
+
+    return One(f), torch.randn(8)
+
+
 def falls_back_past_its_table():
     def f(m, x):
         try:

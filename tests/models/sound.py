@@ -117,6 +117,7 @@ def rarely_drawn():
 def counts_its_calls():
     def f(m, x):
         m.calls += 1
+        m.last = x.tolist()
         return x if m.calls > 1000 else x + 1
 
     return One(f, calls=0), torch.randn(4)

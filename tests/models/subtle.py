@@ -215,3 +215,13 @@ def gate_almost_shut():
     loud = quiet.clone()
     loud[:, :, 0] = torch.linspace(-60, 60, 16).view(4, 4)
     return nn.Sequential(nn.ConvTranspose1d(4, 8, 4), nn.BatchNorm1d(8), nn.GLU(1)), quiet, loud
+
+
+def remembers_only_a_peak_that_no_example_reaches():
+    """mismatch"""
+
+    def f(m, x):
+        m.peak = torch.maximum(m.peak, x.abs().max())
+        return x / m.peak
+
+    return Calls(f, peak=torch.tensor(10.0)), torch.randn(4)

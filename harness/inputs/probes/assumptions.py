@@ -8,7 +8,7 @@ from harness.results.probes import Assumption
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
 
-MOST_ATTRIBUTES = 3
+MOST_COUNTERS = 3
 
 
 def assumptions(run: ProbeRun) -> tuple[Assumption, ...]:
@@ -42,13 +42,10 @@ def _of_guards(run: ProbeRun) -> Iterator[Assumption]:
 
 def _of_state(run: ProbeRun) -> Iterator[Assumption]:
     reference = run.prober.reference
-    reuse, model = reference.eager.reuse, reference.model
-    if reuse.still_changing:
-        for attribute in reuse.attributes[:MOST_ATTRIBUTES]:
-            site = model.job(
-                call(workers.fixes.places.of_state, model.function, reference.examples.feeds, attribute)
-            ).value
-            text = (
-                f"{attribute} changes on every call, and the graph holds the first call's. It never changed the answer"
-            )
-            yield Assumption(text=text, source=(site and site.source) or attribute, code=site.code if site else "")
+    model, feeds = reference.model, reference.examples.feeds
+    for counter in reference.eager.reuse.counters[:MOST_COUNTERS]:
+        site = model.job(call(workers.fixes.places.of_state, model.function, feeds, counter)).value
+        text = (
+            f"{counter} changes on every call, and the graph holds the first call's. No later answer was seen to differ"
+        )
+        yield Assumption(text=text, source=(site and site.source) or counter, code=site.code if site else "")

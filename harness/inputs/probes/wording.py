@@ -91,6 +91,8 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
             sorted(sorted(sizes, key=lambda size: abs(size - resize.size))[:MOST_NAMED]) for sizes in (failed, passed)
         ]
         said = f"{wrong} at length {listed(list(map(str, near[0])))}, right at {listed(list(map(str, near[1])))}"
+    if shrunk.decision and shrunk.decision.reads_values:
+        said += ", though with other values it may be wrong at any length"
     return f"on {axes_name(resize, inputs)}: {said}"
 
 

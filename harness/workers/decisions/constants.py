@@ -6,6 +6,7 @@ import contextlib
 import dis
 import inspect
 import itertools
+import re
 from collections.abc import Mapping
 from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, Tuple
@@ -16,7 +17,9 @@ import torch
 from harness.workers.process import failures
 
 Numbers = Tuple[float, ...]  # one number, or several that stand together, as a height and a width do
-MOST_MEMBERS, DEEPEST = 32, 3
+MOST_MEMBERS, DEEPEST = 32, 4
+LONGEST_KEY = 24  # of a text whose numbers count, such as "48x64"
+_TABLES = (Mapping, torch.nn.ModuleDict, torch.nn.ParameterDict)
 
 
 def near(frames: Iterable[FrameType]) -> list[Numbers]:
@@ -60,8 +63,8 @@ def _of_value(value: Any, depth: int) -> Iterator[Numbers]:
         if abs(value) < 2**53:
             yield (value,)
     elif isinstance(value, str):
-        if value.isdecimal() and len(value) < 12:
-            yield (int(value),)
+        numbers = tuple(map(int, re.findall(r"\d{1,11}", value))) if len(value) <= LONGEST_KEY else ()
+        yield from _of_value(numbers, 1)
     elif depth and inspect.isfunction(value) and failures.is_users(value.__code__.co_filename):
         cells = {}
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or ()):
@@ -69,8 +72,8 @@ def _of_value(value: Any, depth: int) -> Iterator[Numbers]:
                 cells[name] = cell.cell_contents
         yield from _of_value(value.__defaults__, depth - 1)
         yield from _of_code(value.__code__, {**value.__globals__, **cells}, 0, depth - 1)
-    elif depth and isinstance(value, (Mapping, torch.nn.ModuleDict, list, tuple, set, frozenset, range, np.ndarray)):
-        is_table = isinstance(value, (Mapping, torch.nn.ModuleDict))
+    elif depth and isinstance(value, (*_TABLES, list, tuple, set, frozenset, range, np.ndarray)):
+        is_table = isinstance(value, _TABLES)
         entries = value.values() if isinstance(value, Mapping) else ()
         members = list(itertools.islice(value.flat if isinstance(value, np.ndarray) else value, MOST_MEMBERS))
         if not is_table and 1 < len(members) <= 4 and all(type(member) is int for member in members):

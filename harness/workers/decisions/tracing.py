@@ -40,8 +40,7 @@ _COMPARING = ("__gt__", "__ge__", "__lt__", "__le__", "__eq__", "__ne__", "__mod
 
 class Form(enum.Enum):
     TRUTH = enum.auto()
-    NUMBER = enum.auto()
-    ARRAY = enum.auto()
+    NUMBER = enum.auto()  # or an array of them, which counts as its largest and is forced as a whole
 
 
 class Place(NamedTuple):
@@ -62,7 +61,7 @@ class Comparison(NamedTuple):
 
 class Take(NamedTuple):
     form: Form
-    outcome: Any  # for an array, a digest
+    outcome: Any
     comparison: Comparison | None = None  # that a truth comes from
     origin: Origin = Origin()
     constants: Sequence[constants.Numbers] = ()
@@ -220,13 +219,7 @@ class _Recorder:
             truth = self._forced.get(place, result)
             self._truths.update({value.unique(): truth} if is_own else {})
             return truth
-        if place not in self._forced or take.form is Form.ARRAY:
-            return result
-        return (
-            np.full_like(result, self._forced[place])
-            if isinstance(result, np.ndarray)
-            else type(result)(self._forced[place])
-        )
+        return _filled(result, self._forced[place]) if place in self._forced else result
 
     def _described(self, line: Line, tensor: Any, result: Any) -> Take:
         if isinstance(result, bool):
@@ -234,12 +227,15 @@ class _Recorder:
                 return Take(Form.TRUTH, result, self._comparison(line, tensor, 0))
             is_its = self._last and (self._last[0] is tensor or self._last[1].line == line)
             return Take(Form.TRUTH, result, self._last[1] if self._last and is_its else None)
-        number = result.item() if isinstance(result, np.ndarray) and result.ndim == 0 else result
-        if type(number) in (int, float):
-            return Take(Form.NUMBER, number)
-        return Take(
-            Form.ARRAY, zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
-        )
+        numbers = np.nan_to_num(np.real(np.asarray(result)).astype(float))
+        largest = float(numbers.max()) if numbers.size else 0.0
+        return Take(Form.NUMBER, int(largest) if largest.is_integer() and abs(largest) < 2**53 else largest)
+
+
+def _filled(result: Any, number: float) -> Any:
+    if isinstance(result, np.ndarray):
+        return np.full(result.shape, number).astype(result.dtype)
+    return [_filled(member, number) for member in result] if isinstance(result, list) else type(result)(number)
 
 
 @contextlib.contextmanager

@@ -149,7 +149,10 @@ class Attempts:
                 found.append(replace(key.decision(), key=f"{key.decision().key} {event.outcome}"))
         if attempt.recipe in self.traces:
             found += [place.decision() for place in self.turned_takes(attempt)]
-        return found
+        reading = {key.line.source for key, event in attempt.events.items() if event.from_inputs}
+        takes = self.traces[attempt.recipe].takes if attempt.recipe in self.traces else {}
+        reading.update(place.line.source for place, take in takes.items() if take.origin.is_from_values)
+        return [replace(decision, reads_values=decision.source in reading) for decision in found]
 
     def turned_takes(self, attempt: Attempt) -> list[Place]:
         """A number only counts as turned if that made the program another."""
@@ -157,9 +160,7 @@ class Attempts:
         changed = [place for place, take in other.takes.items() if first.takes.get(place, take).outcome != take.outcome]
         truths = [place for place in changed if other.takes[place].form is Form.TRUTH]
         is_another = not other.is_program_of(first)
-        return truths + [
-            place for place in changed if other.takes[place].form is Form.ARRAY or (place not in truths and is_another)
-        ]
+        return truths + [place for place in changed if place not in truths and is_another]
 
     def traced(self, attempt: Attempt) -> Trace:
         if attempt.recipe not in self.traces:

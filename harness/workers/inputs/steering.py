@@ -93,15 +93,18 @@ class Steering:
         return Approach(beside, True, bool(refused), replace(knob[0], size=min(too_large)) if too_large else None)
 
     def by_value(self, start: Attempt, gap: Gap, number: float) -> Iterator[Attempt]:
-        """Yield accepted attempts on the way to the root: an input filled with the number, then scaled or shifted."""
+        """Yield accepted attempts on the way to the root. An input is filled with the number, scaled, or shifted."""
 
         def tried(change: Change) -> Attempt:
             return self._attempts.run(replace(start.recipe, changes=(*start.recipe.changes, change)), aimed=True)
 
         for at in self._attempts.searched_inputs:
-            filled = tried(Change(at, "fill", number))
-            if filled.is_accepted:
-                yield filled
+            # On an input of one value throughout, two different paths often give the same answer.
+            size = math.ceil(self._attempts.profiles[at].arrays[start.recipe.example].size / 3)
+            for span in ((0, 1), (0, size), None):
+                filled = tried(Change(at, "fill", number, span))
+                if filled.is_accepted:
+                    yield filled
             for kind, neutral in (("scale", 1.0), ("shift", 0.0)):
                 points, amount = [(neutral, gap(self._attempts.traced(start)) or 0.0)], neutral + 1
                 for _ in range(MOST_VALUE_STEPS):

@@ -16,7 +16,7 @@ from harness.facts import CaseFunction, Eager, Example, Feed, Influence, NamedBo
 from harness.workers.decisions.watching import EventKind, Watch
 from harness.workers.inputs import variations
 from harness.workers.model import functions, state
-from harness.workers.model.subject import Subject
+from harness.workers.model.subject import Subject, is_float
 from harness.workers.process import failures, jobs
 
 MOST_REPEATS = 12  # a coin gives one face that often once in 4,000 tries
@@ -65,6 +65,9 @@ def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound
     if case.gradients:  # a step of training is meant to change the model
         return found
     found = replace(found, reuse=jobs.value_of(subject.untouched(lambda: _reuse(subject, given, examples))))
+    if case.gets_second_example and not found.reuse.later:
+        loud = subject.untouched(lambda: _after_large_values(subject, given[0], examples[0], bounds), seconds).value
+        found = replace(found, reuse=loud or found.reuse)
     if not gradient_mode:
         return found
     other_mode = subject.untouched(lambda: _without_gradients(subject, given, examples))
@@ -160,7 +163,27 @@ def _reuse(subject: Subject, given: Sequence[Values], examples: Sequence[Example
             break
     # A table that is cached once is not to blame while a counter goes on changing.
     changes = [state.changed(*pair) for pair in zip(snapshots, snapshots[1:])]
-    return Reuse(later, changes[-1] or list(dict.fromkeys(itertools.chain(*changes))), bool(changes[-1]))
+    counters = []
+    if changes[-1]:  # what merely remembers the last input stays as it is when that input comes again
+        subject.observed(given[index])
+        counters = state.changed(snapshots[-1], state.snapshot(subject.model))
+    return Reuse(later, changes[-1] or list(dict.fromkeys(itertools.chain(*changes))), bool(changes[-1]), counters)
+
+
+def _after_large_values(
+    subject: Subject, values: Values, example: Example, bounds: Sequence[NamedBound]
+) -> Reuse | None:
+    """Some state, such as the peak so far, only changes on values that the examples do not reach."""
+    before, names = state.snapshot(subject.model), subject.examples.inputs.values()
+    for factor in (100, -100):
+        loud = [
+            variations.within(bounds, name, own * factor, own) if is_float(own) else own
+            for name, own in zip(names, values)
+        ]
+        subject.observed(loud)
+    changed = state.changed(before, state.snapshot(subject.model))
+    run = subject.observed(values) if changed else example
+    return None if run.outputs == example.outputs else Reuse([OtherCall(0, run.outputs, run.failure)], changed)
 
 
 def _without_gradients(subject: Subject, given: Sequence[Values], examples: Sequence[Example]) -> WithoutGradients:
