@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any, Dict, Mapping
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def warm(metric: UsersFile) -> None:
 def agrees(
     metric: UsersFile, expected: Mapping[str, Feed], actual: Mapping[str, Feed], in_file: Mapping[str, str]
 ) -> bool:
-    sides: Sequence[_Outputs] = _Outputs(expected, in_file), _Outputs(actual, in_file)
+    sides = _Outputs(expected, in_file), _Outputs(actual, in_file)
     try:
         answer = _loaded[0](*sides)
     except Exception as error:

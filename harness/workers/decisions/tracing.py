@@ -131,6 +131,8 @@ def trace(
             torch.onnx.export(_Wrapper(subject.model, call), copies, io.BytesIO(), **switch)
         except Exception as error:
             return Trace({}, None, failures.observed(error))
+        finally:
+            torch._C._set_tracing_state(None)  # which the oldest tracers leave set
     return found[0]
 
 
@@ -142,7 +144,7 @@ class _Recorder:
         self._last: tuple[Any, Comparison] | None = None  # the latest comparison of single numbers, with its result
         self._subscripts: set[Place] = set()  # the takes that Python made for a subscript
         self._truths: dict[int, bool] = {}  # by the number of the graph's value
-        self._remainder: tuple[Any, float] = None, 0
+        self._remainder: tuple[Any, float] = (None, 0)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
