@@ -1,4 +1,4 @@
-"""Writes the graphs and recordings that test_compare.py compares. It runs beside ONNX Runtime."""
+"""Writes the graphs and recordings that test_compare_command.py compares. It runs beside ONNX Runtime."""
 
 import os
 from pathlib import Path

@@ -107,6 +107,6 @@ def test_an_unknown_setting_gets_a_suggestion(project):
 def test_nothing_heavy_is_imported(arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "harness" in imported
+    assert imported & {"harness", "pytest_onnx_conforms"}
     assert not imported & {"torch", "onnx", "onnxruntime", "tvm", "numpy", "jinja2", "harness.engine"}
     assert not imported & {"psutil", "rich", "harness.environments"}

@@ -276,8 +276,8 @@ def token_in_a_list():
 
 def clipped_in_numpy():
     def f(m, x):
-        samples = x.numpy()  # <-
-        return x / 2 if (abs(samples) == 7.5).mean() > 0.1 else x + 1
+        samples = x.numpy()
+        return x / 2 if (abs(samples) == 7.5).mean() > 0.1 else x + 1  # <-
 
     return One(f), torch.randn(8)
 
