@@ -20,6 +20,7 @@ COMMANDS = (
     "check",
     "audit",
     "export",
+    "record",
     "compare",
     "report",
     "diff",

@@ -30,6 +30,11 @@ def bind_option(command: Command) -> Command:
     return click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
 
 
+def module_option(command: Command) -> Command:
+    taking = "Take only this module of the script's: a name such as model.encoder, the end of one, or a class."
+    return click.option("--module", metavar="NAME", multiple=True, help=taking)(command)
+
+
 def file_options(command: Command) -> Command:
     """Add --onnx and --bind."""
     command = bind_option(command)

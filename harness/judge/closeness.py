@@ -1,6 +1,7 @@
 """What "close" means where rounding cannot be measured: for a few nodes, for inner values, and between two runtimes.
 
-It serves to find the place of a fault that `compare` has found. Only two recordings get their verdict from here.
+It serves to find the place of a fault that `compare` has found. Only two recordings, and two runs of a
+program, get their verdict from here.
 """
 
 import math
@@ -30,6 +31,11 @@ def relative_tolerance(dtype: str, nodes: int = 1) -> float:
 def inner_tolerance(precision: str | None) -> float:
     """Return how close two values deep inside a model are if they are the same one. Halves are added up in float32."""
     return relative_tolerance(precision, 4) if precision else relative_tolerance("float32", 16)
+
+
+def program_tolerance(precision: str | None) -> float:
+    """Return how close a tensor must stay to the original's while a program runs on its own outputs, call after call."""
+    return relative_tolerance(precision, 25) if precision else relative_tolerance("float32", 1600)
 
 
 def against(right: Array, actual: Array, nodes: int) -> Finding:

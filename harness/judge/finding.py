@@ -68,6 +68,7 @@ class Kind(enum.Enum):
     LOSS_TOO_HIGH = enum.auto()
     SHARE_TOO_LOW = enum.auto()
     OUTPUT_MISSING = enum.auto()
+    PROGRAM_DIFFERS = enum.auto()
 
     ILL_CONDITIONED = enum.auto()
     LEFT_OPEN = enum.auto()
@@ -82,6 +83,7 @@ class Kind(enum.Enum):
     OUTPUT_UNPAIRED = enum.auto()
     OUTPUT_UNFILLED = enum.auto()
     BRANCH_UNTRIED = enum.auto()
+    PROGRAM_UNPROVEN = enum.auto()
 
 
 _KINDS = {
@@ -135,6 +137,7 @@ _KINDS = {
         Kind.LOSS_TOO_HIGH,
         Kind.SHARE_TOO_LOW,
         Kind.OUTPUT_MISSING,
+        Kind.PROGRAM_DIFFERS,
     ),
     Status.INCONCLUSIVE: (
         Kind.ILL_CONDITIONED,
@@ -150,6 +153,7 @@ _KINDS = {
         Kind.OUTPUT_UNPAIRED,
         Kind.OUTPUT_UNFILLED,
         Kind.BRANCH_UNTRIED,
+        Kind.PROGRAM_UNPROVEN,
     ),
 }
 _STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}

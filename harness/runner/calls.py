@@ -66,6 +66,9 @@ if TYPE_CHECKING:
     import harness.workers.onnx.running
     import harness.workers.onnx.shipping
     import harness.workers.onnx.surgery
+    import harness.workers.programs.recording
+    import harness.workers.programs.running
+    import harness.workers.programs.serving
     import harness.workers.sweep.listing
     from harness import workers as workers
 else:

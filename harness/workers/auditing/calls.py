@@ -23,7 +23,7 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any] | None, exporter: str) -> Call:
-        names = [parameter.name for parameter in _parameters(model)]
+        names = [parameter.name for parameter in parameters(model)]
         in_order = sorted((keywords or {}).items(), key=lambda item: [*names, item[0]].index(item[0]))
         return cls(model, tuple(arguments), dict(in_order), exporter)
 
@@ -63,12 +63,12 @@ def is_exportable(model: Any) -> bool:
 
 
 def positional_names(model: Any) -> list[str]:
-    return [parameter.name for parameter in _parameters(model) if parameter.kind in _POSITIONAL]
+    return [parameter.name for parameter in parameters(model) if parameter.kind in _POSITIONAL]
 
 
 def _with_defaults(call: Call) -> Call:
     """Spell out the defaults that hold tensors or numbers, since TorchScript makes inputs of those too."""
-    left = [parameter for parameter in _parameters(call.model) if parameter.kind in _POSITIONAL][len(call.arguments) :]
+    left = [parameter for parameter in parameters(call.model) if parameter.kind in _POSITIONAL][len(call.arguments) :]
     left = [parameter for parameter in left if parameter.name not in call.keywords]
     holders = (torch.Tensor, tuple, list, *pytree.NUMBERS)
     wanted = {parameter.name: parameter.default for parameter in left if isinstance(parameter.default, holders)}
@@ -81,7 +81,7 @@ def _with_defaults(call: Call) -> Call:
     return call._replace(arguments=arguments, defaults=tuple(range(len(call.arguments), len(arguments))))
 
 
-def _parameters(model: Any) -> list[inspect.Parameter]:
+def parameters(model: Any) -> list[inspect.Parameter]:
     forward = getattr(model, "forward", model)
     try:
         return list(inspect.signature(forward).parameters.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import os
 from typing import Any, Sequence
@@ -14,6 +13,7 @@ from harness.facts import CaseFunction
 from harness.facts.script_exports import Argument, Observed
 from harness.workers.auditing.calls import Call, is_exportable, is_program, positional_names
 from harness.workers.model import caches, functions, pytree
+from harness.workers.model.attributes import Attributes
 from harness.workers.model.examples import Examples
 
 _DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}  # of the inputs that exporters make of numbers
@@ -45,19 +45,16 @@ class _Held:
         self._call, self._observed = call, observed
         self._model: Any = None
         self._example: Any = None
-        self._states: list[tuple[Any, dict[str, Any]]] = []
+        self._attributes: Attributes | None = None
         self.parameters: list[str] = []  # to which each of the call's tensors and numbers goes
 
     def build(self) -> tuple[Any, list[Any]]:
         """The script cannot be asked for a new model, so the one that there is gets its attributes back."""
-        if self._model is None:
+        if self._attributes is None:
             self._model, self._example = self._shaped()
-            own = [module for module in self._model.modules() if not isinstance(module, torch.jit.ScriptModule)]
-            self._states = [(module, _copied(vars(module))) for module in own]
+            self._attributes = Attributes(self._model)
         else:
-            for module, state in self._states:
-                vars(module).clear()
-                vars(module).update(_copied(state))
+            self._attributes.restore()
         return self._model, [self._example]
 
     def _shaped(self) -> tuple[Any, Any]:
@@ -97,7 +94,7 @@ _held: list[_Held] = []
 def hold(call: Call, observed: str) -> None:
     """`observed` is the file that will say what the exporter made of the call."""
     _held[:] = [_Held(call, observed)]
-    functions.held_model[:] = [_held[0].build]
+    functions.held_models[0] = _held[0].build
 
 
 def arguments(case: CaseFunction) -> Sequence[Argument]:
@@ -143,16 +140,3 @@ def _as_flattened(_model: Any, _arguments: Any, result: Any) -> Any:
         else:
             named[f"output_{number}"] = value
     return named
-
-
-def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
-    """Copy what a call may change. Parameters are large, and no call in eval mode writes to them."""
-
-    def copied(value: Any) -> Any:
-        if isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter):
-            return value.detach().clone()
-        return copy.copy(value) if isinstance(value, (dict, list, set)) else value
-
-    found = {name: copied(value) for name, value in attributes.items()}
-    found["_buffers"].update({name: copied(value) for name, value in found["_buffers"].items()})
-    return found

@@ -63,6 +63,9 @@ class Journal:
         self._run = replace(self._run, failure=failures.observed(error), ended_by_export=by_export)
         self._save()
 
+    def finish(self) -> None:
+        """All is on disk already."""
+
     def heard(self, event: str, arguments: tuple[Any, ...]) -> None:
         """An audit hook, which notes where the script writes and which export it had read by then."""
         if event not in _EVENTS or self._busy:  # a fork's files are the script's too

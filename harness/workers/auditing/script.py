@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -17,6 +18,7 @@ import threading
 import time
 import traceback
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Callable
 
 from harness import wire
 from harness.facts import File
@@ -25,47 +27,76 @@ from harness.workers.auditing import leftovers
 from harness.workers.auditing.private_view import PrivateView
 from harness.workers.process import failures, processes, snapshots
 
+if TYPE_CHECKING:
+    from typing import Protocol
+else:
+    Protocol = object  # which Python 3.7 lacks
+
 JOURNAL = "journal.json"
 _finished: list[ScriptRun] = []
 
 
+class Watcher(Protocol):
+    """What stands between a script and a library."""
+
+    def ended_with(self, error: Exception) -> None: ...
+
+    def finish(self) -> None:
+        """The script has ended, and its process is about to."""
+
+
 def run(script: ScriptCall) -> None:
-    view = None
-    if script.is_private:
-        likely = [
-            os.getcwd(),
-            "/var/tmp",
-            *leftovers.paths_in([script.target, *script.arguments, *os.environ.values()]),
-        ]
-        view = PrivateView(os.path.join(script.folder, "view"), likely)
-        try:
-            view.enter(script.shared)
-        except OSError as error:
-            _finished.append(ScriptRun(refused=error.strerror or str(error)))
-            return
-    os.utime(script.folder)
-    start = os.stat(script.folder).st_ctime_ns  # by the clock that stamps files
-    ended, steps = _run_to_its_end(script), leftovers.trail(script)
+    try:
+        view = entered_view(script) if script.is_private else None
+    except OSError as error:
+        _finished.append(ScriptRun(refused=error.strerror or str(error)))
+        return
+
+    def install(keeper: socket.socket) -> Any:
+        return importlib.import_module("harness.workers.auditing.hooks").install(script, keeper)
+
+    start, journal = now(script), ScriptRun()
+    code = run_to_its_end(script, install, LOG)
+    with contextlib.suppress(FileNotFoundError), open(os.path.join(script.folder, JOURNAL), encoding="utf-8") as stream:
+        journal = wire.unpacked(json.load(stream))
+    steps = leftovers.trail(script)
     changed = list(view.written() if view else leftovers.changed_since(start, script, steps))
     models = leftovers.models_among(changed, steps)
-    _finished.append(replace(ended, written=leftovers.copied_out(models, changed, script) if view else models))
+    written = leftovers.copied_out(models, changed, script) if view else models
+    _finished.append(replace(journal, code=code, written=written))
 
 
-def _run_to_its_end(script: ScriptCall) -> ScriptRun:
+def entered_view(script: ScriptCall) -> PrivateView:
+    """Raise OSError if Linux refuses."""
+    likely = [os.getcwd(), "/var/tmp", *leftovers.paths_in([script.target, *script.arguments, *os.environ.values()])]
+    view = PrivateView(os.path.join(script.folder, "view"), likely)
+    view.enter(script.shared)
+    return view
+
+
+def now(script: ScriptCall) -> int:
+    """Read the clock that stamps files."""
+    os.utime(script.folder)
+    return os.stat(script.folder).st_ctime_ns
+
+
+def run_to_its_end(script: ScriptCall, install: Callable[[socket.socket], Watcher], output: str) -> int | None:
+    """Return the exit status, or None if the script passed its deadline. Its standard output goes to `output`."""
     keeper, its_end = socket.socketpair()
     pid = os.fork()
     if pid == 0:
         code = 1
         try:
             keeper.close()
-            code = _as_main(script, its_end)
+            for descriptor, name in ((1, output), (2, LOG)):
+                os.dup2(os.open(os.path.join(script.folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+            code = _as_main(script, functools.partial(install, its_end))
+        except BaseException:
+            traceback.print_exc()
         finally:
             os._exit(code)
     its_end.close()
-    status, journal = _await(pid, keeper, time.monotonic() + script.seconds), ScriptRun()
-    with contextlib.suppress(FileNotFoundError), open(os.path.join(script.folder, JOURNAL), encoding="utf-8") as stream:
-        journal = wire.unpacked(json.load(stream))
-    return replace(journal, code=status)
+    return _await(pid, keeper, time.monotonic() + script.seconds)
 
 
 def outcome(script: File) -> ScriptRun:
@@ -90,18 +121,15 @@ def _await(pid: int, keeper: socket.socket, deadline: float) -> int | None:
     return code
 
 
-def _as_main(script: ScriptCall, keeper: socket.socket) -> int:
-    """Do what `python SCRIPT` does, with the exporters watched, and return the exit status."""
-    log = os.open(os.path.join(script.folder, LOG), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
+def _as_main(script: ScriptCall, install: Callable[[], Watcher]) -> int:
+    """Do what `python SCRIPT` does, with a watcher in place, and return the exit status."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     gc.enable()
     home = os.getcwd() if script.is_module else os.path.dirname(os.path.realpath(script.target))
     failures.user_folders[:] = [home]
-    journal = None
+    watcher = None
     try:
-        journal = importlib.import_module("harness.workers.auditing.hooks").install(script, keeper)
+        watcher = install()
         sys.argv, sys.path[:0] = [script.target, *script.arguments], [home]
         if script.is_module:
             runpy.run_module(script.target, run_name="__main__", alter_sys=True)
@@ -120,11 +148,13 @@ def _as_main(script: ScriptCall, keeper: socket.socket) -> int:
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
         code = 1
-        if journal and isinstance(error, Exception):
-            journal.ended_with(error)
+        if watcher and isinstance(error, Exception):
+            watcher.ended_with(error)
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     gc.collect()  # which closes the files that the script left open
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
+    if watcher:
+        watcher.finish()
     return code

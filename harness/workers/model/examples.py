@@ -86,13 +86,13 @@ class Examples:
         if first_call.holds_distribution:
             helpers += distributions.WITHOUT_VALIDATION
         scripted = isinstance(model, torch.jit.ScriptModule)
-        output_names = _output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()})
+        names = output_names(first_call.keys, {*self.inputs.values(), *model.state_dict()})
         return Layout(
             inputs=inputs,
             arguments=arguments,
             direct=self._direct(arguments),
             outputs=first_call.accesses,
-            output_names=output_names,
+            output_names=names,
             helpers=helpers,
             constants=self._constants(),
             carried=[
@@ -232,7 +232,7 @@ def _names(inputs: list[Keys], taken: set[str]) -> dict[Keys, str]:
     return names
 
 
-def _output_names(outputs: Sequence[Sequence[Any]], taken: set[str]) -> list[str]:
+def output_names(outputs: Sequence[Sequence[Any]], taken: set[str]) -> list[str]:
     """An output is named by its keys where it has any that are text, and otherwise by its number."""
     names = []
     for number, keys in enumerate(outputs):

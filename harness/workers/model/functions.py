@@ -22,7 +22,7 @@ from harness.workers.model import loading
 from harness.workers.process import failures
 
 SEED = 0
-held_model: list[Callable[[], tuple[Any, list[Any]]]] = []  # in a snapshot of a script, what gives its model
+held_models: dict[int, Callable[[], tuple[Any, list[Any]]]] = {}  # in a snapshot of a script, by their variant
 
 
 class WrongModelError(Exception):
@@ -58,7 +58,7 @@ def list_cases(file: ModelFile, function: str | None) -> Listing:
 def build(case: CaseFunction) -> tuple[Any, list[Any]]:
     """A new model in eval mode, and its examples."""
     if case.captured:
-        return held_model[0]()
+        return held_models[case.variant]()
     function = getattr(_loaded(case.file), case.function)
     arguments = case.arguments or getattr(function, ATTRIBUTE, Marks()).variants[case.variant]
     seed(SEED)

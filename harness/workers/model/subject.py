@@ -74,7 +74,7 @@ class Subject:
     def observed(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> Example:
         """Make one call, and save its outputs or describe its failure."""
         self.seed(seed)
-        before = _generator_states()
+        before = generator_states()
         try:
             result, outputs = self.call(values, seed, within)
         except Exception as error:
@@ -90,7 +90,7 @@ class Subject:
             holds_distribution=pytree.holds(result, distributions.is_distribution),
             non_finite=sum(non_finite(output.value) for output in outputs),
             nans=sum(int((output.value != output.value).sum()) for output in outputs if is_float(output.value)),
-            drew=_generator_states() != before,
+            drew=generator_states() != before,
         )
 
     def optional(self, values: Sequence[Any], seconds: int = 0) -> Example | None:
@@ -132,6 +132,6 @@ def _copied(value: Any) -> Any:
     return value.detach().clone() if isinstance(value, torch.Tensor) else value
 
 
-def _generator_states() -> tuple[Any, ...]:
+def generator_states() -> tuple[Any, ...]:
     numpy_state: Any = np.random.get_state()
     return torch.get_rng_state().numpy().tobytes(), numpy_state[1].tobytes(), numpy_state[2], random.getstate()

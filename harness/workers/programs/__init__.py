@@ -1,0 +1,1 @@
+"""Standing between an inference script and its modules or sessions."""
