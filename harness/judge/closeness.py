@@ -34,7 +34,7 @@ def inner_tolerance(precision: str | None) -> float:
 
 
 def program_tolerance(precision: str | None) -> float:
-    """Return how close a tensor must stay to the original's while a program runs on its own outputs, call after call."""
+    """Return how close a tensor must stay to the original's while a program runs on its own outputs."""
     return relative_tolerance(precision, 25) if precision else relative_tolerance("float32", 1600)
 
 
