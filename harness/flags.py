@@ -169,6 +169,29 @@ def minimums(metric: Metric, lowest: float, highest: float) -> Callable[[Any], t
     return parse
 
 
+class StatePair(NamedTuple):
+    """An input, and the output that it is fed on the next call."""
+
+    input: str
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.input}={self.output}"
+
+
+def state_pairs(value: Any) -> tuple[StatePair, ...]:
+    """Take "INPUT=OUTPUT", a list of those, or a table."""
+    words = [f"{name}={output}" for name, output in value.items()] if isinstance(value, Mapping) else _words(value)
+    found: dict[str, str] = {}
+    for word in words:
+        name, _, output = (part.strip() for part in word.partition("="))
+        if not (name and output):
+            raise ValueError("give INPUT=OUTPUT, such as h=output_1")
+        if found.setdefault(name, output) != output:
+            raise ValueError(f"it feeds {name} from two outputs")
+    return tuple(StatePair(*pair) for pair in found.items())
+
+
 class Named(NamedTuple):
     """A file or a folder, or a function in a Python file."""
 

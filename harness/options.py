@@ -26,6 +26,8 @@ class Options(TypedDict, total=False):
     min_matched: float | str | Sequence[float | str] | Mapping[str, float]
     metric: str | os.PathLike[str] | Callable[..., Any]
     min_share: float
+    state: str | Sequence[str] | Mapping[str, str]
+    steps: int
     waive: str | Sequence[str]
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]

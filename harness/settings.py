@@ -15,7 +15,7 @@ from harness import flags
 from harness.errors import UsageError, unknown
 from harness.facts import NamedBound
 from harness.files import read_toml
-from harness.flags import EXPORTERS, Flag, Named, matrix, number
+from harness.flags import EXPORTERS, Flag, Named, StatePair, matrix, number
 from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
@@ -80,6 +80,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Your own rule: NAME(expected, actual) gets two dicts of arrays, and returns whether they agree."""
     min_share: Annotated[float, _own(number(1e-9, 1), "X")] = 1.0
     """The share of inputs that must meet the metrics. Default: 1."""
+    state: Annotated[tuple[StatePair, ...], _own(flags.state_pairs, "INPUT=OUTPUT")] = ()
+    """An output that is fed to an input on the next call. The graph is then also run as a stream."""
+    steps: Annotated[int | None, _own(number(0, 10**9, int), "N")] = None
+    """The length of that stream, or 0 for none. Default: 4096, and 32 for a cache that grows."""
     waived: Annotated[tuple[str, ...], Flag(flags.names, "NAME", name="waive")] = ()
     """An output of a file, or a file that a script left, that may pass without being compared with anything."""
     probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0
@@ -147,6 +151,8 @@ def comparison_settings(given: Mapping[str, Any], paths: Iterable[Path], near: P
             raise UsageError(f"--{name} is about a model, and `compare` has none")
     if given.get("inputs") and any(path.is_dir() for path in paths):
         raise UsageError("a recording holds its own inputs, so drop --inputs")
+    if (given.get("state") or given.get("steps")) and any(path.is_dir() for path in paths):
+        raise UsageError("a recording cannot be run on its own state, so --state and --steps need two files")
     return read_settings(given, replace(file_defaults(), writes=near is None or given.get("out") is not None), near)
 
 

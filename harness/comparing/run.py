@@ -9,6 +9,7 @@ from harness.comparing import comparisons
 from harness.comparing.comparisons import Comparison
 from harness.comparing.references import reference_role
 from harness.comparing.sides import Compared
+from harness.comparing.streams import streaming
 from harness.engine.judgement import Judgement, Standard, cell_of, judged
 from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes
@@ -19,6 +20,7 @@ from harness.graphs.feeding import bind
 from harness.graphs.file import reader_role
 from harness.graphs.running import runtime_role
 from harness.inputs.data.dataset import DataSet
+from harness.inputs.inputs import Inputs
 from harness.judge.closeness import inner_tolerance
 from harness.judge.finding import Finding, Kind, worst
 from harness.results.explanation import Explanation, Place
@@ -66,7 +68,8 @@ def _cell(session: Session, comparison: Comparison, key: CellKey, title: str) ->
         reference_title=title,
         first_checks=() if graph.host else (LiveDropout(), DefaultThreads()),
     )
-    standard = Standard(examples=None, checks=(), further=[data], output_names=comparison.output_names, waived=waived)
+    further: list[Inputs] = [data, *session.once("streams", lambda: streaming(session, comparison, title))]
+    standard = Standard(examples=None, checks=(), further=further, output_names=comparison.output_names, waived=waived)
     judgement = judged(session, graph, key.runtime, standard)
     if paired:
         for name in paired.missing:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from harness.facts.explain import Site
-from harness.judge.finding import MISFITS, Finding, Kind, Overflow
+from harness.judge.finding import MISFITS, Drifting, Finding, Kind, Overflow
 from harness.results.vocabulary import Mode, Party, Stage, Status
 
 STRICT, TVM, REFERENCE = WITNESSES = ("ort-noopt", "tvm", "reference")  # independent implementations of ONNX
@@ -93,6 +93,11 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
     if isinstance(finding, Overflow):
         return Attribution(
             Party.UNKNOWN, f"{finding.node} needs a wider dtype than the file gives it", searchable=False
+        )
+    if isinstance(finding, Drifting):
+        cause = f"the rounding of {finding.precision}" if finding.precision else "an error too small to see in one step"
+        return Attribution(
+            Party.UNKNOWN, f"single steps are right, and {cause} piles up in the state", searchable=False
         )
     if finding.kind is Kind.WRONG_ON_THREADS:
         reason = "the same runtime gives eager's answer from the same graph on one thread"

@@ -106,6 +106,9 @@ def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
                 f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
             ]
     flags += [minimum.flag for minimum in settings.minimums]
+    flags += [f"--state={pair}" for pair in settings.state]
+    if settings.steps is not None:
+        flags.append(f"--steps={settings.steps}")
     for name, named in (("inputs", settings.inputs), ("metric", settings.metric)):
         if named:
             flags.append(f"--{name}={users_file(named).shown}")

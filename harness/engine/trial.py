@@ -5,10 +5,16 @@ from msgspec.structs import replace
 from harness.engine.judgement import Judgement, Standard, cell_of, judged
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
+from harness.facts import Carried
 from harness.graphs.file import GraphFile
 from harness.inputs.data.dataset import DataSet
+from harness.inputs.feedback.evidence import Streaming
+from harness.inputs.feedback.recurrence import Recurrence
+from harness.inputs.feedback.unstepped import Unstepped
 from harness.inputs.inputs import FailingInput, Inputs
+from harness.inputs.probes.bounds import resolved
 from harness.inputs.probes.evidence import Probing
+from harness.inputs.probes.prober import Prober
 from harness.judge.rule import Rule
 from harness.judge.wording import PYTORCH
 from harness.models.catalogue import Case
@@ -17,8 +23,10 @@ from harness.models.jobs import ModelJobs
 from harness.references.eager import EagerReference
 from harness.references.metrics import NamedOutput, with_metrics
 from harness.references.reference import Batch
+from harness.references.state import Names, refuse_misfits, told_pairs
 from harness.results.records import Cell, CellKey
 from harness.results.vocabulary import Status
+from harness.runner.calls import call, workers
 from harness.runner.releases import Release
 from harness.runner.session import Session
 from harness.sources.exporter import ExporterSource
@@ -50,7 +58,7 @@ class Trial(ModelJobs):
         """
         super().__init__(session, release, case)
         self._as_deployed = not session.settings.bulk if as_deployed is None else as_deployed
-        self._probed = probed
+        self._probed, self._streams = probed, self._as_deployed and session.settings.steps != 0
         self.source: Source
         if case.given:
             self.source = FileSource(self, case.given)
@@ -69,7 +77,7 @@ class Trial(ModelJobs):
     def variant(self, *, failing: FailingInput | None = None, rule: Rule | None = None) -> "Trial":
         """Return a trial of the same graphs, judged by another rule, or with one failing input as a last example."""
         twin = Trial(self.session, self.release, self.case, as_deployed=False, probed=failing is None)
-        twin.source = self.source
+        twin.source, twin._streams = self.source, self._streams
         reference = twin.once("reference", lambda: self.reference.held_to(rule or self.reference.rule))
         if failing:
             twin.once("examples", lambda: Batch.joined([reference.examples, failing.batch]))
@@ -162,15 +170,50 @@ class Trial(ModelJobs):
             )
             for at, name in enumerate(reference.layout.output_names)
         ]
-        return reference.held_to(with_metrics(self.session, reference.rule, outputs, self.release.environment))
+        reference = reference.held_to(with_metrics(self.session, reference.rule, outputs, self.release.environment))
+        return reference.carrying(self._told_state(reference))
+
+    def _names(self, reference: EagerReference) -> Names:
+        return Names(
+            [given.name for given in reference.inputs], reference.layout.output_names, self.source.names_in_file()
+        )
+
+    def _told_state(self, reference: EagerReference) -> list[Carried]:
+        names = self._names(reference)
+        told = told_pairs(self.session, names)
+        refuse_misfits(told, names, reference.eager.examples)
+        return told
+
+    def _recurrence(self, prober: Prober) -> Recurrence:
+        reference = self.reference
+        return Recurrence(
+            session=self.session,
+            title=PYTORCH,
+            names=self._names(reference),
+            examples=self.examples,
+            carried=reference.layout.carried,
+            told=self._told_state(reference),
+            dynamic=prober.axes,
+            bounds=resolved(self.bounds, reference.inputs, reference.eager.examples[0]),
+            real_inputs=self.source.real_inputs(reference),
+            run=lambda plans: self.job(
+                call(workers.feedback.eager.run, self.function, reference.layout.outputs, plans)
+            ),
+            scratch=self.scratch,
+        )
 
     def _further_inputs(self, graph: GraphFile) -> list[Inputs]:
         reference, found = self.reference, list[Inputs]()
         if stream := self.source.real_inputs(reference):
             names, examples = [given.name for given in reference.inputs], len(self.examples.calls)
             found.append(DataSet(stream=stream, input_names=names, reference_title=PYTORCH, examples=examples))
-        if self.session.settings.probes and not self.case.sample and (prober := self.source.prober(reference, graph)):
+        if self.case.sample or not (prober := self.source.prober(reference, graph)):
+            return found
+        if self.session.settings.probes:
             found.append(Probing(prober))
+        if self._streams:
+            recurrence = self.once("recurrence", lambda: self._recurrence(prober))
+            found += [Streaming(recurrence), Unstepped(recurrence)]
         return found
 
     def _checks(self) -> list[Check]:

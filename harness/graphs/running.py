@@ -12,6 +12,7 @@ from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
 from harness.facts import Feed, File, Input, NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
+from harness.facts.feedback import Plan, Trace
 from harness.files import file_digest
 from harness.graphs import feeding
 from harness.graphs.file import GraphFile, check_graph, reader_role
@@ -89,11 +90,24 @@ def run_graph(
     scratch: Path | None = None,
 ) -> Outcome[Runs]:
     """Each example's feeds must be in the order of the graph's inputs."""
-    module = _runtime_module(session, runtime)
-    if graph.disabled and module.name == "ort":
-        module = dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
-    file = File(str(graph.path)) if scratch else graph.file
+    module, file = _module_for(session, graph, runtime), File(str(graph.path)) if scratch else graph.file
     running = call(workers.onnx.running.run, module, file, examples, repeats, carried or {})
+    return session.job(runtime_role(session, runtime), running, scratch)
+
+
+def run_on_own_state(
+    session: Session,
+    graph: GraphFile,
+    runtime: str,
+    places: Sequence[int | None] | None,
+    plans: Sequence[Plan],
+    scratch: Path,
+    *,
+    is_reference: bool = False,
+) -> Outcome[Sequence[Trace]]:
+    """The plans' frames must be in the order of the graph's inputs. `places` say which outputs are wanted."""
+    module, names = _module_for(session, graph, runtime), [wanted.name for wanted in graph.facts.inputs]
+    running = call(workers.feedback.graph.run, module, File(str(graph.path)), names, places, plans, is_reference)
     return session.job(runtime_role(session, runtime), running, scratch)
 
 
@@ -106,6 +120,13 @@ def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentErro
     file = library or (module if module.is_absolute() else None)
     salt = environment.occasion + (session.once(file, lambda: file_digest(file)) if file else "")
     return Role(environment, call(workers.onnx.running.warm, _runtime_module(session, runtime)), salt)
+
+
+def _module_for(session: Session, graph: GraphFile, runtime: str) -> RuntimeModule:
+    module = _runtime_module(session, runtime)
+    if graph.disabled and module.name == "ort":
+        return dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
+    return module
 
 
 def _runtime_module(session: Session, runtime: str) -> RuntimeModule:

@@ -69,6 +69,7 @@ class Kind(enum.Enum):
     SHARE_TOO_LOW = enum.auto()
     OUTPUT_MISSING = enum.auto()
     PROGRAM_DIFFERS = enum.auto()
+    DRIFT = enum.auto()
 
     ILL_CONDITIONED = enum.auto()
     LEFT_OPEN = enum.auto()
@@ -84,6 +85,7 @@ class Kind(enum.Enum):
     OUTPUT_UNFILLED = enum.auto()
     BRANCH_UNTRIED = enum.auto()
     PROGRAM_UNPROVEN = enum.auto()
+    STREAM_SHORT = enum.auto()
 
 
 _KINDS = {
@@ -138,6 +140,7 @@ _KINDS = {
         Kind.SHARE_TOO_LOW,
         Kind.OUTPUT_MISSING,
         Kind.PROGRAM_DIFFERS,
+        Kind.DRIFT,
     ),
     Status.INCONCLUSIVE: (
         Kind.ILL_CONDITIONED,
@@ -154,6 +157,7 @@ _KINDS = {
         Kind.OUTPUT_UNFILLED,
         Kind.BRANCH_UNTRIED,
         Kind.PROGRAM_UNPROVEN,
+        Kind.STREAM_SHORT,
     ),
 }
 _STATUSES = {kind: status for status, kinds in _KINDS.items() for kind in kinds}
@@ -280,6 +284,13 @@ class JudgedShare(Finding, frozen=True, kw_only=True):
 
 class UntriedBranch(Finding, frozen=True, kw_only=True):
     branch: bool
+
+
+class Drifting(Finding, frozen=True, kw_only=True):
+    step: int  # by which it is too far off
+    error: float  # the largest, as a share of the output's size
+    worst_step: int
+    precision: str | None  # the narrower dtype that the graph computes in
 
 
 PASS = Finding(Kind.PASS)

@@ -4,6 +4,7 @@ import math
 import re
 
 from harness.judge.finding import (
+    Drifting,
     Finding,
     JudgedLoss,
     JudgedShare,
@@ -16,7 +17,7 @@ from harness.judge.finding import (
     WrongValues,
 )
 from harness.judge.messages import signature
-from harness.results.wording import counted, listed, loss_figures, rounded_down
+from harness.results.wording import counted, error_text, listed, loss_figures, rounded_down
 
 MOST_ATTRIBUTES = 3
 PYTORCH = "PyTorch"  # the usual reference
@@ -122,6 +123,12 @@ _SENTENCES = {
         "the file lacks {reference}'s output {output}. If it is meant to, give --waive {output}",
         "wrong number of outputs",
     ),
+    Kind.DRIFT: (
+        "single steps are right, but on its own state the graph drifts from {reference}: by step {step:,}, {output} is "
+        "further off than {said}. Its error reaches {error} by step {worst_step:,}{cure}",
+        "the graph drifts on its own state",
+    ),
+    Kind.STREAM_SHORT: ("{said}", "the stream was cut short"),
     Kind.LOSS_UNJUDGED: (
         "the file is quantised. {place}: {loss}. Say what is acceptable: it would pass {said}",
         "the file is quantised",
@@ -235,6 +242,9 @@ def _words(finding: Finding, reference: str = PYTORCH) -> dict[str, object]:
     )
     if isinstance(finding, WrongValues) and finding.step:
         words["quantised"] = f", in quantization steps of {finding.step:.3g}"
+    if isinstance(finding, Drifting):
+        cure = f". Keep the state, and the nodes that update it, in float32 and not {finding.precision}"
+        words.update(error=error_text(finding.error), cure=cure if finding.precision else "")
     if isinstance(finding, JudgedLoss):
         words["minimums"] = listed([one.flag.replace("=", " ", 1) for one in finding.minimums]) or "--metric"
     if isinstance(finding, JudgedShare):

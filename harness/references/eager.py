@@ -1,11 +1,13 @@
 """The usual reference: a model in plain PyTorch."""
 
+import copy
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.facts import Eager, Feed, Influence, Layout, Noise, OtherCall, Spread
+from harness.facts import Carried, Eager, Feed, Influence, Layout, Noise, OtherCall, Spread
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.finding import PASS, Finding, worst
@@ -28,6 +30,16 @@ class EagerReference:
 
     def held_to(self, rule: Rule) -> "EagerReference":
         return self if rule == self.rule else EagerReference(self.model, self.eager, self.folder, rule)
+
+    def carrying(self, pairs: Sequence[Carried]) -> "EagerReference":
+        """Return this reference with more outputs that feed its next call, in place of any for the same inputs."""
+        if not pairs:
+            return self
+        carried = {pair.input: pair for pair in (*self.layout.carried, *pairs)}
+        twin = copy.copy(self)
+        twin.layout = dataclasses.replace(self.layout, carried=list(carried.values()))
+        twin.eager = dataclasses.replace(self.eager, layout=twin.layout)
+        return twin
 
     def measure(
         self, examples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None

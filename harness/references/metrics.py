@@ -16,6 +16,7 @@ from harness.judge.arrays import Array
 from harness.judge.metrics import suits
 from harness.judge.rule import Rule
 from harness.models.catalogue import users_file
+from harness.references.state import unknown_state
 from harness.results.metrics import Metric, Minimum
 from harness.runner.calls import call, workers
 from harness.runner.pool import Role
@@ -41,10 +42,11 @@ def with_metrics(session: Session, rule: Rule, outputs: Sequence[NamedOutput], e
 
 
 def unknown_outputs(session: Session) -> list[str]:
-    """Return a problem for each threshold on an output that none of the run's models has."""
+    """Return a problem for each threshold or --state that names what none of the run's models has."""
     met = _names_met(session)
     named = [minimum for minimum in session.settings.minimums if minimum.output and minimum.output not in met]
-    return [f"--min-{one.metric}: {unknown('output', str(one.output), sorted(met))}" for one in named if met]
+    problems = [f"--min-{one.metric}: {unknown('output', str(one.output), sorted(met))}" for one in named if met]
+    return [*problems, *unknown_state(session)]
 
 
 def _names_met(session: Session) -> set[str]:

@@ -14,7 +14,13 @@ from harness.report.timeline import Timeline
 from harness.report.verdicts import ModelVerdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
-from harness.results.wording import coverage_lines, data_lines, distribution_line, loss_figures
+from harness.results.wording import (
+    coverage_lines,
+    data_lines,
+    distribution_line,
+    drift_lines,
+    loss_figures,
+)
 
 LARGEST_PLAIN = 256 * 1024
 _UNSHOWN = ("cached", "shortcut", "losses")
@@ -53,6 +59,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
         "distribution_lines": _field(
             tuple(map(distribution_line, cell.data.distributions)) if cell.data else () for cell in cells
         ),
+        "drift_lines": _field(drift_lines(cell.drift) if cell.drift else () for cell in cells),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),

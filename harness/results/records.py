@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from packaging.version import Version
 
 from harness.results.data import DataSummary
+from harness.results.drift import Drift
 from harness.results.explanation import Explanation
 from harness.results.metrics import Loss
 from harness.results.probes import Assumption, Probes
@@ -117,6 +118,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     binding: tuple[str, ...] = ()  # how that file's inputs and outputs were paired with the model's
     losses: tuple[Loss, ...] = ()  # for each output that is quantised or held to a metric: the worst of each figure
     data: DataSummary | None = None
+    drift: Drift | None = None
 
     @property
     def key(self) -> CellKey:

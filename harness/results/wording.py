@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from harness.results.data import DataSummary, Distribution
+from harness.results.drift import LARGEST_ERROR, Drift, Growth
 from harness.results.metrics import HIGHEST_SNR, Channels, Loss, Metric
 from harness.results.records import NO_TORCH, Cell
 from harness.results.vocabulary import Status
@@ -130,6 +131,29 @@ def distribution_line(found: Distribution) -> str:
     values = {"lowest": found.lowest, "5th percentile": found.fifth, "median": found.median, "highest": found.highest}
     figures = ", ".join(f"{name} {figure_text(found.metric, value)}" for name, value in values.items())
     return f"{found.output}, {METRIC_NAMES[found.metric]}: {figures}"
+
+
+def error_text(share: float) -> str:
+    if share >= LARGEST_ERROR:
+        return "NaN, infinity or another shape"
+    return f"{share:.0%}" if share >= 0.1 else f"{share * 100:.2g}%" if share >= 1e-4 else f"{share:.1g}"
+
+
+def drift_lines(drift: Drift) -> tuple[str, ...]:
+    """Describe a stream, and then the error of each of its outputs."""
+    frames = f", fed {drift.source} in its order" if drift.source else ""
+    stream = f"{counted(drift.steps, 'step')}, each side on its own state ({_names(drift.state)}){frames}"
+    return (stream, *(_growth_line(drift, growth) for growth in drift.growth))
+
+
+def _growth_line(drift: Drift, growth: Growth) -> str:
+    """Give the error of every third passage, ending with the last."""
+    if not any(growth.errors):
+        return f"{growth.output}: no error"
+    passages = list(zip(growth.errors, drift.ends, strict=False))[::-3][::-1]
+    errors = ", ".join(f"{error_text(error)} by step {end:,}" for error, end in passages)
+    unjudged = ". That is not judged, since rounding alone takes the reference as far from itself"
+    return f"{growth.output}, error: {errors}{unjudged if growth.unjudged else ''}"
 
 
 def channels_name(channels: Channels) -> str:

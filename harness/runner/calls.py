@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     import harness.workers.exporters.exporting
     import harness.workers.exporters.ortmodule
     import harness.workers.exporters.same_export
+    import harness.workers.feedback.eager
+    import harness.workers.feedback.graph
     import harness.workers.fixes.calls
     import harness.workers.fixes.graphs
     import harness.workers.fixes.modules.matching

@@ -58,8 +58,18 @@ class Source(Protocol):
             return None
         return self.model.once(
             ("real inputs", reference.rule),
-            lambda: RealInputs(reference, self.own_inputs(named), self.names_in_file(), self.dynamic_axes(reference)),
+            lambda: RealInputs(
+                reference,
+                self.owner_of_inputs(reference),
+                self.own_inputs(named),
+                self.names_in_file(),
+                self.dynamic_axes(reference),
+            ),
         )
+
+    def owner_of_inputs(self, reference: EagerReference) -> EagerReference:
+        """Return the model that real inputs are written for, which is another if this one wraps it."""
+        return reference
 
     def own_inputs(self, named: Named) -> Named:
         """Return the part of --inputs that is for this source."""

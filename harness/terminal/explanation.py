@@ -8,7 +8,7 @@ from rich.console import Console
 from harness.results.explanation import Place
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import Party
-from harness.results.wording import cell_name, counted, listed
+from harness.results.wording import cell_name, counted, drift_lines, listed
 from harness.terminal.console import line
 
 MOST_PLACES = 10
@@ -48,7 +48,7 @@ def _explanation(out: Console, cells: list[Cell], folder: Path) -> None:
         f"  {_PARTIES[blame.party]}: {found.reason}.",
         "bold yellow" if blame.party is Party.UNKNOWN else "bold red",
     )
-    for said in found.evidence:
+    for said in (*found.evidence, *(drift_lines(cell.drift)[:2] if cell.drift else ())):
         line(out, f"    {said}", "dim")
     # Layers that share a line are one entry, so that no other place is crowded out.
     alike: dict[object, list[Place]] = collections.defaultdict(list)

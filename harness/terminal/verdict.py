@@ -24,11 +24,19 @@ from harness.judge.conclusion import (
 from harness.results.probes import Assumption
 from harness.results.records import NO_TORCH, Cell, Results
 from harness.results.vocabulary import Mode, Status
-from harness.results.wording import coverage_lines, data_lines, distribution_line, listed, loss_figures
+from harness.results.wording import (
+    coverage_lines,
+    data_lines,
+    distribution_line,
+    drift_lines,
+    listed,
+    loss_figures,
+)
 from harness.results.workaround import Workaround
 from harness.terminal.console import line, outcome, table
 
 MOST_WARNINGS = 5
+MOST_DRIFTING = 3  # outputs
 MOST_COLUMNS = 6  # of runtimes. More go down the side
 _STYLES = {"passed": "bold green", "assumed": "bold yellow", "failed": "bold red", "none": "bold"}
 _MODES = {
@@ -83,6 +91,7 @@ def print_passes(out: Console, cells: Sequence[Cell]) -> None:
     _grouped(out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
     _grouped(out, "What each output loses, at worst:", cells, _losses)
     _grouped(out, "Over the inputs:", cells, _data)
+    _grouped(out, "As a stream:", cells, _drift)
     _grouped(out, "The passes cover:", cells, _coverage)
     _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
     _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
@@ -167,6 +176,10 @@ def _data(cell: Cell) -> list[str]:
     for one in cell.data.worst:
         lines.append(f"  {one.name}, {one.detail}" + (f". Saved under --out as {one.file}" if one.file else ""))
     return ["\n".join(lines)]
+
+
+def _drift(cell: Cell) -> list[str]:
+    return ["\n".join(drift_lines(cell.drift)[: 1 + MOST_DRIFTING])] if cell.drift else []
 
 
 def _coverage(cell: Cell) -> list[str]:

@@ -28,6 +28,8 @@ def accepted(flag, parsed):
         return "str | os.PathLike[str]"
     if flag.name == "bound":
         return "str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]"
+    if flag.name == "state":
+        return "str | Sequence[str] | Mapping[str, str]"
     if flag.name in ("inputs", "metric"):
         return "str | os.PathLike[str] | Callable[..., Any]"
     if flag.metavar.startswith("[NAME=]"):

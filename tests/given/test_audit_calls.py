@@ -214,4 +214,4 @@ def test_a_bound_narrows_a_declared_range_and_cannot_widen_it():
     layout = Layout([Input("x", "example", "tensor")], ["x"], True, ["out"], ["output"], True)
     example = Example(inputs=[SavedTensor("float32", (2, 6), "")])
     named = [DeclaredBound("x.1", 2, 16), NamedBound("x.-1", 4, 100)]
-    assert resolved(named, layout, example).found == [Bound(0, 1, 4, 16)]
+    assert resolved(named, layout.inputs, example).found == [Bound(0, 1, 4, 16)]

@@ -20,19 +20,29 @@ from harness.runner.calls import call, workers
 
 class RealInputs(Stream):
     def __init__(
-        self, reference: EagerReference, named: Named, in_file: Mapping[str, str], dynamic: Collection[Axis] | None
+        self,
+        reference: EagerReference,
+        owner: EagerReference,
+        named: Named,
+        in_file: Mapping[str, str],
+        dynamic: Collection[Axis] | None,
     ) -> None:
-        """`in_file` gives inputs their other names. Any axis that is not `dynamic` must have the examples' size."""
+        """`in_file` gives inputs their other names. Any axis that is not `dynamic` must have the examples' size.
+
+        The inputs are written for `owner`. A reference that wraps it takes its other inputs from its first example.
+        """
         model, source, self._first = reference.model, users_file(named), reference.eager.examples[0].inputs
-        self._slots = [
+        self._names = [given.name for given in reference.inputs]
+        wrapped = owner.model.function if owner is not reference else None
+        slots = [
             Slot(given.name, in_file.get(given.name, ""), tensor.dtype, len(tensor.shape))
-            for given, tensor in zip(reference.inputs, self._first, strict=True)
+            for given, tensor in zip(owner.inputs, owner.eager.examples[0].inputs, strict=True)
         ]
         super().__init__(
             model.session,
             model.role(),
             lambda pace: call(
-                workers.data.eager.stream, model.function, reference.layout.outputs, source, self._slots, pace
+                workers.data.eager.stream, model.function, reference.layout.outputs, source, slots, pace, wrapped
             ),
             lambda inputs, folder: reference,
             source.shown,
@@ -69,10 +79,8 @@ class RealInputs(Stream):
 
     def _widen(self, ranges: dict[str, tuple[float, float]], chunk: Chunk) -> None:
         """A tensor of only two values is a mask, and has no range."""
-        named = [pair for feeds in chunk.batch.feeds for pair in zip(self._slots, feeds, strict=True)]
-        blocks = (
-            (slot.name, block) for slot, feed in named if "float" in feed.dtype for block in Array.fed(feed).blocks()
-        )
+        named = [pair for feeds in chunk.batch.feeds for pair in zip(self._names, feeds, strict=True)]
+        blocks = ((name, block) for name, feed in named if "float" in feed.dtype for block in Array.fed(feed).blocks())
         for name, block in blocks:
             values = block[np.isfinite(block)]
             low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
@@ -85,6 +93,6 @@ class RealInputs(Stream):
             for axis, (size, usual) in enumerate(zip(tensor.shape, first.shape, strict=True)):
                 if size != usual and self._dynamic is not None and Axis(at, axis) not in self._dynamic:
                     raise UsageError(
-                        f"{self.shown}, input {answered.name}: axis {axis} of {self._slots[at].name} has size {size}, "
+                        f"{self.shown}, input {answered.name}: axis {axis} of {self._names[at]} has size {size}, "
                         f"and {usual} in every example, so it is exported as fixed. Add an example of another size"
                     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from harness.facts import Example, Layout, NamedBound
+from harness.facts import Example, Input, NamedBound
 from harness.facts.probes import Bound
 from harness.facts.script_exports import DeclaredBound, SteppedBound
 from harness.results.wording import listed
@@ -15,9 +15,9 @@ class ResolvedBounds(Struct, frozen=True):
     notes: Sequence[str]  # on those that name nothing. One setting may serve several models, so that is no error
 
 
-def resolved(named: Sequence[NamedBound], layout: Layout, example: Example) -> ResolvedBounds:
+def resolved(named: Sequence[NamedBound], inputs: Sequence[Input], example: Example) -> ResolvedBounds:
     """Of two bounds on the same thing, the later one holds, within any that an export script declared."""
-    places = {given.name: at for at, given in enumerate(layout.inputs)}
+    places = {given.name: at for at, given in enumerate(inputs)}
     found, declared, notes = {}, {}, []
     for bound in named:
         name, _, number = bound.name.rpartition(".")

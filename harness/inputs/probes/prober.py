@@ -101,7 +101,7 @@ class Prober:
         """Real inputs bound the values that the user has not, and are only asked once they have run."""
         reference = self.reference
         seen = self._real_inputs.ranges() if self._real_inputs else ()
-        return resolved([*seen, *self.model.bounds], reference.layout, reference.eager.examples[0])
+        return resolved([*seen, *self.model.bounds], reference.inputs, reference.eager.examples[0])
 
     @functools.cached_property
     def _request(self) -> Request:
@@ -179,9 +179,12 @@ class Prober:
 
     def _steps(self, graph: GraphFile, runtime: str, count: int) -> tuple[list[AnsweredProbe], list[str]]:
         """Return the steps that eager accepts, and notes on any that it does not."""
-        if not self.reference.layout.carried:
+        if not (carried := self.reference.layout.carried):
             return [], []
-        steps, notes = Steps(self.reference, self.axes, self.model.scratch, self.bounds.found), list[str]()
+        steps, notes = (
+            Steps(self.reference.examples, carried, self.axes, self.model.scratch, self.bounds.found),
+            list[str](),
+        )
         if steps.obstacle:
             return [], [steps.obstacle]
         for from_empty in (True, False):

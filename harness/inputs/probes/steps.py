@@ -11,25 +11,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.facts import Feed
+from harness.facts import Carried, Feed
 from harness.facts.probes import Axis, Bound
 from harness.graphs import feeding
 from harness.graphs.file import GraphFile
 from harness.graphs.running import run_graph
 from harness.judge.finding import Finding
-from harness.references.eager import EagerReference
+from harness.references.reference import Batch
 from harness.runner.session import Session
 
 
 class Steps:
-    """The inputs of each step, worked out from the first example."""
+    """The inputs of each step, worked out from the first example of a batch."""
 
     def __init__(
-        self, reference: EagerReference, dynamic: Sequence[Axis], scratch: Path, bounds: Sequence[Bound] = ()
+        self, start: Batch, carried: Sequence[Carried], dynamic: Sequence[Axis], scratch: Path, bounds: Sequence[Bound]
     ) -> None:
-        self._reference, self._dynamic, self._scratch, self._bounds = reference, dynamic, scratch, bounds
-        example = reference.eager.examples[0]
-        self._carried = {pair.input: pair.output for pair in reference.layout.carried}
+        self._dynamic, self._scratch, self._bounds = dynamic, scratch, bounds
+        self._inputs, self._feeds, example = start.reference.inputs or (), start.feeds[0], start.calls[0]
+        self._carried = {pair.input: pair.output for pair in carried}
         self._growing: dict[int, int] = {}  # for an input, the axis that each call makes longer
         self._past = self._new = 0  # the length of the cache, and of what one call adds to it
         for at, output in self._carried.items():
@@ -42,8 +42,23 @@ class Steps:
     @property
     def obstacle(self) -> str | None:
         fixed = [at for at, axis in self._growing.items() if Axis(at, axis) not in self._dynamic]
-        name = self._reference.layout.inputs[fixed[0]].name if fixed else None
+        name = self._inputs[fixed[0]].name if fixed else None
         return name and f"the length of {name} is fixed, so the graph cannot be run on its own outputs"
+
+    @property
+    def grows(self) -> bool:
+        return bool(self._growing)
+
+    def counts_on(self, at: int) -> bool:
+        """Say whether an input holds positions."""
+        feed = self._feeds[at]
+        return (
+            "position" in self._inputs[at].name.lower() and feed.dtype.startswith("int") and min(feed.shape or [0]) > 0
+        )
+
+    def stays(self, at: int) -> bool:
+        """Say whether an input is the same on every step, where the state keeps its size."""
+        return self._is_encoders(at) or "mask" in self._inputs[at].name.lower()
 
     def planned(self, count: int, *, from_empty: bool) -> list[list[Feed]]:
         """Return each step's inputs. The carried ones are only right for the first.
@@ -52,7 +67,7 @@ class Steps:
         """
         from_empty = from_empty and all(self._allows(at, axis, 0) for at, axis in self._growing.items())
         arrays, past, found = (
-            list(map(feeding.loaded, self._reference.examples.feeds[0])),
+            list(map(feeding.loaded, self._feeds)),
             0 if from_empty else self._past,
             [],
         )
@@ -71,7 +86,7 @@ class Steps:
             sizes.update(dict.fromkeys(self._growing.items(), past))
             if step and not all(self._allows(at, axis, size) for (at, axis), size in sizes.items()):
                 break
-            pairs = zip(made, self._reference.examples.feeds[0], strict=True)
+            pairs = zip(made, self._feeds, strict=True)
             found.append([feeding.saved(array, self._scratch, feed.dtype) for array, feed in pairs])
             past += new
         return found
@@ -80,7 +95,7 @@ class Steps:
         self, session: Session, graph: GraphFile, runtime: str, planned: list[list[Feed]]
     ) -> Iterator[list[Feed]]:
         """Yield the inputs that the graph met, up to those of the first step that it failed on."""
-        bound = feeding.bind(graph, self._reference.inputs, planned, self._scratch)
+        bound = feeding.bind(graph, self._inputs, planned, self._scratch)
         fed = [] if isinstance(bound, Finding) else [feeds for feeds in bound.examples if isinstance(feeds, dict)]
         yield planned[0]
         if isinstance(bound, Finding) or len(fed) < len(planned):
@@ -116,12 +131,12 @@ class Steps:
     def _moved(self, at: int, array: NDArray[Any], step: int, past: int, new: int) -> NDArray[Any]:
         if at in self._carried or self._is_encoders(at) or not array.ndim:
             return array
-        name, sequence_axis = self._reference.layout.inputs[at].name.lower(), min(1, array.ndim - 1)
-        if "position" in name and array.dtype.kind == "i" and array.size:
+        name, sequence_axis = self._inputs[at].name.lower(), min(1, array.ndim - 1)
+        if self.counts_on(at):
             start, length = (past, new) if self._growing else (step * array.shape[-1], array.shape[-1])
             return np.broadcast_to(np.arange(start, start + length, dtype=array.dtype), (*array.shape[:-1], length))
         if not self._growing:
-            return array if "mask" in name else np.roll(array, step, sequence_axis)
+            return array if self.stays(at) else np.roll(array, step, sequence_axis)
         # A mask grows with the cache. Its last position stands for all, since that is never padding.
         if whole := self._axes(at, array, self._past + self._new):
             array = array.take(np.full(past + new, -1), whole[-1]) if self._past or "mask" in name else array
@@ -136,6 +151,6 @@ class Steps:
 
     def _is_encoders(self, at: int) -> bool:
         """What the encoder made stays the same through all steps. Its mask is the plain one, beside the decoder's."""
-        names = [given.name for given in self._reference.layout.inputs]
+        names = [given.name for given in self._inputs]
         beside_decoder = any(name.startswith("decoder_") for name in names) and at not in self._carried
         return "encoder" in names[at] or (beside_decoder and not names[at].startswith(("decoder_", "cache_")))

@@ -19,13 +19,24 @@ from harness.workers.model.subject import Subject
 from harness.workers.process import failures, tensors
 
 
-def stream(case: CaseFunction, outputs: Sequence[str], source: UsersFile, slots: Sequence[Slot], pace: Pace) -> bool:
-    """One model answers all the inputs in turn, as it would in a program."""
+def stream(
+    case: CaseFunction,
+    outputs: Sequence[str],
+    source: UsersFile,
+    slots: Sequence[Slot],
+    pace: Pace,
+    wrapped: CaseFunction | None,
+) -> bool:
+    """One model answers all the inputs in turn, as in a program. They may be written for a model that it wraps."""
     subject = Subject(case, outputs)
+    owner = Subject(wrapped).examples if wrapped else subject.examples
 
     def answer(entry: Entry) -> Example:
-        saved = entry.saved(slots, named=subject.examples.named if source.function else None)
-        values = subject.examples.read([Feed.of(tensor, tensors.destination()) for tensor in saved])
+        saved = entry.saved(slots, named=owner.named if source.function else None)
+        values = owner.read([Feed.of(tensor, tensors.destination()) for tensor in saved])
+        if wrapped:
+            given = {(name.replace(".", "_"),): value for name, value in zip(owner.inputs.values(), values)}
+            values = [given.get(keys, own) for keys, own in zip(subject.examples.inputs, subject.examples.values(0))]
         with _generators_kept():
             call = subject.observed(values)
             again = subject.observed(values, 1).outputs if call.drew else call.outputs

@@ -12,15 +12,15 @@ from harness.workers.process import tensors
 CALLS = 16
 
 
-def agrees(unchanged: CaseFunction, threaded: CaseFunction) -> bool:
-    """Call both again and again, the second on its own state, and say whether all answers are the same bit for bit."""
+def agrees(unchanged: CaseFunction, threaded: CaseFunction, key: str) -> bool:
+    """Call both again and again, the second on its own state under `key`, and say whether all bits agree."""
     subject = Subject(unchanged)
     model, examples = functions.build(threaded)
-    state = examples[0]["state"]
+    state = examples[0][key]
     for at in itertools.islice(itertools.cycle(range(len(examples))), CALLS):
         right = subject.observed(subject.examples.values(at))
-        result = model(**dict(pytree.rebuilt(examples[at], lambda _, leaf: _copied(leaf)), state=state))
-        state, outputs = result["state"], pytree.output_leaves(result["output"])
+        result = model(**{**pytree.rebuilt(examples[at], lambda _, leaf: _copied(leaf)), key: state})
+        state, outputs = result[key], pytree.output_leaves(result["output"])
         if right.failure or tuple(tensors.write_torch(leaf.value) for leaf in outputs) != tuple(right.outputs):
             return False
     return True

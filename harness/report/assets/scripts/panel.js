@@ -8,6 +8,7 @@ import { blame, places, repro } from "report/panel-blame.js";
 import { cause } from "report/panel-cause.js";
 import { dataSet } from "report/panel-data.js";
 import { difference } from "report/panel-difference.js";
+import { drift } from "report/panel-drift.js";
 import { nearest } from "report/panel-nearest.js";
 import { assumptions, coverage, failingProbe } from "report/panel-probes.js";
 import { operators, rerun, source, versions } from "report/panel-record.js";
@@ -22,6 +23,7 @@ const PARTS = [
   rerun,
   failingProbe,
   dataSet,
+  drift,
   assumptions,
   coverage,
   blame,

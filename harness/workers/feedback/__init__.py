@@ -1,0 +1,1 @@
+"""Running a model or a graph on its own state, step after step."""
