@@ -176,7 +176,7 @@ class ScriptCases:
         )
         source = FunctionFile(path=Path(export.filename), file=self._script.name, given=given)
         listed = ListedCase(self._unique(shown, export.exporter), "the script", 0, export.code, export.line)
-        case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot))
+        case = Case(source, listed, role=replace(self._role, snapshot=export.snapshot), is_captured=True)
         return as_called(self._session, case, export, graph) if graph else case
 
     def _of_file(self, exported: Case, original: GraphFile, file: _LeftFile, found: Lineage) -> Case:
@@ -203,7 +203,8 @@ class ScriptCases:
             finding = Finding(Kind.FILE_UNJUDGED, Stage.COMPARE, said)
         given = GivenGraph(path=None, shown=shown, command=self._script.command, finding=finding)
         source = FunctionFile(path=Path(self._script.target), file=self._script.name, given=given)
-        return Case(source, ListedCase(self._unique(shown, GIVEN_FILE), "the script", 0, "", 0), role=self._role)
+        listed = ListedCase(self._unique(shown, GIVEN_FILE), "the script", 0, "", 0)
+        return Case(source, listed, role=self._role, is_captured=True)
 
     def _is_waived(self, written: Written) -> bool:
         path = Path(written.path)

@@ -6,33 +6,65 @@ from typing import Any
 
 import click
 
-from harness.cli.options import model_options
+from harness.cli.options import model_options, module_option
 
 
 @click.command("export")
-@click.argument("target", metavar="FILE.py[:NAME]")
-@click.option("--out", metavar="FILE.onnx", required=True, type=click.Path(path_type=Path), help="The file to write.")
+@click.argument("words", metavar="FILE.py[:NAME] | --script SCRIPT.py [-- ARGS]", nargs=-1)
+@click.option("--script", metavar="SCRIPT.py", help="Export the modules that this inference script calls.")
+@module_option
+@click.option(
+    "--out",
+    metavar="FILE.onnx",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The file to write. With --script, the folder.",
+)
 @click.option("--report", metavar="DIR", help="Also write results.json and index.html there.")
 @click.option("--no-workarounds", is_flag=True, help="Only try the plain exports, and mend none.")
 @model_options("out", "export-type", "shard", "pristine")
-def command(target: str, out: Path, report: str | None, no_workarounds: bool, **flags: Any) -> None:
+def command(
+    words: tuple[str, ...],
+    script: str | None,
+    module: tuple[str, ...],
+    out: Path,
+    report: str | None,
+    no_workarounds: bool,
+    **flags: Any,
+) -> None:
     """Write the very file that passed, or nothing.
 
     It tries the exporters as `check` does, and takes the best graph that passes in every runtime that
     you ask for. The exit status is 0 if there is one, and 1 if there is none.
+
+    With --script there is a file for each module that the script calls, and the script must also do
+    the same on those files as it does in PyTorch. It runs several times, with your rights.
     """
+    from harness.errors import UsageError
+    from harness.programs.script import Script
     from harness.progress import say
     from harness.report.output import recording
     from harness.results.errors import errors
+    from harness.shipping.program import ship_program
     from harness.shipping.run import ship, shipping_settings
     from harness.terminal.console import console
+    from harness.terminal.program import print_shipped_program
     from harness.terminal.shipping import print_shipped
 
-    with recording(shipping_settings({**flags, "out": report})) as (session, ledger):
-        shipped = ship(session, target, out, ledger, workarounds=not no_workarounds)
-    results = ledger.results()
-    print_shipped(console(), results, shipped)
-    problems = [] if shipped else errors(results)
+    if script is None and (len(words) != 1 or module):
+        raise UsageError("give one FILE.py[:NAME], or --script SCRIPT.py with any --module and -- ARGS")
+    settings, mends = shipping_settings({**flags, "out": report}), not no_workarounds
+    if script is None:
+        with recording(settings) as (session, ledger):
+            shipped = ship(session, words[0], out, ledger, workarounds=mends)
+        print_shipped(console(), ledger.results(), shipped)
+        is_written = shipped is not None
+    else:
+        with recording(settings) as (session, ledger):
+            program = ship_program(session, Script.at(script, words), out, ledger, module, workarounds=mends)
+        print_shipped_program(console(), ledger.results(), program)
+        is_written = program is not None
+    problems = [] if is_written else errors(ledger.results())
     for problem in problems:
         say(f"error: {problem}")
-    sys.exit(2 if problems else 0 if shipped else 1)
+    sys.exit(2 if problems else 0 if is_written else 1)

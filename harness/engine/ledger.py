@@ -38,7 +38,7 @@ class Ledger:
             rtol=trial.tolerance.rtol,
             atol=trial.tolerance.atol,
             probe_flags=_probe_flags(trial.session.settings, is_users=case.source.catalogue is None),
-            command=case.given.command if case.given else (),
+            command=case.given.command if case.given else case.source.command,
         )
         self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
         for cell in cells:
@@ -64,6 +64,20 @@ class Ledger:
             (environment.id, _with_own_runtime(_record(environment), settings)) for environment in used
         )
         self.cells[cell.key] = replace(cell, environments=tuple(environment.id for environment in used))
+
+    def add_program(self, session: Session, release: Release, cell: Cell, command: tuple[str, ...]) -> Cell:
+        """Add the cell of a whole script's run on files, and return it as it was added."""
+        settings, runner = session.settings, session.constant(matrix().runtime_named(cell.runtime).environment)
+        assert isinstance(runner, Environment)
+        flags = _probe_flags(settings, is_users=True)
+        self._cases[cell.case_key] = CaseRecord(
+            source="", line=0, rtol=settings.rtol, atol=settings.atol, probe_flags=flags, command=command
+        )
+        self._environments[release.environment.id] = _torch_record(release, settings)
+        self._environments.setdefault(runner.id, _record(runner))
+        cell = replace(cell, environments=tuple(dict.fromkeys((release.environment.id, runner.id))))
+        self.cells[cell.key] = quoting.shareable(cell, ())
+        return cell
 
     def absorb(self, results: Results) -> None:
         """Add what another process collected."""

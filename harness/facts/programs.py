@@ -76,6 +76,7 @@ class ProgramRun:
     calls: Sequence[ProgramCall] = ()  # the first of them, up to a limit
     passed_over: Sequence[PassedOver] = ()
     uncarried: Sequence[PassedOver] = ()  # pieces whose result turned out to be nothing that a graph returns
+    openable: Sequence[str] = ()  # the modules that call other models, or that have no weights
     loose_weights: Sequence[str] = ()  # of the script's models, and in no piece
     printed: str = ""  # outside the pieces
     written: Sequence[WrittenFile] = ()
@@ -110,6 +111,7 @@ class Watching:
     most_saved_calls: int = 0  # of each piece
     most_saved_bytes: int = 0  # of all
     holds: bool = False  # the modules are kept in a snapshot, with some calls as examples
+    exporters: Sequence[str] = ()  # that the snapshot warms
     wanted_examples: Sequence[int] = ()
     shares_noise: bool = False
     skews_clocks: bool = False

@@ -27,6 +27,7 @@ class Proven(Struct, frozen=True):
     options: ExportOptions
     cells: Sequence[Cell]
     summary: str = ""  # what it took, beyond a plain export
+    state: Sequence[str] = ()  # the model's attributes that the graph takes as its last inputs, and returns last
 
 
 class Solution(Struct, frozen=True):

@@ -119,17 +119,17 @@ def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentErro
     module = Path(matrix().runtime_named(runtime).module)
     file = library or (module if module.is_absolute() else None)
     salt = environment.occasion + (session.once(file, lambda: file_digest(file)) if file else "")
-    return Role(environment, call(workers.onnx.running.warm, _runtime_module(session, runtime)), salt)
+    return Role(environment, call(workers.onnx.running.warm, runtime_module(session, runtime)), salt)
 
 
 def _module_for(session: Session, graph: GraphFile, runtime: str) -> RuntimeModule:
-    module = _runtime_module(session, runtime)
+    module = runtime_module(session, runtime)
     if graph.disabled and module.name == "ort":
         return dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
     return module
 
 
-def _runtime_module(session: Session, runtime: str) -> RuntimeModule:
+def runtime_module(session: Session, runtime: str) -> RuntimeModule:
     entry, library = matrix().runtime_named(runtime), _library(session, runtime)
     options = {**entry.options, "library": str(library)} if library else entry.options
     return RuntimeModule(entry.module, options, entry.compiles)

@@ -9,7 +9,7 @@ import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -35,28 +35,38 @@ def check_destination(out: Path, sources: Iterable[Path]) -> None:
 
 
 def write(graph: GraphFile, out: Path, sources: Sequence[Path]) -> list[Path]:
-    """Write the graph and its weights, and return their paths.
+    """Write the graph and its weights, and return their paths."""
+    return write_all({out: graph}, sources)
 
-    All are copied before any is put in place, so a full disk changes nothing.
-    """
-    check_destination(out, sources)
-    weights = [out.with_name(name) for name in graph.sidecars]
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".harness-", dir=out.parent) as folder:
-        staged, claimed = Path(folder, out.name), []
-        _copy(graph.path, staged)
+
+def write_all(graphs: Mapping[Path, GraphFile], sources: Sequence[Path]) -> list[Path]:
+    """Write graphs that go to one folder. All are copied before any is put in place, so a full disk changes nothing."""
+    for out in graphs:
+        check_destination(out, sources)
+    parent, written = next(iter(graphs)).parent, []
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".harness-", dir=parent) as folder:
+        for out, graph in graphs.items():
+            _copy(graph.path, Path(folder, out.name))
+            for name in graph.sidecars:
+                _copy(graph.path.with_name(name), Path(folder, name))
+        for out, graph in graphs.items():
+            written += _put_in_place(Path(folder), out, [out.with_name(name) for name in graph.sidecars])
+    return written
+
+
+def _put_in_place(folder: Path, out: Path, weights: Sequence[Path]) -> list[Path]:
+    staged, claimed = folder / out.name, []
+    try:
         for target in weights:
-            _copy(graph.path.with_name(target.name), Path(folder, target.name))
-        try:
-            for target in weights:
-                _claim(target)
-                claimed.append(target)
-                os.replace(Path(folder, target.name), target)
-            os.replace(staged, out)
-        finally:
-            if staged.exists():
-                for target in claimed:
-                    target.unlink()
+            _claim(target)
+            claimed.append(target)
+            os.replace(folder / target.name, target)
+        os.replace(staged, out)
+    finally:
+        if staged.exists():
+            for target in claimed:
+                target.unlink()
     if weights and (usual := out.with_name(_usual_name(out))) not in weights and usual.exists():
         say(f"{usual} is left as it was, and the new graph does not read it. Delete it if no other graph does.")
     return [out, *weights]

@@ -21,6 +21,7 @@ class Kind(enum.Enum):
     LOSS_ACCEPTED = enum.auto()
     LOSS_EXCUSED = enum.auto()
     SHARE_MET = enum.auto()
+    SAME_PROGRAM = enum.auto()
     NOT_IN_FILE = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
@@ -96,6 +97,7 @@ _KINDS = {
         Kind.LOSS_ACCEPTED,
         Kind.LOSS_EXCUSED,
         Kind.SHARE_MET,
+        Kind.SAME_PROGRAM,
         Kind.NOT_IN_FILE,
     ),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),

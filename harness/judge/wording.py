@@ -142,6 +142,7 @@ _SENTENCES = {
         "the answers are right, but whether an inner value passes float16's range could not be measured: {said}",
         "float16's range was not measured",
     ),
+    Kind.SAME_PROGRAM: ("{said}", ""),
     Kind.PROGRAM_DIFFERS: ("{said}", "the program does something else"),
     Kind.PROGRAM_UNPROVEN: ("{said}", "the program was not shown to do the same"),
     Kind.FILE_UNJUDGED: ("{said}", "the file was compared with nothing"),

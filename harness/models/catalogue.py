@@ -56,6 +56,7 @@ class FunctionFile(Struct, frozen=True, kw_only=True):
     stored: bool = False  # whether the store may answer for its eager runs and exports
     name: str | None = None  # of one function or one case
     given: GivenGraph | None = None
+    command: tuple[str, ...] = ()  # as that of a GivenGraph, for a script whose modules the harness exports
 
     @property
     def for_worker(self) -> ModelFile:
@@ -72,7 +73,8 @@ class Case(Struct, frozen=True):
     arguments: dict[str, object] | None = None  # for the model function, in place of its own parameter sets
     scales: bool = True  # whether a lone example gets a second, with other floats
     lacking: str | None = None  # why there is nothing to run
-    role: Role | None = None  # of the workers that hold its model, which then has no function
+    role: Role | None = None  # of the workers that hold a script's model
+    is_captured: bool = False  # the model is the one that they hold, and has no function
 
     @property
     def given(self) -> GivenGraph | None:
@@ -95,7 +97,7 @@ class Case(Struct, frozen=True):
             listed.variant,
             self.arguments,
             self.scales,
-            captured=bool(self.role),
+            captured=self.is_captured,
         )
 
     @property

@@ -11,7 +11,8 @@ from harness.facts.programs import ProgramCall, ProgramRun, Sketch
 from harness.judge.closeness import program_tolerance
 from harness.programs.printed import Rounding
 
-AMPLIFIED = 100  # times what the calls were seen to differ by, for a number that the script works out from them
+# A number that the script works out may be off by these multiples of what its calls were seen to differ by.
+RELATIVE_ROOM, ABSOLUTE_ROOM = 100, 16
 
 
 class Where(enum.Enum):
@@ -45,7 +46,7 @@ class Agreement(Struct, frozen=True):
     element_error: float = 0.0  # likewise, of the typical error of one element
 
     def rounding(self, tolerance: float) -> Rounding:
-        return Rounding(min(tolerance, AMPLIFIED * self.distance), AMPLIFIED * self.element_error)
+        return Rounding(min(tolerance, RELATIVE_ROOM * self.distance), ABSOLUTE_ROOM * self.element_error)
 
 
 def distance(expected: Sketch, actual: Sketch) -> float:

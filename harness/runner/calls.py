@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     import harness.workers.onnx.running
     import harness.workers.onnx.shipping
     import harness.workers.onnx.surgery
+    import harness.workers.programs.holding
     import harness.workers.programs.recording
     import harness.workers.programs.running
     import harness.workers.programs.serving

@@ -48,18 +48,30 @@ def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workaround
     writing.check_destination(out, [source.path for source in selection.sources])
 
     def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
-        if any(cell.status is Status.HARNESS_ERROR for cell in cells) or unknown_outputs(session):
-            return cells
-        if proven := FixSearch(trial, cells).best(session.settings.runtimes, mends=workarounds):
-            packed = _packed(proven, writing.sidecar_name(out))
-            shipped.append(Shipped(writing.write(packed, out, [trial.case.source.path]), proven))
-        return with_workarounds(trial, cells) if workarounds and not proven else cells
+        if proven := best(trial, cells, workarounds=workarounds):
+            graph = packed(proven, writing.sidecar_name(out))
+            shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), proven))
+        return advised(trial, cells) if workarounds and not proven else cells
 
     run(session, selection, ledger, [follow_up])
     return shipped[0] if shipped else None
 
 
-def _packed(proven: Proven, sidecar: str) -> GraphFile:
+def best(trial: Trial, cells: Sequence[Cell], *, workarounds: bool) -> Proven | None:
+    if _is_spoilt(trial, cells):
+        return None
+    return FixSearch(trial, cells).best(trial.session.settings.runtimes, mends=workarounds)
+
+
+def advised(trial: Trial, cells: list[Cell]) -> list[Cell]:
+    return cells if _is_spoilt(trial, cells) else with_workarounds(trial, cells)
+
+
+def _is_spoilt(trial: Trial, cells: Sequence[Cell]) -> bool:
+    return any(cell.status is Status.HARNESS_ERROR for cell in cells) or bool(unknown_outputs(trial.session))
+
+
+def packed(proven: Proven, sidecar: str) -> GraphFile:
     """Packing changes the bytes, so the packed file is judged once more."""
     trial, exported = proven.trial, proven.trial.exported(proven.options)
     assert exported.graph is not None
@@ -67,13 +79,13 @@ def _packed(proven: Proven, sidecar: str) -> GraphFile:
         workers.onnx.shipping.pack, File(str(exported.graph.path)), sidecar, {metadata.KEY: metadata.record(proven)}
     )
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
-    packed = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
-    if packed is None:
+    graph = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
+    if graph is None:
         raise HarnessError(f"the harness could not pack the graph, so nothing was written: {outcome.detail}")
     for cell in proven.cells:
-        finding = trial.verify(replace(packed, limits=exported.graph.limits), cell.runtime).finding
+        finding = trial.verify(replace(graph, limits=exported.graph.limits), cell.runtime).finding
         if finding.status is not Status.PASS:
             raise HarnessError(
                 f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"
             )
-    return packed
+    return graph

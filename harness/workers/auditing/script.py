@@ -42,7 +42,7 @@ class Watcher(Protocol):
     def ended_with(self, error: Exception) -> None: ...
 
     def finish(self) -> None:
-        """The script has ended, and its process is about to."""
+        """The script has ended. The exit functions, among which torch drops its own operators, are yet to run."""
 
 
 def run(script: ScriptCall) -> None:
@@ -151,10 +151,10 @@ def _as_main(script: ScriptCall, install: Callable[[], Watcher]) -> int:
         if watcher and isinstance(error, Exception):
             watcher.ended_with(error)
     threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
     gc.collect()  # which closes the files that the script left open
-    for stream in (sys.stdout, sys.stderr):
-        stream.flush()
     if watcher:
         watcher.finish()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
     return code

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import torch
 
+from harness.facts import CaseFunction
+from harness.facts.programs import Sketch
+from harness.workers.model import pytree
 from harness.workers.model.attributes import Attributes
-from harness.workers.programs.forms import ModuleCall
+from harness.workers.model.subject import Subject
+from harness.workers.programs.forms import ModuleCall, value_of
+from harness.workers.programs.sketching import sketch
 
 SPREAD = (1, 2, 4, 16, 64)  # the calls of a piece that are kept whatever their sizes
 
@@ -53,6 +58,13 @@ class Held:
         assert self._attributes is not None
         self._attributes.restore()
         return self.module.eval(), [kept.example for kept in self.examples]
+
+
+def replayed(case: CaseFunction, example: int) -> Sequence[Sketch]:
+    """The job that calls a held module on one of its examples."""
+    subject = Subject(case)
+    leaves = pytree.output_leaves(subject.call(subject.examples.values(example))[0])
+    return [sketch(value.array, value.dtype) for value in (value_of(leaf.value) for leaf in leaves)]
 
 
 def _extents(call: ModuleCall) -> Iterator[tuple[tuple[int, int], float]]:

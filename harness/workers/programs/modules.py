@@ -34,7 +34,7 @@ class _Seen:
         self.number, self.name, self.form, self.held = number, name, form, held
         self.is_training = any(module.training for module in held.module.modules())
         self.is_autocast = bool(getattr(torch, "is_autocast_cpu_enabled", bool)())
-        self.draws = False
+        self.draws = self.calls_a_model = False
         self.output_keys: Sequence[Sequence[Any]] = ()
         self.standing_in: StandingIn | None = None
 
@@ -44,6 +44,7 @@ class Modules:
         self._log, self._watching, self._names = log, log.watching, naming.Names()
         self._seen: dict[tuple[str, str], _Seen] = {}
         self._runtime = Runtime(log)
+        self._current: _Seen | None = None
         self.uncarried: dict[str, PassedOver] = {}
         self._originals = {name: vars(torch.nn.Module).get(name) for name in _HOOKED}
         plain_call = torch.nn.Module.__call__
@@ -76,8 +77,14 @@ class Modules:
             functions.held_models[seen.number] = seen.held.build
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
-        for module in ("model.eager", "noise.measuring", "inputs.deriving", "exporters.exporting"):
+        for module in ("model.eager", "noise.measuring", "inputs.deriving"):
             importlib.import_module(f"harness.workers.{module}")
+        for exporter in self._watching.exporters:
+            with contextlib.suppress(Exception):  # each export will meet it again
+                importlib.import_module("harness.workers.exporters.exporting").warm(exporter)
+
+    def openable(self) -> list[str]:
+        return [seen.name for seen in self._seen.values() if seen.calls_a_model or not _has_weights(seen.held.module)]
 
     def loose_weights(self) -> list[str]:
         inside = {id(weight) for seen in self._seen.values() for weight in seen.held.module.parameters()}
@@ -85,6 +92,8 @@ class Modules:
         return [name for name, weight in named if id(weight) not in inside]
 
     def _called(self, module: Any, run: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+        if self._current and module is not self._current.held.module and not self._current.calls_a_model:
+            self._current.calls_a_model = _is_a_model(module)
         if not self._log.is_listening or _is_being_exported():
             return run(*arguments, **keywords)
         with self._log.inside_a_piece():
@@ -136,7 +145,11 @@ class Modules:
             raise log.stopped(f"it calls {seen.name} in a form that no file stands for")
         else:
             before = generator_states()
-            result = run(*arguments, **keywords)
+            self._current = seen
+            try:
+                result = run(*arguments, **keywords)
+            finally:
+                self._current = None
             seen.draws |= generator_states() != before
         end(self._outputs(seen, result))
         return result
@@ -180,10 +193,13 @@ class Modules:
 
 def _is_a_model(module: Any) -> bool:
     """A library's module without weights, such as a transform of images, is part of the code around the graph."""
-    home = getattr(sys.modules.get(type(module).__module__), "__file__", None) or ""
-    if failures.is_users(home) or any(True for _ in itertools.chain(module.parameters(), module.buffers())):
-        return True
-    return bool(module.state_dict()) or any(map(_is_a_model, module.children()))
+    home = getattr(getattr(getattr(type(module), "forward", None), "__code__", None), "co_filename", "")
+    return failures.is_users(home) or _has_weights(module) or any(map(_is_a_model, module.children()))
+
+
+def _has_weights(module: Any) -> bool:
+    """Quantised weights are neither parameters nor buffers."""
+    return any(True for _ in itertools.chain(module.parameters(), module.buffers())) or bool(module.state_dict())
 
 
 def _is_being_exported() -> bool:

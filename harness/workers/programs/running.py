@@ -85,6 +85,7 @@ class _Watcher:
             calls=log.calls,
             passed_over=list(log.passed_over.values()),
             uncarried=list(modules.uncarried.values()) if modules else (),
+            openable=modules.openable() if modules else (),
             loose_weights=modules.loose_weights() if modules else (),
             printed=printed,
             failure=self._failure,

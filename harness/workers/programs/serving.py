@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
+import socket
 from multiprocessing import connection
 from typing import Any, Iterator, Mapping
 
@@ -17,11 +19,23 @@ from harness.workers.process import failures, tensors
 MOST_LOADED = 32  # where a runtime compiles for each shape
 
 
-def serve(module: RuntimeModule, socket: str) -> bool:
-    """Answer one script until it ends. The controller connects too, in case the script never did."""
+def serve(module: RuntimeModule, address: str, stop: str) -> bool:
+    """Answer one script until it ends. Should it never connect, the file `stop` ends the wait."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        with _short(address + "~") as short:
+            listener.bind(short)
+        listener.listen()
+        os.rename(address + "~", address)
+        while not select.select([listener], [], [], 0.02)[0]:
+            if os.path.exists(stop):
+                return False
+        return _answer(module, connection.Connection(listener.accept()[0].detach()))
+
+
+def _answer(module: RuntimeModule, script: Any) -> bool:
     runtime = runtimes.imported(module.name)
     loaded: dict[Any, runtimes.Runner] = {}
-    with _short(socket) as address, connection.Listener(address, "AF_UNIX") as listener, listener.accept() as script:
+    with script:
         while True:
             try:
                 graph, saved, folder = wire.unpacked(json.loads(script.recv_bytes()))
@@ -41,9 +55,9 @@ def serve(module: RuntimeModule, socket: str) -> bool:
             script.send_bytes(json.dumps(wire.packed(run)).encode())
 
 
-def connected(socket: str) -> Any:
-    with _short(socket) as address:
-        return connection.Client(address, "AF_UNIX")
+def connected(address: str) -> Any:
+    with _short(address) as short:
+        return connection.Client(short, "AF_UNIX")
 
 
 def asked(server: Any, graph: File, feeds: Mapping[str, Feed], folder: str) -> Run:
@@ -53,10 +67,10 @@ def asked(server: Any, graph: File, feeds: Mapping[str, Feed], folder: str) -> R
 
 
 @contextlib.contextmanager
-def _short(socket: str) -> Iterator[str]:
+def _short(address: str) -> Iterator[str]:
     """The address of a socket has at most 107 bytes, and a path may have more."""
-    folder = os.open(os.path.dirname(socket), os.O_RDONLY)
+    folder = os.open(os.path.dirname(address), os.O_RDONLY)
     try:
-        yield f"/proc/self/fd/{folder}/{os.path.basename(socket)}"
+        yield f"/proc/self/fd/{folder}/{os.path.basename(address)}"
     finally:
         os.close(folder)

@@ -1,0 +1,168 @@
+"""What stands beside a program's files: which file is for which call, and what feeds what."""
+
+import collections
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from harness.errors import UsageError
+from harness.facts import File, Graph
+from harness.facts.programs import PassedOver, Piece, ProgramRun, Sketch, StandIn
+from harness.results.wording import counted, listed
+
+MANIFEST, NOTE = "program.json", "PROGRAM.md"
+FORMAT = 1
+TITLE = "# The files that stand for"
+SIGNATURES = {MANIFEST: re.compile(r'\A\{\s*"program": \d+,'), NOTE: re.compile(rf"\A{TITLE} ")}
+THE_SCRIPT = "the script"
+MOST_NAMED = 6
+
+
+class FileInput(Struct, frozen=True, kw_only=True):
+    name: str
+    dtype: str | None
+    shape: tuple[int | None, ...] | None  # None for a dynamic axis
+    takes: str  # an input of the module's call, or one of its attributes as "self.NAME"
+    fed_by: tuple[str, ...]  # "the script", or an output as "FILE:NAME", in the order in which they first did
+
+
+class ProgramFile(Struct, frozen=True, kw_only=True):
+    file: str
+    module: str
+    kind: str
+    form: str
+    calls: int
+    inputs: tuple[FileInput, ...]
+    outputs: tuple[str, ...]
+    state: tuple[str, ...]  # the module's attributes, whose next values are the last outputs
+
+    def stand_in(self, piece: Piece, folder: Path) -> StandIn:
+        places = [*piece.inputs, *self.state]
+        inputs = [(one.name, places.index(one.takes), one.dtype) for one in self.inputs]
+        return StandIn(piece, File(str((folder / self.file).absolute())), inputs, self.state)
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """The content of program.json."""
+
+    program: int = FORMAT
+    script: str
+    named: tuple[str, ...]  # by --module
+    opened: tuple[PassedOver, ...]  # the modules that gave way to those that they call
+    passed_over: tuple[PassedOver, ...]
+    loose_weights: tuple[str, ...]
+    files: tuple[ProgramFile, ...]
+
+
+def program_file(
+    run: ProgramRun, piece: Piece, graph: Graph, takes: Sequence[str], state: Sequence[str]
+) -> ProgramFile:
+    """`takes` has an entry for each of the graph's inputs."""
+    name = f"{piece.name}.onnx"
+    feeders = _feeders(run)[piece.name]
+    for attribute, output in zip(reversed(state), reversed(graph.outputs), strict=False):
+        feeders[attribute] = dict.fromkeys([f"the module's {attribute}", f"{name}:{output}"])
+    inputs = [
+        FileInput(name=wanted.name, dtype=wanted.dtype, shape=wanted.shape, takes=taken, fed_by=tuple(feeders[taken]))
+        for wanted, taken in zip(graph.inputs, takes, strict=True)
+    ]
+    return ProgramFile(
+        file=name,
+        module=piece.module,
+        kind=piece.kind,
+        form=piece.form,
+        calls=piece.calls,
+        inputs=tuple(inputs),
+        outputs=tuple(graph.outputs),
+        state=tuple(state),
+    )
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """Return None if the folder is not one that `export --script` wrote."""
+    if not (folder / MANIFEST).is_file():
+        return None
+    try:
+        manifest = msgspec.json.decode((folder / MANIFEST).read_text(encoding="utf-8-sig"), type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{folder / MANIFEST} is damaged: {error}") from error
+    if manifest.program > FORMAT:
+        raise UsageError(f"{folder} was written by a newer harness: upgrade this one")
+    return manifest
+
+
+def encoded(manifest: Manifest) -> Mapping[str, bytes]:
+    """Return the content of the two files, by their names."""
+    return {NOTE: "\n".join(_note(manifest)).encode(), MANIFEST: msgspec.json.format(msgspec.json.encode(manifest))}
+
+
+def feeding_lines(file: ProgramFile) -> list[str]:
+    """Say where each input comes from. Those of a cache's layers share a line."""
+    groups: dict[tuple[str, str], list[FileInput]] = collections.defaultdict(list)
+    for one in file.inputs:
+        sources = ", then ".join(_spoken(source, file.file) for source in one.fed_by) or THE_SCRIPT
+        shape = ", ".join("*" if size is None else str(size) for size in one.shape or ())
+        groups[_any_layer(one.name), _any_layer(f"{one.dtype} [{shape}] from {sources}")].append(one)
+    return [f"`{name}`: {text}" for name, text in groups]
+
+
+def in_pytorch(manifest: Manifest) -> Iterator[str]:
+    """Say what of the script's models no file stands for."""
+    for one in manifest.opened:
+        yield f"the code of {one.module} itself, as {one.why}"
+    for one in manifest.passed_over:
+        yield f"{one.module}, as {one.why}"
+    if weights := manifest.loose_weights:
+        more = [f"{len(weights) - MOST_NAMED} more"] if len(weights) > MOST_NAMED else []
+        yield f"weights that are in no file: {listed([*weights[:MOST_NAMED], *more])}"
+
+
+def _note(manifest: Manifest) -> Iterator[str]:
+    yield f"{TITLE} {_code(manifest.script)}"
+    yield ""
+    yield "The script was run on these files, and did what it does in PyTorch. An axis marked `*` is dynamic."
+    for file in manifest.files:
+        yield from ("", f"## {_code(file.file)}", "")
+        yield f"It stands for {counted(file.calls, 'call')} of {_code(file.module)}, a {_code(file.kind)}. Its inputs:"
+        yield from ("", *(f"- {text}" for text in feeding_lines(file)), "")
+        yield f"Its outputs: {listed(list(dict.fromkeys(_code(_any_layer(name)) for name in file.outputs)))}."
+    if rest := list(in_pytorch(manifest)):
+        yield from ("", "## What stays in PyTorch", "", *(f"- {_code(text)}" for text in rest))
+    yield ""
+
+
+def _feeders(run: ProgramRun) -> dict[str, dict[str, dict[str, None]]]:
+    """An input is fed by the latest output that holds the same values."""
+    made: dict[tuple[object, ...], str] = {}
+    found: dict[str, dict[str, dict[str, None]]] = collections.defaultdict(lambda: collections.defaultdict(dict))
+    for one in run.calls:
+        piece = run.pieces[one.piece]
+        for name, sketch in zip(piece.inputs, one.inputs, strict=False):
+            found[piece.name][name][made.get(_content(sketch), THE_SCRIPT)] = None
+        named = zip(piece.outputs, one.outputs, strict=False)
+        made.update(
+            (_content(sketch), f"{piece.name}.onnx:{name}") for name, sketch in named if sketch.norm or not sketch.sums
+        )
+    return found
+
+
+def _content(sketch: Sketch) -> tuple[object, ...]:
+    return sketch.dtype, sketch.shape, sketch.exact, tuple(sketch.sums)
+
+
+def _spoken(source: str, own: str) -> str:
+    file, _, output = source.partition(":")
+    if not output:
+        return source
+    return f"its own `{output}` of the call before" if file == own else f"`{output}` of {file}"
+
+
+def _any_layer(name: str) -> str:
+    return re.sub(r"(?<=\.)\d+(?=\.)", "N", name)
+
+
+def _code(text: str) -> str:
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"

@@ -1,0 +1,70 @@
+"""The pieces of a script's run, held as it left them, as cases like any other."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.environments.environment import Environment
+from harness.facts import ListedCase
+from harness.facts.programs import Piece, Sketch, Watching
+from harness.models.catalogue import Case, FunctionFile, GivenGraph
+from harness.programs.running import Ran, require_calls, run_script
+from harness.programs.script import Script, environment_of, wanted_release
+from harness.runner.calls import call, workers
+from harness.runner.releases import Release, open_release
+from harness.runner.session import Session
+
+
+class Program(Struct, frozen=True):
+    """A script, and where it runs."""
+
+    session: Session
+    script: Script
+    release: Release
+    environment: Environment  # the release's, with a runtime beside torch if the script imports one
+    command: tuple[str, ...]  # that judges it again: the command's name, and its arguments
+
+    @classmethod
+    def opened(cls, session: Session, script: Script, command: tuple[str, ...]) -> "Program":
+        release = open_release(session, wanted_release(session))
+        return cls(session, script, release, environment_of(session, script, needs_torch=True), command)
+
+    def run(self, watching: Watching, title: str) -> Ran:
+        return run_script(self.session, self.environment, self.script, watching, title, is_private=True)
+
+    def held(self, watching: Watching, exporters: Sequence[str] = ()) -> "HeldProgram":
+        """Run the script, and keep its modules in a process that has warmed these exporters."""
+        ran = self.run(dataclasses.replace(watching, holds=True, exporters=exporters), f"running {self.script.name}")
+        return HeldProgram(self, watching, ran)
+
+
+class HeldProgram(Struct, frozen=True):
+    program: Program
+    watching: Watching  # what says which modules are pieces
+    ran: Ran
+
+    @property
+    def pieces(self) -> Sequence[Piece]:
+        return self.ran.facts.pieces
+
+    def require_calls(self) -> None:
+        require_calls(self.ran)
+
+    def case(self, piece: Piece, given: GivenGraph | None = None) -> Case:
+        script = self.program.script
+        source = FunctionFile(path=script.path.absolute(), file=script.name, given=given, command=self.program.command)
+        listed = ListedCase(piece.name, piece.name, self.pieces.index(piece), "", 0)
+        return Case(source, listed, role=replace(self.ran.role, snapshot=0), is_captured=True)
+
+    def replayed(self, piece: Piece, number: int) -> Sequence[Sketch] | None:
+        """Return what the module answers by itself, as it is exported, to the program's call of this number."""
+        case = self.case(piece)
+        assert case.role is not None
+        replaying = call(workers.programs.holding.replayed, case.for_worker, piece.examples.index(number))
+        return self.program.session.job(case.role, replaying).value
+
+    def close(self) -> None:
+        self.program.session.pool.retire(replace(self.ran.role, snapshot=0))
+        self.program.session.pool.retire(self.ran.role)

@@ -1,0 +1,192 @@
+"""Whether a script still does its job when files stand in for its modules.
+
+The run on the files must make the calls of the first run, and print what it printed. Only if it does not are there more
+runs. A second plain one shows what no two runs share. A steered one gives the deciding elements of each output the
+first run's values, so that it goes the first run's way only if a near tie was all that parted them.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from harness.facts.programs import RUN, Piece, StandIn, Watching
+from harness.judge.finding import Finding, Kind
+from harness.models.catalogue import relative
+from harness.programs import calls, wording
+from harness.programs.calls import Agreement, Parting, Where
+from harness.programs.pieces import HeldProgram
+from harness.programs.printed import TextDifference, compare_text
+from harness.programs.rerun import run_on_files
+from harness.programs.running import Ran
+from harness.results.vocabulary import Stage
+from harness.results.wording import counted, listed
+
+GRADUAL = 30  # a difference that is at most this many times the largest before it has grown, and has not jumped
+
+
+class Proof(Struct, frozen=True):
+    finding: Finding
+    notes: Sequence[str] = ()  # what a pass leaves out
+    wanted_example: int | None = None  # a call on which a file is wrong, and that was none of its examples
+
+
+class _Compared(Struct, frozen=True, kw_only=True):
+    """A run beside the first."""
+
+    ran: Ran
+    agreement: Agreement
+    parting: Parting | None  # unless two plain runs part no later
+    text: tuple[str, TextDifference] | None  # what differs, and where
+    notes: Sequence[str]
+
+    @property
+    def is_same(self) -> bool:
+        return not (self.parting or self.text or self.ran.trouble)
+
+
+class Prover:
+    def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn]) -> None:
+        self._held, self._stand_ins, self._program = held, stand_ins, held.program
+        self._plain = dataclasses.replace(held.watching, shares_noise=any(piece.draws for piece in held.pieces))
+        self._tolerance = calls.tolerance_of(held.ran.facts)
+        self._excused: set[int] = set()
+
+    def prove(self, runtime: str) -> Proof:
+        watching = self._watching(stand_ins=self._stand_ins)
+        ran = run_on_files(self._program, watching, runtime)
+        if (found := self._compared(ran, None)).is_same:
+            return Proof(_passed(wording.same(self._reference.facts, found.agreement)), found.notes)
+        if self._again.trouble:
+            return _unproven(f"{self._program.script.name}, run once more as it is, {self._again.trouble}")
+        found = self._compared(ran, self._again)
+        if found.is_same:
+            return self._of_agreement(found, "")
+        if proof := self._of_a_file(found):
+            return proof
+        steered = run_on_files(self._program, dataclasses.replace(watching, steers=True), runtime)
+        reference, what = self._reference.facts, self._what_differs(found)
+        if (mended := self._compared(steered, self._again)).is_same:
+            tie = calls.first_tie(reference, ran.facts, found.agreement.calls)
+            return self._of_agreement(mended, wording.near_tie(reference, tie, found.agreement, what))
+        if found.parting and found.parting.distance <= GRADUAL * found.agreement.distance:
+            return _unproven(wording.drift(what, found.agreement))
+        return _differs(wording.beside_the_files(what, found.agreement))
+
+    @functools.cached_property
+    def _reference(self) -> Ran:
+        if not self._plain.shares_noise:
+            return self._held.ran
+        return self._program.run(self._plain, f"running {self._program.script.name} with shared noise")
+
+    @functools.cached_property
+    def _again(self) -> Ran:
+        return self._program.run(self._watching(skews_clocks=True), f"running {self._program.script.name} once more")
+
+    def _watching(self, *, stand_ins: Sequence[StandIn] = (), skews_clocks: bool = False) -> Watching:
+        reference = str(self._reference.folder / RUN)
+        return dataclasses.replace(self._plain, reference=reference, stand_ins=stand_ins, skews_clocks=skews_clocks)
+
+    def _compared(self, ran: Ran, again: Ran | None) -> _Compared:
+        reference, notes = self._reference.facts, []
+        found = calls.agreement(reference, ran.facts, self._tolerance, self._excused)
+        while found.parting and self._is_rounding(ran, found.parting):
+            self._excused.add(found.parting.call)
+            found = calls.agreement(reference, ran.facts, self._tolerance, self._excused)
+        parting, unsteady = found.parting, again and calls.agreement(reference, again.facts, self._tolerance).parting
+        if parting and unsteady and unsteady.call <= parting.call:
+            notes.append(
+                f"two plain runs part at call {unsteady.call + 1:,}, so the calls from there were not compared"
+            )
+            parting = None
+        if left := reference.count - len(reference.calls):
+            notes.append(f"the last {counted(left, 'call')} were only counted, since there are too many to compare")
+        text = None
+        for name, expected, actual, repeated in self._texts(ran, again, notes):
+            compared = compare_text(expected, actual, found.rounding(self._tolerance), repeated)
+            if compared.difference and text is None:
+                text = name, compared.difference
+            if compared.unsteady:
+                notes.append(f"{counted(compared.unsteady, 'word')} of {name} also differ between two plain runs")
+        return _Compared(ran=ran, agreement=found, parting=parting, text=text, notes=notes)
+
+    def _texts(self, ran: Ran, again: Ran | None, notes: list[str]) -> Iterator[tuple[str, str, str, str | None]]:
+        """Yield the name of each text that the script makes, and that text in the first run and in these two."""
+        reference = self._reference.facts
+        yield "what it prints", reference.printed, ran.facts.printed, again.facts.printed if again else None
+        others = {one.path: one for one in ran.facts.written}
+        once_more = {one.path: one for one in again.facts.written} if again else {}
+        for own in reference.written:
+            other, repeated, shown = others.get(own.path), once_more.get(own.path), relative(Path(own.path))
+            if own.text is not None and (repeated or not again):
+                yield shown, own.text, (other.text or "") if other else "", repeated.text if repeated else None
+            elif other is None or other.digest != own.digest:
+                notes.append(f"the script writes {shown}, which was not compared")
+
+    def _is_rounding(self, ran: Ran, parting: Parting) -> bool:
+        """An output that is mostly rounding can be far off, and yet have passed as this very example."""
+        if parting.where is not Where.OUTPUT or parting.call in self._excused or math.isinf(parting.distance):
+            return False
+        own, piece = self._reference.facts.calls[parting.call], self._piece(parting)
+        is_stateful = any(one.state for one in self._stand_ins if one.piece.name == piece.name)
+        is_example = parting.call in piece.examples and own.inputs == ran.facts.calls[parting.call].inputs
+        return is_example and not (is_stateful or piece.draws) and self._replays(parting)
+
+    def _replays(self, parting: Parting) -> bool:
+        """Say whether the module, as it is exported, answers an example as it did in the script."""
+        own = self._held.ran.facts.calls[parting.call].outputs
+        again = self._held.replayed(self._piece(parting), parting.call) or ()
+        return len(own) == len(again) and max(map(calls.distance, own, again)) <= self._tolerance
+
+    def _piece(self, parting: Parting) -> Piece:
+        reference = self._reference.facts
+        name = reference.pieces[reference.calls[parting.call].piece].name
+        return next(piece for piece in self._held.pieces if piece.name == name)
+
+    def _of_a_file(self, found: _Compared) -> Proof | None:
+        """Return the proof of a failure that one file or its module is to blame for."""
+        facts, parting = found.ran.facts, found.parting
+        if parting and parting.where is Where.OUTPUT:
+            piece, what = self._piece(parting), wording.parted(self._reference.facts, facts, parting)
+            if parting.distance <= GRADUAL * found.agreement.distance:
+                return _unproven(wording.drift(what, found.agreement))
+            if parting.call not in piece.examples:
+                return Proof(_differs(what).finding, wanted_example=parting.call)
+            return _differs(what if self._replays(parting) else wording.other_module(what, piece))
+        if facts.at_fault and (parting is None or parting.call >= facts.count):
+            return Proof(_differs(f"{facts.at_fault}.onnx: {facts.obstacle}").finding, wanted_example=facts.count)
+        return None
+
+    def _what_differs(self, found: _Compared) -> str:
+        facts, parting = found.ran.facts, found.parting
+        if found.ran.trouble and (parting is None or parting.call >= facts.count):
+            return f"on the files, the script {found.ran.trouble}"
+        if parting:
+            return wording.parted(self._reference.facts, facts, parting)
+        assert found.text is not None
+        return wording.other_text(*found.text)
+
+    def _of_agreement(self, found: _Compared, tie: str) -> Proof:
+        reference = self._reference.facts
+        compared = {made.piece for made in reference.calls[: found.agreement.calls]}
+        if untried := [f"{piece.name}.onnx" for at, piece in enumerate(reference.pieces) if at not in compared]:
+            return _unproven(
+                f"no two runs of the script make the same calls of {listed(untried)}, so there is nothing to hold the "
+                "run on the files to. Give the script the same input on every run"
+            )
+        return Proof(_passed(wording.same(reference, found.agreement)), [*filter(None, [tie]), *found.notes])
+
+
+def _passed(said: str) -> Finding:
+    return Finding(Kind.SAME_PROGRAM, Stage.COMPARE, said)
+
+
+def _differs(said: str) -> Proof:
+    return Proof(Finding(Kind.PROGRAM_DIFFERS, Stage.COMPARE, said))
+
+
+def _unproven(said: str) -> Proof:
+    return Proof(Finding(Kind.PROGRAM_UNPROVEN, Stage.COMPARE, said))

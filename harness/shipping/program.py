@@ -1,0 +1,194 @@
+"""Exporting the modules of an inference script, and writing the files only if the script does its job on them."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.engine.ledger import Ledger
+from harness.engine.run import prepare_runtimes, run_cases
+from harness.engine.trial import Trial
+from harness.errors import UsageError
+from harness.facts.programs import PassedOver, Piece, Watching
+from harness.files import check_replaceable, check_writable, write_atomically
+from harness.fixes.fix import Proven
+from harness.graphs import feeding, writing
+from harness.graphs.file import GraphFile
+from harness.programs import manifest
+from harness.programs.cells import add_proof
+from harness.programs.manifest import Manifest, ProgramFile
+from harness.programs.pieces import HeldProgram, Program
+from harness.programs.proof import Proof, Prover
+from harness.programs.rerun import files_kept
+from harness.programs.running import show_output
+from harness.programs.script import Script
+from harness.progress import say
+from harness.results.records import Cell
+from harness.results.vocabulary import Status
+from harness.runner.session import Session
+from harness.shipping.run import advised, best, packed
+
+MOST_ROUNDS = 5  # each a run of the script, with more modules opened or with another call as an example
+
+
+class ShippedPiece(Struct, frozen=True):
+    graph: GraphFile  # packed, under its final name, in a folder of its own
+    takes: Sequence[str]  # for each of its inputs, one of the call's or an attribute of the module's
+    state: Sequence[str]
+    cells: Sequence[Cell]
+    summary: str
+
+
+class ShippedProgram(Struct, frozen=True):
+    manifest: Manifest
+    pieces: Sequence[ShippedPiece]
+    cells: Sequence[Cell]  # of the whole program
+    files: Sequence[Path]
+
+
+def ship_program(
+    session: Session, script: Script, out: Path, ledger: Ledger, named: Sequence[str], *, workarounds: bool
+) -> ShippedProgram | None:
+    """Fill the ledger. Return None, and write nothing, unless every piece and the whole program pass."""
+    if session.settings.inputs:
+        raise UsageError("with --script, the script's own calls are the inputs, so drop --inputs")
+    _check_destination(out, ())
+    command = ("export", *(f"--module={name}" for name in named), f"--out={out}", f"--script={script.name}")
+    program = Program.opened(session, script, (*command, "--", *script.arguments) if script.arguments else command)
+    prepare_runtimes(session, session.settings.runtimes)
+    return _Shipping(program, out, ledger, workarounds).ship(Watching(named))
+
+
+class _Shipping:
+    def __init__(self, program: Program, out: Path, ledger: Ledger, workarounds: bool) -> None:
+        self._program, self._out, self._ledger, self._workarounds = program, out, ledger, workarounds
+        self._session = program.session
+        self._staged: dict[tuple[object, ...], ShippedPiece | None] = {}
+        self._opened: dict[str, PassedOver] = {}
+
+    def ship(self, watching: Watching) -> ShippedProgram | None:
+        wanted = self._session.settings.exporters
+        exporters = [name for name in self._program.release.abilities.opsets if name in wanted]
+        held = self._program.held(watching, exporters)
+        show_output(held.ran)
+        held.require_calls()
+        with files_kept(held.ran, self._session.store.scratch):
+            for rounds_left in reversed(range(MOST_ROUNDS)):
+                outcome = self._round(held)
+                held.close()
+                if not isinstance(outcome, Watching):
+                    return outcome
+                if rounds_left:
+                    held = self._program.held(outcome, exporters)
+                if not rounds_left or held.ran.trouble or not held.pieces:
+                    break
+        if not self._ledger.cells:
+            why = "; ".join(f"{one.module}, as {one.why}" for one in self._opened.values())
+            raise UsageError(f"{self._program.script.name} calls no module that a file could stand for: {why}")
+        return None
+
+    def _round(self, held: HeldProgram) -> ShippedProgram | Watching | None:
+        """Return how to watch the script next, if there is something else to try."""
+        _check_destination(self._out, held.pieces)
+        failed = list(held.ran.facts.uncarried) or self._export(held)
+        if failed:
+            can_open = {one.module for one in failed} <= set(held.ran.facts.openable)
+            if held.watching.named or not can_open or self._has_errors():
+                if not self._ledger.cells:
+                    raise UsageError(f"no file can stand for {failed[0].module}, as {failed[0].why}")
+                return None
+            for one in failed:
+                say(f"No file can stand for {one.module}, as {one.why}. Trying the modules that it calls.")
+                self._opened[one.module] = one
+            return dataclasses.replace(held.watching, opened=list(self._opened), wanted_examples=())
+        pieces = [found for piece in held.pieces if (found := self._staged[_key(piece)])]
+        files, stand_ins = list[ProgramFile](), []
+        for piece, found in zip(held.pieces, pieces, strict=True):
+            files.append(manifest.program_file(held.ran.facts, piece, found.graph.facts, found.takes, found.state))
+            stand_ins.append(files[-1].stand_in(piece, found.graph.path.parent))
+        prover = Prover(held, stand_ins)
+        cells = []
+        for runtime in self._session.settings.runtimes:
+            proof = prover.prove(runtime)
+            cells.append(add_proof(self._ledger, self._program, runtime, proof))
+            if proof.finding.status is not Status.PASS:
+                return _with_wanted_example(held, proof)
+        return self._write(held, pieces, files, cells)
+
+    def _export(self, held: HeldProgram) -> list[PassedOver]:
+        """Return the modules of the pieces for which no graph passes."""
+        by_name = {piece.name: piece for piece in held.pieces if _key(piece) not in self._staged}
+
+        def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
+            piece, proven = by_name[trial.case.name], best(trial, cells, workarounds=self._workarounds)
+            self._staged[_key(piece)] = self._stage(piece, proven) if proven else None
+            return advised(trial, cells) if self._workarounds and not proven else cells
+
+        cases = list(map(held.case, by_name.values()))
+        run_cases(self._session, self._program.release, cases, self._ledger, [follow_up])
+        modules = dict.fromkeys(piece.module for piece in held.pieces if not self._staged[_key(piece)])
+        return [PassedOver(module, "no export of it passes") for module in modules]
+
+    def _stage(self, piece: Piece, proven: Proven) -> ShippedPiece:
+        name = f"{piece.name}.onnx"
+        graph = packed(proven, writing.sidecar_name(self._out / name))
+        staged = writing.write(graph, Path(tempfile.mkdtemp(dir=self._session.store.scratch), name), [])[0]
+        inputs = proven.trial.reference.layout.inputs
+        own = {name.replace(".", "_"): name for name in piece.inputs}
+        state = iter(proven.state)
+        takes = [own.get(given.variable) or next(state) for given in inputs]
+        places = feeding.positions(graph.facts, inputs) or ()
+        takes = [takes[at] for at in places]
+        return ShippedPiece(replace(graph, path=staged), takes, proven.state, proven.cells, proven.summary)
+
+    def _has_errors(self) -> bool:
+        return any(cell.status is Status.HARNESS_ERROR for cell in self._ledger.cells.values())
+
+    def _write(
+        self, held: HeldProgram, pieces: Sequence[ShippedPiece], files: Sequence[ProgramFile], cells: Sequence[Cell]
+    ) -> ShippedProgram:
+        facts, script = held.ran.facts, self._program.script
+        made = Manifest(
+            script=script.path.name,
+            named=tuple(held.watching.named),
+            opened=tuple(self._opened.values()),
+            passed_over=tuple(facts.passed_over),
+            loose_weights=tuple(facts.loose_weights),
+            files=tuple(files),
+        )
+        _check_destination(self._out, held.pieces)
+        written = writing.write_all({self._out / piece.graph.path.name: piece.graph for piece in pieces}, [script.path])
+        for name, content in manifest.encoded(made).items():
+            write_atomically(self._out / name, content)
+        return ShippedProgram(made, pieces, cells, written)
+
+
+def _key(piece: Piece) -> tuple[object, ...]:
+    """A piece is exported again only if it has other examples."""
+    return piece.name, piece.module, piece.form, len(piece.examples)
+
+
+def _with_wanted_example(held: HeldProgram, proof: Proof) -> Watching | None:
+    known = [number for piece in held.pieces for number in piece.examples]
+    if proof.wanted_example is None or proof.wanted_example in (*known, *held.watching.wanted_examples):
+        return None
+    say(f"A file is wrong on call {proof.wanted_example + 1:,}. Trying again with that call as an example.")
+    return dataclasses.replace(held.watching, wanted_examples=[*held.watching.wanted_examples, proof.wanted_example])
+
+
+def _check_destination(out: Path, pieces: Sequence[Piece]) -> None:
+    """Only the files of an earlier export of a program are replaced."""
+    if os.path.lexists(out) and not out.is_dir():
+        raise UsageError(f"--out {out} is a file, and with --script it is the folder to write")
+    check_writable(out)
+    for name, signature in manifest.SIGNATURES.items():
+        check_replaceable(out / name, signature)
+    earlier = manifest.read_manifest(out)
+    ours = [file.file for file in earlier.files] if earlier else []
+    for name in (f"{piece.name}.onnx" for piece in pieces):
+        if os.path.lexists(out / name) and name not in ours:
+            raise UsageError(f"{out / name} was not written with --script, so it is not replaced: change --out")
