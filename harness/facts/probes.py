@@ -81,7 +81,7 @@ class Request:
     bounds: Sequence[Bound]
     nan: bool
     seconds: float  # the deadline of the job
-    tied: Sequence[Sequence[Axis]] = ()  # which the graph declares to have one size
+    tied: Sequence[Sequence[Axis]] = ()  # which only grow and shrink together
     skipped: Sequence[Recipe | Tracing] = ()  # eager died of these in an earlier attempt
 
 

@@ -70,7 +70,7 @@ class ThreadedState:
             return []
         cells = [replace(cell, call=prelude + cell.call) for cell in cells]
         summary = f"export {listed(attributes)} as inputs and outputs, and feed each call the last one's state"
-        return [Solution.of(Remedy.STATE, Proven(trial, failing.plain, cells, summary))]
+        return [Solution.of(Remedy.STATE, Proven(trial, failing.plain, cells, summary, attributes))]
 
 
 class _WrappedSource(ExporterSource):
@@ -131,7 +131,7 @@ def _threaded_trial(parent: Trial, prelude: str) -> Trial | None:
     path = Path(tempfile.mkdtemp(dir=parent.scratch)) / "with_state.py"
     path.write_text(_CASE.format(case=parent.function, prelude=prelude), encoding="utf-8")
     function = dataclasses.replace(parent.case.listed, function="with_state", variant=0)
-    case = Case(FunctionFile(path=path, file=parent.case.source.file), function)
+    case = Case(FunctionFile(path=path, file=parent.case.source.file), function, role=parent.case.role)
     state = _free_name("state", parent.reference.layout)
     if not parent.job(call(workers.fixes.threading_state.agrees, parent.function, case.for_worker, state)).value:
         return None

@@ -75,6 +75,7 @@ class Case(Struct, frozen=True):
     lacking: str | None = None  # why there is nothing to run
     role: Role | None = None  # of the workers that hold a script's model
     is_captured: bool = False  # the model is the one that they hold, and has no function
+    has_real_calls: bool = False  # its examples are the calls of a program
 
     @property
     def given(self) -> GivenGraph | None:

@@ -56,7 +56,7 @@ class HeldProgram(Struct, frozen=True):
         script = self.program.script
         source = FunctionFile(path=script.path.absolute(), file=script.name, given=given, command=self.program.command)
         listed = ListedCase(piece.name, piece.name, self.pieces.index(piece), "", 0)
-        return Case(source, listed, role=replace(self.ran.role, snapshot=0), is_captured=True)
+        return Case(source, listed, role=replace(self.ran.role, snapshot=0), is_captured=True, has_real_calls=True)
 
     def replayed(self, piece: Piece, number: int) -> Sequence[Sketch] | None:
         """Return what the module answers by itself, as it is exported, to the program's call of this number."""

@@ -1,5 +1,6 @@
 """The probes of one model, and what a runtime makes of them."""
 
+import collections
 import dataclasses
 import functools
 import json
@@ -90,9 +91,10 @@ class Prober:
         axes: Sequence[Axis],
         tied: Sequence[Sequence[Axis]] = (),
     ) -> None:
-        """`axes` are the dynamic ones. Those that are `tied` keep one size."""
+        """`axes` are the dynamic ones. Those that are `tied` only grow and shrink together."""
         self.reference, self.model, self.axes, self._once = reference, reference.model, axes, Once()
-        self._real_inputs, self._tied = real_inputs, tied
+        self._real_inputs = real_inputs
+        self._tied = [*tied, *_in_step(reference, axes)] if self.model.case.has_real_calls else tied
         self._about = self.model.function, reference.layout.outputs, reference.examples.feeds
         self.deaths: dict[Recipe | Tracing, str] = {}  # the probes on which eager died, and how
 
@@ -237,6 +239,16 @@ class Prober:
             for size in (limit.inside, limit.outside)
         ]
         return [recipe for recipe in dict.fromkeys(recipes) if recipe not in known]
+
+
+def _in_step(reference: EagerReference, axes: Sequence[Axis]) -> list[Sequence[Axis]]:
+    """Return the axes of different inputs that a program keeps in step, as it does a mask and a cache."""
+    groups: dict[tuple[int, ...], list[Axis]] = collections.defaultdict(list)
+    for axis in axes:
+        sizes = [example.inputs[axis.input].shape[axis.axis] for example in reference.eager.examples]
+        if len(set(sizes)) > 1:
+            groups[tuple(size - sizes[0] for size in sizes)].append(axis)
+    return [group for group in groups.values() if len({axis.input for axis in group}) == len(group) > 1]
 
 
 def _withholds_a_pass(finding: Finding) -> bool:

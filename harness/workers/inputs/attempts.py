@@ -228,7 +228,11 @@ class Attempts:
             root, rest = divmod(shapes[axis.input][axis.axis] - sizes.offset, sizes.scale)
             if rest or roots.setdefault(sizes.root, root) != root:
                 return False
-        return all(len({shapes[axis.input][axis.axis] for axis in axes}) == 1 for axes in self.request.tied)
+        before = [profile.arrays[recipe.example].shape for profile in self.profiles]
+        growths = (
+            {shapes[one.input][one.axis] - before[one.input][one.axis] for one in axes} for axes in self.request.tied
+        )
+        return all(len(growth) == 1 for growth in growths)
 
     def _judged(self, recipe: Recipe, values: list[Any], allowance: int) -> Attempt:
         try:
