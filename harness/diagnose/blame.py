@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.facts.explain import Site
 from harness.judge.finding import MISFITS, Drifting, Finding, Kind, Overflow
@@ -31,6 +32,7 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
     left: tuple[str, ...] = ()  # nodes outside standard ONNX
     asked_for: Site | None = None  # where the model's own code names one of those
     rounding: bool = False  # only a tolerance that was given makes it a mismatch
+    shares_noise: bool = False  # the finding is on a copy of the graph, which no part of the model exports to
 
     def said(self, witness: str) -> Status | None:
         return self.findings[witness].status if witness in self.findings else None
@@ -54,13 +56,14 @@ class Attribution(Struct, frozen=True):
 
 
 def decide(case: CrossCheck) -> Attribution:
-    return (
+    verdict = (
         _before_any_runtime(case)
         or _of_the_graph_itself(case)
         or _of_lost_randomness(case)
         or _of_the_optimizer(case)
         or (_of_wrong_answer(case) if case.finding.status is Status.MISMATCH else _of_no_answer(case))
     )
+    return replace(verdict, searchable=False) if case.shares_noise else verdict
 
 
 def revise(whole: Attribution, parts: Sequence[Attribution]) -> Attribution:
@@ -83,6 +86,12 @@ def _before_any_runtime(case: CrossCheck) -> Attribution | None:
         return Attribution(Party.UNKNOWN, "it met a limit of this run, which a longer one may not", searchable=False)
     if finding.kind is Kind.DECLARED_AXIS_FIXED:
         return Attribution(Party.EXPORTER, "it fixed an axis that it was told is dynamic", searchable=False)
+    if finding.kind in (Kind.LOST_DRAW, Kind.WRONG_NOISE):
+        return Attribution(Party.EXPORTER, "the graph's random nodes are not the model's draws", searchable=False)
+    if finding.kind is Kind.WRONG_SAMPLER:
+        return Attribution(Party.RUNTIME, "run alone, the node does not draw what ONNX says it does", searchable=False)
+    if finding.kind is Kind.TIED_SAMPLERS:
+        return Attribution(Party.UNKNOWN, "ONNX does not say what nodes with a `seed` draw", searchable=False)
     if finding.kind is Kind.LIVE_DROPOUT:
         return Attribution(Party.MODEL, "it was in training mode when it was exported", searchable=False)
     if finding.stage is Stage.EXPORT:
@@ -133,7 +142,7 @@ def _of_the_graph_itself(case: CrossCheck) -> Attribution | None:
 def _of_lost_randomness(case: CrossCheck) -> Attribution | None:
     if case.finding.kind is not Kind.NOT_RANDOM:
         return None
-    random = [name for name, finding in case.findings.items() if finding.kind is Kind.RANDOM]
+    random = [name for name, finding in case.findings.items() if finding.kind in (Kind.RANDOM, Kind.PASS)]
     constant = [name for name, finding in case.findings.items() if finding.kind is Kind.NOT_RANDOM]
     if case.runtime == OPTIMIZED and STRICT in random:
         party, reason = Party.OPTIMIZER, "the same runtime is random, as eager is, once its optimizer is off"

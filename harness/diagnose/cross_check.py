@@ -6,6 +6,7 @@ import itertools
 from msgspec.structs import replace
 
 from harness.diagnose.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
+from harness.engine.judgement import Judgement
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.facts.explain import Site
@@ -34,7 +35,7 @@ def title(runtime: str) -> str:
 
 def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossCheck:
     own, graph = trial.verified(options, runtime), trial.exported(options).graph
-    case = CrossCheck(runtime=runtime, finding=own.finding)
+    case = CrossCheck(runtime=runtime, finding=own.finding, shares_noise=own.shares_noise)
     if graph is None or case.settled:
         return case
     checked, environment = check_graph(trial.session, graph).value, matrix().runtime_named(runtime).environment
@@ -54,7 +55,7 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
         if small or name in (STRICT, case.own_witness) or decide(case).party is Party.UNKNOWN:
             runs[name] = trial.verified(options, name)
             findings = {name: run.finding for name, run in runs.items()}
-            case = replace(case, findings=findings, alike=_alike(trial, runs))
+            case = replace(case, findings=findings, alike=_alike(runs))
     return case
 
 
@@ -99,21 +100,20 @@ def _said(finding: Finding) -> str:
     return f"{finding.status if finding.status.counts else 'could not be asked'}: {wording.detail(finding)}"
 
 
-def _alike(trial: Trial, runs: dict[str, Verification]) -> frozenset[str]:
+def _alike(runs: dict[str, Verification]) -> frozenset[str]:
     wrong = [name for name, run in runs.items() if run.finding.kind in WRONG_OUTPUTS]
     found: set[str] = set()
     for pair in itertools.combinations(wrong, 2):
         example = runs[pair[0]].finding.example
         one, other = (runs[name].results[example] for name in pair)
-        right = trial.examples.answers[example].outputs
         if one.outputs is not None and other.outputs is not None:
-            found.update(pair if same_wrong_answer(right, one.outputs, other.outputs, one.by_output) else ())
+            found.update(pair if same_wrong_answer(one.expected, one.outputs, other.outputs, one.by_output) else ())
     return frozenset(found)
 
 
-def _is_rounding(trial: Trial, verified: Verification) -> bool:
+def _is_rounding(trial: Trial, verified: Judgement) -> bool:
     """Say whether the automatic tolerance, which a given one replaces, would have let every example through."""
-    if not trial.tolerance or verified.finding.kind not in WRONG_OUTPUTS:
+    if not trial.tolerance or verified.shares_noise or verified.finding.kind not in WRONG_OUTPUTS:
         return False
 
     def is_wrong(example: int, result: InputResult) -> bool:

@@ -70,7 +70,10 @@ class Diagnosis:
         self._in_calls = functools.cache(self._search_calls)
 
     def judge(self, runtime: str) -> tuple[Attribution, tuple[str, ...], Located | None]:
-        own, graph = self._trial.verified(self._options, runtime).finding, self._trial.exported(self._options).graph
+        judgement, graph = self._trial.verified(self._options, runtime), self._trial.exported(self._options).graph
+        own = judgement.finding
+        if own.loss and graph and judgement.shares_noise:
+            return Attribution(Party.UNKNOWN, "it is quantised or held to a metric, so it may differ"), (), None
         if own.loss and graph:
             reason = (
                 "it is quantised or held to a metric, so it may differ. These nodes add the most noise, the worst first"
@@ -84,6 +87,9 @@ class Diagnosis:
         if verdict.party is Party.OPTIMIZER and (passes := faulty_passes(self._trial, self._options)):
             reason = f"the same runtime gives eager's answer once its optimizer goes without {listed(passes)}"
             verdict = replace(verdict, reason=reason, passes=passes)
+        if case.shares_noise and verdict.party is Party.EXPORTER and not (self._trial.source.exports or self._probe):
+            reason = "the file itself is wrong, whether by its graph or by weights from another checkpoint"
+            verdict = replace(verdict, party=Party.UNKNOWN, reason=reason)
         if not verdict.searchable:
             return verdict, said, None
         if verdict.party in (Party.RUNTIME, Party.OPTIMIZER):

@@ -35,6 +35,7 @@ class Judgement(Verification, frozen=True):
     """Its results are those on the examples. Its finding may be that of a further input."""
 
     evidence: Sequence[Evidence] = ()
+    shares_noise: bool = False  # it is of a copy of the graph, against an eager that had the same noise
 
     @property
     def against(self) -> Evidence | None:
@@ -105,7 +106,9 @@ def _with_reduced_input(judgement: Judgement) -> Finding:
     reduced = judgement.against.reduced if judgement.against else None
     if reduced is None:
         return judgement.finding
-    return reduced.finding if judgement.finding.on_probe else replace(judgement.finding, probe=reduced.finding.probe)
+    if judgement.finding.on_probe:
+        return replace(reduced.finding, draws=judgement.finding.draws)
+    return replace(judgement.finding, probe=reduced.finding.probe)
 
 
 def _losses(judgement: Judgement) -> tuple[Loss, ...]:

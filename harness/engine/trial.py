@@ -1,11 +1,16 @@
 """One case in one torch release: the graphs of its source, each judged against the model, and their cells."""
 
+import contextlib
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from harness.engine.judgement import Judgement, Standard, cell_of, judged
+from harness.engine.random_models import RandomModel
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.facts import Carried
+from harness.facts.draws import SharedNoise
 from harness.graphs.file import GraphFile
 from harness.inputs.data.dataset import DataSet
 from harness.inputs.feedback.evidence import Streaming
@@ -59,11 +64,18 @@ class Trial(ModelJobs):
         super().__init__(session, release, case)
         self._as_deployed = not session.settings.bulk if as_deployed is None else as_deployed
         self._probed, self._streams = probed, self._as_deployed and session.settings.steps != 0
+
+        self._sharing: Callable[[SharedNoise], Trial | None] = self._with_noise
+        self._others = contextlib.ExitStack()  # the trials of this case on shared noise
         self.source: Source
         if case.given:
             self.source = FileSource(self, case.given)
         else:
             self.source = HostSource(self, release.host) if release.host else ExporterSource(self, self._as_deployed)
+
+    def close(self) -> None:
+        self._others.close()
+        super().close()
 
     @property
     def reference(self) -> EagerReference:
@@ -81,6 +93,12 @@ class Trial(ModelJobs):
         reference = twin.once("reference", lambda: self.reference.held_to(rule or self.reference.rule))
         if failing:
             twin.once("examples", lambda: Batch.joined([reference.examples, failing.batch]))
+
+        def sharing(noise: SharedNoise) -> Trial | None:
+            shared = self._sharing(noise)
+            return shared and twin._closed_with_it(shared.variant(failing=failing, rule=rule))
+
+        twin._sharing = sharing
         return twin
 
     def exported(self, options: ExportOptions) -> Exported:
@@ -99,6 +117,28 @@ class Trial(ModelJobs):
 
     def verify(self, graph: GraphFile, runtime: str) -> Judgement:
         """Judge any graph that stands for this case."""
+        if self.case.sample or not any(example.drew for example in self.reference.eager.examples):
+            return self._judged(graph, runtime)
+
+        def sharing(copy: GraphFile, noise: SharedNoise) -> Judgement | None:
+            shared = self.once(noise, lambda: self._sharing(noise))
+            return shared._judged(copy, runtime) if shared else None
+
+        return RandomModel(self.reference, runtime, lambda plain: self._judged(plain, runtime), sharing).judged(graph)
+
+    def _with_noise(self, noise: SharedNoise) -> "Trial | None":
+        def opened() -> Trial | None:
+            case = replace(self.case, noise=noise)
+            shared = Trial(self.session, self.release, case, as_deployed=self._as_deployed, probed=self._probed)
+            shared.lender = self
+            return None if self._closed_with_it(shared).source.without_eager() else shared
+
+        return self.once(("with", noise), opened)
+
+    def _closed_with_it(self, other: "Trial") -> "Trial":
+        return self._others.enter_context(contextlib.closing(other))
+
+    def _judged(self, graph: GraphFile, runtime: str) -> Judgement:
         names = self.reference.layout.output_names
         standard = Standard(
             examples=self.examples,

@@ -10,6 +10,8 @@ import os
 from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
+from harness.facts.draws import SharedNoise
+
 # The dtypes that numpy has no name for. workers/process/tensors.py says how each is saved.
 STRING, SEQUENCE, ABSENT = "string", "sequence", "absent"
 
@@ -59,6 +61,7 @@ class CaseFunction:
     gets_second_example: bool = True
     gradients: bool = False  # the outputs are followed by those of a backward pass
     captured: bool = False  # there is no function: the worker holds the model as an export script left it
+    noise: SharedNoise | None = None  # that its calls draw, in place of torch's random numbers
 
 
 @dataclass(frozen=True)
@@ -226,7 +229,9 @@ class Example:
     labels: Sequence[str] = ()  # of the outputs, after which come the gradients where those are wanted
     repeat: Sequence[SavedTensor] | None = None  # what eager gave another time, if that differed
     varies: Sequence[int] = ()  # the outputs that are others on nearly every call
-    drew: bool = False  # eager took random numbers
+    drew: bool = False  # eager took random numbers, beyond any shared noise
+    random: Sequence[int] = ()  # of a probe: the outputs that are random on some example
+    resized: Sequence[int] = ()  # and those of them whose sizes are too
     derived: bool = False  # made by the harness, and not given by the user
     is_probe: bool = False
 

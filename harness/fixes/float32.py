@@ -26,8 +26,8 @@ class InFloat32:
             results = trial.verified(stuck.options, runtime).results
             error = max(
                 largest_gap(*pair)
-                for answer, result in zip(trial.examples.answers, results, strict=True)
-                for pair in zip(answer.outputs, result.outputs or (), strict=True)
+                for result in results
+                for pair in zip(result.expected, result.outputs or (), strict=True)
             )
         cost = f"which costs an error of up to {error:.2g} on the examples. Accept that with --atol or --rtol"
         summary = f"{failing.describe(stuck.base, stuck.summary)}, {cost}"

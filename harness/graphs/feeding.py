@@ -1,5 +1,6 @@
 """Matching an example's values to a graph's inputs."""
 
+import dataclasses
 import hashlib
 import math
 import re
@@ -12,6 +13,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from harness.facts import STRING, Constant, Feed, Graph, GraphInput, Input
+from harness.facts.draws import STARTS
 from harness.files import write_atomically
 from harness.graphs.file import GraphFile, Supplied, Wiring
 from harness.judge.arrays import Array
@@ -36,6 +38,8 @@ def bind(
 ) -> Binding | Finding:
     """Without `inputs`, each example is already in the graph's order."""
     graph, converts = file.facts, bool(file.wiring and file.wiring.converts)
+    if file.noise_starts:
+        graph = dataclasses.replace(graph, inputs=graph.inputs[:-1])
     inputs = [Input(wanted.name, "", "tensor") for wanted in graph.inputs] if inputs is None else inputs
     places = file.wiring.inputs if file.wiring else positions(graph, inputs)
     if places is None:
@@ -56,6 +60,8 @@ def bind(
     branches = [_branch(graph, file.wiring, example) for example in examples]
     for example, branch in zip(examples, branches, strict=True):
         feeds = {wanted.name: fed(wanted, place, example, branch) for wanted, place in pairs}
+        if file.noise_starts:
+            feeds[STARTS] = file.noise_starts[len(bound) % len(file.noise_starts)]
         bound.append(next(filter(None, (_misfit(wanted, feeds[wanted.name]) for wanted, _ in pairs)), feeds))
     read = {at for wanted, at in pairs if wanted.is_read}
     absent = [given.name for at, given in enumerate(inputs) if at not in places]

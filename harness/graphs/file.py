@@ -57,6 +57,7 @@ class GraphFile(Struct, frozen=True):
     limits: tuple[SizeLimit, ...] = ()  # the sizes at which its exporter says that it stops holding
     guards: tuple[Guard, ...] | None = None  # None unless dynamo was seen to export it
     host: Callable[[Sequence[Sequence[Feed]]], Outcome[Runs]] | None = None  # that runs it inside the model
+    noise_starts: tuple[Feed, ...] = ()  # the last input of a copy that takes shared noise, for each example in turn
 
     @property
     def identity(self) -> str:

@@ -45,6 +45,8 @@ class Answer(Struct, frozen=True, kw_only=True):
     outputs: Sequence[Array]
     labels: Sequence[str] = ()
     repeat: Sequence[Array] | None = None  # what eager gave another time, if that differed
+    random: Sequence[int] = ()  # the outputs that were found random on another input, and so withhold a pass already
+    resized: Sequence[int] = ()  # those of them whose sizes are random too
     # Under the rounding of a narrower dtype, or of eager's own. Each is from more runs than the one before.
     movements: Callable[[str | None], Iterable[Movement]] = lambda precision: ()
     choices: Callable[[], OpenChoices | None] = lambda: None
@@ -119,7 +121,7 @@ def _compare_output(
         return Finding(Kind.NOT_IN_FILE)
     wanted, rule = answer.outputs[at], answer.rule.of(at)
     again = wanted if answer.repeat is None else answer.repeat[at]
-    is_resized = may_be_resized(answer.rule, at) and len(got.shape) == len(wanted.shape)
+    is_resized = (may_be_resized(answer.rule, at) or at in answer.resized) and len(got.shape) == len(wanted.shape)
     if got.shape != wanted.shape and again.shape == wanted.shape and not is_resized:
         # A count of the values above a threshold can change with one rounding.
         movements = {Kind.ILL_CONDITIONED: rounding, Kind.LEFT_OPEN: choices}
@@ -130,7 +132,9 @@ def _compare_output(
         finding: Finding = WrongShape(kind, Stage.COMPARE, actual=got.shape, expected=wanted.shape)
     elif got.dtype != wanted.dtype and not _is_converted(wanted, got, rule):
         finding = WrongDtype(Kind.DTYPE, Stage.COMPARE, actual=got.dtype, expected=wanted.dtype)
-    elif (again.shape, again.dtype) != (wanted.shape, wanted.dtype) or compare_values(wanted, again) != PASS:
+    elif at in answer.random:
+        finding = Finding(Kind.SHAPE_ALONE)
+    elif is_random(wanted, again):
         finding = Finding(Kind.RANDOM, Stage.COMPARE)
     elif is_covered(answer.rule, at):
         finding = PASS
@@ -139,6 +143,10 @@ def _compare_output(
         spreads = (movement.spreads[at] if movement else None for movement in (rounding, choices))
         finding = compare_values(wanted, got, tolerance, next(spreads), next(spreads), step, precision)
     return _named(finding, answer, at)
+
+
+def is_random(first: Array, again: Array) -> bool:
+    return (again.shape, again.dtype) != (first.shape, first.dtype) or compare_values(first, again) != PASS
 
 
 def _is_converted(wanted: Array, got: Array, rule: Rule) -> bool:

@@ -23,6 +23,7 @@ class Kind(enum.Enum):
     SHARE_MET = enum.auto()
     SAME_PROGRAM = enum.auto()
     NOT_IN_FILE = enum.auto()
+    SHAPE_ALONE = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
     OUR_FAILURE = enum.auto()
@@ -63,6 +64,10 @@ class Kind(enum.Enum):
     INPUT_DROPPED = enum.auto()
     WRONG_ON_THREADS = enum.auto()
     NOT_RANDOM = enum.auto()
+    LOST_DRAW = enum.auto()
+    WRONG_NOISE = enum.auto()
+    WRONG_SAMPLER = enum.auto()
+    TIED_SAMPLERS = enum.auto()
     LIVE_DROPOUT = enum.auto()
     MISNAMED_INPUT = enum.auto()
     OVERFLOW = enum.auto()
@@ -99,6 +104,7 @@ _KINDS = {
         Kind.SHARE_MET,
         Kind.SAME_PROGRAM,
         Kind.NOT_IN_FILE,
+        Kind.SHAPE_ALONE,
     ),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
     Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
@@ -135,6 +141,10 @@ _KINDS = {
         Kind.INPUT_DROPPED,
         Kind.WRONG_ON_THREADS,
         Kind.NOT_RANDOM,
+        Kind.LOST_DRAW,
+        Kind.WRONG_NOISE,
+        Kind.WRONG_SAMPLER,
+        Kind.TIED_SAMPLERS,
         Kind.LIVE_DROPOUT,
         Kind.MISNAMED_INPUT,
         Kind.OVERFLOW,
@@ -181,6 +191,7 @@ class Finding(Struct, frozen=True):
     runtime: str = ""  # its title
     operators: tuple[str, ...] = ()  # that an exporter or a runtime lacks
     attributes: tuple[str, ...] = ()  # that the model's `forward` changes
+    draws: str = ""  # the model's calls that take random numbers, and that no node of the graph was paired with
     difference: Difference | None = None
     placement: Placement | None = None
     probe: FailedProbe | None = None

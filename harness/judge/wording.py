@@ -98,6 +98,17 @@ _SENTENCES = {
         "{place}: {reference} gives another answer each time, and {runtime} gave the same one in all of {runs} runs",
         "constant where eager is random",
     ),
+    Kind.SHAPE_ALONE: ("", ""),
+    Kind.LOST_DRAW: ("{reference} draws random numbers {said}", "the graph lacks one of eager's draws"),
+    Kind.WRONG_NOISE: ("{place}: {reference} draws {said}", "the graph draws another distribution"),
+    Kind.WRONG_SAMPLER: (
+        "in {runtime}, the graph's {operators} {said}",
+        "the runtime's {operators} has another distribution",
+    ),
+    Kind.TIED_SAMPLERS: (
+        "in {runtime}, two of the graph's random nodes ({operators}) do not draw independently, as with one `seed`",
+        "two random nodes draw alike",
+    ),
     Kind.LIVE_DROPOUT: (
         "{place}: the graph holds a Dropout that is still on, so it is random where the model is not. Only a runtime "
         "that removes the node gives {reference}'s answer. Call model.eval() before the export",
@@ -193,6 +204,8 @@ def detail(finding: Finding, reference: str = PYTORCH) -> str:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
         sentences = [f"{probe.description}{line}; {sentences[0]}"]
         sentences.append(probe.advice)
+    if finding.draws:
+        sentences.append(f"No node of the graph could be given the same noise as {finding.draws}")
     if finding.matched is not None:
         least = rounded_down(finding.matched, 2)
         sentences.append(

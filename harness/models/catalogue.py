@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from harness.errors import UsageError, unknown
 from harness.facts import CaseFunction, Eager, Failure, ListedCase, ModelFile
 from harness.facts.data import UsersFile
+from harness.facts.draws import SharedNoise
 from harness.files import file_digest
 from harness.flags import Named
 from harness.graphs.file import GraphFile
@@ -76,6 +77,7 @@ class Case(Struct, frozen=True):
     role: Role | None = None  # of the workers that hold a script's model
     is_captured: bool = False  # the model is the one that they hold, and has no function
     has_real_calls: bool = False  # its examples are the calls of a program
+    noise: SharedNoise | None = None  # that eager draws, in place of torch's random numbers
 
     @property
     def given(self) -> GivenGraph | None:
@@ -99,6 +101,7 @@ class Case(Struct, frozen=True):
             self.arguments,
             self.scales,
             captured=self.is_captured,
+            noise=self.noise,
         )
 
     @property

@@ -33,6 +33,7 @@ class ModelJobs:
         self.scratch = Path(tempfile.mkdtemp(dir=session.store.scratch))
         self.once = Once()
         self._own_role: Role | None = None
+        self.lender: ModelJobs | None = None  # of the same model, whose workers do these jobs too
 
     def close(self) -> None:
         if self._own_role:
@@ -52,6 +53,8 @@ class ModelJobs:
         return self.once(key, lambda: self.session.job(self.role(exporter), job, self.scratch))
 
     def role(self, exporter: str | None = None) -> Role:
+        if self.lender:
+            return self.lender.role(exporter)
         if exporter is None and self._own_role:
             return self._own_role
         return self.case.role or self.release.role(exporter or "torchscript")
@@ -61,7 +64,7 @@ class ModelJobs:
 
         Exports stay in the usual workers. So do the jobs of a stored case, which must be seen to read its files.
         """
-        if self.case.role or self.case.source.stored or self.release.host or not can_fork():
+        if self.lender or self.case.role or self.case.source.stored or self.release.host or not can_fork():
             return
         self._own_role = Role(
             self.release.environment, call(workers.model.eager.warm, self.function), self.scratch.name

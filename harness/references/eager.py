@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.facts import Carried, Eager, Feed, Influence, Layout, Noise, OtherCall, Spread
+from harness.facts.draws import SharedNoise
 from harness.judge.arrays import arrays
-from harness.judge.compare import compare
+from harness.judge.compare import compare, is_random
 from harness.judge.finding import PASS, Finding, worst
 from harness.judge.outcome import Outcome
 from harness.judge.rule import USUAL, Rule
@@ -26,7 +27,7 @@ class EagerReference:
         self.model, self.eager, self.folder, self.rule = model, eager, folder, rule
         self.layout: Layout = eager.layout
         self.inputs, self.tolerance = eager.layout.inputs, model.tolerance
-        self.examples = Batch.of(self, eager.examples, folder)
+        self.examples, self._noise = Batch.of(self, eager.examples, folder), model.case.noise
 
     def held_to(self, rule: Rule) -> "EagerReference":
         return self if rule == self.rule else EagerReference(self.model, self.eager, self.folder, rule)
@@ -41,10 +42,27 @@ class EagerReference:
         twin.eager = dataclasses.replace(self.eager, layout=twin.layout)
         return twin
 
+    def drawing(self, noise: SharedNoise) -> "EagerReference":
+        """Return a reference for answers that eager gave on this noise. Its own examples are not among them."""
+        other = copy.copy(self)
+        other._noise = noise
+        return other
+
+    def random_outputs(self) -> tuple[list[int], list[int]]:
+        """Return the outputs that are random on some example, and those of them whose sizes are too."""
+        pairs = [
+            (at, *pair)
+            for answer in self.examples.answers
+            for at, pair in enumerate(zip(answer.outputs, answer.repeat or (), strict=False))
+        ]
+        resized = {at for at, first, again in pairs if first.shape != again.shape}
+        return sorted({at for at, first, again in pairs if is_random(first, again)}), sorted(resized)
+
     def measure(
         self, examples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None
     ) -> Outcome[Sequence[Spread]]:
-        measuring = call(workers.noise.measuring.measure, self.model.function, self.layout.outputs, examples, noise)
+        function = dataclasses.replace(self.model.function, noise=self._noise)
+        measuring = call(workers.noise.measuring.measure, function, self.layout.outputs, examples, noise)
         return self.model.session.job(self.model.role(), measuring, scratch) if scratch else self.model.job(measuring)
 
     def departure(self, other: OtherCall) -> Finding:

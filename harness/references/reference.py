@@ -120,6 +120,8 @@ class _Spreads:
                 outputs=arrays(one.outputs, folder),
                 labels=one.labels,
                 repeat=None if one.repeat is None else arrays(one.repeat, folder),
+                random=one.random,
+                resized=one.resized,
                 movements=functools.partial(self._movements, index),
                 choices=functools.partial(self._choices, index),
                 rule=reference.rule,

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     import harness.workers.diagnose.recording
     import harness.workers.diagnose.scripts
     import harness.workers.diagnose.sites
+    import harness.workers.draws.eager_jobs
+    import harness.workers.draws.in_graph
     import harness.workers.exporters.exporting
     import harness.workers.exporters.ortmodule
     import harness.workers.exporters.same_export

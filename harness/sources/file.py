@@ -142,7 +142,7 @@ def _prober(reference: EagerReference, real_inputs: RealInputs | None, graph: Gr
     """Probe the axes that the file declares dynamic. Those to which it gives one name keep one size."""
     assert graph.wiring is not None
     axes, by_name, examples = [], collections.defaultdict(list), reference.eager.examples
-    for wanted, at in zip(graph.facts.inputs, graph.wiring.inputs, strict=True):
+    for wanted, at in zip(graph.facts.inputs, graph.wiring.inputs, strict=not graph.noise_starts):
         if not isinstance(at, int):
             continue
         for number in range(len(examples[0].inputs[at].shape)):

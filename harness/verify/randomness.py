@@ -21,7 +21,7 @@ class LostRandomness:
 
     def apply(self, meeting: Meeting, ran: GraphAnswers, so_far: Verification) -> Verification:
         batch, results = meeting.batch, list(so_far.results)
-        if not any(call.varies for call in batch.calls):
+        if meeting.graph.noise_starts or not any(call.varies for call in batch.calls):
             return so_far
         again, title = meeting.run(FOR_RANDOMNESS), matrix().runtime_named(meeting.runtime).title
         for at, (result, answer) in enumerate(zip(so_far.results, again.answers, strict=False)):

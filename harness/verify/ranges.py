@@ -31,7 +31,8 @@ class Float16Range:
         if meeting.batch.reference.rule.precision != "float16":
             return so_far
         wide = session.once(("in float32", graph.identity), lambda: _wide_copy(session, graph))
-        measured = replace(meeting, graph=replace(wide.graph, wiring=graph.wiring), runtime="ort-noopt").run()
+        widened = replace(wide.graph, wiring=graph.wiring, noise_starts=graph.noise_starts)
+        measured = replace(meeting, graph=widened, runtime="ort-noopt").run()
         answers = [GraphAnswer(measured.failure)] * len(so_far.results) if measured.failure else measured.answers
         results = []
         for at, (result, answer) in enumerate(zip(so_far.results, answers, strict=False)):

@@ -24,6 +24,7 @@ class InputResult(Struct, frozen=True):
     by_output: Sequence[Finding] = ()
     compared: Sequence[int] = ()  # the reference's outputs of which some value was compared
     branch: bool | None = None  # of a merged file
+    expected: Sequence[Array] = ()  # the reference's outputs
 
     def with_findings(self, by_output: Sequence[Finding]) -> "InputResult":
         judged = [finding for finding in by_output if finding.kind is not Kind.NOT_IN_FILE]

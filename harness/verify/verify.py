@@ -61,4 +61,5 @@ def _compared(meeting: Meeting, at: int, answer: GraphAnswer) -> InputResult:
         if finding.status is Status.PASS and finding.kind is not Kind.NOT_IN_FILE and output.holds_a_number
     ]
     outputs = [right.outputs[number] if output is None else output for number, output in enumerate(paired)]
-    return InputResult(answer.finding, outputs, compared=compared, branch=answer.branch).with_findings(findings)
+    result = InputResult(answer.finding, outputs, compared=compared, branch=answer.branch, expected=right.outputs)
+    return result.with_findings(findings)

@@ -27,8 +27,8 @@ from harness.verify.misses import Excusing
 from harness.verify.verification import InputResult
 
 # For an input that the graph lacks, a probe shows a value and a line at which that matters. And the flags that a
-# quantised file would pass must hold for the probes too.
-_STILL_PROBED = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED, Kind.LOSS_UNJUDGED)
+# quantised file would pass must hold for the probes too. A random output still has a shape, and neighbours.
+_STILL_PROBED = (Kind.INPUT_DROPPED, Kind.INPUT_UNTESTED, Kind.LOSS_UNJUDGED, Kind.RANDOM)
 
 
 class Probing(Struct, frozen=True):

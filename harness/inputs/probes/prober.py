@@ -222,8 +222,12 @@ class Prober:
 
     def _taken_in(self, probes: Sequence[Probe], folder: Path) -> list[AnsweredProbe]:
         found: list[AnsweredProbe] = []
+        random, resized = self._once("random", self.reference.random_outputs)
         for batch in _batches(probes):
-            examples = [dataclasses.replace(probe.example, derived=True, is_probe=True) for probe in batch]
+            examples = [
+                dataclasses.replace(probe.example, derived=True, is_probe=True, random=random, resized=resized)
+                for probe in batch
+            ]
             answered = Batch.of(self.reference, examples, folder)
             found += [AnsweredProbe(probe, answered.only(at)) for at, probe in enumerate(batch)]
         return found

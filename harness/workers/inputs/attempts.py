@@ -22,6 +22,7 @@ from harness.workers.decisions.tracing import Form, Place, Trace
 from harness.workers.decisions.watching import Event, EventKind, Key, TooMuchWorkError, Watch
 from harness.workers.inputs import building, variations
 from harness.workers.inputs.values import Profile
+from harness.workers.model import eager
 from harness.workers.model.subject import Subject
 from harness.workers.process import failures, jobs
 
@@ -32,6 +33,7 @@ MOST_ELEMENTS = 8 << 20  # in the inputs of a probe, each of which is saved, sha
 UNWATCHED_WORK = 64  # for each element of the inputs, where the operators cannot be counted
 LEAST_PATIENCE, PATIENCE_FACTOR = 5, 200  # seconds for one probe, and times an example's
 MOST_TRACES = 600
+REPEATS = 3  # of a probe on which eager draws random numbers
 MOST_INPUTS = 4  # whose values are searched
 
 
@@ -134,7 +136,15 @@ class Attempts:
         return self.all[recipe]
 
     def probe(self, attempt: Attempt) -> Probe:
-        return Probe(attempt.recipe, attempt.example, attempt.work + self._weights // 8, self.turned(attempt))
+        example = self._with_repeat(attempt.example) if attempt.example.drew else attempt.example
+        return Probe(attempt.recipe, example, attempt.work + self._weights // 8, self.turned(attempt))
+
+    def _with_repeat(self, example: Example) -> Example:
+        values, runs = self._subject.examples.read([Feed.of(tensor, jobs.folder()) for tensor in example.inputs]), []
+        for seed in range(1, 1 + REPEATS):
+            self._subject.renew()
+            runs.append(self._subject.observed(values, seed).outputs)
+        return replace(example, repeat=eager.repeat_among(example.outputs, runs))
 
     def turned(self, attempt: Attempt) -> list[Decision]:
         """A condition that the first example does not reach is named with its outcome, as on the way into a range."""

@@ -12,7 +12,18 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.facts import CaseFunction, Eager, Example, Feed, Influence, NamedBound, OtherCall, Reuse, WithoutGradients
+from harness.facts import (
+    CaseFunction,
+    Eager,
+    Example,
+    Feed,
+    Influence,
+    NamedBound,
+    OtherCall,
+    Reuse,
+    SavedTensor,
+    WithoutGradients,
+)
 from harness.workers.decisions.watching import EventKind, Watch
 from harness.workers.inputs import variations
 from harness.workers.model import functions, state
@@ -60,7 +71,7 @@ def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound
     except Exception as error:
         return Eager(failures.observed(error))
     imports_slowly = first_build - (time.monotonic() - started) > SLOW_IMPORTS
-    examples = [_with_repeats(subject, values, example) for values, example in zip(given, examples)]
+    examples = [with_repeats(subject, values, example) for values, example in zip(given, examples)]
     found = Eager(layout=layout, examples=examples, lone=lone, imports_slowly=imports_slowly)
     if case.gradients:  # a step of training is meant to change the model
         return found
@@ -135,7 +146,7 @@ def _add_derived(
     return why if len(given) == 1 and first.inputs else None
 
 
-def _with_repeats(subject: Subject, values: Values, example: Example) -> Example:
+def with_repeats(subject: Subject, values: Values, example: Example) -> Example:
     """Find the outputs that eager gives otherwise on a repeat, and those that it hardly ever gives twice."""
     first, runs = example.outputs, []
     for seed in range(1, 1 + MOST_REPEATS):
@@ -146,9 +157,20 @@ def _with_repeats(subject: Subject, values: Values, example: Example) -> Example
         counts = [collections.Counter(run[at] for run in runs) for at in range(len(first))]
         if (again == first and not example.drew) or min(map(len, counts), default=4) >= 4:
             break
-    repeat = tuple(next((run[at] for run in runs if run[at] != old), old) for at, old in enumerate(first))
     varies = [at for at, count in enumerate(counts) if max(count.values()) * 3 <= len(runs) * 2]
-    return replace(example, repeat=None if repeat == first else repeat, varies=varies)
+    return replace(example, repeat=repeat_among(first, runs), varies=varies)
+
+
+def repeat_among(first: Sequence[SavedTensor], runs: Sequence[Sequence[SavedTensor]]) -> Sequence[SavedTensor] | None:
+    """Return for each output one that differs from the first, in its shape if any does. None if none differs."""
+    for run in runs:
+        if len(run) != len(first):
+            return run
+    repeat = tuple(
+        max([old, *(run[at] for run in runs)], key=lambda new: (new.shape != old.shape, new != old))
+        for at, old in enumerate(first)
+    )
+    return None if repeat == tuple(first) else repeat
 
 
 def _reuse(subject: Subject, given: Sequence[Values], examples: Sequence[Example]) -> Reuse:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from harness.facts import CaseFunction, Example, SavedTensor
+from harness.workers.draws import in_eager
 from harness.workers.model import caches, distributions, functions, gradients, pytree, state
 from harness.workers.model.examples import Examples
 from harness.workers.process import failures, jobs, processes, tensors
@@ -30,7 +31,7 @@ class Subject:
         self._case = case
         self.model, examples = functions.build(case)
         self.examples = Examples(self.model, examples)
-        self.order = order
+        self.order, self.noise = order, case.noise
         self._snapshot: dict[str, Any] | None = None
 
     def untouched(self, work: Callable[[], T], seconds: int = 0) -> jobs.Ending[T]:
@@ -61,8 +62,9 @@ class Subject:
             gradients.train_without_dropout(self.model)
             leaves, values = gradients.tracked(values)
         self.seed(seed)
+        sharing: Any = in_eager.drawing(self.noise) if self.noise else contextlib.nullcontext()
         # By default not under no_grad, where attention layers take a fast path that answers otherwise for padding.
-        with within(values) if within else contextlib.nullcontext():
+        with within(values) if within else contextlib.nullcontext(), sharing:
             result = self.examples.call(self.model, values)
             outputs = self._outputs(result)
             if training:
