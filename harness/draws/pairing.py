@@ -58,6 +58,7 @@ class PairingSearch(Struct, frozen=True):
     def best(self) -> Pairing | None:
         """Return None where no pairing can be trusted, or the copy does not run."""
         guesses = list(itertools.islice(self._guesses(), MOST_GUESSES + 1))
+        guesses.sort(key=self._unlike)
         tried: dict[Pairing, Verification] = {}
         for guess in guesses[:MOST_GUESSES]:
             tried[guess] = self._tried(guess.noise(), guess.starts())
@@ -92,6 +93,10 @@ class PairingSearch(Struct, frozen=True):
             if (draws := self._in_order(sorted([*sure, *chosen]))) is not None:
                 for mirrored in dict.fromkeys((False, has_exponential)):
                     yield Pairing(draws, len(self.draws), mirrored)
+
+    def _unlike(self, guess: Pairing) -> int:
+        pairs = zip(self.copy.nodes.shared, guess.draws, strict=True)
+        return sum(node.kind != self.draws[number].kind for node, number in pairs)
 
     def _in_order(self, numbers: Sequence[int]) -> tuple[int, ...] | None:
         """A categorical draw can be made of other noise in too many ways, so it only pairs with a Multinomial node."""

@@ -60,16 +60,17 @@ class RandomModel(Struct, frozen=True):
         found = self.sharing(copy.given(pairing.starts()), pairing.noise()) if pairing else None
         if pairing is None or found is None:
             return self._unpaired(self.plainly(graph), nodes)
-        found = replace(found, shares_noise=True, cached=found.cached and untouched.cached)
+        paired = [number for number in pairing.draws if draws[number].kind]
+        note = f"a copy was compared, with PyTorch's noise in place of {counted(len(paired), 'random node')}"
+        notes = [*found.notes, note] if paired else found.notes
+        found = replace(found, notes=notes, shares_noise=True, cached=found.cached and untouched.cached)
         if found.finding.status.failed:
             return replace(found, finding=_other_kind(found.finding, search, pairing))
         found = replace(found, finding=worst([found.finding, sampled(session, graph, self.runtime)]))
         if found.finding.status is Status.PASS:
             other = OtherNoise(self.reference, copy, pairing).finding(draws, self.runtime)
             found = replace(found, finding=worst([found.finding, other]))
-        note = f"values were compared with the same noise in PyTorch and in place of {counted(nodes, 'random node')}"
-        paired = [number for number in pairing.draws if draws[number].kind]
-        return self._unpaired(replace(found, notes=[*found.notes, note]) if paired else found, nodes, paired)
+        return self._unpaired(found, nodes, paired)
 
     def _unpaired(self, found: Judgement, nodes: int, paired: Sequence[int] = ()) -> Judgement:
         """Name the calls that leave an output random."""

@@ -34,7 +34,7 @@ def done(new_project):
         ("too_much_memory", "crash", "export", "memory cap of 1 GB"),
         ("floods_and_reads", "pass", None, ""),
         ("leaves_children", "pass", None, ""),
-        ("random_output", "inconclusive", "compare", "another answer each time"),
+        ("random_output", "pass", None, ""),
         ("unseeded_weights", "inconclusive", "compare", "another answer each time"),
         ("draws_without_using", "pass", None, ""),
     ],

@@ -75,7 +75,7 @@ def test_a_right_file_passes_and_the_pairing_is_said(judge, file, said):
         ("found", "found", (), "inconclusive", "--waive found"),
         ("found", "found", ("--waive", "found"), "pass", ""),
         ("found", "only found", ("--waive", "found"), "inconclusive", "no value was compared"),
-        ("noisy", "noisy first", (), "inconclusive", "eager gives another answer each time"),
+        ("noisy", "noisy first", (), "pass", ""),
         ("parts", "sequence", (), "pass", ""),
         ("parts", "wrong sequence", (), "mismatch", "output 'parts.0'"),
         ("choice", "choice int8", ("--min-snr", 10, "--probes", 0), "pass", ""),

@@ -117,7 +117,13 @@ def _floored(first: Any, second: Any) -> Any:
     return torch.floor_divide(first, second)
 
 
+def bernoulli(input: Any) -> Any:
+    """Draw by a comparison. ONNX Runtime's Bernoulli gives 1 with the probability that 0 should have."""
+    return (torch.rand_like(input) < input).to(input.dtype)
+
+
 EQUIVALENTS: dict[str, Any] = {
+    "bernoulli": bernoulli,
     "hypot": hypot,
     "pow": square,
     "log_sigmoid": log_sigmoid,
