@@ -64,7 +64,6 @@ class Trial(ModelJobs):
         super().__init__(session, release, case)
         self._as_deployed = not session.settings.bulk if as_deployed is None else as_deployed
         self._probed, self._streams = probed, self._as_deployed and session.settings.steps != 0
-
         self._sharing: Callable[[SharedNoise], Trial | None] = self._with_noise
         self._others = contextlib.ExitStack()  # the trials of this case on shared noise
         self.source: Source

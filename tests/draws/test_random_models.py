@@ -97,3 +97,9 @@ def test_the_runtimes_own_node_must_draw_rightly(project):
     assert cell["status"] == "mismatch"
     assert "of its draws where the probability is 20%" in cell["detail"]
     assert "rand_like" in cell["workarounds"][0]["call"]
+
+
+def test_a_stream_runs_on_shared_noise(project):
+    cell = project.harness("check", f"{DRAWING}:wandering", *FLAGS, "--probes", 2, "--steps", 20).cell()
+    assert cell["status"] == "pass", cell["detail"]
+    assert cell["drift"]["ends"][-1] == 20

@@ -107,3 +107,13 @@ def unpaired_of_a_wrong_shape():
         return (F.dropout(x, 0.5, training=True) + randn_like(x))[: 8 if x.shape[0] > 8 else None]
 
     return Drawing(cut), torch.randn(2, 4), torch.randn(5, 4)
+
+
+class Wandering(nn.Module):
+    def forward(self, x, state):
+        state = 0.9 * state + x + randn_like(state)
+        return {"level": state.tanh(), "state": state}
+
+
+def wandering():
+    return Wandering(), (torch.randn(2, 4), torch.randn(2, 4))

@@ -103,7 +103,7 @@ class Steps:
         places = graph.wiring.places(branch=True) if graph.wiring else None
         sources = {at: places[output] if places else output for at, output in self._carried.items()}
         known = {at: source for at, source in sources.items() if source is not None}
-        pairs = zip(graph.facts.inputs, bound.positions, strict=True)
+        pairs = zip(graph.facts.inputs, bound.positions, strict=not graph.noise_starts)
         carried = {wanted.name: known[at] for wanted, at in pairs if isinstance(at, int) and at in known}
         ran = run_graph(session, graph, runtime, fed, carried=carried)
         for run, following in zip(ran.value.runs if ran.value else (), planned[1:], strict=False):

@@ -31,7 +31,8 @@ class _Model(Machine):
         self._subject, self._first = subject, subject.examples.values(0)
 
     def call(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        result = self._subject.examples.call(self._subject.model, self._values(inputs))
+        with self._subject.drawing():
+            result = self._subject.examples.call(self._subject.model, self._values(inputs))
         leaves = {leaf.access: leaf.value for leaf in pytree.output_leaves(result)}
         if set(leaves) != set(self._subject.order):
             raise ValueError("the model returns other outputs than on its first example")

@@ -54,6 +54,10 @@ class Subject:
     def seed(self, offset: int = 0) -> None:
         functions.seed(functions.SEED + offset)
 
+    def drawing(self) -> Any:
+        """Return a context for one call of the model, in which it draws the shared noise if it has any."""
+        return in_eager.drawing(self.noise) if self.noise else contextlib.nullcontext()
+
     def call(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> tuple[Any, list[Output]]:
         """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
         values = [_copied(value) for value in values]
@@ -62,9 +66,8 @@ class Subject:
             gradients.train_without_dropout(self.model)
             leaves, values = gradients.tracked(values)
         self.seed(seed)
-        sharing: Any = in_eager.drawing(self.noise) if self.noise else contextlib.nullcontext()
         # By default not under no_grad, where attention layers take a fast path that answers otherwise for padding.
-        with within(values) if within else contextlib.nullcontext(), sharing:
+        with within(values) if within else contextlib.nullcontext(), self.drawing():
             result = self.examples.call(self.model, values)
             outputs = self._outputs(result)
             if training:
