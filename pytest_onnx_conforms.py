@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, TypeVar
 import pytest
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from typing_extensions import Unpack
 
     from harness.api import Bindings, Export, File, Options, Target, Verdict
@@ -57,12 +59,23 @@ class OnnxConforms:
         located = target if callable(target) else _located(target, self._folders)
         return _passed(export_near(self._folders[0], located, path, self._with_paths(options)))
 
-    def compare(self, first: File, second: File, /, *, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
+    def compare(
+        self,
+        first: File,
+        second: File,
+        /,
+        *arguments: File,
+        bind: Bindings = (),
+        module: str | Sequence[str] = (),
+        **options: Unpack[Options],
+    ) -> Verdict:
         __tracebackhide__ = True
         from harness.api import compare_near
 
         sides = [_located(side, self._folders) for side in (first, second)]
-        return _passed(compare_near(self._folders[0], sides[0], sides[1], self._with_paths(options), bind))
+        return _passed(
+            compare_near(self._folders[0], sides[0], sides[1], self._with_paths(options), bind, arguments, module)
+        )
 
     def _with_paths(self, options: Options) -> Options:
         found = options.copy()

@@ -11,7 +11,8 @@ from typing_extensions import Unpack
 
 from harness.auditing.cases import script_of
 from harness.auditing.run import audit as run_audit
-from harness.comparing.run import compare as run_comparison
+from harness.comparing.dispatch import compare as run_comparison
+from harness.comparing.programs.program import Following
 from harness.engine.ledger import Ledger
 from harness.errors import HarnessError, UsageError
 from harness.fixes.run import Advice, run_and_advise
@@ -131,15 +132,32 @@ def export(target: Target, path: File | None = None, /, **options: Unpack[Option
     return export_near(Path.cwd(), target, path, options)
 
 
-def compare(first: File, second: File, /, *, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
-    """Judge the second ONNX file or recording against the first. It needs no torch."""
-    return compare_near(Path.cwd(), first, second, options, bind)
+def compare(
+    first: File,
+    second: File,
+    /,
+    *arguments: File,
+    bind: Bindings = (),
+    module: str | Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Verdict:
+    """Judge the second ONNX file, recording or script against the first. Scripts are run with `arguments`."""
+    return compare_near(Path.cwd(), first, second, options, bind, arguments, module)
 
 
-def compare_near(folder: Path, first: File, second: File, options: Options, bind: Bindings) -> Verdict:
+def compare_near(
+    folder: Path,
+    first: File,
+    second: File,
+    options: Options,
+    bind: Bindings,
+    arguments: Sequence[File] = (),
+    module: str | Sequence[str] = (),
+) -> Verdict:
     paths = Path(first), Path(second)
+    following = Following(tuple(map(str, arguments)), (module,) if isinstance(module, str) else tuple(module))
     with recording(comparison_settings(_flags(options), paths, folder)) as (session, ledger):
-        run_comparison(session, paths, bindings(bind), ledger)
+        run_comparison(session, paths, bindings(bind), following, ledger)
     return Verdict(_sound(ledger))
 
 

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
@@ -20,7 +20,8 @@ from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
 USUAL_PROBES = 48
-ABOUT_MODELS = ("torch", "python", "exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
+ABOUT_SCRIPTS = ("torch", "python")
+ABOUT_MODELS = ("exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
 
 
 def _usual_jobs() -> int:
@@ -144,15 +145,19 @@ def file_defaults() -> Settings:
     return replace(check_defaults(), runtimes=("ort",))
 
 
-def comparison_settings(given: Mapping[str, Any], paths: Iterable[Path], near: Path | None = None) -> Settings:
-    """A comparison has no model, and a recording brings its own inputs."""
-    for name in ABOUT_MODELS:
+def comparison_settings(given: Mapping[str, Any], paths: Collection[Path], near: Path | None = None) -> Settings:
+    """A comparison has no model, and a recording or a script brings its own inputs."""
+    has_script = any(path.suffix.lower() == ".py" for path in paths)
+    for name in (*ABOUT_MODELS, *(() if has_script else ABOUT_SCRIPTS)):
         if given.get(FLAGS[name].keyword):
-            raise UsageError(f"--{name} is about a model, and `compare` has none")
-    if given.get("inputs") and any(path.is_dir() for path in paths):
-        raise UsageError("a recording holds its own inputs, so drop --inputs")
-    if (given.get("state") or given.get("steps")) and any(path.is_dir() for path in paths):
-        raise UsageError("a recording cannot be run on its own state, so --state and --steps need two files")
+            about = "script" if name in ABOUT_SCRIPTS else "model"
+            raise UsageError(f"--{name} is about a {about}, and `compare` has none")
+    if has_script or any(path.is_dir() for path in paths):
+        side = "script" if has_script else "recording"
+        if given.get("inputs"):
+            raise UsageError(f"a {side} holds its own inputs, so drop --inputs")
+        if given.get("state") or given.get("steps"):
+            raise UsageError(f"a {side} cannot be run on its own state, so --state and --steps need two files")
     return read_settings(given, replace(file_defaults(), writes=near is None or given.get("out") is not None), near)
 
 

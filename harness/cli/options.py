@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from harness.flags import ADVICE
+from harness.flags import ADVICE, size
 from harness.settings import FLAGS, SHARED_FLAGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -33,6 +33,16 @@ def bind_option(command: Command) -> Command:
 def module_option(command: Command) -> Command:
     taking = "Take only this module of the script's: a name such as model.encoder, the end of one, or a class."
     return click.option("--module", metavar="NAME", multiple=True, help=taking)(command)
+
+
+def limit_options(calls: int) -> Callable[[Command], Command]:
+    """Add --max-calls, with this default, and --max-size."""
+    each = f"The calls to record of each module of a script. Default: {calls}."
+    most_calls = click.option("--max-calls", metavar="N", type=click.IntRange(1), default=calls, help=each)
+    most_size = click.option(
+        "--max-size", metavar="SIZE", type=size, default="1G", help="Of their tensors. Default: 1G."
+    )
+    return lambda command: most_calls(most_size(command))
 
 
 def file_options(command: Command) -> Command:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness.cli.options import cell_options, module_option
+from harness.cli.options import cell_options, limit_options, module_option
 
 
 @click.command("record")
@@ -13,8 +13,7 @@ from harness.cli.options import cell_options, module_option
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1)
 @click.option("--out", metavar="DIR", required=True, type=click.Path(path_type=Path), help="The folder to write.")
 @module_option
-@click.option("--max-calls", metavar="N", type=click.IntRange(1), default=100, help="Of each module. Default: 100.")
-@click.option("--max-size", metavar="SIZE", default="1G", help="Of all the tensors. Default: 1G.")
+@limit_options(100)
 @lambda command: cell_options(command, ("torch", "python", "with", "timeout"))
 def command(
     script: str,
@@ -22,7 +21,7 @@ def command(
     out: Path,
     module: tuple[str, ...],
     max_calls: int,
-    max_size: str,
+    max_size: int,
     **flags: Any,
 ) -> None:
     """Save the calls that a script makes of its torch modules or ONNX Runtime sessions.
@@ -30,8 +29,6 @@ def command(
     The recording gives --inputs real data, and `compare` replays it on a machine that has no torch.
     The script runs once, as it is, with your rights.
     """
-    from harness.errors import UsageError
-    from harness.flags import size
     from harness.programs.recording import Limits, record
     from harness.programs.script import Script
     from harness.runner.session import Session
@@ -39,11 +36,7 @@ def command(
     from harness.terminal.console import console
     from harness.terminal.program import print_recorded
 
-    try:
-        limits = Limits(max_calls, size(max_size))
-    except ValueError as error:
-        raise UsageError(f"--max-size cannot be {max_size!r}: {error}") from error
     found = Script.at(script, arguments)
     with Session(read_settings(flags, file_defaults())) as session:
-        index = record(session, found, out, limits, module)
+        index = record(session, found, out, Limits(max_calls, max_size), module)
     print_recorded(console(), index, out)

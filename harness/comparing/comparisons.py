@@ -1,11 +1,12 @@
 """The three kinds of comparison. Each gives a graph, and a data set with the answers that it is held to."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from harness.comparing.references import FileReference, Measure, assumed_rounding, reference_role, rounding_of
@@ -14,7 +15,7 @@ from harness.environments.environment import Environment
 from harness.errors import HarnessError, UsageError, unknown
 from harness.facts import Feed, File, Graph, Input, Run, Runs
 from harness.facts.comparing import Asked, Drawing
-from harness.facts.data import Answered, Pace
+from harness.facts.data import Answered, Pace, UsersFile
 from harness.facts.flow import OutputFeed
 from harness.flags import Named
 from harness.graphs.file import GraphFile, Wiring, reader_role
@@ -80,9 +81,13 @@ def of_graphs(session: Session, first: Compared, second: Compared, told: Mapping
     )
 
 
-def of_recording(session: Session, recording: Compared, file: Compared, told: Mapping[str, str]) -> Comparison:
-    judged, source = _opened(session, file), users_file(Named(recording.path))
-    names, outputs = _input_names(judged.file), judged.file.facts.outputs
+def of_recording(
+    session: Session, recording: Compared, file: Compared, told: Mapping[str, str], held: Collection[str] | None = None
+) -> Comparison:
+    """`held` are the file's outputs that the recording holds, if that is not all of them."""
+    judged, source = _opened(session, file), _source(recording)
+    names, every = _input_names(judged.file), judged.file.facts.outputs
+    outputs = [name for name in every if held is None or name in held]
     for name in told.keys() - {*names, *outputs}:
         raise UsageError(f"--bind: {unknown('input or output of the file', name, [*names, *outputs])}")
     asked, measure = Asked(File(str(judged.file.path)), outputs, told), rounding_of(session, judged.file, outputs)
@@ -94,13 +99,20 @@ def of_recording(session: Session, recording: Compared, file: Compared, told: Ma
         _References(session, names, rules, {}, lambda inputs, folder: measure),
     )
     has_sequence = any(feed.is_sequence for feed in judged.feeds.values())
-    graph = replace(judged.file, wiring=Wiring(inputs=range(len(names)), outputs=None, converts=True))
-    return Comparison(graph=graph, stream=stream, input_names=names, output_names=() if has_sequence else outputs)
+    places = None if len(outputs) == len(every) else list(map(every.index, outputs))
+    wiring = Wiring(inputs=range(len(names)), outputs=places, output_names=every, converts=True)
+    return Comparison(
+        graph=replace(judged.file, wiring=wiring),
+        stream=stream,
+        input_names=names,
+        output_names=() if has_sequence else outputs,
+        precision=Rule.for_each(list(rules.values())).precision,
+    )
 
 
 def of_recordings(session: Session, first: Compared, second: Compared) -> Comparison:
     """The second recording stands in for a graph that only takes the inputs that it holds."""
-    source, other = (users_file(Named(side.path)) for side in (first, second))
+    source, other = _source(first), _source(second)
     read = session.job(reference_role(session), call(workers.comparing.answering.whole_recording, other, source))
     own = session.job(reference_role(session), call(workers.comparing.answering.whole_recording, source, source))
     if read.value is None or own.value is None:
@@ -134,13 +146,14 @@ class _References(Struct, frozen=True):
     rules: Mapping[str, Rule]  # by output
     other_names: Mapping[str, str]
     measure: Callable[[Sequence[Answered], Path], Measure]
+    token: object = field(default_factory=object)  # under which the session keeps its rule
 
     def __call__(self, inputs: Sequence[Answered], folder: Path) -> FileReference:
         settings = self.session.settings
         return FileReference(
             [Input(name, "", "tensor") for name in self.input_names],
             UserTolerance(settings.rtol, settings.atol),
-            self.session.once("rule", lambda: self._rule(inputs, folder)),
+            self.session.once(self.token, lambda: self._rule(inputs, folder)),
             self.measure(inputs, folder),
         )
 
@@ -159,6 +172,10 @@ class _References(Struct, frozen=True):
         environment = self.session.constant("ort")
         assert isinstance(environment, Environment)
         return with_metrics(self.session, Rule.for_each(rules), outputs, environment)
+
+
+def _source(recording: Compared) -> UsersFile:
+    return dataclasses.replace(users_file(Named(recording.path)), shown=recording.shown)
 
 
 def _stream(session: Session, job: Callable[[Pace], Job[bool]], shown: str, references: _References) -> Stream:

@@ -1,6 +1,6 @@
-"""The cells of one comparison."""
+"""The cells of one comparison of files or recordings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,10 +11,7 @@ from harness.comparing.references import reference_role
 from harness.comparing.sides import Compared
 from harness.comparing.streams import streaming
 from harness.engine.judgement import Judgement, Standard, cell_of, judged
-from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes
-from harness.environments.matrix import matrix
-from harness.errors import UsageError
 from harness.facts import File
 from harness.graphs.feeding import bind
 from harness.graphs.file import reader_role
@@ -36,13 +33,10 @@ QUANTISED_CLOSENESS = 0.1
 USUAL_QUANTISED_SNR = 10  # in dB. Above it, the noise comes from all nodes and not from one
 
 
-def compare(session: Session, paths: tuple[Path, Path], told: Mapping[str, str], ledger: Ledger) -> None:
+def compare_files(session: Session, paths: tuple[Path, Path], told: Mapping[str, str]) -> Iterator[Cell]:
     """Judge the second against the first. A file is always the one that is judged against a recording."""
-    given = [Compared.at(path) for path in paths]
-    first, second = sorted(given, key=lambda side: not side.is_recording)
+    first, second = sorted(map(Compared.at, paths), key=lambda side: not side.is_recording)
     runtimes = (RECORDED,) if second.is_recording else session.settings.runtimes
-    if hosted := [name for name in session.settings.exporters if name in matrix().hosted]:
-        raise UsageError(f"{hosted[0]} runs a model and not a file, so `compare` cannot use it")
     if second.is_recording:
         comparison = comparisons.of_recordings(session, first, second)
     else:
@@ -52,15 +46,16 @@ def compare(session: Session, paths: tuple[Path, Path], told: Mapping[str, str],
                 session.pool.start_early(role)
         of_sides = comparisons.of_recording if first.is_recording else comparisons.of_graphs
         comparison = of_sides(session, first, second, told)
-    bound = [word for theirs, ours in told.items() for word in ("--bind", f"{theirs}={ours}")]
-    command = ("compare", *bound, "--", *(side.shown for side in given))
+    title = "the recording" if first.is_recording else first.shown
     for runtime in runtimes:
-        key = CellKey(first.shown, second.shown, NO_TORCH, None, GIVEN_FILE, ExportType.ONNX, runtime, None)
-        title = "the recording" if first.is_recording else first.shown
-        ledger.add_comparison(session, _cell(session, comparison, key, title), command)
+        yield cell_for(session, comparison, comparison_key(first.shown, second.shown, runtime), title)
 
 
-def _cell(session: Session, comparison: Comparison, key: CellKey, title: str) -> Cell:
+def comparison_key(first: str, second: str, runtime: str) -> CellKey:
+    return CellKey(first, second, NO_TORCH, None, GIVEN_FILE, ExportType.ONNX, runtime, None)
+
+
+def cell_for(session: Session, comparison: Comparison, key: CellKey, title: str) -> Cell:
     graph, paired, waived = comparison.graph, comparison.paired, session.settings.waived
     data = DataSet(
         stream=comparison.stream,

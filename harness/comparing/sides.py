@@ -21,9 +21,8 @@ class Compared(Struct, frozen=True):
         path = given.expanduser()
         if not path.exists():
             raise UsageError(f"{given}: no such file or folder")
-        if path.suffix.lower() in (".py", ".npz") and path.is_file():
-            instead = "`harness check MODEL.py --onnx FILE`" if path.suffix.lower() == ".py" else "--inputs"
-            raise UsageError(f"{given} is neither an ONNX file nor a recording's folder. Give it to {instead}")
+        if path.suffix.lower() == ".npz" and path.is_file():
+            raise UsageError(f"{given} is no ONNX file, recording or script. Give it to --inputs")
         return cls(path.absolute(), relative(path))
 
     @property

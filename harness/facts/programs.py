@@ -13,6 +13,7 @@ from harness.facts import Failure, File, SavedTensor
 PRINTED = "printed.txt"  # the script's standard output, in the folder of its run
 RUN = "run.json"  # there too: its ProgramRun
 TENSORS = "tensors"  # and the folder of the tensors that it saved
+INDEX = "recording.json"  # in a whole program's recording
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class PassedOver:
 
     module: str
     why: str
+    is_unseen: bool = False  # nor is anything that it calls
 
 
 @dataclass(frozen=True)

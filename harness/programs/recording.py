@@ -1,27 +1,30 @@
 """A program's recording: a folder of ONNX's own test data for each piece, and an index of the calls."""
 
+import dataclasses
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from harness.errors import HarnessError, UsageError
 from harness.facts import Feed, File
-from harness.facts.programs import PassedOver, ProgramRun, Watching
+from harness.facts.programs import INDEX, PassedOver, ProgramRun, Watching
 from harness.files import check_writable, is_ours
 from harness.graphs.file import reader_role
+from harness.programs.captions import captions
 from harness.programs.running import Ran, require_calls, run_script, show_output
 from harness.programs.script import Script, environment_of
 from harness.runner.calls import call, workers
 from harness.runner.session import Session
 
-INDEX = "recording.json"
 FORMAT = 1
+_CLOCKS = {"time", "timeit", "datetime"}
 _SIGNATURE = re.compile(r'\A\{\s*"recording": \d+,')
 
 
@@ -48,11 +51,22 @@ class Index(Struct, frozen=True, kw_only=True):
     pieces: tuple[RecordedPiece, ...]
     passed_over: tuple[PassedOver, ...]
     printed: str
+    captions: tuple[str, ...] = ()  # the fixed texts of the script's that it printed
+    reads_clock: bool = False
+
+
+class Tensors(NamedTuple):
+    """Those of one call, by name."""
+
+    inputs: Mapping[str, Feed]
+    outputs: Mapping[str, Feed]
 
 
 def watched_whole(session: Session, script: Script, limits: Limits, named: Sequence[str] = ()) -> Ran:
     """Run the script once, as it is, and save the tensors of its calls."""
-    watching = Watching(named, sees_sessions=True, most_saved_calls=limits.calls, most_saved_bytes=limits.size)
+    watching = Watching(
+        module_names(named), sees_sessions=True, most_saved_calls=limits.calls, most_saved_bytes=limits.size
+    )
     environment = environment_of(session, script)
     ran = run_script(session, environment, script, watching, f"running {script.name}", is_private=False)
     show_output(ran)
@@ -67,9 +81,10 @@ def record(session: Session, script: Script, out: Path, limits: Limits, named: S
     _check_destination(out)  # the script may have written there
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".harness-", dir=out.absolute().parent) as staging:
-        index = write(session, ran, Path(staging, "new"))
+        index = index_of(ran, named)
         if not any(piece.recorded for piece in index.pieces):
             raise UsageError(f"no call of {script.name} could be recorded: {'; '.join(left_out(index))}")
+        _write(session, ran, index, Path(staging, "new"))
         out.mkdir(exist_ok=True)
         for old in list(out.iterdir()):
             shutil.move(old, Path(staging, f"old-{old.name}"))
@@ -78,40 +93,68 @@ def record(session: Session, script: Script, out: Path, limits: Limits, named: S
     return index
 
 
-def write(session: Session, ran: Ran, folder: Path) -> Index:
-    facts, files, pieces = ran.facts, dict[str, tuple[str, Feed]](), []
+def module_names(named: Sequence[str]) -> list[str]:
+    """The others of --module are the files of sessions."""
+    return [name for name in named if not name.endswith((".onnx", ".ort"))]
+
+
+def index_of(ran: Ran, named: Sequence[str]) -> Index:
+    facts, files, pieces = ran.facts, set(named) - set(module_names(named)), []
+    passed_over = [*(dataclasses.replace(one, is_unseen=True) for one in facts.uncarried), *facts.passed_over]
     for number, piece in enumerate(facts.pieces):
-        recorded = saved_calls(facts, number)
-        kept = [at for at in range(len(piece.inputs)) if at not in piece.constants]
-        for data_set, made in enumerate(facts.calls[at] for at in recorded):
-            inputs = [(piece.inputs[at], (made.saved_inputs or ())[at]) for at in kept]
-            for side, named in (
-                ("input", inputs),
-                ("output", zip(piece.outputs, made.saved_outputs or (), strict=False)),
-            ):
-                for at, (name, tensor) in enumerate(named):
-                    files[f"{piece.name}/test_data_set_{data_set}/{side}_{at}.pb"] = name, Feed.of(tensor, ran.tensors)
+        if piece.graph and files and piece.module not in files:
+            passed_over.append(PassedOver(piece.module, "--module does not name it"))
+            continue
         pieces.append(
             RecordedPiece(
                 folder=piece.name,
                 module=piece.module,
                 kind=piece.kind,
-                inputs=tuple(piece.inputs[at] for at in kept),
+                inputs=tuple(name for at, name in enumerate(piece.inputs) if at not in piece.constants),
                 outputs=tuple(piece.outputs),
                 calls=piece.calls,
-                recorded=tuple(recorded),
+                recorded=tuple(saved_calls(facts, number)),
             )
         )
-    folder.mkdir(parents=True, exist_ok=True)
-    written = session.job(
-        reader_role(session), call(workers.programs.recording.write, File(str(folder.absolute())), files)
+    return Index(
+        script=ran.script.path.name,
+        pieces=tuple(pieces),
+        passed_over=tuple(passed_over),
+        printed=facts.printed,
+        captions=captions(ran.script, facts.printed),
+        reads_clock=bool(_CLOCKS & ran.script.imports()),
     )
-    if not written.value:
+
+
+def tensors_of(ran: Ran, number: int) -> Tensors:
+    made = ran.facts.calls[number]
+    piece = ran.facts.pieces[made.piece]
+    inputs = enumerate(zip(piece.inputs, made.saved_inputs or (), strict=True))
+    outputs = zip(piece.outputs, made.saved_outputs or (), strict=False)
+    return Tensors(
+        {name: Feed.of(tensor, ran.tensors) for at, (name, tensor) in inputs if at not in piece.constants},
+        {name: Feed.of(tensor, ran.tensors) for name, tensor in outputs},
+    )
+
+
+def write_calls(session: Session, calls: Sequence[Tensors], folder: Path) -> None:
+    """Write a test_data_set_N for each."""
+    files = {
+        f"test_data_set_{number}/{side}_{at}.pb": named
+        for number, made in enumerate(calls)
+        for side, tensors in (("input", made.inputs), ("output", made.outputs))
+        for at, named in enumerate(tensors.items())
+    }
+    writing = call(workers.programs.recording.write, File(str(folder.absolute())), files)
+    if not (written := session.job(reader_role(session), writing)).value:
         raise HarnessError(f"the recording could not be written: {written.detail}")
-    passed_over = (*facts.uncarried, *facts.passed_over)
-    index = Index(script=ran.script.path.name, pieces=tuple(pieces), passed_over=passed_over, printed=facts.printed)
+
+
+def _write(session: Session, ran: Ran, index: Index, folder: Path) -> None:
+    folder.mkdir()
+    for piece in index.pieces:
+        write_calls(session, [tensors_of(ran, number) for number in piece.recorded], folder / piece.folder)
     (folder / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index)))
-    return index
 
 
 def saved_calls(facts: ProgramRun, piece: int) -> list[int]:
@@ -130,12 +173,15 @@ def read_index(folder: Path) -> Index | None:
         raise UsageError(f"{folder / INDEX} is damaged: {error}") from error
     if index.recording > FORMAT:
         raise UsageError(f"{folder} was recorded by a newer harness: upgrade this one")
+    if not all(re.fullmatch(r"\w[\w.-]*", piece.folder) for piece in index.pieces):
+        raise UsageError(f"{folder / INDEX} is damaged: it names a folder outside the recording")
     return index
 
 
 def left_out(index: Index) -> Iterator[str]:
     for piece in index.pieces:
-        if missing := piece.calls - len(piece.recorded):
+        is_explained = any(one.module == piece.module and one.is_unseen for one in index.passed_over)
+        if (missing := piece.calls - len(piece.recorded)) and not is_explained:
             yield f"{missing:,} of the {piece.calls:,} calls of {piece.folder}, past --max-calls or --max-size"
     for one in index.passed_over:
         yield f"{one.module}, as {one.why}"

@@ -1,6 +1,7 @@
 """An inference script, and the environment that it runs in."""
 
 import ast
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from harness.models.catalogue import relative
 from harness.runner.forks import can_fork
 from harness.runner.releases import environment_for, wanted_releases
 from harness.runner.session import Session
+
+_WITH_RUNTIME = {"numpy", "onnx", "onnxruntime"}
 
 
 class Script(Struct, frozen=True):
@@ -32,6 +35,9 @@ class Script(Struct, frozen=True):
     @property
     def name(self) -> str:
         return relative(self.path)
+
+    def is_beside(self, package: str) -> bool:
+        return (self.path.parent / package).is_dir() or (self.path.parent / f"{package}.py").is_file()
 
     def imports(self) -> set[str]:
         """Return the packages that it imports, itself or through the files beside it."""
@@ -55,7 +61,8 @@ def environment_of(session: Session, script: Script, *, needs_torch: bool = Fals
     """A script that imports ONNX Runtime and nothing that its environment lacks runs there, and needs no torch."""
     settings, imports = session.settings, script.imports()
     uses_runtime = any(name.startswith(("onnxruntime", "optimum")) for name in imports)
-    is_chosen = settings.python or for_torch(settings.requirements)
+    foreign = {name for name in imports - _WITH_RUNTIME - sys.stdlib_module_names if not script.is_beside(name)}
+    is_chosen = settings.python or (foreign and for_torch(settings.requirements))
     if uses_runtime and not (needs_torch or is_chosen or any(name.startswith("torch") for name in imports)):
         found = session.constant("ort")
     else:

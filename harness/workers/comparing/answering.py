@@ -78,7 +78,7 @@ def of_recording(source: UsersFile, asked: Asked | None, pace: Pace) -> bool:
     else:
         graph = onnx.load(asked.graph.path, format="protobuf", load_external_data=False).graph
         inputs = _input_slots(graph, asked.other_names)
-        outputs = [_slot(value, asked.other_names) for value in graph.output]
+        outputs = [_slot(value, asked.other_names) for value in graph.output if value.name in asked.outputs]
     found = entries(source, inputs)
     return streaming.stream(
         ((entry.name, functools.partial(_recorded, entry, inputs, outputs)) for entry in found), pace

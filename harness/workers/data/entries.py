@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ import numpy as np
 
 from harness.facts import Feed, SavedTensor
 from harness.facts.data import Slot, UsersFile
+from harness.workers.data import pieces
 from harness.workers.model import loading
 from harness.workers.process import failures, tensors
 
@@ -119,6 +121,10 @@ def _stored(source: UsersFile, slots: Sequence[Slot]) -> Iterator[Entry]:
     if not os.path.isdir(source.path):
         yield Entry(os.path.basename(source.path), source.shown, _archive(source.path))
         return
+    folders = pieces.folders(source)
+    if folders is not None:
+        yield from _of_piece(source, _fitting(source, folders, slots))
+        return
     names = listed(source.path)
     if any(map(_TENSOR_FILE.fullmatch, names)):
         yield Entry(os.path.basename(source.path), source.shown, _recorded(source.path))
@@ -130,6 +136,45 @@ def _stored(source: UsersFile, slots: Sequence[Slot]) -> Iterator[Entry]:
     for name in archives or recorded:
         reader = _archive if archives else _recorded
         yield Entry(name, f"{source.shown}/{name}", reader(os.path.join(source.path, name)))
+
+
+def _fitting(source: UsersFile, folders: Sequence[str], slots: Sequence[Slot]) -> str:
+    """Choose the piece of a program's recording. One that fits by name comes before one that fits by position."""
+    if len(folders) == 1:
+        return folders[0]
+    found = [folder for folder in folders if _fits(next(_stored(_within(source, folder), slots), None), slots)]
+    found = found or [folder for folder in folders if _fits(next(_of_piece(source, folder), None), slots)]
+    if len(found) == 1:
+        return found[0]
+    why = "several of its pieces fit" if found else "none of its pieces fits"
+    raise refusal(source.shown, f"{why}. Give one of its folders: {_few(found or folders)}", slots)
+
+
+def _fits(entry: Entry | None, slots: Sequence[Slot]) -> bool:
+    with tempfile.TemporaryDirectory() as folder, tensors.written_to(folder):
+        try:
+            return bool(entry and entry.saved(slots))
+        except failures.RefusedError:
+            return False
+
+
+def _of_piece(source: UsersFile, folder: str) -> Iterator[Entry]:
+    """A module's arguments go by position if none of their names is wanted, since an export renames them."""
+    piece = _within(source, folder)
+    for name in filter(_DATA_SET.fullmatch, listed(piece.path)):
+        yield Entry(name, f"{piece.shown}/{name}", _unless_renamed(_recorded(os.path.join(piece.path, name))))
+
+
+def _unless_renamed(reader: Callable[[str, Sequence[Slot]], Any]) -> Callable[[str, Sequence[Slot]], Any]:
+    def read(side: str, slots: Sequence[Slot]) -> Any:
+        found, wanted = reader(side, slots), {name for slot in slots for name in (slot.name, slot.other_name)}
+        return list(found.values()) if isinstance(found, Mapping) and slots and not wanted & set(found) else found
+
+    return read
+
+
+def _within(source: UsersFile, folder: str) -> UsersFile:
+    return replace(source, path=os.path.join(source.path, folder), shown=f"{source.shown}/{folder}")
 
 
 def _archive(path: str) -> Callable[[str, Sequence[Slot]], Any]:

@@ -11,7 +11,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from harness.facts.programs import Piece
+from harness.facts.programs import PassedOver, Piece
 from harness.workers.onnx.running import flat
 from harness.workers.process import tensors
 from harness.workers.programs.log import Log, Value
@@ -26,6 +26,7 @@ class Sessions:
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._files: Any = weakref.WeakKeyDictionary()
         session = importlib.import_module("onnxruntime").InferenceSession
+        session.__init__ = self._opening(session.__init__)
         session.run = self._around(session.run)
         if hasattr(session, "run_with_ort_values"):
             session.run_with_ort_values = self._around(session.run_with_ort_values)
@@ -44,8 +45,9 @@ class Sessions:
             if not (self._log.is_listening and isinstance(feeds, Mapping) and set(output_names or ()) <= set(names)):
                 return run(session, output_names, *rest, **keywords)
             fed = [wanted for wanted in session.get_inputs() if feeds.get(wanted.name) is not None]
-            if not all(one.type.startswith("tensor(") and "bfloat16" not in one.type for one in fed):
-                self._log.pass_over(_shown(session), "it takes a sequence, a map or bfloat16")
+            kinds = " ".join(one.type for one in (*fed, *session.get_outputs()))
+            if "bfloat16" in kinds or "sparse" in kinds or not all(one.type.startswith("tensor(") for one in fed):
+                self._pass_over(session, "it takes a sequence or a map, or deals in bfloat16 or sparse tensors")
                 return run(session, output_names, *rest, **keywords)
             with self._log.inside_a_piece():
                 inputs = [_value(_as_fed(feeds[wanted.name], wanted.type)) for wanted in fed]
@@ -60,15 +62,30 @@ class Sessions:
     def _unseen(self, run: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(run)
         def hooked(session: Any, *arguments: Any, **keywords: Any) -> Any:
-            self._log.pass_over(_shown(session), f"it is called through {run.__name__}, whose tensors are not seen")
+            self._pass_over(session, f"it is called through {run.__name__}, whose tensors are not seen")
             return run(session, *arguments, **keywords)
+
+        return hooked
+
+    def _pass_over(self, session: Any, why: str) -> None:
+        if self._log.is_listening:
+            self._log.passed_over.setdefault(_shown(session), PassedOver(_shown(session), why, is_unseen=True))
+
+    def _opening(self, start: Callable[..., None]) -> Callable[..., None]:
+        """The path is settled at once, since the script may change its working folder."""
+
+        @functools.wraps(start)
+        def hooked(session: Any, *arguments: Any, **keywords: Any) -> None:
+            start(session, *arguments, **keywords)
+            if session._model_path:
+                self._files[session] = os.path.abspath(os.fsdecode(session._model_path))
 
         return hooked
 
     def _piece(self, session: Any, inputs: Sequence[str], outputs: Sequence[str]) -> int:
         """Sessions of one file are one piece, since some scripts open it anew for each call."""
         if session not in self._files:
-            self._files[session] = self._file(session)
+            self._files[session] = self._saved(session)
         key = (self._files[session], tuple(inputs), tuple(outputs))
         if key not in self._numbers:
             number = self._numbers[key] = self._log.new_piece(os.path.splitext(_shown(session))[0])
@@ -76,9 +93,8 @@ class Sessions:
             self._pieces[number] = Piece(name, _shown(session), KIND, "", inputs, outputs, 0, graph=key[0])
         return self._numbers[key]
 
-    def _file(self, session: Any) -> str:
-        if session._model_path:
-            return os.path.abspath(os.fsdecode(session._model_path))
+    def _saved(self, session: Any) -> str:
+        """Write out the graph of a session that was made from bytes."""
         with tensors.written_to(self._log.tensors):
             return tensors.path_of(tensors.write(np.frombuffer(session._model_bytes, np.uint8)))
 
@@ -89,7 +105,7 @@ def _shown(session: Any) -> str:
 
 def _as_fed(value: Any, kind: str) -> Any:
     """ONNX Runtime takes a plain list, and gives it the dtype that the graph wants."""
-    if isinstance(value, list) and "string" not in kind:
+    if isinstance(value, (list, tuple)) and "string" not in kind:
         name = kind[len("tensor(") : -1]
         return np.array(value, {"float": "float32", "double": "float64"}.get(name, name))
     return value.numpy() if hasattr(value, "numpy") else value
