@@ -113,6 +113,10 @@ def _other_kind(finding: Finding, search: PairingSearch, pairing: Pairing) -> Fi
 
 
 def _named(draws: Sequence[Draw]) -> str:
-    names = list(dict.fromkeys(f"`{draw.code}`, {draw.source}" if draw.code else draw.operator for draw in draws))
+    names = list(
+        dict.fromkeys(
+            f"`{draw.code}`, {draw.source}" if draw.code else f"a call of `{draw.operator}`" for draw in draws
+        )
+    )
     rest = [counted(len(names) - MOST_NAMED, "other line")] if len(names) > MOST_NAMED else []
     return listed([*names[:MOST_NAMED], *rest]) if names else ""

@@ -39,7 +39,7 @@ def drawing(noise: SharedNoise) -> Iterator[list[Draw]]:
             torch.set_rng_state(before)
         return result
 
-    with operators.intercepted(intercept):
+    with operators.in_front(intercept):
         yield draws
 
 

@@ -13,6 +13,7 @@ import torch
 from harness.workers.process import failures
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "truediv", "pow", "matmul")
+_DRAWING_METHODS = ("uniform", "exponential", "random", "cauchy", "geometric", "log_normal")  # which have no function
 
 
 class TorchCall(NamedTuple):
@@ -67,16 +68,27 @@ def intercepted(interceptor: Interceptor) -> Any:
 def by_replacing_functions(interceptor: Interceptor) -> Any:
     """Wrap torch's own functions and methods, where the dispatcher takes no mode: before 1.12, or in `torch.cond`."""
     native = [name for home in (torch._C._VariableFunctions, torch._C._nn) for name in dir(home) if name[0] != "_"]
-    spellings = {name: name for name in (*native, *(f"{name}_" for name in native))}
+    spellings = {name: name for name in (*native, *(f"{name}_" for name in (*native, *_DRAWING_METHODS)))}
     spellings.update({f"__{side}{name}__": name for name in _ARITHMETIC for side in ("", "r")})
     spellings.update({f"__i{name}__": f"{name}_" for name in _ARITHMETIC})
     places = [
         (home, spelling, name)
         for home in (torch, torch.Tensor, torch._C._nn, torch.nn.functional)
         for spelling, name in spellings.items()
-        if type(getattr(home, spelling, None)).__name__ in ("builtin_function_or_method", "method_descriptor")
+        if _is_native(getattr(home, spelling, None))
     ]
     return replaced(places, interceptor)
+
+
+def in_front(interceptor: Interceptor) -> Any:
+    """Like `intercepted`, but sure to get each call before any interceptor that is already there, and only once."""
+    return by_replacing_functions(interceptor) if hasattr(torch.add, "replaces") else intercepted(interceptor)
+
+
+def _is_native(function: Any) -> bool:
+    while hasattr(function, "replaces"):
+        function = function.replaces
+    return type(function).__name__ in ("builtin_function_or_method", "method_descriptor")
 
 
 @contextlib.contextmanager
@@ -95,6 +107,7 @@ def replaced(places: Iterable[tuple[Any, str, str]], interceptor: Interceptor) -
             finally:
                 busy.pop()
 
+        vars(wrapper)["replaces"] = function
         return wrapper
 
     with contextlib.ExitStack() as undoing:
