@@ -352,6 +352,7 @@ class GraphInput:
     axis_names: Sequence[str] = ()  # empty for an axis that has none
     table: int = 0  # the length of the shortest weight that it indexes, if it indexes one
     offsets: BagOffsets | None = None  # if it is the offsets of an ATen embedding_bag
+    is_halved: bool = False  # its values are only read through a cast to float16
 
 
 @dataclass(frozen=True)

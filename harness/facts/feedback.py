@@ -29,6 +29,7 @@ class Plan:
     steps: int = 1
     carried: Sequence[Carried] = ()
     counting: Sequence[int] = ()  # the inputs that hold positions, and count on from the first frame's
+    halved: Sequence[int] = ()  # the carried inputs that are rounded to float16 between steps
     quiet: Sequence[Sequence[Feed]] = ()  # the frames of every second passage. With any, frames come in no order
     seconds: float | None = None  # no passage is begun that would end after this
     shake: Shake | None = None

@@ -105,7 +105,14 @@ def run_on_own_state(
     *,
     is_reference: bool = False,
 ) -> Outcome[Sequence[Trace]]:
-    """The plans' frames must be in the order of the graph's inputs. `places` say which outputs are wanted."""
+    """The plans' frames must be in the order of the graph's inputs. `places` say which outputs are wanted.
+
+    State that the graph casts to float16 is fed so rounded. A runtime may skip that cast, as ONNX Runtime does.
+    """
+    plans = [
+        dataclasses.replace(plan, halved=[one.input for one in plan.carried if graph.facts.inputs[one.input].is_halved])
+        for plan in plans
+    ]
     module, names = _module_for(session, graph, runtime), [wanted.name for wanted in graph.facts.inputs]
     running = call(workers.feedback.graph.run, module, File(str(graph.path)), names, places, plans, is_reference)
     return session.job(runtime_role(session, runtime), running, scratch)

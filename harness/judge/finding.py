@@ -304,6 +304,7 @@ class Drifting(Finding, frozen=True, kw_only=True):
     error: float  # the largest, as a share of the output's size
     worst_step: int
     precision: str | None  # the narrower dtype that the graph computes in
+    is_halved: bool  # the graph casts its state to float16
 
 
 PASS = Finding(Kind.PASS)

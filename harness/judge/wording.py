@@ -258,6 +258,8 @@ def _words(finding: Finding, reference: str = PYTORCH) -> dict[str, object]:
         words["quantised"] = f", in quantization steps of {finding.step:.3g}"
     if isinstance(finding, Drifting):
         cure = f". Keep the state, and the nodes that update it, in float32 and not {finding.precision}"
+        if finding.is_halved:
+            cure += ". A runtime may hide this by skipping the file's cast of its state, as ONNX Runtime can on the CPU"
         words.update(error=error_text(finding.error), cure=cure if finding.precision else "")
     if isinstance(finding, JudgedLoss):
         words["minimums"] = listed([one.flag.replace("=", " ", 1) for one in finding.minimums]) or "--metric"

@@ -24,6 +24,7 @@ def convert():
 
     for name in ("loudness", "chaos", "lstm"):
         onnx.save(convert_float_to_float16(onnx.load(f"{name}.onnx")), f"{name} half.onnx")
+    onnx.save(convert_float_to_float16(onnx.load("loudness.onnx"), keep_io_types=True), "half inside.onnx")
 
 
 if __name__ == "__main__":

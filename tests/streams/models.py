@@ -50,7 +50,7 @@ def wrong_late():
     """Its graph takes the first example's side of a branch that only a long stream turns."""
 
     def step(x, state):
-        return x * (2 if state.sum() < 1000 else 3), state + 1
+        return x * (2 if state.sum() < 100 else 3), state + 1
 
     return _Of(step), (torch.randn(1, 4), torch.ones(1))
 

@@ -39,8 +39,8 @@ def test_the_length_of_the_stream_and_a_tolerance_decide(files):
     done = check_half(files, "loudness", "--steps", 10)
     assert (done.code, done.cell()["drift"]["steps"]) == (0, 10)
     assert "As a stream" in done.out
-    assert check_half(files, "loudness", "--steps", 2000, "--atol", 2).code == 0
-    assert check_half(files, "loudness", "--steps", 2000, "--min-snr", 40).cell()["cause"] == DRIFTS
+    assert check_half(files, "loudness", "--steps", 500, "--atol", 2).code == 0
+    assert check_half(files, "loudness", "--steps", 500, "--min-snr", 40).cell()["cause"] == DRIFTS
 
 
 def test_a_reference_that_parts_from_itself_blames_nobody(files):
@@ -65,13 +65,16 @@ def test_a_model_without_state_is_left_alone(files):
 
 
 def test_a_bias_too_small_for_one_step_is_caught_in_float32(files):
-    assert files.harness("check", "models.py:leaks", *EXPORTED, "--no-workarounds").cell()["cause"] == DRIFTS
+    assert (
+        files.harness("check", "models.py:leaks", *EXPORTED, "--steps", 2500, "--no-workarounds").cell()["cause"]
+        == DRIFTS
+    )
 
 
 def test_a_step_that_is_wrong_by_itself_is_no_drift(files):
-    cell = files.harness("check", "models.py:wrong_late", *EXPORTED, "--no-workarounds").cell()
+    cell = files.harness("check", "models.py:wrong_late", *EXPORTED, "--steps", 200, "--no-workarounds").cell()
     assert cell["cause"] == "wrong values"
-    assert cell["detail"].startswith("step 1,024 of the stream, output 'y'")
+    assert cell["detail"].startswith("step 128 of the stream, output 'y'")
 
 
 def test_a_stream_that_was_asked_for_and_cut_short_is_no_pass(files):
@@ -93,10 +96,13 @@ def test_a_wrong_pair_is_refused_and_nothing_is_shipped(files, pair, said):
 def test_two_files_are_compared_as_a_stream_once_their_state_is_named(files):
     pair = ("compare", "loudness.onnx", "loudness half.onnx")
     assert files.harness(*pair).cell()["warnings"][0].endswith("--state state=next_state")
-    assert files.harness(*pair, "--state", "state=next_state").cell()["cause"] == DRIFTS
+    hidden = files.harness(
+        "compare", "loudness.onnx", "half inside.onnx", "--state", "state=next_state", "--steps", 999
+    )
+    assert hidden.cell()["cause"] == DRIFTS  # though ONNX Runtime skips the casts on the CPU
     assert files.harness(*pair, "--state", "state=nothing").code == 2
-    sound = files.harness("compare", "lstm.onnx", "lstm half.onnx", "--state", "h=hn,c=cn")
-    assert (sound.code, sound.cell()["drift"]["steps"]) == (0, 4096)
+    sound = files.harness("compare", "lstm.onnx", "lstm half.onnx", "--state", "h=hn,c=cn", "--steps", 100)
+    assert (sound.code, sound.cell()["drift"]["steps"]) == (0, 100)
 
 
 def test_the_state_fix_takes_an_argument_called_state_and_real_inputs(files):

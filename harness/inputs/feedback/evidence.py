@@ -98,7 +98,7 @@ class Streaming(Struct, frozen=True):
         if wrong := self._wrong_step(run, graph, runtime, excusing):
             return replace(found, finding=wrong.finding, reduced=wrong)
         if run.outputs and run.outputs[0].fails:
-            return replace(found, finding=self._drifting(run.outputs[0], drift))
+            return replace(found, finding=self._drifting(run.outputs[0], drift, is_halved=run.is_halved))
         if trace.failure:
             place, title = f"step {trace.steps + 1:,} of the stream", matrix().runtime_named(runtime).title
             failed = Finding(Kind.CANNOT_RUN, Stage.RUN, root_cause(trace.failure), origin=place, runtime=title)
@@ -123,7 +123,7 @@ class Streaming(Struct, frozen=True):
                 return FailingInput(batches[step], placed)
         return None
 
-    def _drifting(self, output: OutputDrift, drift: Drift) -> Finding:
+    def _drifting(self, output: OutputDrift, drift: Drift, *, is_halved: bool) -> Finding:
         assert output.first_miss is not None
         growth, missed = output.growth, [one.loss for one in output.losses if one.status.failed and one.loss]
         if missed:
@@ -142,6 +142,7 @@ class Streaming(Struct, frozen=True):
             error=largest,
             worst_step=drift.ends[growth.errors.index(largest)],
             precision=self.recurrence.examples.reference.rule.precision,
+            is_halved=is_halved,
         )
 
     def _with_shortfall(self, found: StreamEvidence, run: FreeRun) -> StreamEvidence:

@@ -57,6 +57,7 @@ class FreeRun:
         self._reference, self.plan = recurrence.examples.reference, recurrence.plan(steps)
         self._places = graph.wiring.places(branch=True) if graph.wiring else None
         own_plan, self._positions = self._bound(graph)
+        self.is_halved = any(graph.facts.inputs[pair.input].is_halved for pair in own_plan.carried)
         self.right = recurrence.right(steps)
         own_plan = dataclasses.replace(own_plan, steps=self.right.trace.steps)
         outcome = run_on_own_state(recurrence.session, graph, runtime, self._places, [own_plan], recurrence.scratch)

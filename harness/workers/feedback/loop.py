@@ -88,7 +88,10 @@ class _Feeder:
     def inputs(self, step: int, passage: int) -> list[Any]:
         found = []
         for at, feed in enumerate(self._plan.frame(step, passage)):
-            if at in self._state:
+            if at in self._plan.halved:
+                with np.errstate(over="ignore"):
+                    array = self._state[at].astype(np.float16).astype(np.float32)
+            elif at in self._state:
                 array = self._state[at]
             elif at in self._plan.counting:
                 array = self._first[at] + (step - 1) * feed.shape[-1]

@@ -145,6 +145,14 @@ def _offsets(name: str, nodes: Sequence[Any]) -> BagOffsets | None:
     return None
 
 
+def _is_halved(name: str, nodes: Sequence[Any]) -> bool:
+    readers = [node for node in nodes if name in _read_by(node) and node.op_type != "Shape"]
+    return bool(readers) and all(
+        node.op_type == "Cast" and any(one.name == "to" and one.i == onnx.TensorProto.FLOAT16 for one in node.attribute)
+        for node in readers
+    )
+
+
 def _input(value: Any, is_read: bool, nodes: Sequence[Any], weights: dict[str, Any]) -> GraphInput:
     tensor = value.type.tensor_type
     is_integer = "INT" in onnx.TensorProto.DataType.Name(tensor.elem_type)
@@ -159,6 +167,7 @@ def _input(value: Any, is_read: bool, nodes: Sequence[Any], weights: dict[str, A
         axis_names=[size.dim_param for size in tensor.shape.dim],
         table=min(_table_lengths(value.name, nodes, weights), default=0) if is_integer else 0,
         offsets=_offsets(value.name, nodes) if is_integer else None,
+        is_halved=tensor.elem_type == onnx.TensorProto.FLOAT and _is_halved(value.name, nodes),
     )
 
 
