@@ -6,7 +6,7 @@ import pytest
 from harness.comparing.programs.causes import explained
 from harness.comparing.programs.conversions import converted
 from harness.comparing.programs.printing import Agreement, Printed, compare_printed
-from harness.comparing.programs.values import SAME, distance
+from harness.comparing.programs.values import SAME
 from harness.programs.captions import captions
 from harness.programs.printed import Rounding
 from harness.programs.script import Script
@@ -67,6 +67,11 @@ SOUND = np.random.default_rng(0).normal(size=(1, 40, 10))
         ([[5, 6, 7], [8, 1, 1]], [[5, 6, 7], [8, 0, 0]], ["padded with 0, and the other with 1"]),
         ([[0, 6, 7, 2]], [[6, 7]], ["lacks the tokens [0] at the start and [2] at the end"]),
         ([[101, 6, 7, 102, 0, 0]], [[6, 7]], ["lacks the tokens [101] at the start and [102] at the end"]),
+        (
+            [[1, 1, 1, 1], [1, 1, 0, 0]],
+            [[1, 1, 1, 1], [0, 0, 1, 1]],
+            ["padded on the left, and the other on the right"],
+        ),
         ([[5, 6, 7]], [[5, 9, 7]], None),
     ],
 )
@@ -87,10 +92,10 @@ def test_outputs_are_compared_across_a_last_step_or_other_padding():
         (logits, np.roll(logits, 1, 1) * masks[1][..., None]),
     ]
     for ours, theirs in pairs:
-        assert distance(converted(ours, theirs, masks, 1e-3).expected, theirs) < 1e-9
+        assert converted(ours, theirs, masks, 1e-3).distance(theirs) < 1e-9
         spoilt = theirs.copy()
         spoilt[0, -1, 0] += 0.1
-        assert distance(converted(ours, spoilt, masks, 1e-3).expected, spoilt) > 1e-3
+        assert converted(ours, spoilt, masks, 1e-3).distance(spoilt) > 1e-3
 
 
 @pytest.mark.parametrize(

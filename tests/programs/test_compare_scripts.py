@@ -42,6 +42,11 @@ NETS = """
         def forward(self, ids, mask, kinds):
             return ((self.words(ids) + self.kinds(kinds)) * mask[..., None]).sum(1)
 
+    class Tagger(Encoder):
+        def forward(self, ids, mask, kinds):
+            states = self.words(ids) + 0.1 * super().forward(ids, mask, kinds)[:, None]
+            return states, torch.tanh(states[:, 0])
+
     class Decoder(nn.Module):
         def __init__(self):
             super().__init__()
@@ -53,7 +58,7 @@ NETS = """
             return self.head(state), state
 """
 EXPORTS = """
-    import os, numpy as np, torch, nets
+    import os, numpy as np, onnx, torch, nets
 
     def export(model, example, path, inputs, outputs):
         axes = {name: {0: "batch", 1: "length"} if len(inputs) == 3 else {0: "batch"} for name in inputs}
@@ -75,6 +80,9 @@ EXPORTS = """
     export(whole, picture, "spoilt_whole.onnx", ["picture"], ["shares"])
     export(Reordered(), (ids, ids + 0, ids + 0), "reordered.onnx", ["c", "a", "b"], ["summary"])
     export(nets.Encoder(), (ids.long(), ids.long(), ids.long()), "files/encoder.onnx", ["ids", "mask", "kinds"], ["y"])
+    export(nets.Tagger(), (ids.long(), ids.long(), ids.long()),
+        "both.onnx", ["ids", "mask", "kinds"], ["states", "pooled"])
+    onnx.utils.extract_model("both.onnx", "tagger.onnx", ["ids", "mask", "kinds"], ["states"])
     decoder, step = nets.Decoder(), (torch.tensor([1]), torch.zeros(1, 8))
     export(decoder, step, "files/decoder.onnx", ["token", "state"], ["logits", "next"])
     decoder.mix.weight.data[0] *= -1
@@ -116,6 +124,17 @@ TRANSLATE_ONNX = """
         tokens.append(int(logits.argmax()))
     print("tokens:", tokens)
 """
+TAG = """
+    import torch, nets
+    ids = torch.tensor([[2, 7, 9, 8, 3], [2, 5, 6, 3, 0]])
+    print(nets.Tagger()(ids, (ids > 0).long(), ids * 0)[0][:, 0, 0])
+"""
+TAG_ONNX = """
+    import numpy as np, onnxruntime
+    for ids in map(np.int64, ([[2, 7, 9, 8, 3]], [[2, 5, 6, 3]])):
+        feeds = {"ids": ids, "mask": np.int64(ids > 0), "kinds": ids * 0}
+        print(onnxruntime.InferenceSession("tagger.onnx").run(None, feeds)[0][0, 0, 0])
+"""
 WHOLE = {"net.onnx": "whole.onnx", "finish(run(prepare(picture)[None]))": "run(picture[None])"}
 TIMED = {
     "for picture": "run(np.zeros((1, 3, 16, 16), 'f')); start = time.time()\nfor picture",
@@ -129,8 +148,9 @@ def programs(new_project, python_of):
     project = new_project()
     for name, text in {"nets": NETS, "exports": EXPORTS, "classify": CLASSIFY, "translate": TRANSLATE}.items():
         project.write(f"{name}.py", text)
+    project.write("tag.py", TAG)
     python_of("1.12", "exports.py", cwd=project.folder)
-    for name in ("classify", "translate"):
+    for name in ("classify", "translate", "tag"):
         assert project.harness("record", f"{name}.py", "--out", name, *OLD).code == 0
     return project
 
@@ -189,6 +209,15 @@ def test_so_are_those_of_a_decoding_loop(programs, changes, status, said):
     done = programs.harness("compare", "translate", changed(programs, TRANSLATE_ONNX, changes))
     assert done.cell()["status"] == status, done.out
     assert said in done.cell()["detail"]
+
+
+def test_a_padded_batch_pairs_with_single_calls_of_other_lengths(programs):
+    assert programs.harness("compare", "tag", changed(programs, TAG_ONNX, {})).code == 0
+    detail = programs.harness("compare", "tag", changed(programs, TAG_ONNX, {"[2, ": "[", ", 3]": "]"})).cell()[
+        "detail"
+    ]
+    assert "lacks the tokens [2] at the start and [3] at the end" in detail
+    assert "the graph is right" in detail
 
 
 def test_two_scripts_get_the_arguments_in_either_order_and_the_command_is_kept(programs):

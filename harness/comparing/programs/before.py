@@ -66,13 +66,15 @@ def causes_of(pair: Pair) -> list[Cause]:
     return found
 
 
-def mending(session: Session, pair: Pair, causes: Sequence[Cause], graph: GraphFile) -> Mending | None:
+def mending(
+    session: Session, pair: Pair, causes: Sequence[Cause], graph: GraphFile, told: Mapping[str, str]
+) -> Mending | None:
     """Take the plainest attempt that runs, unless another comes clearly nearer. Return None if none runs."""
     attempts = list(itertools.islice(_attempts(pair, causes), MOST_ATTEMPTS))
     fed = [_feeds(session, pair.second, attempt.fed) for attempt in attempts]
     examples = [[feeds[wanted.name] for wanted in graph.facts.inputs] for feeds in fed]
     answers = run_on(session, graph, "ort", None, examples, scratch=session.store.scratch).answers if fed else ()
-    tried, told = [], {match.theirs: match.ours for match in pair.outputs}
+    tried = []
     for attempt, feeds, answer in zip(attempts, fed, answers, strict=False):
         if answer.outputs is None or len(answer.outputs) != len(graph.facts.outputs):
             continue

@@ -115,6 +115,8 @@ def _padded(ours: Values, theirs: Values, within: float, *, are_tokens: bool) ->
 
 def _fills(rows: Values, *, are_tokens: bool) -> list[float | None]:
     """Return what may be padding. A token at the end of every row, and only once there, is a special one."""
+    if are_tokens and np.isin(rows, (0, 1)).all():  # a mask
+        return [0.0]
     found: list[float | None] = [None]
     for end, inner in ((0, 1), (-1, -2)) if rows.shape[1] > 1 else ():
         for value in np.unique(rows[:, end])[:8] if are_tokens else np.unique(rows[:, end])[:1]:

@@ -7,7 +7,7 @@ as one at a padded position, the second's own is put there.
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,10 @@ class Conversion(NamedTuple):
     expected: Values  # in the second's shape
     said: str = ""
     changes_values: bool = False
+    known: Any = ...  # the index of the elements that come from the first
+
+    def distance(self, theirs: Values) -> float:
+        return distance(self.expected[self.known], theirs[self.known])
 
 
 Masks = tuple[Values | None, Values | None]  # of each call: which positions are no padding
@@ -37,8 +41,8 @@ def converted(ours: Values, theirs: Values, masks: Masks, near: float) -> Conver
         return plain
     with np.errstate(all="ignore"):
         found = [*_reshaped(ours, theirs, masks), *_activated(ours, theirs)]
-    best = min(found, key=lambda one: distance(one.expected, theirs), default=None)
-    if best and (plain is None or distance(best.expected, theirs) * MUCH_NEARER < min(apart, 1)):
+    best = min(found, key=lambda one: one.distance(theirs), default=None)
+    if best and (plain is None or best.distance(theirs) * MUCH_NEARER < min(apart, 1)):
         return best
     return plain
 
@@ -56,7 +60,7 @@ def _reshaped(ours: Values, theirs: Values, masks: Masks) -> Iterator[Conversion
     if theirs.ndim > 2 and squeezed(theirs[..., -1, :].shape) == own.shape and ours.size < theirs.size:
         filled = theirs.copy()
         filled[..., -1, :] = ours.reshape(filled[..., -1, :].shape)
-        yield Conversion(filled, "at the last position only")
+        yield Conversion(filled, "at the last position only", known=np.s_[..., -1, :])
     if any(mask is not None for mask in masks):
         with contextlib.suppress(IndexError):  # the output has no axis of positions
             filled = theirs.copy()
@@ -66,7 +70,7 @@ def _reshaped(ours: Values, theirs: Values, masks: Masks) -> Iterator[Conversion
             )
             if ours[here].shape == filled[there].shape:
                 filled[there] = ours[here]
-                yield Conversion(filled, "apart from the padded positions")
+                yield Conversion(filled, "apart from the padded positions", known=there)
 
 
 def _activated(ours: Values, theirs: Values) -> Iterator[Conversion]:

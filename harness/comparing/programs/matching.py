@@ -16,6 +16,7 @@ from harness.judge.closeness import program_tolerance
 
 _NUMBERED = re.compile(r"(in|out)put_?\d*")  # names that only count, and so say nothing
 NEAR = program_tolerance(None)
+CONVINCING = 0.1  # the distance below which an output in another form may come before one of the same shape
 MOST_CONVERTED = 8  # outputs of a call. More are a cache, which has one form
 
 
@@ -108,8 +109,8 @@ def _outputs(first: RecordedCall, second: RecordedCall, told: Mapping[str, str])
             known[ours, theirs] = None
             if conversion := _conversion(first, second, ours, theirs):
                 actual = values(second.outputs[theirs])
-                apart, gap = distance(conversion.expected, actual), _largest_gap(conversion.expected, actual)
-                known[ours, theirs] = OutputMatch(ours, theirs, apart, gap, *conversion[1:])
+                apart, gap = conversion.distance(actual), _largest_gap(conversion.expected, actual)
+                known[ours, theirs] = OutputMatch(ours, theirs, apart, gap, conversion.said, conversion.changes_values)
         return known[ours, theirs]
 
     def cost(ours: str, theirs: str) -> float:
@@ -117,7 +118,9 @@ def _outputs(first: RecordedCall, second: RecordedCall, told: Mapping[str, str])
             return math.inf
         if (found := match(ours, theirs)) is None:
             return math.inf
-        return 0 if found.distance <= NEAR and not found.conversion else min(found.distance, 2) + NEAR
+        if found.conversion:
+            return min(found.distance, 2) + (NEAR if found.distance < CONVINCING else 3)
+        return 0 if found.distance <= NEAR else min(found.distance, 2)
 
     return list(filter(None, itertools.starmap(match, _partners(first.outputs, second.outputs, told, cost))))
 

@@ -28,6 +28,7 @@ class Pairing(Struct, frozen=True):
     pairs: Sequence[tuple[RecordedCall, RecordedCall]]  # in the first program's order
     left: tuple[Sequence[RecordedCall], Sequence[RecordedCall]]  # the calls of each that have no partner
     fit: float  # the share of calls that have a partner with an output of the same size
+    near: int  # the pairs that have an output nearly in common
 
 
 class _Outline:
@@ -48,7 +49,9 @@ def paired_calls(first: Sequence[RecordedCall], second: Sequence[RecordedCall], 
     if whole.fit == 1 or not len(first) + len(second) < sum(map(_batch_size, (*first, *second))) <= MOST_ROWS:
         return whole
     ours, theirs = (_distinct(row for made in calls for row in rows_of(made, scratch)) for calls in (first, second))
-    return max(whole, _paired(ours, theirs), key=lambda pairing: pairing.fit)
+    return max(
+        whole, _paired(ours, theirs), key=lambda pairing: (pairing.near, -sum(map(len, pairing.left)), pairing.fit)
+    )
 
 
 def is_blank(made: RecordedCall) -> bool:
@@ -101,10 +104,11 @@ def _paired(first: Sequence[RecordedCall], second: Sequence[RecordedCall]) -> Pa
     if not pairs and len({one.call.piece for one in ours}) == len({one.call.piece for one in theirs}) == 1:
         take(lambda own, others: None if own.is_blank else next((one for one in others if not one.is_blank), None))
     fitting = sum(math.isfinite(_outputs_apart(*pair)) for pair in pairs)
+    near = sum(_outputs_apart(*pair) <= NEAR for pair in pairs if not pair[0].is_blank)
     count = len(pairs) + sum(not one.is_blank for one in (*ours, *theirs))
     pairs.sort(key=lambda pair: (pair[0].call.number, pair[0].call.row))
     left = [one.call for one in ours], [one.call for one in theirs]
-    return Pairing([(own.call, other.call) for own, other in pairs], left, fitting / max(1, count))
+    return Pairing([(own.call, other.call) for own, other in pairs], left, fitting / max(1, count), near)
 
 
 def _has_same_inputs(own: _Outline, other: _Outline) -> bool:

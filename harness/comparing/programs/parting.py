@@ -62,7 +62,7 @@ class TwoPrograms:
                 raise UsageError(f"--bind: {unknown(f'input or output of {program.shown}', name, known)}")
         self._pairing = paired_calls(first.calls, second.calls, session.store.scratch)
         self._pairs = matched(self._pairing.pairs, told)
-        self._words = wording.Words(first.shown, second.shown)
+        self._told, self._words = told, wording.Words(first.shown, second.shown)
 
     def cells(self) -> Iterator[Cell]:
         groups: dict[object, list[Pair]] = {}
@@ -71,7 +71,7 @@ class TwoPrograms:
                 outputs = frozenset(match.theirs for match in pair.outputs)
                 groups.setdefault((pair.second.piece, pair.has_same_inputs, outputs), []).append(pair)
         compared = [(pairs, self._comparison(pairs)) for pairs in groups.values()]
-        has_file = any(not comparison.graph.host for _, comparison in compared)
+        has_file = any(map(self._file, {pair.second.piece: pair for pair in self._pairs}.values()))
         for runtime in self._session.settings.runtimes if has_file else (RECORDED,):
             key = comparison_key(self._first.shown, self._second.shown, runtime)
             judged = [_Judged(pairs, comparison, self._judged(comparison, key)) for pairs, comparison in compared]
@@ -100,7 +100,7 @@ class TwoPrograms:
         """`failed` is the verdict on its outputs, if they could be compared."""
         causes, file, found = causes_of(pair), self._file(pair), None
         if file and pair.distance:
-            found = mending(self._session, pair, causes, open_file(self._session, file.path, file.shown))
+            found = mending(self._session, pair, causes, open_file(self._session, file.path, file.shown), self._told)
         if failed and (not found.faults if found else pair.has_same_inputs):
             return replace(failed, detail=self._words.inside(pair, failed.detail, causes))
         if found is None:
