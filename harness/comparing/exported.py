@@ -1,0 +1,44 @@
+"""A script against the folder that `export --script` wrote for it: each file by itself, and then the whole program."""
+
+from pathlib import Path
+
+from harness.engine.ledger import Ledger
+from harness.engine.run import prepare_runtimes, run_cases
+from harness.errors import UsageError
+from harness.facts.programs import Watching
+from harness.models.catalogue import GivenGraph, relative
+from harness.programs.cells import add_proof
+from harness.programs.manifest import MANIFEST, Manifest
+from harness.programs.pieces import Program
+from harness.programs.proof import Prover
+from harness.programs.rerun import files_kept
+from harness.programs.running import show_output
+from harness.programs.script import Script
+from harness.runner.session import Session
+
+
+def compare_exported(session: Session, script: Script, folder: Path, manifest: Manifest, ledger: Ledger) -> None:
+    for name in (file.file for file in manifest.files):
+        if not (folder / name).is_file():
+            raise UsageError(f"{folder / MANIFEST} lists {name}, which is not there")
+    command = ("compare", script.name, relative(folder), *(["--", *script.arguments] if script.arguments else []))
+    program = Program.opened(session, script, command)
+    prepare_runtimes(session, session.settings.runtimes)
+    held = program.held(Watching(manifest.named, [one.module for one in manifest.opened]))
+    show_output(held.ran)
+    held.require_calls()
+    files, stand_ins, cases = {(file.module, file.form): file for file in manifest.files}, [], []
+    for piece in held.pieces:
+        file = files.pop((piece.module, piece.form), None)
+        if file is None or not {one.takes for one in file.inputs} <= {*piece.inputs, *file.state}:
+            raise UsageError(f"{script.name} calls {piece.module} in a form that no file of {folder} stands for")
+        stand_ins.append(file.stand_in(piece, folder))
+        if not file.state:  # which the module does not take, so only the whole program can judge such a file
+            path = (folder / file.file).absolute()
+            cases.append(held.case(piece, GivenGraph(path=path, shown=relative(path), command=command)))
+    ledger.problems += [f"{script.name} made no call that {file.file} stands for" for file in files.values()]
+    run_cases(session, program.release, cases, ledger)
+    prover = Prover(held, stand_ins)
+    with files_kept(held.ran, session.store.scratch):
+        for runtime in session.settings.runtimes:
+            add_proof(ledger, program, runtime, prover.prove(runtime))
