@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from harness.comparing.exported import compare_exported
 from harness.comparing.programs.parting import TwoPrograms
 from harness.comparing.programs.program import Following, is_program, is_script, program_at
 from harness.comparing.programs.replay import replayed
@@ -12,6 +13,8 @@ from harness.engine.run import prepare_runtimes
 from harness.environments.matrix import matrix
 from harness.errors import UsageError
 from harness.models.catalogue import relative
+from harness.programs.manifest import read_manifest
+from harness.programs.script import Script
 from harness.results.records import Cell
 from harness.runner.session import Session
 from harness.settings import Settings
@@ -30,6 +33,12 @@ def compare(
     has_script = any(map(is_script, paths))
     if following != Following() and not has_script:
         raise UsageError("ARGS, --module, --max-calls and --max-size are about a script, and neither side is one")
+    script, folder = sorted(paths, key=lambda path: not is_script(path))
+    if has_script and (manifest := read_manifest(folder)):
+        if told or following.modules:
+            raise UsageError(f"{folder} says itself which file stands for which call, so drop --bind and --module")
+        compare_exported(session, Script.at(script, following.arguments), folder, manifest, ledger)
+        return
     bound = [word for theirs, ours in told.items() for word in ("--bind", f"{theirs}={ours}")]
     flags = _script_flags(session.settings, following) if has_script else []
     command = ("compare", *bound, *flags, "--", *map(relative, paths), *following.arguments)

@@ -4,16 +4,19 @@ from pathlib import Path
 
 from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes, run_cases
+from harness.engine.trial import Trial
 from harness.errors import UsageError
 from harness.facts.programs import Watching
 from harness.models.catalogue import GivenGraph, relative
+from harness.models.export_options import ExportOptions
 from harness.programs.cells import add_proof
 from harness.programs.manifest import MANIFEST, Manifest
 from harness.programs.pieces import Program
-from harness.programs.proof import Prover
+from harness.programs.proof import Prover, with_noise
 from harness.programs.rerun import files_kept
 from harness.programs.running import show_output
 from harness.programs.script import Script
+from harness.results.records import Cell
 from harness.runner.session import Session
 
 
@@ -27,18 +30,27 @@ def compare_exported(session: Session, script: Script, folder: Path, manifest: M
     held = program.held(Watching(manifest.named, [one.module for one in manifest.opened]))
     show_output(held.ran)
     held.require_calls()
-    files, stand_ins, cases = {(file.module, file.form): file for file in manifest.files}, [], []
+    files, stand_ins, cases = {(file.module, file.form): file for file in manifest.files}, {}, []
     for piece in held.pieces:
         file = files.pop((piece.module, piece.form), None)
         if file is None or not {one.takes for one in file.inputs} <= {*piece.inputs, *file.state}:
             raise UsageError(f"{script.name} calls {piece.module} in a form that no file of {folder} stands for")
-        stand_ins.append(file.stand_in(piece, folder))
+        stand_ins[piece.name] = file.stand_in(piece, folder)
         if not file.state:  # which the module does not take, so only the whole program can judge such a file
             path = (folder / file.file).absolute()
             cases.append(held.case(piece, GivenGraph(path=path, shown=relative(path), command=command)))
     ledger.problems += [f"{script.name} made no call that {file.file} stands for" for file in files.values()]
-    run_cases(session, program.release, cases, ledger)
-    prover = Prover(held, stand_ins)
+
+    def share_noise(trial: Trial, cells: list[Cell]) -> list[Cell]:
+        name, options = trial.case.name, ExportOptions.of(cells[0])
+        if graph := trial.exported(options).graph:
+            stand_ins[name] = with_noise(
+                session, stand_ins[name], graph, trial.verified(options, cells[0].runtime).noise
+            )
+        return cells
+
+    run_cases(session, program.release, cases, ledger, [share_noise])
+    prover = Prover(held, list(stand_ins.values()))
     with files_kept(held.ran, session.store.scratch):
         for runtime in session.settings.runtimes:
             add_proof(ledger, program, runtime, prover.prove(runtime))

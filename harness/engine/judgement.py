@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from harness.facts.draws import PairedNoise
 from harness.graphs.file import GraphFile
 from harness.inputs.inputs import Evidence, Inputs
 from harness.judge import wording
@@ -35,7 +36,11 @@ class Judgement(Verification, frozen=True):
     """Its results are those on the examples. Its finding may be that of a further input."""
 
     evidence: Sequence[Evidence] = ()
-    shares_noise: bool = False  # it is of a copy of the graph, against an eager that had the same noise
+    noise: PairedNoise | None = None  # if it is of a copy of the graph, against an eager that had the same noise
+
+    @property
+    def shares_noise(self) -> bool:
+        return self.noise is not None
 
     @property
     def against(self) -> Evidence | None:

@@ -15,7 +15,7 @@ from harness.draws.other_noise import OtherNoise
 from harness.draws.pairing import Pairing, PairingSearch
 from harness.draws.samplers import sampled
 from harness.engine.judgement import Judgement
-from harness.facts.draws import Draw, SharedNoise
+from harness.facts.draws import Draw, PairedNoise, SharedNoise
 from harness.graphs.file import GraphFile
 from harness.judge.finding import PASS, WRONG_OUTPUTS, Finding, Kind, worst
 from harness.references.eager import EagerReference
@@ -63,7 +63,8 @@ class RandomModel(Struct, frozen=True):
         paired = [number for number in pairing.draws if draws[number].kind]
         note = f"a copy was compared, with PyTorch's noise in place of {counted(len(paired), 'random node')}"
         notes = [*found.notes, note] if paired else found.notes
-        found = replace(found, notes=notes, shares_noise=True, cached=found.cached and untouched.cached)
+        noise = PairedNoise(pairing.noise(), pairing.starts())
+        found = replace(found, notes=notes, noise=noise, cached=found.cached and untouched.cached)
         if found.finding.status.failed:
             return replace(found, finding=_other_kind(found.finding, search, pairing))
         found = replace(found, finding=worst([found.finding, sampled(session, graph, self.runtime)]))

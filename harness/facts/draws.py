@@ -7,6 +7,7 @@ from typing import Sequence
 
 PERIOD = 65521  # of the shared noise. It is a prime, so that the noise does not repeat in step with any axis
 STARTS = "harness.noise_starts"  # the last input of a graph's copy: for each random node, where its noise starts
+_NEXT_SEED, _NEXT_DRAW = 17389, 40493  # how far apart their noises start
 NORMAL, UNIFORM, CATEGORICAL = "normal", "uniform", "categorical"  # the kinds of noise that ONNX can draw
 
 
@@ -20,7 +21,22 @@ class SharedNoise:
 
     def start(self, draw: int) -> int | None:
         """Draws are numbered from 0, in the order in which eager makes them."""
-        return self.starts[draw] if draw < len(self.starts) else (self.seed * 17389 + draw * 40493) % PERIOD
+        return self.starts[draw] if draw < len(self.starts) else (self.seed * _NEXT_SEED + draw * _NEXT_DRAW) % PERIOD
+
+
+@dataclass(frozen=True)
+class PairedNoise:
+    """Both sides of the shared noise."""
+
+    eager: SharedNoise
+    starts: Sequence[int]  # of the random nodes of a graph's copy
+
+    def of_call(self, number: int) -> PairedNoise:
+        """Return other noise for each call."""
+        shift = number * _NEXT_SEED
+        starts = [None if start is None else (start + shift) % PERIOD for start in self.eager.starts]
+        eager = SharedNoise(self.eager.seed + number, starts, self.eager.mirrored)
+        return PairedNoise(eager, [(start + shift) % PERIOD for start in self.starts])
 
 
 @dataclass(frozen=True)

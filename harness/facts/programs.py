@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Sequence
 
 from harness.facts import Failure, File, SavedTensor
+from harness.facts.draws import PairedNoise
 
 PRINTED = "printed.txt"  # the script's standard output, in the folder of its run
 RUN = "run.json"  # there too: its ProgramRun
@@ -101,6 +102,7 @@ class StandIn:
     graph: File
     inputs: Sequence[tuple[str, int, str | None]]  # name, place among the call's and the state's, and dtype
     state: Sequence[str] = ()  # the module's attributes that the file takes after its inputs, and returns last
+    noise: PairedNoise | None = None  # if `graph` is a copy of the file that takes shared noise
 
 
 @dataclass(frozen=True)
@@ -115,9 +117,9 @@ class Watching:
     holds: bool = False  # the modules are kept in a snapshot, with some calls as examples
     exporters: Sequence[str] = ()  # that the snapshot warms
     wanted_examples: Sequence[int] = ()
-    shares_noise: bool = False
+    shares_noise: bool = False  # the pieces leave torch's generator as it was, and take their stand-ins' noise
     skews_clocks: bool = False
     reference: str | None = None  # the RUN of an earlier run, at whose places the outputs are sketched
     stand_ins: Sequence[StandIn] = ()
-    socket: str = ""  # at which a runtime runs their graphs
+    socket: str = ""  # at which a runtime runs their graphs. Without one, the modules themselves answer
     steers: bool = False  # the values at the reference's places are made the reference's

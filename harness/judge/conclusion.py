@@ -9,7 +9,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from harness.judge.advice import Way, is_clean, safe_ways
-from harness.results.records import GIVEN_FILE, NO_TORCH, RECORDED, Cell
+from harness.results.records import GIVEN_FILE, NO_TORCH, RECORDED, WHOLE_PROGRAM, Cell
 from harness.results.vocabulary import ExportType
 from harness.results.wording import counted, listed
 
@@ -22,6 +22,8 @@ class Conclusion(Struct, frozen=True):
 def conclusions(cells: Sequence[Cell]) -> list[Conclusion]:
     if cells[0].torch == NO_TORCH:
         return [_of_comparison(cells)]
+    if cells[0].case == WHOLE_PROGRAM:
+        return [_of_program(cells)]
     return _of_given_files(cells) if cells[0].onnx else [_of_exports(cells)]
 
 
@@ -31,6 +33,12 @@ def _of_comparison(cells: Sequence[Cell]) -> Conclusion:
     if failed:
         return Conclusion("failed", f"{cells[0].onnx} did not pass {against}.")
     return Conclusion("passed", f"{cells[0].onnx} passed {against}.")
+
+
+def _of_program(cells: Sequence[Cell]) -> Conclusion:
+    if failed := [cell for cell in cells if not is_clean(cell)]:
+        return Conclusion("failed", f"{cells[0].file} was not shown to do its job on the files ({scope(failed)}).")
+    return Conclusion("passed", f"{cells[0].file} does its job on the files ({scope(cells)}).")
 
 
 def _of_exports(cells: Sequence[Cell]) -> Conclusion:

@@ -13,7 +13,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from harness.draws.copies import noisy_copy
+from harness.errors import HarnessError
+from harness.facts import File
+from harness.facts.draws import PairedNoise
 from harness.facts.programs import RUN, Piece, StandIn, Watching
+from harness.graphs.file import GraphFile
 from harness.judge.finding import Finding, Kind
 from harness.models.catalogue import relative
 from harness.programs import calls, wording
@@ -22,8 +27,10 @@ from harness.programs.pieces import HeldProgram
 from harness.programs.printed import TextDifference, compare_text
 from harness.programs.rerun import run_on_files
 from harness.programs.running import Ran
+from harness.references.reference import UnjudgedError
 from harness.results.vocabulary import Stage
 from harness.results.wording import counted, listed
+from harness.runner.session import Session
 
 GRADUAL = 30  # a difference that is at most this many times the largest before it has grown, and has not jumped
 
@@ -48,15 +55,25 @@ class _Compared(Struct, frozen=True, kw_only=True):
         return not (self.parting or self.text or self.ran.trouble)
 
 
+def with_noise(session: Session, stand_in: StandIn, graph: GraphFile, noise: PairedNoise | None) -> StandIn:
+    """Put a random file's copy in its place, so that both runs can have the same noise."""
+    try:
+        copy = noisy_copy(session, graph) if noise else None
+    except UnjudgedError as error:
+        raise HarnessError(f"{graph.path.name} could not be given shared noise: {error}") from error
+    return dataclasses.replace(stand_in, graph=File(str(copy.graph.path)), noise=noise) if copy else stand_in
+
+
 class Prover:
     def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn]) -> None:
         self._held, self._stand_ins, self._program = held, stand_ins, held.program
-        self._plain = dataclasses.replace(held.watching, shares_noise=any(piece.draws for piece in held.pieces))
+        draws = any(piece.draws for piece in held.pieces)
+        self._plain = dataclasses.replace(held.watching, shares_noise=draws, stand_ins=stand_ins)
         self._tolerance = calls.tolerance_of(held.ran.facts)
         self._excused: set[int] = set()
 
     def prove(self, runtime: str) -> Proof:
-        watching = self._watching(stand_ins=self._stand_ins)
+        watching = self._watching()
         ran = run_on_files(self._program, watching, runtime)
         if (found := self._compared(ran, None)).is_same:
             return Proof(_passed(wording.same(self._reference.facts, found.agreement)), found.notes)
@@ -86,9 +103,9 @@ class Prover:
     def _again(self) -> Ran:
         return self._program.run(self._watching(skews_clocks=True), f"running {self._program.script.name} once more")
 
-    def _watching(self, *, stand_ins: Sequence[StandIn] = (), skews_clocks: bool = False) -> Watching:
+    def _watching(self, *, skews_clocks: bool = False) -> Watching:
         reference = str(self._reference.folder / RUN)
-        return dataclasses.replace(self._plain, reference=reference, stand_ins=stand_ins, skews_clocks=skews_clocks)
+        return dataclasses.replace(self._plain, reference=reference, skews_clocks=skews_clocks)
 
     def _compared(self, ran: Ran, again: Ran | None) -> _Compared:
         reference, notes = self._reference.facts, []
@@ -155,7 +172,8 @@ class Prover:
                 return _unproven(wording.drift(what, found.agreement))
             if parting.call not in piece.examples:
                 return Proof(_differs(what).finding, wanted_example=parting.call)
-            return _differs(what if self._replays(parting) else wording.other_module(what, piece))
+            has_noise = any(one.noise for one in self._stand_ins if one.piece.name == piece.name)
+            return _differs(what if has_noise or self._replays(parting) else wording.other_module(what, piece))
         if facts.at_fault and (parting is None or parting.call >= facts.count):
             return Proof(_differs(f"{facts.at_fault}.onnx: {facts.obstacle}").finding, wanted_example=facts.count)
         return None

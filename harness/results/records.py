@@ -17,6 +17,7 @@ from harness.results.workaround import Workaround
 SCHEMA = 1
 GIVEN_FILE = "file"  # in place of an exporter's name
 NO_TORCH = "0"  # in place of a release, where two files are compared
+WHOLE_PROGRAM = "the whole program"  # in place of a case, where a script is run on its files
 RECORDED = "recording"  # in place of a runtime, where two recordings are
 
 

@@ -13,6 +13,7 @@ from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes, run_cases
 from harness.engine.trial import Trial
 from harness.errors import UsageError
+from harness.facts.draws import PairedNoise
 from harness.facts.programs import PassedOver, Piece, Watching
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.fixes.fix import Proven
@@ -22,7 +23,7 @@ from harness.programs import manifest
 from harness.programs.cells import add_proof
 from harness.programs.manifest import Manifest, ProgramFile
 from harness.programs.pieces import HeldProgram, Program
-from harness.programs.proof import Proof, Prover
+from harness.programs.proof import Proof, Prover, with_noise
 from harness.programs.rerun import files_kept
 from harness.programs.running import show_output
 from harness.programs.script import Script
@@ -39,6 +40,7 @@ class ShippedPiece(Struct, frozen=True):
     graph: GraphFile  # packed, under its final name, in a folder of its own
     takes: Sequence[str]  # for each of its inputs, one of the call's or an attribute of the module's
     state: Sequence[str]
+    noise: PairedNoise | None
     cells: Sequence[Cell]
     summary: str
 
@@ -109,7 +111,8 @@ class _Shipping:
         files, stand_ins = list[ProgramFile](), []
         for piece, found in zip(held.pieces, pieces, strict=True):
             files.append(manifest.program_file(held.ran.facts, piece, found.graph.facts, found.takes, found.state))
-            stand_ins.append(files[-1].stand_in(piece, found.graph.path.parent))
+            stand_in = files[-1].stand_in(piece, found.graph.path.parent)
+            stand_ins.append(with_noise(self._session, stand_in, found.graph, found.noise))
         prover = Prover(held, stand_ins)
         cells = []
         for runtime in self._session.settings.runtimes:
@@ -143,7 +146,8 @@ class _Shipping:
         takes = [own.get(given.variable) or next(state) for given in inputs]
         places = feeding.positions(graph.facts, inputs) or ()
         takes = [takes[at] for at in places]
-        return ShippedPiece(replace(graph, path=staged), takes, proven.state, proven.cells, proven.summary)
+        noise = proven.trial.verified(proven.options, proven.cells[0].runtime).noise
+        return ShippedPiece(replace(graph, path=staged), takes, proven.state, noise, proven.cells, proven.summary)
 
     def _has_errors(self) -> bool:
         return any(cell.status is Status.HARNESS_ERROR for cell in self._ledger.cells.values())

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from harness.judge.conclusion import counted_assumptions
-from harness.programs.cells import WHOLE
 from harness.programs.manifest import NOTE, feeding_lines, in_pytorch
 from harness.programs.recording import Index, left_out
-from harness.results.records import Cell, Results
+from harness.results.records import WHOLE_PROGRAM, Cell, Results
 from harness.results.vocabulary import Status
 from harness.results.wording import counted, listed
 from harness.shipping.program import ShippedProgram
@@ -36,9 +35,9 @@ def print_recorded(out: Console, index: Index, folder: Path) -> None:
 def print_shipped_program(out: Console, results: Results, shipped: ShippedProgram | None) -> None:
     if shipped is None:
         passed = {cell.case for cell in results.cells if cell.works}
-        whole = [cell for cell in results.cells if cell.case == WHOLE]
+        whole = [cell for cell in results.cells if cell.case == WHOLE_PROGRAM]
         print_verdict(
-            out, replace(results, cells=[cell for cell in results.cells if cell.case not in {*passed, WHOLE}])
+            out, replace(results, cells=[cell for cell in results.cells if cell.case not in {*passed, WHOLE_PROGRAM}])
         )
         print_whole(out, whole)
         why = "The script does not do the same on the files" if whole else "A module has no graph that passes"

@@ -22,7 +22,7 @@ from harness.judge.conclusion import (
     setting,
 )
 from harness.results.probes import Assumption
-from harness.results.records import NO_TORCH, Cell, Results
+from harness.results.records import NO_TORCH, WHOLE_PROGRAM, Cell, Results
 from harness.results.vocabulary import Mode, Status
 from harness.results.wording import (
     coverage_lines,
@@ -60,7 +60,7 @@ def print_verdict(out: Console, results: Results) -> None:
                 line(out, f"  {setting(old)} in {old.runtime}: {change}")
         for conclusion in conclusions(cells):
             line(out, f"\n{conclusion.text}", _STYLES[conclusion.outcome])
-        if not cells[0].onnx:
+        if not cells[0].onnx and cells[0].case != WHOLE_PROGRAM:
             _workarounds(out, cells, _advice(out, cells))
         _grouped(out, "The usual cure, which was not run:", cells, lambda cell: filter(None, [cell.suggestion]))
         line(out)

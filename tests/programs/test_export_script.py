@@ -73,10 +73,14 @@ def test_a_changed_weight_is_laid_to_its_file(translator, python_of):
     project = translator[0]
     shutil.copytree(project.folder / "files", project.folder / "changed")
     python_of("onnx", "-c", NUDGE, project.folder / "changed/decoder_2.onnx")
-    assert project.harness("compare", "translate.py", "files", *FLAGS, "--", "log.txt").code == 0
-    done = project.harness("compare", "translate.py", "changed", *FLAGS, "--", "log.txt")
-    failed = [cell["onnx"] for cell in done.cells(status="mismatch") if "onnx" in cell]
-    assert (done.code, failed) == (1, ["changed/decoder_2.onnx"])
+    done = project.harness("compare", "translate.py", "changed", "--torch", "1.12", "--", "log.txt")
+    statuses = {cell["onnx"]: cell["status"] for cell in done.cells() if "onnx" in cell}
+    assert done.code == 1
+    assert statuses == {
+        "changed/encoder.onnx": "pass",
+        "changed/decoder.onnx": "pass",
+        "changed/decoder_2.onnx": "mismatch",
+    }
 
 
 def test_a_module_that_does_not_export_gives_way_to_those_that_it_calls(project):
@@ -132,6 +136,27 @@ def test_state_that_a_module_keeps_goes_through_its_file_and_can_be_reset(projec
         """,
     )
     assert (done.code, files_of(project)["model.onnx"]["state"]) == (0, ["self.level"])
+
+
+def test_a_random_module_is_run_on_shared_noise_and_shipped_with_its_own(project):
+    done = exported(
+        project,
+        """
+        class Step(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.drift = nn.Linear(4, 4)
+
+            def forward(self, x):
+                return 0.5 * self.drift(x) + torch.randn_like(x)
+
+        model, x = Step().eval(), torch.zeros(3, 4)
+        for _ in range(5):
+            x = model(x) + torch.rand(4)
+        print(x)
+        """,
+    )
+    assert (done.code, b"RandomNormalLike" in (project.folder / "files/model.onnx").read_bytes()) == (0, True)
 
 
 def test_what_a_hook_takes_from_inside_a_module_is_seen_to_be_missing(project):

@@ -7,11 +7,13 @@ import functools
 import importlib
 import itertools
 import sys
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 
-from harness.facts.programs import PassedOver, Piece
+from harness.facts.draws import PairedNoise
+from harness.facts.programs import PassedOver, Piece, StandIn
+from harness.workers.draws import in_eager
 from harness.workers.model import functions, pytree
 from harness.workers.model.examples import Examples, output_names
 from harness.workers.model.subject import generator_states
@@ -36,6 +38,7 @@ class _Seen:
         self.is_autocast = bool(getattr(torch, "is_autocast_cpu_enabled", bool)())
         self.draws = self.calls_a_model = False
         self.output_keys: Sequence[Sequence[Any]] = ()
+        self.stand_in: StandIn | None = None
         self.standing_in: StandingIn | None = None
 
 
@@ -131,28 +134,37 @@ class Modules:
             seen = self._seen[name, call.form] = _Seen(number, name, call.form, held)
             for stand_in in self._watching.stand_ins:
                 if (stand_in.piece.module, stand_in.piece.form) == (name, call.form):
-                    seen.standing_in = StandingIn(stand_in, module, self._runtime)
+                    seen.stand_in, seen.standing_in = stand_in, StandingIn(stand_in, module, self._runtime)
         return self._seen[name, call.form]
 
     def _made(self, seen: _Seen, call: ModuleCall, run: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
         log = self._log
         seen.held.consider(call, log.count, is_wanted=log.count in self._watching.wanted_examples)
         end = log.begin(seen.number, list(map(value_of, call.leaves)))
-        if seen.standing_in:
-            steered = log.expected(seen.number) if self._watching.steers else ()
-            result = seen.standing_in.result(call, steered)
-        elif self._watching.stand_ins:
-            raise log.stopped(f"it calls {seen.name} in a form that no file stands for")
-        else:
-            before = generator_states()
-            self._current = seen
-            try:
+        noise = seen.stand_in.noise.of_call(log.count) if seen.stand_in and seen.stand_in.noise else None
+        if not self._watching.socket:
+            with self._in_pytorch(seen, noise):
                 result = run(*arguments, **keywords)
-            finally:
-                self._current = None
-            seen.draws |= generator_states() != before
+        elif seen.standing_in:
+            steered = log.expected(seen.number) if self._watching.steers else ()
+            result = seen.standing_in.result(call, noise, steered)
+        else:
+            raise log.stopped(f"it calls {seen.name} in a form that no file stands for")
         end(self._outputs(seen, result))
         return result
+
+    @contextlib.contextmanager
+    def _in_pytorch(self, seen: _Seen, noise: PairedNoise | None) -> Iterator[None]:
+        """A file takes nothing from torch's generator, so with shared noise its module must not either."""
+        before, generator, self._current = generator_states(), torch.get_rng_state(), seen
+        try:
+            with in_eager.drawing(noise.eager) if noise else contextlib.nullcontext():
+                yield
+        finally:
+            self._current = None
+        seen.draws |= generator_states() != before
+        if self._watching.shares_noise:
+            torch.set_rng_state(generator)
 
     def _outputs(self, seen: _Seen, result: Any) -> list[Value]:
         try:

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 
 from harness.facts import Feed
+from harness.facts.draws import STARTS, PairedNoise
 from harness.facts.programs import Sketch, StandIn
 from harness.workers.model import caches, pytree
 from harness.workers.model.attributes import Attributes
@@ -34,7 +35,7 @@ class Runtime:
         self._log = log
         self._connection: Any = None
 
-    def run(self, stand_in: StandIn, values: Sequence[Any], count: int) -> list[Any]:
+    def run(self, stand_in: StandIn, values: Sequence[Any], noise: PairedNoise | None, count: int) -> list[Any]:
         """Return `count` outputs, or end the script."""
         folder, name = self._log.tensors, stand_in.piece.name
         with tensors.written_to(folder):
@@ -42,6 +43,8 @@ class Runtime:
                 wanted: Feed.of(tensors.write_torch(_in_dtype(values[place], dtype)), folder)
                 for wanted, place, dtype in stand_in.inputs
             }
+            if noise:
+                feeds[STARTS] = Feed.of(tensors.write(np.array(noise.starts, np.int64)), folder)
         try:
             self._connection = self._connection or serving.connected(self._log.watching.socket)
             run = serving.asked(self._connection, stand_in.graph, feeds, folder)
@@ -63,14 +66,14 @@ class StandingIn:
         self._form: Any = None
         self._same_caches: list[tuple[int, int]] = []  # the nodes of the result that are nodes of the arguments
 
-    def result(self, call: ModuleCall, steered: Sequence[Sketch]) -> Any:
+    def result(self, call: ModuleCall, noise: PairedNoise | None, steered: Sequence[Sketch]) -> Any:
         """At the places of each sketch in `steered`, the result gets that sketch's values."""
         if self._form is None:
             self._learn_form(call)
         leaves = pytree.output_leaves(self._form)
         state = [functools.reduce(getattr, name.split(".")[1:], self._module) for name in self._stand_in.state]
         state = list(map(torch.as_tensor, state))
-        outputs = self._runtime.run(self._stand_in, [*call.leaves, *state], len(leaves) + len(state))
+        outputs = self._runtime.run(self._stand_in, [*call.leaves, *state], noise, len(leaves) + len(state))
         for name, value in zip(self._stand_in.state, outputs[len(leaves) :]):
             *path, last = name.split(".")[1:]
             setattr(functools.reduce(getattr, path, self._module), last, value)

@@ -1,4 +1,3 @@
-import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small")
