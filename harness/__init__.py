@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         check,
         compare,
         export,
+        export_script,
     )
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "check",
     "compare",
     "export",
+    "export_script",
 ]
 
 

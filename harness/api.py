@@ -20,6 +20,7 @@ from harness.flags import bindings, path_or_function
 from harness.judge.advice import is_clean
 from harness.models.catalogue import select_file
 from harness.options import Options
+from harness.programs.script import Script
 from harness.report.output import recording
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
@@ -32,8 +33,10 @@ from harness.settings import (
     read_settings,
     refuse_export_flags,
 )
+from harness.shipping.program import ShippedProgram, ship_program
 from harness.shipping.run import Shipped, ship, shipping_settings
 from harness.terminal.console import as_text
+from harness.terminal.program import print_shipped_program
 from harness.terminal.shipping import print_shipped
 from harness.terminal.verdict import print_verdict
 
@@ -51,6 +54,7 @@ __all__ = [
     "check",
     "compare",
     "export",
+    "export_script",
 ]
 
 File = str | os.PathLike[str]
@@ -83,7 +87,8 @@ class Export(Struct, frozen=True):
     """True if a file was written. As text, it is what `harness export` prints."""
 
     results: Results  # of the plain exports
-    shipped: Shipped | None
+    shipped: Shipped | ShippedProgram | None
+    is_of_script: bool = False
 
     @property
     def files(self) -> list[Path]:
@@ -93,13 +98,16 @@ class Export(Struct, frozen=True):
     @property
     def cells(self) -> list[Cell]:
         """Those that the written file passed."""
-        return list(self.shipped.proven.cells) if self.shipped else []
+        return list(self.shipped.cells) if self.shipped else []
 
     def __bool__(self) -> bool:
         return self.shipped is not None
 
     def __str__(self) -> str:
-        return as_text(lambda out: print_shipped(out, self.results, self.shipped))
+        shipped = self.shipped
+        if isinstance(shipped, ShippedProgram) or (shipped is None and self.is_of_script):
+            return as_text(lambda out: print_shipped_program(out, self.results, shipped))
+        return as_text(lambda out: print_shipped(out, self.results, shipped))
 
 
 def check(*targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
@@ -130,6 +138,17 @@ def audit(*command: File, module: str | None = None, bind: Bindings = (), **opti
 def export(target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
     """Write the best graph that passes in every runtime to `path`, or nothing. `out` may name that file instead."""
     return export_near(Path.cwd(), target, path, options)
+
+
+def export_script(
+    script: File, folder: File, /, *arguments: File, module: str | Sequence[str] = (), **options: Unpack[Options]
+) -> Export:
+    """Write a file for each module that an inference script calls, or nothing unless it does its job on them."""
+    named, mends = [module] if isinstance(module, str) else module, not options.get("no_workarounds")
+    found = Script.at(Path(script), list(map(str, arguments)))
+    with recording(shipping_settings(_flags(options), Path.cwd())) as (session, ledger):
+        shipped = ship_program(session, found, Path(folder), ledger, named, workarounds=mends)
+    return Export(ledger.results() if shipped else _sound(ledger), shipped, is_of_script=True)
 
 
 def compare(

@@ -33,10 +33,10 @@ def compare_exported(session: Session, script: Script, folder: Path, manifest: M
     files, stand_ins, cases = {(file.module, file.form): file for file in manifest.files}, {}, []
     for piece in held.pieces:
         file = files.pop((piece.module, piece.form), None)
-        if file is None or not {one.takes for one in file.inputs} <= {*piece.inputs, *file.state}:
+        if file is None or not {one.takes for one in file.inputs} <= set(file.places(piece)):
             raise UsageError(f"{script.name} calls {piece.module} in a form that no file of {folder} stands for")
         stand_ins[piece.name] = file.stand_in(piece, folder)
-        if not file.state:  # which the module does not take, so only the whole program can judge such a file
+        if not (file.state or file.zeros):  # which the call lacks, so that only the whole program can judge those
             path = (folder / file.file).absolute()
             cases.append(held.case(piece, GivenGraph(path=path, shown=relative(path), command=command)))
     ledger.problems += [f"{script.name} made no call that {file.file} stands for" for file in files.values()]

@@ -58,6 +58,24 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class Zeros:
+    """What a file is fed for an input that a call lacks."""
+
+    name: str
+    dtype: str
+    shape: Sequence[int | tuple[str, int]]  # each a size, or an input and one of its axes
+
+
+@dataclass(frozen=True)
+class Joinable:
+    """Two pieces that one file may serve: a module's first call, and the later ones that add a cache or a state."""
+
+    first: int
+    later: int
+    zeros: Sequence[Zeros]
+
+
+@dataclass(frozen=True)
 class PassedOver:
     """A module or a session that was called, and is no piece."""
 
@@ -77,6 +95,7 @@ class WrittenFile:
 class ProgramRun:
     pieces: Sequence[Piece] = ()
     calls: Sequence[ProgramCall] = ()  # the first of them, up to a limit
+    joinable: Sequence[Joinable] = ()  # each is held too, under the numbers that follow those of the pieces
     passed_over: Sequence[PassedOver] = ()
     uncarried: Sequence[PassedOver] = ()  # pieces whose result turned out to be nothing that a graph returns
     openable: Sequence[str] = ()  # the modules that call other models, or that have no weights
@@ -86,7 +105,7 @@ class ProgramRun:
     failure: Failure | None = None  # that ended the script
     code: int | None = 0  # its exit status. None if it passed its deadline
     obstacle: str = ""  # why the harness could not follow the script or stand in for a call
-    at_fault: str = ""  # the piece whose file failed, if that is the obstacle
+    at_fault: str = ""  # the file that failed, if that is the obstacle
     is_private: bool = False  # it ran in a private view of the file system
 
     @property
@@ -99,8 +118,10 @@ class StandIn:
     """A file in the place of a piece."""
 
     piece: Piece
+    file: str  # its name
     graph: File
-    inputs: Sequence[tuple[str, int, str | None]]  # name, place among the call's and the state's, and dtype
+    inputs: Sequence[tuple[str, int, str | None]]  # name, place among the call's, the zeros and the state, dtype
+    zeros: Sequence[Zeros] = ()
     state: Sequence[str] = ()  # the module's attributes that the file takes after its inputs, and returns last
     noise: PairedNoise | None = None  # if `graph` is a copy of the file that takes shared noise
 

@@ -9,8 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from harness.errors import UsageError
-from harness.facts import File, Graph
-from harness.facts.programs import PassedOver, Piece, ProgramRun, Sketch, StandIn
+from harness.facts import File
+from harness.facts.draws import PairedNoise
+from harness.facts.programs import PassedOver, Piece, ProgramRun, Sketch, StandIn, Zeros
+from harness.graphs.file import GraphFile
+from harness.results.records import Cell
 from harness.results.wording import counted, listed
 
 MANIFEST, NOTE = "program.json", "PROGRAM.md"
@@ -38,11 +41,16 @@ class ProgramFile(Struct, frozen=True, kw_only=True):
     inputs: tuple[FileInput, ...]
     outputs: tuple[str, ...]
     state: tuple[str, ...]  # the module's attributes, whose next values are the last outputs
+    zeros: tuple[Zeros, ...] = ()  # for the inputs that these calls lack, where the file serves later calls too
+
+    def places(self, piece: Piece) -> list[str]:
+        """Return all that the file's inputs may take."""
+        return [*piece.inputs, *(one.name for one in self.zeros), *self.state]
 
     def stand_in(self, piece: Piece, folder: Path) -> StandIn:
-        places = [*piece.inputs, *self.state]
+        places = self.places(piece)
         inputs = [(one.name, places.index(one.takes), one.dtype) for one in self.inputs]
-        return StandIn(piece, File(str((folder / self.file).absolute())), inputs, self.state)
+        return StandIn(piece, self.file, File(str((folder / self.file).absolute())), inputs, self.zeros, self.state)
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -57,17 +65,33 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: tuple[ProgramFile, ...]
 
 
-def program_file(
-    run: ProgramRun, piece: Piece, graph: Graph, takes: Sequence[str], state: Sequence[str]
-) -> ProgramFile:
-    """`takes` has an entry for each of the graph's inputs."""
-    name = f"{piece.name}.onnx"
-    feeders = _feeders(run)[piece.name]
+class StagedFile(Struct, frozen=True, kw_only=True):
+    """A graph that passed, and how a piece's call is given to it."""
+
+    graph: GraphFile  # packed, under its final name, in a folder of its own
+    takes: Sequence[str]  # for each of its inputs
+    zeros: Sequence[Zeros] = ()
+    state: Sequence[str]
+    noise: PairedNoise | None
+    cells: Sequence[Cell]
+    summary: str
+
+
+def program_files(run: ProgramRun, staged: Sequence[StagedFile]) -> list[ProgramFile]:
+    """`staged` has one entry for each piece."""
+    feeders = _feeders(run, staged)
+    return [_program_file(*three) for three in zip(run.pieces, staged, feeders, strict=True)]
+
+
+def _program_file(piece: Piece, staged: StagedFile, feeders: dict[str, dict[str, None]]) -> ProgramFile:
+    graph, name, state = staged.graph.facts, staged.graph.path.name, staged.state
     for attribute, output in zip(reversed(state), reversed(graph.outputs), strict=False):
         feeders[attribute] = dict.fromkeys([f"the module's {attribute}", f"{name}:{output}"])
+    for zeros in staged.zeros:
+        feeders[zeros.name] = {"an empty tensor" if 0 in zeros.shape else "zeros": None}
     inputs = [
         FileInput(name=wanted.name, dtype=wanted.dtype, shape=wanted.shape, takes=taken, fed_by=tuple(feeders[taken]))
-        for wanted, taken in zip(graph.inputs, takes, strict=True)
+        for wanted, taken in zip(graph.inputs, staged.takes, strict=True)
     ]
     return ProgramFile(
         file=name,
@@ -78,6 +102,7 @@ def program_file(
         inputs=tuple(inputs),
         outputs=tuple(graph.outputs),
         state=tuple(state),
+        zeros=tuple(staged.zeros),
     )
 
 
@@ -125,7 +150,7 @@ def _note(manifest: Manifest) -> Iterator[str]:
     yield ""
     yield "The script was run on these files, and did what it does in PyTorch. An axis marked `*` is dynamic."
     for file in manifest.files:
-        yield from ("", f"## {_code(file.file)}", "")
+        yield from ("", f"## {_code(file.file)}{', on a first call' if file.zeros else ''}", "")
         yield f"It stands for {counted(file.calls, 'call')} of {_code(file.module)}, a {_code(file.kind)}. Its inputs:"
         yield from ("", *(f"- {text}" for text in feeding_lines(file)), "")
         yield f"Its outputs: {listed(list(dict.fromkeys(_code(_any_layer(name)) for name in file.outputs)))}."
@@ -134,19 +159,18 @@ def _note(manifest: Manifest) -> Iterator[str]:
     yield ""
 
 
-def _feeders(run: ProgramRun) -> dict[str, dict[str, dict[str, None]]]:
+def _feeders(run: ProgramRun, staged: Sequence[StagedFile]) -> list[dict[str, dict[str, None]]]:
     """An input is fed by the latest output that holds the same values."""
     made: dict[tuple[object, ...], str] = {}
-    found: dict[str, dict[str, dict[str, None]]] = collections.defaultdict(lambda: collections.defaultdict(dict))
+    found = [collections.defaultdict[str, dict[str, None]](dict) for _ in run.pieces]
     for one in run.calls:
-        piece = run.pieces[one.piece]
-        for name, sketch in zip(piece.inputs, one.inputs, strict=False):
-            found[piece.name][name][made.get(_content(sketch), THE_SCRIPT)] = None
-        named = zip(piece.outputs, one.outputs, strict=False)
-        made.update(
-            (_content(sketch), f"{piece.name}.onnx:{name}") for name, sketch in named if sketch.norm or not sketch.sums
-        )
-    return found
+        graph = staged[one.piece].graph
+        for name, sketch in zip(run.pieces[one.piece].inputs, one.inputs, strict=False):
+            found[one.piece][name][made.get(_content(sketch), THE_SCRIPT)] = None
+        for name, sketch in zip(graph.facts.outputs, one.outputs, strict=False):
+            if sketch.norm or not sketch.sums:  # zeros may come from anywhere
+                made[_content(sketch)] = f"{graph.path.name}:{name}"
+    return [*found]
 
 
 def _content(sketch: Sketch) -> tuple[object, ...]:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from harness.environments.environment import Environment
 from harness.facts import ListedCase
-from harness.facts.programs import Piece, Sketch, Watching
+from harness.facts.programs import Joinable, Piece, Sketch, Watching
 from harness.models.catalogue import Case, FunctionFile, GivenGraph
+from harness.programs import calls
 from harness.programs.running import Ran, require_calls, run_script
 from harness.programs.script import Script, environment_of, wanted_release
 from harness.runner.calls import call, workers
@@ -53,17 +54,37 @@ class HeldProgram(Struct, frozen=True):
         require_calls(self.ran)
 
     def case(self, piece: Piece, given: GivenGraph | None = None) -> Case:
+        return self._case(piece.name, self.pieces.index(piece), given)
+
+    def joint_case(self, joinable: Joinable) -> Case | None:
+        """Return one case for both pieces, if the module answers a first call with zeros as it did without."""
+        first, facts = self.pieces[joinable.first], self.ran.facts
+        case = self._case(first.name, len(self.pieces) + facts.joinable.index(joinable))
+        if first.examples[0] >= len(facts.calls) or self._replayed(case, 0) is None:
+            return None
+        return case if self._is_as_recorded(self._replayed(case, 1), first.examples[0]) else None
+
+    def replays(self, piece: Piece, number: int) -> bool:
+        """Say whether the module, as it is exported, answers the program's call of this number as it did then."""
+        return self._is_as_recorded(self._replayed(self.case(piece), piece.examples.index(number)), number)
+
+    def _case(self, name: str, number: int, given: GivenGraph | None = None) -> Case:
         script = self.program.script
         source = FunctionFile(path=script.path.absolute(), file=script.name, given=given, command=self.program.command)
-        listed = ListedCase(piece.name, piece.name, self.pieces.index(piece), "", 0)
-        return Case(source, listed, role=replace(self.ran.role, snapshot=0), is_captured=True, has_real_calls=True)
+        role = replace(self.ran.role, snapshot=0)
+        return Case(source, ListedCase(name, name, number, "", 0), role=role, is_captured=True, has_real_calls=True)
 
-    def replayed(self, piece: Piece, number: int) -> Sequence[Sketch] | None:
-        """Return what the module answers by itself, as it is exported, to the program's call of this number."""
-        case = self.case(piece)
+    def _replayed(self, case: Case, example: int) -> Sequence[Sketch] | None:
         assert case.role is not None
-        replaying = call(workers.programs.holding.replayed, case.for_worker, piece.examples.index(number))
+        replaying = call(workers.programs.holding.replayed, case.for_worker, example)
         return self.program.session.job(case.role, replaying).value
+
+    def _is_as_recorded(self, outputs: Sequence[Sketch] | None, number: int) -> bool:
+        facts = self.ran.facts
+        own = facts.calls[number].outputs
+        if outputs is None or len(outputs) != len(own):
+            return False
+        return max(map(calls.distance, own, outputs)) <= calls.tolerance_of(facts)
 
     def close(self) -> None:
         self.program.session.pool.retire(replace(self.ran.role, snapshot=0))

@@ -17,7 +17,7 @@ from harness.draws.copies import noisy_copy
 from harness.errors import HarnessError
 from harness.facts import File
 from harness.facts.draws import PairedNoise
-from harness.facts.programs import RUN, Piece, StandIn, Watching
+from harness.facts.programs import RUN, StandIn, Watching
 from harness.graphs.file import GraphFile
 from harness.judge.finding import Finding, Kind
 from harness.models.catalogue import relative
@@ -147,35 +147,31 @@ class Prover:
         """An output that is mostly rounding can be far off, and yet have passed as this very example."""
         if parting.where is not Where.OUTPUT or parting.call in self._excused or math.isinf(parting.distance):
             return False
-        own, piece = self._reference.facts.calls[parting.call], self._piece(parting)
-        is_stateful = any(one.state for one in self._stand_ins if one.piece.name == piece.name)
+        own, stand_in = self._reference.facts.calls[parting.call], self._stand_in(parting)
+        piece = stand_in.piece
         is_example = parting.call in piece.examples and own.inputs == ran.facts.calls[parting.call].inputs
-        return is_example and not (is_stateful or piece.draws) and self._replays(parting)
+        return is_example and not (stand_in.state or piece.draws) and self._held.replays(piece, parting.call)
 
-    def _replays(self, parting: Parting) -> bool:
-        """Say whether the module, as it is exported, answers an example as it did in the script."""
-        own = self._held.ran.facts.calls[parting.call].outputs
-        again = self._held.replayed(self._piece(parting), parting.call) or ()
-        return len(own) == len(again) and max(map(calls.distance, own, again)) <= self._tolerance
-
-    def _piece(self, parting: Parting) -> Piece:
+    def _stand_in(self, parting: Parting) -> StandIn:
         reference = self._reference.facts
         name = reference.pieces[reference.calls[parting.call].piece].name
-        return next(piece for piece in self._held.pieces if piece.name == name)
+        return next(one for one in self._stand_ins if one.piece.name == name)
 
     def _of_a_file(self, found: _Compared) -> Proof | None:
         """Return the proof of a failure that one file or its module is to blame for."""
         facts, parting = found.ran.facts, found.parting
         if parting and parting.where is Where.OUTPUT:
-            piece, what = self._piece(parting), wording.parted(self._reference.facts, facts, parting)
+            stand_in = self._stand_in(parting)
+            piece, what = stand_in.piece, wording.parted(self._reference.facts, facts, parting, stand_in.file)
             if parting.distance <= GRADUAL * found.agreement.distance:
                 return _unproven(wording.drift(what, found.agreement))
             if parting.call not in piece.examples:
                 return Proof(_differs(what).finding, wanted_example=parting.call)
-            has_noise = any(one.noise for one in self._stand_ins if one.piece.name == piece.name)
-            return _differs(what if has_noise or self._replays(parting) else wording.other_module(what, piece))
+            return _differs(
+                what if stand_in.noise or self._held.replays(piece, parting.call) else wording.other_module(what, piece)
+            )
         if facts.at_fault and (parting is None or parting.call >= facts.count):
-            return Proof(_differs(f"{facts.at_fault}.onnx: {facts.obstacle}").finding, wanted_example=facts.count)
+            return Proof(_differs(f"{facts.at_fault}: {facts.obstacle}").finding, wanted_example=facts.count)
         return None
 
     def _what_differs(self, found: _Compared) -> str:
@@ -190,7 +186,7 @@ class Prover:
     def _of_agreement(self, found: _Compared, tie: str) -> Proof:
         reference = self._reference.facts
         compared = {made.piece for made in reference.calls[: found.agreement.calls]}
-        if untried := [f"{piece.name}.onnx" for at, piece in enumerate(reference.pieces) if at not in compared]:
+        if untried := [piece.module for at, piece in enumerate(reference.pieces) if at not in compared]:
             return _unproven(
                 f"no two runs of the script make the same calls of {listed(untried)}, so there is nothing to hold the "
                 "run on the files to. Give the script the same input on every run"

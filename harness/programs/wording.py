@@ -14,7 +14,7 @@ def same(reference: ProgramRun, agreement: Agreement) -> str:
     return f"on the files, the script makes the same {counted(agreement.calls, 'call')}, and {printed}. {apart}"
 
 
-def parted(reference: ProgramRun, other: ProgramRun, parting: Parting) -> str:
+def parted(reference: ProgramRun, other: ProgramRun, parting: Parting, file: str = "") -> str:
     number = parting.call
     if parting.where is Where.CALL:
         was, now = (_called(run, number) for run in (reference, other))
@@ -30,8 +30,8 @@ def parted(reference: ProgramRun, other: ProgramRun, parting: Parting) -> str:
         how = f"{names[parting.tensor]} {_how(ours[parting.tensor], theirs[parting.tensor], parting.distance)}"
     place = f"call {number + 1:,}" + (f" ({own.source})" if own.source else "")
     if is_input:
-        return f"on the files, {place} gives {piece.name}.onnx another input: {how}"
-    return f"{piece.name}.onnx answers {place} otherwise than {piece.module} did, on the same inputs: {how}"
+        return f"on the files, {place} gives {piece.module} another input: {how}"
+    return f"{file} answers {place} otherwise than {piece.module} did, on the same inputs: {how}"
 
 
 def other_text(name: str, found: TextDifference) -> str:
@@ -54,7 +54,7 @@ def near_tie(reference: ProgramRun, tie: Tie | None, agreement: Agreement, what:
     else:
         piece = reference.pieces[reference.calls[tie.call].piece]
         cause = (
-            f"at call {tie.call + 1:,}, elements {tie.places[0]} and {tie.places[1]} of {piece.name}.onnx's "
+            f"at call {tie.call + 1:,}, elements {tie.places[0]} and {tie.places[1]} of {piece.module}'s "
             f"{piece.outputs[tie.tensor]} are both near {tie.value:.4g}, with a margin of {tie.margin:.2g}"
         )
     return f"a near tie sends it another way: {cause}. So {what}. With ties settled as PyTorch does, all is the same"

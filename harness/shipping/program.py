@@ -13,15 +13,13 @@ from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes, run_cases
 from harness.engine.trial import Trial
 from harness.errors import UsageError
-from harness.facts.draws import PairedNoise
-from harness.facts.programs import PassedOver, Piece, Watching
+from harness.facts.programs import Joinable, PassedOver, Piece, Watching
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.fixes.fix import Proven
 from harness.graphs import feeding, writing
-from harness.graphs.file import GraphFile
 from harness.programs import manifest
 from harness.programs.cells import add_proof
-from harness.programs.manifest import Manifest, ProgramFile
+from harness.programs.manifest import Manifest, ProgramFile, StagedFile
 from harness.programs.pieces import HeldProgram, Program
 from harness.programs.proof import Proof, Prover, with_noise
 from harness.programs.rerun import files_kept
@@ -36,18 +34,9 @@ from harness.shipping.run import advised, best, packed
 MOST_ROUNDS = 5  # each a run of the script, with more modules opened or with another call as an example
 
 
-class ShippedPiece(Struct, frozen=True):
-    graph: GraphFile  # packed, under its final name, in a folder of its own
-    takes: Sequence[str]  # for each of its inputs, one of the call's or an attribute of the module's
-    state: Sequence[str]
-    noise: PairedNoise | None
-    cells: Sequence[Cell]
-    summary: str
-
-
 class ShippedProgram(Struct, frozen=True):
     manifest: Manifest
-    pieces: Sequence[ShippedPiece]
+    pieces: Sequence[StagedFile]
     cells: Sequence[Cell]  # of the whole program
     files: Sequence[Path]
 
@@ -69,7 +58,7 @@ class _Shipping:
     def __init__(self, program: Program, out: Path, ledger: Ledger, workarounds: bool) -> None:
         self._program, self._out, self._ledger, self._workarounds = program, out, ledger, workarounds
         self._session = program.session
-        self._staged: dict[tuple[object, ...], ShippedPiece | None] = {}
+        self._staged: dict[tuple[object, ...], StagedFile | None] = {}
         self._opened: dict[str, PassedOver] = {}
 
     def ship(self, watching: Watching) -> ShippedProgram | None:
@@ -108,11 +97,11 @@ class _Shipping:
                 self._opened[one.module] = one
             return dataclasses.replace(held.watching, opened=list(self._opened), wanted_examples=())
         pieces = [found for piece in held.pieces if (found := self._staged[_key(piece)])]
-        files, stand_ins = list[ProgramFile](), []
-        for piece, found in zip(held.pieces, pieces, strict=True):
-            files.append(manifest.program_file(held.ran.facts, piece, found.graph.facts, found.takes, found.state))
-            stand_in = files[-1].stand_in(piece, found.graph.path.parent)
-            stand_ins.append(with_noise(self._session, stand_in, found.graph, found.noise))
+        files = manifest.program_files(held.ran.facts, pieces)
+        stand_ins = [
+            with_noise(self._session, file.stand_in(piece, found.graph.path.parent), found.graph, found.noise)
+            for piece, found, file in zip(held.pieces, pieces, files, strict=True)
+        ]
         prover = Prover(held, stand_ins)
         cells = []
         for runtime in self._session.settings.runtimes:
@@ -124,11 +113,13 @@ class _Shipping:
 
     def _export(self, held: HeldProgram) -> list[PassedOver]:
         """Return the modules of the pieces for which no graph passes."""
+        for joinable in held.ran.facts.joinable:
+            self._export_jointly(held, joinable)
         by_name = {piece.name: piece for piece in held.pieces if _key(piece) not in self._staged}
 
         def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
             piece, proven = by_name[trial.case.name], best(trial, cells, workarounds=self._workarounds)
-            self._staged[_key(piece)] = self._stage(piece, proven) if proven else None
+            self._staged[_key(piece)] = self._stage(piece.name, piece, proven) if proven else None
             return advised(trial, cells) if self._workarounds and not proven else cells
 
         cases = list(map(held.case, by_name.values()))
@@ -136,8 +127,24 @@ class _Shipping:
         modules = dict.fromkeys(piece.module for piece in held.pieces if not self._staged[_key(piece)])
         return [PassedOver(module, "no export of it passes") for module in modules]
 
-    def _stage(self, piece: Piece, proven: Proven) -> ShippedPiece:
-        name = f"{piece.name}.onnx"
+    def _export_jointly(self, held: HeldProgram, joinable: Joinable) -> None:
+        """Nothing is lost if this fails, so its cells only count if it does not."""
+        first, later, attempt = held.pieces[joinable.first], held.pieces[joinable.later], Ledger()
+        if {_key(first), _key(later)} & self._staged.keys() or (case := held.joint_case(joinable)) is None:
+            return
+
+        def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
+            if proven := best(trial, cells, workarounds=False):
+                staged = self._staged[_key(later)] = self._stage(first.name, later, proven)
+                self._staged[_key(first)] = replace(staged, zeros=joinable.zeros)
+            return cells
+
+        run_cases(self._session, self._program.release, [case], attempt, [follow_up])
+        if _key(first) in self._staged:
+            self._ledger.absorb(attempt.results())
+
+    def _stage(self, stem: str, piece: Piece, proven: Proven) -> StagedFile:
+        name = f"{stem}.onnx"
         graph = packed(proven, writing.sidecar_name(self._out / name))
         staged = writing.write(graph, Path(tempfile.mkdtemp(dir=self._session.store.scratch), name), [])[0]
         inputs = proven.trial.reference.layout.inputs
@@ -147,13 +154,20 @@ class _Shipping:
         places = feeding.positions(graph.facts, inputs) or ()
         takes = [takes[at] for at in places]
         noise = proven.trial.verified(proven.options, proven.cells[0].runtime).noise
-        return ShippedPiece(replace(graph, path=staged), takes, proven.state, noise, proven.cells, proven.summary)
+        return StagedFile(
+            graph=replace(graph, path=staged),
+            takes=takes,
+            state=proven.state,
+            noise=noise,
+            cells=proven.cells,
+            summary=proven.summary,
+        )
 
     def _has_errors(self) -> bool:
         return any(cell.status is Status.HARNESS_ERROR for cell in self._ledger.cells.values())
 
     def _write(
-        self, held: HeldProgram, pieces: Sequence[ShippedPiece], files: Sequence[ProgramFile], cells: Sequence[Cell]
+        self, held: HeldProgram, pieces: Sequence[StagedFile], files: Sequence[ProgramFile], cells: Sequence[Cell]
     ) -> ShippedProgram:
         facts, script = held.ran.facts, self._program.script
         made = Manifest(

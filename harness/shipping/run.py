@@ -33,6 +33,10 @@ class Shipped(Struct, frozen=True):
     files: Sequence[Path]  # the graph, and then any weights
     proven: Proven
 
+    @property
+    def cells(self) -> Sequence[Cell]:
+        return self.proven.cells
+
 
 def shipping_settings(flags: Mapping[str, Any], near: Path | None = None) -> Settings:
     """Only a plain ONNX graph is shipped. The key `out` is the folder of a report, and without it none is written."""

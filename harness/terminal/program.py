@@ -45,11 +45,14 @@ def print_shipped_program(out: Console, results: Results, shipped: ShippedProgra
         return
     for file, piece in zip(shipped.manifest.files, shipped.pieces, strict=True):
         first = piece.cells[0]
-        line(out, f"{file.file}: {counted(file.calls, 'call')} of {file.module} ({file.kind})", "bold")
+        calls = counted(file.calls, "first call" if file.zeros else "call")
+        line(out, f"{file.file}: {calls} of {file.module} ({file.kind})", "bold")
+        line(out, textwrap.indent("\n".join(feeding_lines(file)), "  "))
+        if file.zeros:  # the rest is said with the later calls
+            continue
         line(out, f"  exported with {first.exporter} on torch {first.torch}, at opset {first.opset}")
         if piece.summary:
             line(out, f"  No plain export passed, so the harness had to {piece.summary}.")
-        line(out, textwrap.indent("\n".join(feeding_lines(file)), "  "))
         print_passes(out, piece.cells)
         line(out)
     if any(None not in (one.shape or ()) for file in shipped.manifest.files for one in file.inputs):

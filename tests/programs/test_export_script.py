@@ -44,21 +44,20 @@ def translator(new_project):
     return project, done
 
 
-def test_each_form_of_call_gets_a_file_with_what_varies_dynamic(translator):
+def test_one_file_serves_the_first_step_and_the_later_ones_with_what_varies_dynamic(translator):
     files = files_of(translator[0])
     shapes = {name: {one["name"]: one["shape"] for one in file["inputs"]} for name, file in files.items()}
     assert shapes == {
         "encoder.onnx": {"input": [1, None]},
-        "decoder.onnx": {"token": [1, 1], "memory": [1, None, 8]},
-        "decoder_2.onnx": {"token": [1, 1], "memory": [1, None, 8], "past": [1, None, 8]},
+        "decoder.onnx": {"token": [1, 1], "memory": [1, None, 8], "past": [1, None, 8]},
     }
-    assert [file["calls"] for file in files.values()] == [2, 2, 8]
 
 
 def test_the_note_says_what_feeds_what(translator):
     note = (translator[0].folder / "files/PROGRAM.md").read_text()
     assert "`memory`: float32 [1, *, 8] from `output` of encoder.onnx" in note
-    assert "from `past` of decoder.onnx, then its own `past_out` of the call before" in note
+    assert "`past`: float32 [1, *, 8] from an empty tensor" in note
+    assert "`past`: float32 [1, *, 8] from its own `past_out` of the call before" in note
 
 
 def test_a_sampler_is_the_same_but_for_its_timings(translator):
@@ -72,15 +71,11 @@ def test_the_scripts_own_files_are_as_one_run_or_none_leaves_them(translator):
 def test_a_changed_weight_is_laid_to_its_file(translator, python_of):
     project = translator[0]
     shutil.copytree(project.folder / "files", project.folder / "changed")
-    python_of("onnx", "-c", NUDGE, project.folder / "changed/decoder_2.onnx")
+    python_of("onnx", "-c", NUDGE, project.folder / "changed/decoder.onnx")
     done = project.harness("compare", "translate.py", "changed", "--torch", "1.12", "--", "log.txt")
     statuses = {cell["onnx"]: cell["status"] for cell in done.cells() if "onnx" in cell}
     assert done.code == 1
-    assert statuses == {
-        "changed/encoder.onnx": "pass",
-        "changed/decoder.onnx": "pass",
-        "changed/decoder_2.onnx": "mismatch",
-    }
+    assert statuses == {"changed/encoder.onnx": "pass", "changed/decoder.onnx": "mismatch"}
 
 
 def test_a_module_that_does_not_export_gives_way_to_those_that_it_calls(project):
@@ -102,6 +97,22 @@ def test_a_module_that_does_not_export_gives_way_to_those_that_it_calls(project)
     assert (done.code, list(files_of(project))) == (0, ["step.onnx"])
     assert "Stays in PyTorch: the code of Solver itself" in done.out
     assert "weights that are in no file: Solver.start" in done.out
+
+
+def test_a_first_call_that_zeros_cannot_stand_for_gets_a_file_of_its_own(project):
+    done = exported(
+        project,
+        """
+        class Cell(nn.Module):
+            def forward(self, x, h=None):
+                return torch.tanh(x + (1 if h is None else h))
+
+        model, h = Cell(), None
+        for x in torch.randn(4, 3):
+            h = model(x, h)
+        """,
+    )
+    assert (done.code, [file["calls"] for file in files_of(project).values()]) == (0, [1, 3])
 
 
 def test_a_named_module_is_taken_in_place_of_the_outermost(project):

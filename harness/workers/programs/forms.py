@@ -39,7 +39,7 @@ class ModuleCall(NamedTuple):
         if not any(isinstance(leaf, torch.Tensor) for leaf in leaves):
             raise CannotCarryError("it takes no tensor")
         form = hashlib.sha256(repr(list(_described(example))).encode()).hexdigest()[:16]
-        return cls(example, [leaf for leaf in leaves if isinstance(leaf, (torch.Tensor, *_NUMBERS))], form)
+        return cls(example, list(filter(is_carried, leaves)), form)
 
     @property
     def has_past(self) -> bool:
@@ -48,6 +48,14 @@ class ModuleCall(NamedTuple):
 
     def copied(self) -> Any:
         return copied(self.example)
+
+
+def is_carried(leaf: Any) -> bool:
+    return isinstance(leaf, (torch.Tensor, *_NUMBERS))
+
+
+def carried_leaves(example: Any) -> list[Any]:
+    return [leaf.value for leaf in pytree.keyed_leaves(example, "") if is_carried(leaf.value)]
 
 
 def copied(tree: Any) -> Any:

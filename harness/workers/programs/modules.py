@@ -7,19 +7,19 @@ import functools
 import importlib
 import itertools
 import sys
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import torch
 
 from harness.facts.draws import PairedNoise
-from harness.facts.programs import PassedOver, Piece, StandIn
+from harness.facts.programs import Joinable, PassedOver, Piece, StandIn
 from harness.workers.draws import in_eager
 from harness.workers.model import functions, pytree
 from harness.workers.model.examples import Examples, output_names
 from harness.workers.model.subject import generator_states
 from harness.workers.process import failures
 from harness.workers.process.failures import CannotCarryError
-from harness.workers.programs import naming
+from harness.workers.programs import joining, naming
 from harness.workers.programs.forms import ModuleCall, value_of
 from harness.workers.programs.holding import Held
 from harness.workers.programs.log import Log, Value
@@ -73,6 +73,19 @@ class Modules:
 
     def pieces(self) -> dict[int, Piece]:
         return {seen.number: self._piece(seen) for seen in self._seen.values()}
+
+    def joinable(self, pieces: Mapping[int, Piece]) -> list[Joinable]:
+        found: list[Joinable] = []
+        for first, later in itertools.combinations(self._seen.values(), 2):
+            is_free = not any({one.first, one.later} & {first.number, later.number} for one in found)
+            if self._watching.holds and first.name == later.name and first.name not in self.uncarried and is_free:
+                two = pieces[first.number], pieces[later.number]
+                zeros = joining.zeros_for(*two, later.held)
+                if zeros:
+                    joint = joining.Joint(*two, (first.held, later.held), zeros)
+                    functions.held_models[len(pieces) + len(found)] = joint.build
+                    found.append(Joinable(first.number, later.number, zeros))
+        return found
 
     def hold(self) -> None:
         """Let the jobs of this process find each piece under its number, and warm the exporters for them."""

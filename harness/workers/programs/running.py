@@ -83,6 +83,7 @@ class _Watcher:
         found = ProgramRun(
             pieces=[pieces[number] for number in sorted(pieces)],
             calls=log.calls,
+            joinable=modules.joinable(pieces) if modules else (),
             passed_over=list(log.passed_over.values()),
             uncarried=list(modules.uncarried.values()) if modules else (),
             openable=modules.openable() if modules else (),

@@ -25,6 +25,7 @@ from harness.workers.model.attributes import Attributes
 from harness.workers.process import failures, tensors
 from harness.workers.programs import serving
 from harness.workers.programs.forms import ModuleCall, copied
+from harness.workers.programs.joining import filled
 from harness.workers.programs.log import Log
 
 
@@ -37,7 +38,7 @@ class Runtime:
 
     def run(self, stand_in: StandIn, values: Sequence[Any], noise: PairedNoise | None, count: int) -> list[Any]:
         """Return `count` outputs, or end the script."""
-        folder, name = self._log.tensors, stand_in.piece.name
+        folder, name = self._log.tensors, stand_in.file
         with tensors.written_to(folder):
             feeds = {
                 wanted: Feed.of(tensors.write_torch(_in_dtype(values[place], dtype)), folder)
@@ -73,7 +74,8 @@ class StandingIn:
         leaves = pytree.output_leaves(self._form)
         state = [functools.reduce(getattr, name.split(".")[1:], self._module) for name in self._stand_in.state]
         state = list(map(torch.as_tensor, state))
-        outputs = self._runtime.run(self._stand_in, [*call.leaves, *state], noise, len(leaves) + len(state))
+        zeros = [filled(one, dict(zip(self._stand_in.piece.inputs, call.leaves))) for one in self._stand_in.zeros]
+        outputs = self._runtime.run(self._stand_in, [*call.leaves, *zeros, *state], noise, len(leaves) + len(state))
         for name, value in zip(self._stand_in.state, outputs[len(leaves) :]):
             *path, last = name.split(".")[1:]
             setattr(functools.reduce(getattr, path, self._module), last, value)
