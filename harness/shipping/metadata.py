@@ -37,6 +37,7 @@ def record(proven: Proven) -> str:
                 "packages": environment.inventory.packages,
                 "probes": _figures(cell.probes) if cell.probes else None,
                 "inputs": cell.data.count if cell.data else 0,
+                "steps": cell.drift.steps if cell.drift else 0,
                 "assumptions": [Assumption(text=one.text, source="", code="") for one in cell.assumptions],
             }
             for cell in proven.cells

@@ -115,6 +115,16 @@ def test_a_first_call_that_zeros_cannot_stand_for_gets_a_file_of_its_own(project
     assert (done.code, [file["calls"] for file in files_of(project).values()]) == (0, [1, 3])
 
 
+def test_an_export_within_the_script_is_no_call(project):
+    source = """
+        model = nn.Linear(3, 2)
+        torch.onnx.export(model, torch.ones(5, 3), "own.onnx")
+        print(model(torch.ones(2, 3)))
+        """
+    assert exported(project, source).code == 0
+    assert [(file["module"], file["calls"]) for file in files_of(project).values()] == [("model", 1)]
+
+
 def test_a_named_module_is_taken_in_place_of_the_outermost(project):
     source = """
         model = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 2))

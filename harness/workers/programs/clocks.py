@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 import time
 from typing import Any, Callable
 
 from harness.workers.process import failures
-from harness.workers.programs.log import Log
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
-SECONDS_A_CALL = 1.37
+SECONDS_A_READING = 1.37
 
 
-def skew(log: Log) -> None:
+def skew() -> None:
     """Libraries keep the true time, since they may wait by it."""
+    readings = itertools.count()
 
     def skewed(clock: Callable[[], Any], unit: float) -> Callable[[], Any]:
         @functools.wraps(clock)
@@ -23,7 +24,7 @@ def skew(log: Log) -> None:
             now = clock()
             if not failures.is_users(sys._getframe(1).f_code.co_filename):
                 return now
-            return now + type(now)(log.count * SECONDS_A_CALL * unit)
+            return now + type(now)(next(readings) * SECONDS_A_READING * unit)
 
         return read
 

@@ -232,4 +232,4 @@ def _is_being_exported() -> bool:
     with contextlib.suppress(AttributeError):
         if torch.compiler.is_compiling():
             return True
-    return torch._C._get_tracing_state() is not None
+    return torch._C._get_tracing_state() is not None or bool(torch.onnx.is_in_onnx_export())

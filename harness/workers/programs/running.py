@@ -69,7 +69,7 @@ class _Watcher:
             self._modules = importlib.import_module("harness.workers.programs.modules").Modules(self._log)
             sys.modules["torch"].manual_seed(SEED)
         if watching.skews_clocks:
-            clocks.skew(self._log)
+            clocks.skew()
 
     def ended_with(self, error: Exception) -> None:
         self._failure = failures.observed(error)
