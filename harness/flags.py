@@ -115,6 +115,14 @@ def runtimes(value: Any) -> tuple[str, ...]:
     return _chosen("runtime", words, usual, [*matrix().runtime, *hosted, *spelt_out, *forms])
 
 
+def assignments(value: Any) -> tuple[str, ...]:
+    """Take "KEY=VALUE", a list of those, or a table. A value may hold commas."""
+    given = [f"{key}={member}" for key, member in value.items()] if isinstance(value, Mapping) else _items(value)
+    if not all(re.match(r"[\w.]+=", text) for text in given):
+        raise ValueError("write KEY=VALUE")
+    return tuple(given)
+
+
 def requirements(value: Any) -> tuple[str, ...]:
     from harness.environments.specs import checked_requirement
 

@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     opset: int | str | Sequence[int | str]
     runtime: str | Sequence[str]
     runtime_python: str | os.PathLike[str]
+    provider_option: str | Sequence[str]
     ort_library: str | os.PathLike[str]
     rtol: float
     atol: float

@@ -58,9 +58,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtimes: Annotated[tuple[str, ...], Flag(flags.runtimes, "NAMES", name="runtime")] = field(
         default_factory=lambda: matrix().default_runtimes
     )  # a host brings its own
-    """ort, tvm, ort@1.18, ort@all, openvino, opencv, ort:PROVIDER, and more. Default: ort and tvm; ort for a file."""
+    """ort, tvm, ort-web, ort:webgpu, ort-arm64, ort@1.18, openvino, and more. Default: ort and tvm; ort for a file."""
     runtime_python: Annotated[Path | None, Flag(Path, "PATH")] = None
     """Run graphs in an existing interpreter or virtual environment, which is never modified. Default runtime: ort."""
+    provider_options: Annotated[tuple[str, ...], Flag(flags.assignments, "KEY=VALUE", name="provider-option")] = ()
+    """An option of the provider that --runtime ort:PROVIDER names. library=PATH loads a plugin."""
     ort_library: Annotated[Path | None, Flag(Path, "PATH")] = None
     """The libonnxruntime that ort-c loads. Default: the one in the wheel."""
     rtol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
@@ -200,6 +202,7 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
         raise UsageError("--min-share is the share of inputs that must meet a metric: give one, such as --min-cosine")
     if settings.python and settings.torch:
         raise UsageError("--python and --torch both choose the torch to export with: give one")
+    _check_provider_options(settings)
     if settings.ort_library and "ort-c" not in settings.runtimes:
         raise UsageError("--ort-library is the library of the runtime ort-c: add --runtime ort-c")
     if settings.ort_library and not settings.ort_library.is_file():
@@ -209,6 +212,17 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
     if settings.runtime_python and len({matrix().runtime_named(name).environment for name in settings.runtimes}) > 1:
         raise UsageError("--runtime-python holds one runtime, and --runtime names several that are installed apart")
     return _with_hosts(settings, named={*from_file, *from_call})
+
+
+def _check_provider_options(settings: Settings) -> None:
+    if settings.provider_options and sum(name.startswith("ort:") for name in settings.runtimes) != 1:
+        raise UsageError("--provider-option is for one provider: name it with --runtime ort:PROVIDER")
+    has_rule = settings.rtol or settings.atol or settings.minimums or settings.metric
+    if "use_tf32=1" in settings.provider_options and not has_rule:
+        raise UsageError(
+            "TF32 keeps 10 bits of each product, which float32's rule would call a fault. "
+            "Say what you accept, with --rtol and --atol or with a metric such as --min-cosine"
+        )
 
 
 def _with_hosts(settings: Settings, named: set[str]) -> Settings:

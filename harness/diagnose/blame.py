@@ -160,6 +160,14 @@ def _of_the_optimizer(case: CrossCheck) -> Attribution | None:
         return None
     if case.runtime.startswith(f"{OPTIMIZED}@"):
         return Attribution(Party.RUNTIME, "the newest release of the same runtime gives eager's answer from this graph")
+    if case.said(OPTIMIZED) is Status.PASS and case.checker == "":
+        reason = "on this machine's processor, ONNX Runtime gives eager's answer with its optimizer and without"
+        return Attribution(Party.RUNTIME, reason)
+    if OPTIMIZED in case.findings and case.findings[OPTIMIZED].kind is case.finding.kind and case.checker == "":
+        reason = (
+            "ONNX Runtime fails alike on this machine's processor, and gives eager's answer once its optimizer is off"
+        )
+        return Attribution(Party.OPTIMIZER, reason, searchable=False)
     if case.runtime != OPTIMIZED:
         reason = f"plain ONNX Runtime is right, but no witness can tell {case.runtime} from its optimizer"
         return Attribution(Party.UNKNOWN, reason, searchable=False)

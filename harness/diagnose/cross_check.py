@@ -5,7 +5,7 @@ import itertools
 
 from msgspec.structs import replace
 
-from harness.diagnose.blame import REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
+from harness.diagnose.blame import OPTIMIZED, REFERENCE, STRICT, TVM, WITNESSES, CrossCheck, decide
 from harness.engine.judgement import Judgement
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
@@ -38,12 +38,11 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
     case = CrossCheck(runtime=runtime, finding=own.finding, shares_noise=own.shares_noise)
     if graph is None or case.settled:
         return case
-    checked, environment = check_graph(trial.session, graph).value, matrix().runtime_named(runtime).environment
+    checked, entry = check_graph(trial.session, graph).value, matrix().runtime_named(runtime)
+    own_code = "ort" if entry.is_ort else entry.environment
     case = replace(
         case,
-        own_witness=next(
-            (name for name in WITNESSES if matrix().runtime[name].environment == environment.partition("@")[0]), None
-        ),
+        own_witness=next((name for name in WITNESSES if matrix().runtime[name].environment == own_code), None),
         checker=checked and (root_cause(checked.failure) if checked.failure else ""),
         mode=trial.source.mode(options),
         left=(*(f"aten::{name}" for name in graph.facts.aten_ops), *graph.facts.foreign_ops),
@@ -56,6 +55,8 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
             runs[name] = trial.verified(options, name)
             findings = {name: run.finding for name, run in runs.items()}
             case = replace(case, findings=findings, alike=_alike(runs))
+    if entry.names_device and case.own_witness == STRICT and case.said(STRICT) is Status.PASS:
+        case = replace(case, findings={**case.findings, OPTIMIZED: trial.verified(options, OPTIMIZED).finding})
     return case
 
 

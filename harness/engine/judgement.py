@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from harness.facts.draws import PairedNoise
 from harness.graphs.file import GraphFile
+from harness.graphs.running import device_of
 from harness.inputs.inputs import Evidence, Inputs
 from harness.judge import wording
 from harness.judge.finding import PASS, Finding, Kind, gravity, worst
@@ -36,6 +37,7 @@ class Judgement(Verification, frozen=True):
     """Its results are those on the examples. Its finding may be that of a further input."""
 
     evidence: Sequence[Evidence] = ()
+    device: str = ""
     noise: PairedNoise | None = None  # if it is of a copy of the graph, against an eager that had the same noise
 
     @property
@@ -54,6 +56,10 @@ class Judgement(Verification, frozen=True):
 
 
 def judged(session: Session, graph: GraphFile, runtime: str, standard: Standard) -> Judgement:
+    return replace(_judged(session, graph, runtime, standard), device=device_of(session, runtime))
+
+
+def _judged(session: Session, graph: GraphFile, runtime: str, standard: Standard) -> Judgement:
     found = Judgement(PASS)
     if standard.examples:
         found = Judgement(**asdict(verify(session, graph, standard.examples, runtime, standard.checks)))
@@ -100,6 +106,7 @@ def cell_of(
         warnings=tuple(judgement.notes),
         difference=finding.difference,
         placement=finding.placement,
+        device=judgement.device,
         losses=losses,
     )
     for evidence in judgement.evidence:

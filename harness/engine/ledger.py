@@ -128,6 +128,7 @@ def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
             flags.append(f"--{name}={users_file(named).shown}")
     if settings.min_share < 1:
         flags.append(f"--min-share={settings.min_share!r}")
+    flags += [f"--provider-option={option}" for option in settings.provider_options]
     flags += [f"--waive={name}" for name in settings.waived]
     return (*flags, *(["--probe-nan"] if settings.probes and settings.probe_nan else []))
 

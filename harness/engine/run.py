@@ -120,7 +120,11 @@ def prepare_runtimes(session: Session, runtimes: Sequence[str]) -> None:
     for runtime in runtimes:
         role = None if matrix().runtime_named(runtime).hosted else runtime_role(session, runtime)
         # A provider or a library is the user's choice, and a wrong one is refused before any work.
-        if isinstance(role, Role) and (role.salt or ":" in runtime) and (problem := session.pool.canary(role)):
+        if (
+            isinstance(role, Role)
+            and (role.salt or matrix().runtime_named(runtime).names_device)
+            and (problem := session.pool.canary(role))
+        ):
             raise UsageError(f"--runtime {runtime}: {problem}")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 import msgspec
 
-from harness.environments import companions
+from harness.environments import companions, targets
 from harness.environments.environment import READY, Environment, Inventory, take_inventory, worker_environ
 from harness.environments.machines import this_machine
 from harness.environments.pythons import find_python, interpreter_in
@@ -139,9 +139,12 @@ def _build(spec: Spec, folder: Path) -> Environment:
     try:
         with working(f"Building {spec.title}") as task:
             python = _install(spec, folder, task)
+            programs = targets.equip(spec, folder)
         if spec.setup:
             _set_up(spec, python)
-        ready = _Ready(spec.name, spec.added, take_inventory(python, own=False), REVISION)
+        inventory = take_inventory(python, own=False)
+        inventory = msgspec.structs.replace(inventory, packages={**inventory.packages, **programs})
+        ready = _Ready(spec.name, spec.added, inventory, REVISION)
         write_atomically(folder / READY, msgspec.json.encode(ready))
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)

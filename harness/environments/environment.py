@@ -74,7 +74,9 @@ def worker_environ(*, own: bool) -> dict[str, str]:
         **dict.fromkeys(threads, "1"),
         "ORT_DISABLE_TELEMETRY": "1",
         "OPENVINO_TELEMETRY_OPTOUT": "1",
+        "CI": "true",  # the only switch that OpenVINO's telemetry heeds before 2026.5
         "HF_HUB_DISABLE_TELEMETRY": "1",
+        "DO_NOT_TRACK": "1",
         "TOKENIZERS_PARALLELISM": "false",
         "CUDA_MODULE_LOADING": "LAZY",
         "PYTHONHASHSEED": "0",

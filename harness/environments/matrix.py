@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -34,10 +35,19 @@ class TorchEntry(MatrixEntry, frozen=True, kw_only=True):
     shortcut: bool = False
 
 
+class Target(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Literal["node", "software-gpu", "arm", "older-x86"]
+    conda: tuple[str, ...] = ()
+    npm: tuple[str, ...] = ()
+    date: datetime.date = datetime.date.min  # its entry's
+
+
 class ConstantEntry(MatrixEntry, frozen=True, kw_only=True):
     builds: tuple[str, ...] = ()
     linked: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
+    like: str | None = None
+    target: Target | None = None
 
 
 class Host(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -93,11 +103,11 @@ class Matrix(Struct, frozen=True, forbid_unknown_fields=True):
                 return Runtime(title=host.title, environment=host.environment, module="", hosted=True)
         if name.startswith(ORT_RELEASE):
             return replace(self.runtime["ort"], environment=name, default=False)
+        if name in self.runtime:
+            return self.runtime[name]
         base, _, provider = name.partition(":")
-        runtime = self.runtime[base]
-        if not provider:
-            return runtime
-        return replace(runtime, title=f"{runtime.title} ({provider})", options={"provider": provider}, script="")
+        runtime, title = self.runtime[base], f"{self.runtime[base].title} ({provider})"
+        return replace(runtime, title=title, options={"provider": provider}, script="", names_device=True)
 
     @property
     def ort_releases(self) -> list[str]:

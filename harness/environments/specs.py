@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.environments.machines import this_machine
-from harness.environments.matrix import ORT_RELEASE, Machine, constraints_path, distribution, matrix
+from harness.environments.matrix import ORT_RELEASE, Machine, Target, constraints_path, distribution, matrix
 from harness.errors import UsageError
 from harness.files import digest, file_digest
+
+PLUGIN_PROVIDERS = "onnxruntime-ep-"  # how the names of their packages begin
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -27,16 +29,19 @@ class Spec(Struct, frozen=True, kw_only=True):
     torch: str | None = None
     setup: tuple[str, ...] = ()
     lacks: str | None = None  # one of `packages` that has no wheel for this machine
+    target: Target | None = None
 
     @property
     def has_own_runtime(self) -> bool:
         """Say whether --with put another build of a runtime in this environment."""
-        return any(_runtime_named(requirement) for requirement in self.added)
+        builds = {build for entry in matrix().constant.values() for build in entry.builds}
+        return any(distribution(requirement) in builds for requirement in self.added)
 
     @property
     def folder_name(self) -> str:
         wheels = [file_digest(path) for requirement in self.added if (path := _local_path(requirement))]
-        return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels, *self.setup)[:8]}"
+        more = [*self.setup, *filter(None, [self.target])]
+        return f"{self.name}-{digest(self.python, self.packages, self.pins, self.added, wheels, *more)[:8]}"
 
     @property
     def title(self) -> str:
@@ -72,10 +77,12 @@ def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
     if name not in matrix().constant:
         return _of_another_package(name)
     entry = matrix().constant[name]
-    build = tuple(requirement for requirement in requirements if _runtime_named(requirement) == name)
+    family = entry.like or name
+    own = tuple(requirement for requirement in requirements if _runtime_named(requirement) == family)
     runs_models = any(host.environment == name for host in matrix().host.values())
-    added = for_torch(requirements) if runs_models else build
-    kept = [package for package in entry.packages if not (build and distribution(package) in entry.builds)]
+    added, builds = for_torch(requirements) if runs_models else own, matrix().constant[family].builds
+    has_build = any(distribution(requirement) in builds for requirement in own)
+    kept = [package for package in entry.packages if not (has_build and distribution(package) in builds)]
     packages = _without(_packages_here(name, kept), added)
     return Spec(
         name=name,
@@ -86,6 +93,7 @@ def constant_spec(name: str, requirements: Sequence[str] = ()) -> Spec:
         locked=not added,
         added=added,
         setup=entry.setup,
+        target=entry.target and replace(entry.target, date=entry.date),
         lacks=_lacking_here(name, packages),
     )
 
@@ -105,6 +113,8 @@ def _of_another_package(name: str) -> Spec:
 
 def named_spec(name: str, requirements: Sequence[str] = ()) -> list[Spec]:
     """Return the environments that a name on the command line stands for."""
+    if (runtime := matrix().runtime.get(name.lower())) and runtime.environment in matrix().constant:
+        name = runtime.environment
     others = {runtime.environment for runtime in matrix().runtime.values()}
     if name.lower() in (*matrix().constant, *others) or re.fullmatch(r"ort@1\.\d+(\.\d+)?", name.lower()):
         return [constant_spec(name.lower(), requirements)]
@@ -154,6 +164,8 @@ def _lacking_here(name: str, packages: Sequence[str]) -> str | None:
 
 
 def _runtime_named(requirement: str) -> str | None:
+    if distribution(requirement).startswith(PLUGIN_PROVIDERS):
+        return "ort"
     return next((name for name, entry in matrix().constant.items() if distribution(requirement) in entry.builds), None)
 
 

@@ -14,6 +14,8 @@ from harness.facts.draws import SharedNoise
 
 # The dtypes that numpy has no name for. workers/process/tensors.py says how each is saved.
 STRING, SEQUENCE, ABSENT = "string", "sequence", "absent"
+PROGRAMS = "programs"  # the folder, in a target's environment, of what it holds beyond Python's packages
+EMULATED = "HARNESS_EMULATED_PROCESSOR"  # the variable that names it, in a process that runs on one
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class RuntimeModule:
     name: str  # of a file in workers/runtimes/, or the path of another package's
     options: Mapping[str, Any]  # for its `load`
     compiles: bool = False  # it is loaded anew for each shape
+    device: str = ""  # that runs its graphs, so that the store does not answer for another
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,18 @@ def runtime_role(session: Session, runtime: str) -> Role | BrokenEnvironmentErro
     return Role(environment, call(workers.onnx.running.warm, runtime_module(session, runtime)), salt)
 
 
+def device_of(session: Session, runtime: str) -> str:
+    """Name the adapter or the processor that runs this runtime's graphs, if that is what sets it apart."""
+
+    def ask() -> str:
+        asking = call(workers.onnx.running.device, runtime_module(session, runtime), File(""))
+        return session.job(runtime_role(session, runtime), asking).value or ""
+
+    return session.once(("device", runtime), ask) if matrix().runtime_named(runtime).names_device else ""
+
+
 def _module_for(session: Session, graph: GraphFile, runtime: str) -> RuntimeModule:
-    module = runtime_module(session, runtime)
+    module = dataclasses.replace(runtime_module(session, runtime), device=device_of(session, runtime))
     if graph.disabled and module.name == "ort":
         return dataclasses.replace(module, options={**module.options, "disabled": graph.disabled})
     return module
@@ -139,6 +149,9 @@ def _module_for(session: Session, graph: GraphFile, runtime: str) -> RuntimeModu
 def runtime_module(session: Session, runtime: str) -> RuntimeModule:
     entry, library = matrix().runtime_named(runtime), _library(session, runtime)
     options = {**entry.options, "library": str(library)} if library else entry.options
+    if "provider" in options and session.settings.provider_options:
+        given = dict(text.split("=", 1) for text in session.settings.provider_options)
+        return RuntimeModule(entry.module, {**options, "provider_options": given}, entry.compiles)
     return RuntimeModule(entry.module, options, entry.compiles)
 
 

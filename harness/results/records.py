@@ -107,6 +107,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     warnings: tuple[str, ...] = ()
     difference: Difference | None = None
     placement: Placement | None = None
+    device: str = ""  # the adapter or the processor, in a runtime that is set apart by it
     known: Known | None = None
     workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None

@@ -83,6 +83,7 @@ def print_cells(out: Console, cells: Sequence[Cell]) -> None:
         _binding,
         brief=True,
     )
+    _grouped(out, "Run on:", cells, lambda cell: filter(None, [cell.device]))
     _grouped(out, "Why:", cells, _causes)
 
 

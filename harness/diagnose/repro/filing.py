@@ -89,6 +89,8 @@ class Filer:
         if script.runtime is None:
             return release.role(script.exporter)
         constant = matrix().runtime_named(script.runtime).environment
+        if constant in matrix().constant and matrix().constant[constant].target:
+            return BrokenEnvironmentError(f"no environment holds both torch and {script.runtime}")
         both = session.once(
             (FOLDER, release.environment.id, constant),
             lambda: with_runtime(release.environment, constant, session.settings.requirements),

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -128,6 +129,9 @@ class Prober:
             made = [one for one in made if _shapes(one.batch.feeds[0]) in list(shapes)[:most]]
         steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
         made = [*steps, *made][: self._request.most]
+        if (most := math.ceil(self._request.most * matrix().runtime_named(runtime).probe_share)) < len(made):
+            notes = [*notes, f"{runtime} is slow, so it gets {most} of the {len(made)} probes. Raise --probes for more"]
+            made = made[:most]
         tried = self.tried(graph, runtime, checks, made)
         return ProbeRun(self, graph, runtime, checks, tried, made[len(tried) :], notes)
 

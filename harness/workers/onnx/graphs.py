@@ -45,7 +45,7 @@ def inspect(file: File) -> Graph:
         foreign_ops=sorted(foreign),
         functions=sorted({function.name for function in model.functions}),
         outputs=[value.name for value in model.graph.output],
-        sidecars=_sidecars(model),
+        sidecars=sidecars(model),
         digest=_digest(model),
     )
 
@@ -62,7 +62,7 @@ def _tensors(model: Any) -> list[Any]:
     return [tensor for tensor in found if tensor.data_type]
 
 
-def _sidecars(model: Any) -> list[Sidecar]:
+def sidecars(model: Any) -> list[Sidecar]:
     sizes: dict[str, int] = collections.defaultdict(int)
     for tensor in filter(onnx.external_data_helper.uses_external_data, _tensors(model)):
         entries = {entry.key: entry.value for entry in tensor.external_data}

@@ -28,6 +28,9 @@ def warm(module: RuntimeModule) -> None:
         stream.write(CANARY)
     runtime, feeds = runtimes.imported(module.name), {"x": np.array([1, -2], np.float32)}
 
+    if hasattr(runtime, "prepare"):
+        runtime.prepare()
+
     def add() -> None:
         runner = runtime.load(path, feeds, **module.options)
         answer = [output.tolist() for output in flat(runner(feeds))]
@@ -39,6 +42,11 @@ def warm(module: RuntimeModule) -> None:
         add()
     else:
         jobs.value_of(jobs.isolated(add))
+
+
+def device(module: RuntimeModule, machine: File) -> str:
+    """Say what runs the graphs. The file has no identity, which keeps the answer out of the store."""
+    return str(runtimes.imported(module.name).device(**module.options))
 
 
 def run(

@@ -2,29 +2,72 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import json
 import os
-from typing import Any
+import pkgutil
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import onnxruntime
 
 from harness.facts import NodePlacement
 from harness.workers.process import jobs
 from harness.workers.process.failures import RefusedError
+from harness.workers.runtimes import _processor
 
 _OTHER_NAMES = {"onednn": "dnnl", "directml": "dml"}
+_BUILT_IN = tuple(onnxruntime.get_available_providers())
 
 
-def named(name: str) -> str:
-    available = {_short(provider): str(provider) for provider in onnxruntime.get_available_providers()}
-    found = available.get(_OTHER_NAMES.get(_short(name), _short(name)))
-    if found is None:
+class Chosen(NamedTuple):
+    name: str
+    listed: list[Any] | None  # for the session's `providers`. A plugin goes into the session's options instead
+
+
+def choose(name: str, given: Mapping[str, str], session_options: Any) -> Chosen:
+    """The option `library` is the path of a plugin that comes in no package."""
+    options = dict(given)
+    built_in = {_short(provider): str(provider) for provider in _BUILT_IN}
+    library, short = options.pop("library", None), _OTHER_NAMES.get(_short(name), _short(name))
+    if options.get("use_tf32", "0") == "0":  # TF32 keeps 10 bits of a float32 product, which would read as a fault
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+        if short == "cuda":
+            options["use_tf32"] = "0"
+    if short in built_in and not library:
+        return Chosen(built_in[short], [(built_in[short], options) if options else built_in[short]])
+    devices = [device for device in _plugin_devices(library) if _short(device.ep_name) == short]
+    if not devices:
+        known = dict.fromkeys([*built_in, *(_short(device.ep_name) for device in _plugin_devices(library))])
         raise RefusedError(
-            f"this build of ONNX Runtime has no provider {name!r}. It has: {', '.join(available)}. "
-            "Choose another build or a local wheel with --with, as in --with onnxruntime-openvino, "
+            f"this build of ONNX Runtime has no provider {name!r}. It has: {', '.join(known)}. "
+            "Choose another build, a plugin or a local wheel with --with, as in --with onnxruntime-openvino, "
             "or one that you have with --runtime-python"
         )
-    return found
+    session_options.add_provider_for_devices(devices[:1], options)
+    return Chosen(devices[0].ep_name, None)
+
+
+def hardware(name: str) -> str:
+    """Name the device of a provider, as far as ONNX Runtime does. One that it does not list may be on the CPU."""
+    for device in getattr(onnxruntime, "get_ep_devices", list)():
+        if _short(device.ep_name) == _short(name) and device.device.type.name != "CPU":
+            found = device.device
+            return str(found.metadata.get("Description") or f"{found.vendor} {found.type.name} {found.device_id:#x}")
+    return f"the provider's default device, beside {_processor.described()}"
+
+
+@functools.lru_cache(maxsize=None)
+def _plugin_devices(library: str | None) -> Sequence[Any]:
+    """Register the library, or else those of all plugin packages, whose modules are named and made alike."""
+    modules = [one.name for one in pkgutil.iter_modules() if one.name.startswith("onnxruntime_ep_") and not library]
+    paths = [library] if library else [importlib.import_module(name).get_library_path() for name in modules]
+    for number, path in enumerate(paths):
+        try:
+            onnxruntime.register_execution_provider_library(f"plugin{number}", os.path.abspath(path))
+        except Exception as error:
+            raise RefusedError(f"the plugin {os.path.basename(path)} does not load: {error}") from None
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name not in _BUILT_IN] if paths else []
 
 
 def watch(options: Any) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
 
-from harness.workers.runtimes import Feeds, Runner, _ort_providers
+from harness.workers.runtimes import Feeds, Runner, _ort_providers, _processor
 from harness.workers.runtimes._ort_errors import lacks
 
 __all__ = ["lacks", "load", "onnxruntime"]
@@ -24,14 +24,34 @@ RUNTIMES = {
         "environment": "ort",
         "default": True,
         "threads": True,
+        "is_ort": True,
         "script_values": {"level": "ORT_ENABLE_ALL"},
     },
     "ort-noopt": {
         "title": "ONNX Runtime",
         "environment": "ort",
         "threads": True,
+        "is_ort": True,
         "options": {"optimize": False},
         "script_values": {"level": "ORT_DISABLE_ALL"},
+    },
+    "ort-arm64": {
+        "title": "ONNX Runtime on ARM",
+        "environment": "arm64",
+        "optional": True,
+        "is_ort": True,
+        "names_device": True,
+        "probe_share": 0.125,
+        "script_values": {"level": "ORT_ENABLE_ALL  # run this on ARM, with float16 arithmetic"},
+    },
+    "ort-avx2": {
+        "title": "ONNX Runtime without VNNI",
+        "environment": "avx2",
+        "optional": True,
+        "is_ort": True,
+        "names_device": True,
+        "probe_share": 0.125,
+        "script_values": {"level": "ORT_ENABLE_ALL  # run this on x86 with AVX2 and without VNNI"},
     },
 }
 SCRIPT = """\
@@ -50,6 +70,7 @@ def load(
     feeds: Feeds,
     optimize: bool = True,
     provider: str | None = None,
+    provider_options: Mapping[str, str] | None = None,
     threads: bool = False,
     disabled: Sequence[str] = (),
     keeps_memory: bool = True,
@@ -60,12 +81,12 @@ def load(
         options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    chosen = _ort_providers.named(provider or "cpu")
+    chosen = _ort_providers.choose(provider or "cpu", provider_options or {}, options)
     if provider:
         _ort_providers.watch(options)
     # With its fallback on, a session that fails quietly starts again on the CPU.
     session = onnxruntime.InferenceSession(
-        path, options, providers=[chosen], enable_fallback=0, disabled_optimizers=set(disabled) or None
+        path, options, providers=chosen.listed, enable_fallback=0, disabled_optimizers=set(disabled) or None
     )
     session.disable_fallback()
     types = {output.name: output.type for output in session.get_outputs()}
@@ -87,8 +108,12 @@ def load(
         return [outputs[output.name] for output in session.get_outputs()]
 
     if provider:
-        vars(run)["placement"] = lambda: _ort_providers.placement(session, chosen)
+        vars(run)["placement"] = lambda: _ort_providers.placement(session, chosen.name)
     return run
+
+
+def device(provider: str | None = None, **_: Any) -> str:
+    return _ort_providers.hardware(provider) if provider else _processor.described()
 
 
 def _is_bfloat16(value: Any) -> bool:
