@@ -209,6 +209,9 @@ def read_settings(given: Mapping[str, Any], defaults: Settings | None = None, ne
         raise UsageError(f"--ort-library {settings.ort_library}: no such file")
     if settings.runtime_python and "runtimes" not in {*from_file, *from_call}:
         settings = replace(settings, runtimes=("ort",))
+    for name in settings.runtimes:
+        if matrix().runtime_named(name).is_built_by_user and not settings.runtime_python:
+            raise UsageError(f"no package holds {name}: build it, and give that build's Python with --runtime-python")
     if settings.runtime_python and len({matrix().runtime_named(name).environment for name in settings.runtimes}) > 1:
         raise UsageError("--runtime-python holds one runtime, and --runtime names several that are installed apart")
     return _with_hosts(settings, named={*from_file, *from_call})

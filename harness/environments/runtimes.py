@@ -27,9 +27,10 @@ class Runtime(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     optional: bool = False  # `--runtime all` leaves it out
     threads: bool = False  # its `load` takes `threads=True`, for the runtime's default threads in place of one
     compiles: bool = False  # anew for each shape, so it gets fewer sizes to probe
+    is_built_by_user: bool = False  # no package has it, so it needs --runtime-python
     is_ort: bool = False  # it is a build or a provider of ONNX Runtime, and so shares its optimizer
     names_device: bool = False  # its `device(**options)` says what runs the graph
-    probe_share: float = 1  # of --probes, for one that is slow
+    slowness: float = 1  # how many times longer than ONNX Runtime it takes. A large model then gets fewer probes
     # The rest is not for a description to give.
     module: str = ""  # the name of a built-in file, or the path of another package's
     script: str = ""

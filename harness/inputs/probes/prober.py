@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import functools
 import json
-import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -36,6 +35,7 @@ MOST_DEATHS = 8  # of eager, after which the model is given up
 STEPS, COMPILED_STEPS = 8, 3  # of a model whose outputs feed its next call
 COMPILED_SHAPES = 4  # beyond the examples', for a runtime that compiles for each
 BATCH_WORK = 200 << 20  # of the probes whose noise is measured in one job
+SLOW_WORK = 200 << 20  # for each probe that is asked for, in a runtime as fast as ONNX Runtime
 _DIED = (Status.CRASH, Status.TIMEOUT)
 
 
@@ -129,9 +129,9 @@ class Prober:
             made = [one for one in made if _shapes(one.batch.feeds[0]) in list(shapes)[:most]]
         steps, notes = self._steps(graph, runtime, COMPILED_STEPS if compiles else STEPS)
         made = [*steps, *made][: self._request.most]
-        if (most := math.ceil(self._request.most * matrix().runtime_named(runtime).probe_share)) < len(made):
-            notes = [*notes, f"{runtime} is slow, so it gets {most} of the {len(made)} probes. Raise --probes for more"]
-            made = made[:most]
+        if len(afforded := self._afforded(made, len(steps), matrix().runtime_named(runtime).slowness)) < len(made):
+            share = f"{len(afforded)} of the {len(made)} probes"
+            notes, made = [*notes, f"{runtime} is slow, so it gets {share}. Add --runtime ort for all"], afforded
         tried = self.tried(graph, runtime, checks, made)
         return ProbeRun(self, graph, runtime, checks, tried, made[len(tried) :], notes)
 
@@ -173,6 +173,15 @@ class Prober:
         for part in (made[:at], made[at : at + 1], made[at + 1 :]):
             found += self.tried(graph, runtime, checks, part, to_the_end=True)
         return found
+
+    def _afforded(self, made: Sequence[AnsweredProbe], steps: int, slowness: float) -> list[AnsweredProbe]:
+        """A slow runtime gets the steps, each probe that turns a decision, and the others that its allowance covers."""
+        left, kept = SLOW_WORK * self._request.most / slowness, []
+        for at, one in enumerate(made):
+            if slowness == 1 or at < steps or one.probe.turned or one.probe.work <= left:
+                kept.append(one)
+                left -= one.probe.work
+        return kept or sorted(made, key=lambda one: one.probe.work)[:1]
 
     def _keeps_the_range(self, change: Change) -> bool:
         """A quantised graph is calibrated for the range of its data, and is not meant to be right outside it."""

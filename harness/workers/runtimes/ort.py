@@ -41,7 +41,7 @@ RUNTIMES = {
         "optional": True,
         "is_ort": True,
         "names_device": True,
-        "probe_share": 0.125,
+        "slowness": 200,
         "script_values": {"level": "ORT_ENABLE_ALL  # run this on ARM, with float16 arithmetic"},
     },
     "ort-avx2": {
@@ -50,7 +50,7 @@ RUNTIMES = {
         "optional": True,
         "is_ort": True,
         "names_device": True,
-        "probe_share": 0.125,
+        "slowness": 200,
         "script_values": {"level": "ORT_ENABLE_ALL  # run this on x86 with AVX2 and without VNNI"},
     },
 }

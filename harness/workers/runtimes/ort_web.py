@@ -24,7 +24,7 @@ RUNTIMES = {
         "optional": True,
         "is_ort": True,
         "names_device": True,
-        "probe_share": 0.5,
+        "slowness": 8,
     }
 }
 SCRIPT = """\

@@ -17,7 +17,7 @@ RUNTIMES = {
         "optional": True,
         "is_ort": True,
         "names_device": True,
-        "probe_share": 0.25,
+        "slowness": 50,
         "options": {"provider": "webgpu"},
     }
 }

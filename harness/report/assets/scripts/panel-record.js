@@ -60,5 +60,6 @@ export function versions(cell) {
     i ? "Run with" : "Exported with",
     environments[key] && environment(environments[key]),
   ]);
+  if (cell.device) pairs.push(["Run on", cell.device]);
   return pairs.length ? { title: "Versions", content: facts(pairs) } : null;
 }

@@ -12,6 +12,13 @@ const OTHER_SPELLINGS = {
   jit: "torchscript",
   "dynamo=true": "dynamo",
   "dynamo=false": "torchscript",
+  wasm: "ort-web",
+  webassembly: "ort-web",
+  webgpu: "ort:webgpu",
+  arm: "ort-arm64",
+  arm64: "ort-arm64",
+  avx2: "ort-avx2",
+  relay: "tvm-relay",
   onednn: "ort:dnnl",
   dnnl: "ort:dnnl",
 };
