@@ -10,8 +10,8 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-WITHOUT_PYTEST = ("sweep", "sweepdtypes", "architectures")
-RUNTIMES = ("runtimes", "ortreleases", "openvino", "opencv", "onednn", "training", "caffe2")
+WITHOUT_PYTEST = ("sweep", "sweepdtypes", "sweeptargets", "sweephalves", "architectures", "avx2")
+RUNTIMES = ("runtimes", "ortreleases", "openvino", "opencv", "onednn", "targets", "training", "caffe2")
 OTHERS = ("aten1130", "upcoming", *RUNTIMES, *WITHOUT_PYTEST)
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")
 

@@ -34,7 +34,9 @@ jobs:
             {"name": "sweep", "python": "3.11"}, {"name": "runtimes", "python": "3.10"},
             {"name": "architectures", "python": "3.11"}, {"name": "ortreleases", "python": "3.11"},
             {"name": "openvino", "python": "3.11"}, {"name": "opencv", "python": "3.11"},
-            {"name": "onednn", "python": "3.11"}, {"name": "sweepdtypes", "python": "3.11"}
+            {"name": "onednn", "python": "3.11"}, {"name": "sweepdtypes", "python": "3.11"},
+            {"name": "targets", "python": "3.11"}, {"name": "avx2", "python": "3.11"},
+            {"name": "sweeptargets", "python": "3.11"}, {"name": "sweephalves", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"

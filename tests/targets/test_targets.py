@@ -1,5 +1,6 @@
 """The browser's runtimes and the emulated processors show what this machine's own processor hides."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,17 @@ def test_a_target_that_cannot_be_had_is_refused_with_the_reason(monkeypatch, tmp
     spec = constant_spec("web")
     with pytest.raises(BrokenEnvironmentError, match=r"cannot install nodejs ==0\.0\.1"):
         targets.equip(replace(spec, target=replace(spec.target, conda=("nodejs ==0.0.1",))), tmp_path)
+
+
+def test_relay_is_refused_without_a_build(project):
+    done = project.harness("check", f"{MODELS}:mixed", "--runtime", "tvm-relay")
+    assert (done.code, "--runtime-python" in done.err) == (2, True)
+
+
+@pytest.mark.skipif("HARNESS_RELAY_PYTHON" not in os.environ, reason="HARNESS_RELAY_PYTHON names no build of Relay")
+def test_relay_runs_the_aten_embedding_bag_that_torch_then_stopped_writing(project):
+    flags = ("--torch", "1.11,1.12", "--export-type", "ONNX_ATEN", "--opset", "default", "--runtime", "tvm-relay")
+    done = project.harness("run", "embedding_bag", *flags, "--runtime-python", os.environ["HARNESS_RELAY_PYTHON"])
+    passed = done.cells(torch="1.11.0", status="pass")
+    assert all(cell["aten_ops"] == ["embedding_bag"] for cell in passed)
+    assert not any(cell["aten_ops"] for cell in done.cells(torch="1.12.0"))
