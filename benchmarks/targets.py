@@ -32,10 +32,13 @@ def cost() -> None:
         with tempfile.TemporaryDirectory() as folder:
             check = (*HARNESS, "check", EXAMPLES / f"{name}.py", "--torch", "latest", "--with", package, "--no-cache")
             timed(*check, "--runtime", "ort", "--probes", "0", worst_status=0, cwd=folder)  # to compile bytecode
-            costs = {runtime: timed(*check, "--runtime", runtime, worst_status=0, cwd=folder) for runtime in ("ort", *TARGETS)}
+            costs = {
+                runtime: timed(*check, "--runtime", runtime, worst_status=0, cwd=folder)
+                for runtime in ("ort", *TARGETS)
+            }
         for runtime, its in costs.items():
             clock, cpu = its.clock / costs["ort"].clock, its.cpu / costs["ort"].cpu
-            print(f"| {name} | `{runtime}` | {its.clock:.0f} s | {clock:.1f}× | {cpu:.1f}× |")
+            print(f"| {name} | `{runtime}` | {its.clock:.0f} s | {clock:.1f} | {cpu:.1f} |")
 
 
 for part, run in (("setup", set_up), ("cost", cost)):

@@ -7,6 +7,7 @@ from harness.engine.run import prepare_runtimes, run_cases
 from harness.engine.trial import Trial
 from harness.errors import UsageError
 from harness.facts.programs import Watching
+from harness.judge.advice import is_clean
 from harness.models.catalogue import GivenGraph, relative
 from harness.models.export_options import ExportOptions
 from harness.programs.cells import add_proof
@@ -50,6 +51,8 @@ def compare_exported(session: Session, script: Script, folder: Path, manifest: M
         return cells
 
     run_cases(session, program.release, cases, ledger, [share_noise])
+    if not all(map(is_clean, ledger.cells.values())):
+        return
     prover = Prover(held, list(stand_ins.values()))
     with files_kept(held.ran, session.store.scratch):
         for runtime in session.settings.runtimes:

@@ -89,6 +89,7 @@ class WrittenFile:
     path: str  # as the script knows it
     digest: str
     text: str | None  # None unless it is short text
+    arrays: Sequence[Sketch] | None  # of a numpy file, a sound or a picture
 
 
 @dataclass(frozen=True)

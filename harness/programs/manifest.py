@@ -63,6 +63,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     passed_over: tuple[PassedOver, ...]
     loose_weights: tuple[str, ...]
     files: tuple[ProgramFile, ...]
+    caveats: tuple[str, ...] = ()  # of the run on the files
 
 
 class StagedFile(Struct, frozen=True, kw_only=True):
@@ -149,6 +150,8 @@ def _note(manifest: Manifest) -> Iterator[str]:
     yield f"{TITLE} {_code(manifest.script)}"
     yield ""
     yield "The script was run on these files, and did what it does in PyTorch. An axis marked `*` is dynamic."
+    if manifest.caveats:
+        yield from ("", "With these caveats:", "", *(f"- {_code(text)}" for text in manifest.caveats))
     for file in manifest.files:
         yield from ("", f"## {_code(file.file)}{', on a first call' if file.zeros else ''}", "")
         yield f"It stands for {counted(file.calls, 'call')} of {_code(file.module)}, a {_code(file.kind)}. Its inputs:"

@@ -8,8 +8,7 @@ first run's values, so that it goes the first run's way only if a near tie was a
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -20,13 +19,12 @@ from harness.facts.draws import PairedNoise
 from harness.facts.programs import RUN, StandIn, Watching
 from harness.graphs.file import GraphFile
 from harness.judge.finding import Finding, Kind
-from harness.models.catalogue import relative
 from harness.programs import calls, wording
 from harness.programs.calls import Agreement, Parting, Where
 from harness.programs.pieces import HeldProgram
-from harness.programs.printed import TextDifference, compare_text
 from harness.programs.rerun import run_on_files
 from harness.programs.running import Ran
+from harness.programs.written import Products
 from harness.references.reference import UnjudgedError
 from harness.results.vocabulary import Stage
 from harness.results.wording import counted, listed
@@ -47,12 +45,12 @@ class _Compared(Struct, frozen=True, kw_only=True):
     ran: Ran
     agreement: Agreement
     parting: Parting | None  # unless two plain runs part no later
-    text: tuple[str, TextDifference] | None  # what differs, and where
+    products: Products
     notes: Sequence[str]
 
     @property
     def is_same(self) -> bool:
-        return not (self.parting or self.text or self.ran.trouble)
+        return not (self.parting or self.products.differences or self.ran.trouble)
 
 
 def with_noise(session: Session, stand_in: StandIn, graph: GraphFile, noise: PairedNoise | None) -> StandIn:
@@ -76,7 +74,7 @@ class Prover:
         watching = self._watching()
         ran = run_on_files(self._program, watching, runtime)
         if (found := self._compared(ran, None)).is_same:
-            return Proof(_passed(wording.same(self._reference.facts, found.agreement)), found.notes)
+            return self._of_agreement(found, "")
         if self._again.trouble:
             return _unproven(f"{self._program.script.name}, run once more as it is, {self._again.trouble}")
         found = self._compared(ran, self._again)
@@ -121,27 +119,9 @@ class Prover:
             parting = None
         if left := reference.count - len(reference.calls):
             notes.append(f"the last {counted(left, 'call')} were only counted, since there are too many to compare")
-        text = None
-        for name, expected, actual, repeated in self._texts(ran, again, notes):
-            compared = compare_text(expected, actual, found.rounding(self._tolerance), repeated)
-            if compared.difference and text is None:
-                text = name, compared.difference
-            if compared.unsteady:
-                notes.append(f"{counted(compared.unsteady, 'word')} of {name} also differ between two plain runs")
-        return _Compared(ran=ran, agreement=found, parting=parting, text=text, notes=notes)
-
-    def _texts(self, ran: Ran, again: Ran | None, notes: list[str]) -> Iterator[tuple[str, str, str, str | None]]:
-        """Yield the name of each text that the script makes, and that text in the first run and in these two."""
-        reference = self._reference.facts
-        yield "what it prints", reference.printed, ran.facts.printed, again.facts.printed if again else None
-        others = {one.path: one for one in ran.facts.written}
-        once_more = {one.path: one for one in again.facts.written} if again else {}
-        for own in reference.written:
-            other, repeated, shown = others.get(own.path), once_more.get(own.path), relative(Path(own.path))
-            if own.text is not None and (repeated or not again):
-                yield shown, own.text, (other.text or "") if other else "", repeated.text if repeated else None
-            elif other is None or other.digest != own.digest:
-                notes.append(f"the script writes {shown}, which was not compared")
+        products = Products(found.rounding(self._tolerance), self._tolerance, self._program.session.settings.waived)
+        products.compare(reference, ran.facts, again.facts if again else None)
+        return _Compared(ran=ran, agreement=found, parting=parting, products=products, notes=notes + products.notes)
 
     def _is_rounding(self, ran: Ran, parting: Parting) -> bool:
         """An output that is mostly rounding can be far off, and yet have passed as this very example."""
@@ -180,17 +160,19 @@ class Prover:
             return f"on the files, the script {found.ran.trouble}"
         if parting:
             return wording.parted(self._reference.facts, facts, parting)
-        assert found.text is not None
-        return wording.other_text(*found.text)
+        return found.products.differences[0]
 
     def _of_agreement(self, found: _Compared, tie: str) -> Proof:
         reference = self._reference.facts
         compared = {made.piece for made in reference.calls[: found.agreement.calls]}
-        if untried := [piece.module for at, piece in enumerate(reference.pieces) if at not in compared]:
+        untried = [piece.module for at, piece in enumerate(reference.pieces) if at not in compared]
+        if untried and found.agreement.parting:
             return _unproven(
                 f"no two runs of the script make the same calls of {listed(untried)}, so there is nothing to hold the "
                 "run on the files to. Give the script the same input on every run"
             )
+        if found.products.unread:
+            return _unproven(wording.unread(found.products.unread))
         return Proof(_passed(wording.same(reference, found.agreement)), [*filter(None, [tie]), *found.notes])
 
 

@@ -1,11 +1,13 @@
 """The sentences about a script's run on files."""
 
 import math
+import shlex
+from collections.abc import Sequence
 
 from harness.facts.programs import Piece, ProgramRun, Sketch
-from harness.programs.calls import Agreement, Parting, Tie, Where
+from harness.programs.calls import Agreement, Parting, Tie, Where, distance
 from harness.programs.printed import TextDifference
-from harness.results.wording import counted
+from harness.results.wording import counted, listed
 
 
 def same(reference: ProgramRun, agreement: Agreement) -> str:
@@ -38,13 +40,28 @@ def other_text(name: str, found: TextDifference) -> str:
     return f"on the files, line {found.line:,} of {name} is {found.actual!r}, and was {found.expected!r}"
 
 
+def other_arrays(name: str, expected: Sequence[Sketch], actual: Sequence[Sketch]) -> str:
+    if len(expected) != len(actual):
+        return f"on the files, {name} holds {counted(len(actual), 'array')}, not {len(expected)}"
+    own, its = max(zip(expected, actual, strict=True), key=lambda pair: distance(*pair))
+    return f"on the files, what {name} holds {_how(own, its, distance(own, its))}"
+
+
+def unread(names: Sequence[str]) -> str:
+    waivers = shlex.join(word for name in names[:3] for word in ("--waive", name))
+    return (
+        f"on the files, the script writes other bytes to {listed(names[:3])}, whose format the harness cannot read. "
+        f"Have it print or save what matters as text or with numpy, or accept that with {waivers}"
+    )
+
+
 def other_module(what: str, piece: Piece) -> str:
     if piece.is_training:
         why = "The script runs the module in training mode, and a file stands for eval mode: call .eval() first"
     elif piece.is_autocast:
         why = "The script runs the module under autocast, which no file does"
     else:
-        why = "The script may change the module between calls, or the module may take another path without gradients"
+        why = "The script may change it or its weights between calls, or it may take another path without gradients"
     return f"{what}. The file is not at fault, since the module answers so too when it is called by itself. {why}"
 
 
@@ -82,9 +99,9 @@ def _called(run: ProgramRun, number: int) -> str:
     return "never made" if number >= run.count else "made"
 
 
-def _how(expected: Sketch, actual: Sketch, distance: float) -> str:
+def _how(expected: Sketch, actual: Sketch, apart: float) -> str:
     if (expected.dtype, expected.shape) != (actual.dtype, actual.shape):
         return f"is {actual.dtype} {list(actual.shape)}, not {expected.dtype} {list(expected.shape)}"
-    if math.isfinite(distance):
-        return f"is off by {distance:.2g} of its size"
+    if math.isfinite(apart):
+        return f"is off by {apart:.2g} of its size"
     return "has NaN or infinity in other places" if expected.sums else "holds other values"

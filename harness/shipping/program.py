@@ -177,6 +177,7 @@ class _Shipping:
             passed_over=tuple(facts.passed_over),
             loose_weights=tuple(facts.loose_weights),
             files=tuple(files),
+            caveats=tuple(dict.fromkeys(note for cell in cells for note in cell.warnings)),
         )
         _check_destination(self._out, held.pieces)
         written = writing.write_all({self._out / piece.graph.path.name: piece.graph for piece in pieces}, [script.path])

@@ -89,7 +89,8 @@ def print_cells(out: Console, cells: Sequence[Cell]) -> None:
 
 def print_passes(out: Console, cells: Sequence[Cell]) -> None:
     """Print what the passes among the cells cover and rest on, and all warnings."""
-    _grouped(out, "Passed with a difference:", cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
+    title = "Shown:" if cells[0].case == WHOLE_PROGRAM else "Passed with a difference:"
+    _grouped(out, title, cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
     _grouped(out, "What each output loses, at worst:", cells, _losses)
     _grouped(out, "Over the inputs:", cells, _data)
     _grouped(out, "As a stream:", cells, _drift)

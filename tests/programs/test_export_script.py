@@ -195,6 +195,30 @@ def test_what_a_hook_takes_from_inside_a_module_is_seen_to_be_missing(project):
     assert "line 1 of what it prints is 'total 0.0'" in cell["detail"]
 
 
+@pytest.mark.parametrize(
+    ("saving", "status"),
+    [
+        ("np.save('out.npy', result.numpy())", "pass"),
+        ("np.save('out.npy', np.array(features))", "mismatch"),
+        ("torch.save(features, 'out.pt')", "inconclusive"),
+    ],
+)
+def test_a_file_that_the_script_writes_is_part_of_its_job(project, saving, status):
+    done = exported(
+        project,
+        f"""
+        import numpy as np
+        model, features = nn.Sequential(nn.Linear(3, 4), nn.Tanh()).eval(), []
+        model[0].register_forward_hook(lambda module, given, result: features.append(result.numpy()))
+        with torch.no_grad():
+            result = model(torch.randn(9, 3))
+        {saving}
+        """,
+        "--probes=0",
+    )
+    assert done.cell(case="the whole program")["status"] == status
+
+
 def test_a_module_left_in_training_mode_is_not_laid_to_the_file(project):
     done = exported(project, "nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4))(torch.randn(5, 3))")
     assert (done.code, "call .eval() first" in done.cell(case="the whole program")["detail"]) == (1, True)

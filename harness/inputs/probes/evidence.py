@@ -131,7 +131,7 @@ class ProbeEvidence:
         """Say which probes could not be made."""
         derived, inputs = self._prober.derived, self._reference.inputs
         deaths = {one: how for one, how in self._prober.deaths.items() if isinstance(one, Recipe)}
-        lost = {**dict.fromkeys(derived.hung, "it did not return"), **deaths}
+        lost = {**dict.fromkeys(derived.hung, "it did not return within the probes' time limit"), **deaths}
         notes = [f"PyTorch itself fails on {wording.recipe_name(one, inputs)}: {how}" for one, how in lost.items()]
         if excused := sum(one.finding.kind is Kind.LOSS_EXCUSED for one in self._run.tried):
             notes.append(f"{counted(excused, 'probe')} only had to be about as exact as your own inputs, and were")

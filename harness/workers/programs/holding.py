@@ -11,7 +11,8 @@ from harness.facts.programs import Sketch
 from harness.workers.model import pytree
 from harness.workers.model.attributes import Attributes
 from harness.workers.model.subject import Subject
-from harness.workers.programs.forms import ModuleCall, value_of
+from harness.workers.process import jobs
+from harness.workers.programs.forms import ModuleCall, copied, value_of
 from harness.workers.programs.sketching import sketch
 
 SPREAD = (1, 2, 4, 16, 64)  # the calls of a piece that are kept whatever their sizes
@@ -53,6 +54,18 @@ class Held:
         varying = [place for place in kept[0].extents if len({one.extents[place] for one in kept}) > 1]
         first = max(kept, key=lambda one: sum(one.extents[place] > 1 for place in varying if place[1] >= 0))
         return [first, *(one for one in kept if one is not first)]
+
+    def make_runnable(self) -> None:
+        """Models are judged with gradients on. One that only runs without gets frozen weights."""
+
+        def call() -> bool:
+            module, (example, *_) = self.build()
+            module(**copied(example)) if isinstance(example, dict) else module(*copied(example))
+            return True
+
+        if not jobs.isolated(call).value:
+            for weight in self.module.parameters():
+                weight.requires_grad_(False)
 
     def build(self) -> tuple[Any, list[Any]]:
         assert self._attributes is not None

@@ -93,6 +93,8 @@ class Modules:
             functions.held_models[seen.number] = seen.held.build
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
+        for seen in self._seen.values():
+            seen.held.make_runnable()
         for module in ("model.eager", "noise.measuring", "inputs.deriving"):
             importlib.import_module(f"harness.workers.{module}")
         for exporter in self._watching.exporters:

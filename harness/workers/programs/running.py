@@ -12,26 +12,22 @@ import random
 import socket
 import sys
 from dataclasses import replace
-from typing import IO, Any, Iterable
+from typing import IO, Any
 
 import numpy as np
 
 from harness import wire
-from harness.contents import file_digest
 from harness.facts import Failure, File
 from harness.facts.auditing import ScriptCall
-from harness.facts.programs import PRINTED, RUN, ProgramRun, Watching, WrittenFile
+from harness.facts.programs import PRINTED, RUN, ProgramRun, Watching
 from harness.workers.auditing import leftovers
-from harness.workers.auditing.private_view import is_within
 from harness.workers.auditing.script import entered_view, now, run_to_its_end
 from harness.workers.process import failures, server, snapshots
-from harness.workers.programs import clocks
+from harness.workers.programs import clocks, written
 from harness.workers.programs.log import Log
 from harness.workers.programs.sessions import Sessions
 
 SEED = 0
-LONGEST_TEXT = 1 << 20  # bytes of a written file that is compared as text
-MOST_WRITTEN = 1000
 _ran: list[bool] = []
 
 
@@ -47,7 +43,7 @@ def run(script: ScriptCall, watching: Watching) -> None:
     found = ProgramRun()
     with contextlib.suppress(FileNotFoundError), open(os.path.join(script.folder, RUN), encoding="utf-8") as stream:
         found = wire.unpacked(json.load(stream))
-    _save(replace(found, code=code, written=_written(changed, script), is_private=bool(view)), script)
+    _save(replace(found, code=code, written=written.described(changed, script), is_private=bool(view)), script)
     _ran.append(True)
 
 
@@ -111,22 +107,3 @@ def _has(package: str) -> bool:
 def _save(found: ProgramRun, script: ScriptCall) -> None:
     with open(os.path.join(script.folder, RUN), "w", encoding="utf-8") as stream:
         json.dump(wire.packed(found), stream)
-
-
-def _written(changed: Iterable[str], script: ScriptCall) -> list[WrittenFile]:
-    """Only the working folder and the script's arguments are looked at, since libraries keep caches elsewhere."""
-    places, found = [os.getcwd(), *leftovers.paths_in(script.arguments)], []
-    for path in sorted(set(changed)):
-        hidden = any(
-            part == "__pycache__" or part.startswith(".")
-            for part in os.path.relpath(path).split(os.sep)[-2:]
-            if part != ".."
-        )
-        if hidden or not os.path.isfile(path) or not any(is_within(path, place) for place in places):
-            continue
-        text = None
-        if os.path.getsize(path) <= LONGEST_TEXT:
-            with contextlib.suppress(UnicodeDecodeError), open(path, encoding="utf-8") as stream:
-                text = stream.read()
-        found.append(WrittenFile(path, file_digest(path), text))
-    return found[:MOST_WRITTEN]
