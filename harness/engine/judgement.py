@@ -103,7 +103,7 @@ def cell_of(
         aten_ops=tuple(graph.facts.aten_ops) if graph else (),
         operators=graph.facts.operators if graph else {},
         cached=judgement.cached and finding.status is not Status.HARNESS_ERROR,
-        warnings=tuple(judgement.notes),
+        warnings=(*wording.risks(risk for result in judgement.all_results for risk in result.risks), *judgement.notes),
         difference=finding.difference,
         placement=finding.placement,
         device=judgement.device,

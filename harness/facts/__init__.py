@@ -377,6 +377,7 @@ class Graph:
     digest: str  # without notes, and without external weights
     outputs: Sequence[str] = ()  # their names
     sidecars: Sequence[Sidecar] = ()
+    has_float16: bool = False  # as an input, a weight or a cast
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from harness.facts.ranges import Quantity
 from harness.results.metrics import Loss, Minimum
 from harness.results.probes import FailedProbe
 from harness.results.records import Difference, Placement
@@ -24,6 +25,8 @@ class Kind(enum.Enum):
     SAME_PROGRAM = enum.auto()
     NOT_IN_FILE = enum.auto()
     SHAPE_ALONE = enum.auto()
+    AT_RISK = enum.auto()
+    SUMS_UNKNOWN = enum.auto()
     NOT_APPLICABLE = enum.auto()
 
     OUR_FAILURE = enum.auto()
@@ -105,6 +108,8 @@ _KINDS = {
         Kind.SAME_PROGRAM,
         Kind.NOT_IN_FILE,
         Kind.SHAPE_ALONE,
+        Kind.AT_RISK,
+        Kind.SUMS_UNKNOWN,
     ),
     Status.NOT_APPLICABLE: (Kind.NOT_APPLICABLE,),
     Status.HARNESS_ERROR: (Kind.OUR_FAILURE, Kind.EAGER_RAISES, Kind.INPUTS_UNMATCHED),
@@ -178,6 +183,15 @@ UNDECIDABLE = (Kind.ILL_CONDITIONED, Kind.LEFT_OPEN)  # eager has no one right a
 WRONG_OUTPUTS = (Kind.OUTPUT_COUNT, Kind.SHAPE, Kind.DTYPE, Kind.VALUES)  # one run shows these
 
 
+class Peak(Struct, frozen=True):
+    """A quantity in a float16 node that passes float16's range."""
+
+    node: str
+    quantity: Quantity
+    size: float
+    shown_by: tuple[str, ...]  # the runtimes that hold it in float16
+
+
 class Finding(Struct, frozen=True):
     """What any finding may have. A kind that has more to tell comes as one of the records below."""
 
@@ -197,6 +211,7 @@ class Finding(Struct, frozen=True):
     probe: FailedProbe | None = None
     loss: Loss | None = None
     matched: float | None = None  # the share of rows that have a partner, if they mostly just change places
+    peak: Peak | None = None  # on that input
 
     @property
     def status(self) -> Status:
@@ -281,7 +296,7 @@ class MisnamedInput(Finding, frozen=True, kw_only=True):
 
 class Overflow(Finding, frozen=True, kw_only=True):
     node: str
-    peak: float
+    size: float
 
 
 class JudgedLoss(Finding, frozen=True, kw_only=True):

@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterable
 
+from harness.facts.ranges import Quantity
 from harness.judge.finding import (
     Drifting,
     Finding,
     JudgedLoss,
     JudgedShare,
     Kind,
+    Peak,
     RuntimeFailure,
     WrongCount,
     WrongDtype,
@@ -120,7 +123,7 @@ _SENTENCES = {
         "an input has another's name",
     ),
     Kind.OVERFLOW: (
-        "{place}: {node} reaches {peak:.3g}, and float16 ends at 65504. A runtime may hide that by computing in "
+        "{place}: {node} reaches {size:.3g}, and float16 ends at 65504. A runtime may hide that by computing in "
         "float32, as ONNX Runtime does on the CPU. Keep that node in float32",
         "a value is past float16's range",
     ),
@@ -153,6 +156,8 @@ _SENTENCES = {
         "the answers are right, but whether an inner value passes float16's range could not be measured: {said}",
         "float16's range was not measured",
     ),
+    Kind.AT_RISK: ("float16 may overflow on another target: on {example}, {peak}. {targets}", ""),
+    Kind.SUMS_UNKNOWN: ("whether a sum inside a node passes float16's range could not be measured: {said}", ""),
     Kind.SAME_PROGRAM: ("{said}", ""),
     Kind.PROGRAM_DIFFERS: ("{said}", "the program does something else"),
     Kind.PROGRAM_UNPROVEN: ("{said}", "the program was not shown to do the same"),
@@ -204,6 +209,8 @@ def detail(finding: Finding, reference: str = PYTORCH) -> str:
         line = f": `{probe.code}`, {probe.source}" if probe.source else ""
         sentences = [f"{probe.description}{line}; {sentences[0]}"]
         sentences.append(probe.advice)
+    if finding.peak and finding.kind is not Kind.AT_RISK:
+        sentences.append(f"On that input, {_peak(finding.peak)}. Keep that node in float32")
     if finding.draws:
         sentences.append(f"No node of the graph could be given the same noise as {finding.draws}")
     if finding.matched is not None:
@@ -254,6 +261,8 @@ def _words(finding: Finding, reference: str = PYTORCH) -> dict[str, object]:
         differing=differing(finding, f"{reference} gives"),
         quantised="",
     )
+    if finding.peak:
+        words.update(peak=_peak(finding.peak), targets=_targets(finding.peak))
     if isinstance(finding, WrongValues) and finding.step:
         words["quantised"] = f", in quantization steps of {finding.step:.3g}"
     if isinstance(finding, Drifting):
@@ -271,6 +280,35 @@ def _words(finding: Finding, reference: str = PYTORCH) -> dict[str, object]:
         kernel = f"a kernel for {listed(finding.operators)} in {' or '.join(finding.dtypes)}"
         words.update(aten_ops=", ".join(finding.aten_ops), kernel=kernel if finding.dtypes else finding.said)
     return words
+
+
+def _peak(peak: Peak) -> str:
+    what = peak.node if peak.quantity is Quantity.RESULT else f"a {peak.quantity.value} inside {peak.node}"
+    return f"{what} reaches {peak.size:.3g}, and float16 ends at 65504"
+
+
+def _targets(peak: Peak) -> str:
+    if not peak.shown_by:
+        return "A target that computes it in float16 would get infinity there. Keep that node in float32"
+    flag = f"--runtime {','.join(peak.shown_by)}"
+    return f"It is computed in float16 by {listed(peak.shown_by)}: add {flag} to see that, or keep that node in float32"
+
+
+def risks(findings: Iterable[Finding]) -> list[str]:
+    """Tell the largest peak of the first node at risk, and of the first that a runtime shows. Count the other nodes."""
+    findings = list(findings)
+    by_node: dict[str, tuple[Peak, Finding]] = {}
+    for finding in findings:
+        if peak := finding.peak:
+            known = by_node.get(peak.node, (peak,))[0]
+            if (bool(peak.shown_by), peak.size) >= (bool(known.shown_by), known.size):
+                by_node[peak.node] = peak, finding
+    at_risk = list(by_node.values())
+    told = dict.fromkeys([*at_risk[:1], *[one for one in at_risk if one[0].shown_by][:1]])
+    lines = [detail(finding) for _, finding in told]
+    if len(at_risk) > len(told):
+        lines[-1] += f". The same range is passed in {counted(len(at_risk) - len(told), 'other node')}"
+    return lines + [detail(finding) for finding in findings if finding.peak is None][:1]
 
 
 def _spelt(value: object) -> object:

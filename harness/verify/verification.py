@@ -25,6 +25,7 @@ class InputResult(Struct, frozen=True):
     compared: Sequence[int] = ()  # the reference's outputs of which some value was compared
     branch: bool | None = None  # of a merged file
     expected: Sequence[Array] = ()  # the reference's outputs
+    risks: Sequence[Finding] = ()  # of an overflow on another target. They bear on no status
 
     def with_findings(self, by_output: Sequence[Finding]) -> "InputResult":
         judged = [finding for finding in by_output if finding.kind is not Kind.NOT_IN_FILE]

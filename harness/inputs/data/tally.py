@@ -152,7 +152,8 @@ class Tally:
             difference = finding.difference and replace(finding.difference, example=self._examples + self.count)
             return replace(finding, origin=f"input {name}", example=0, on_probe=True, difference=difference)
 
-        return replace(result, finding=named(result.finding), by_output=list(map(named, result.by_output)))
+        by_output, risks = list(map(named, result.by_output)), list(map(named, result.risks))
+        return replace(result, finding=named(result.finding), by_output=by_output, risks=risks)
 
     def _rank(self, one: Measured) -> tuple[float, ...]:
         """Lower is worse. What no share excuses comes first, and a drawn input that is only counted comes late."""
@@ -169,6 +170,10 @@ class Tally:
         if finding.kind is not Kind.LOSS_TOO_HIGH and (self._stream.shown or finding.kind not in UNDECIDABLE):
             self._gravest_beyond_misses = worst([self._gravest_beyond_misses, finding])
         self._telling.setdefault((tuple(result.compared), result.branch), (0, result))
+        for risk in result.risks:
+            place, size = (risk.peak.node, risk.peak.size) if risk.peak else ("", 0)
+            if -size < self._telling.get((risk.kind, place), (math.inf,))[0]:
+                self._telling[risk.kind, place] = -size, result
         for at, output in enumerate(result.by_output):
             self._minimums.update({(output.output, asked.metric): asked.value for asked in answer.rule.of(at).minimums})
         for loss in one.losses:

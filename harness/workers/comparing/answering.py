@@ -60,7 +60,8 @@ def of_graph(asked: Asked, shown: str, source: UsersFile | Drawing, pace: Pace) 
             raise failures.RefusedError(f"{entry.place}: {shown} rejects it: {error}") from None
 
     def of_draw(ran: Accepted) -> Example:
-        return answered([tensors.write(ran.feeds[slot.name]) for slot in slots], ran)
+        example = answered([tensors.write(ran.feeds[slot.name]) for slot in slots], ran)
+        return replace(example, derived=ran.is_enlarged)
 
     questions: Iterator[tuple[str, Callable[[], Example]]]
     if isinstance(source, UsersFile):

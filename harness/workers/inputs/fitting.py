@@ -27,6 +27,7 @@ class Accepted(NamedTuple):
     feeds: Feeds
     outputs: list[Any]
     scopes: Any = None  # the inner values, if the way of running keeps them
+    is_enlarged: bool = False  # its values were drawn wider than usual
 
 
 class InputSearch:
@@ -83,7 +84,7 @@ class InputSearch:
                 continue
             if not any(np.any(output != output) for output in found.outputs):
                 break
-        return found
+        return found and found._replace(is_enlarged=spread > 1)
 
     def bounded(self, sizes: Sizes) -> Sizes:
         """Move each size to the nearest that the user's bounds allow."""

@@ -47,7 +47,15 @@ def inspect(file: File) -> Graph:
         outputs=[value.name for value in model.graph.output],
         sidecars=sidecars(model),
         digest=_digest(model),
+        has_float16=_has_float16(model),
     )
+
+
+def _has_float16(model: Any) -> bool:
+    dtypes = {value.type.tensor_type.elem_type for value in model.graph.input}
+    dtypes.update(tensor.data_type for tensor in _tensors(model))
+    dtypes.update(one.i for node in reachable(model) for one in node.attribute if one.name in ("to", "dtype"))
+    return onnx.TensorProto.FLOAT16 in dtypes
 
 
 def _tensors(model: Any) -> list[Any]:

@@ -9,42 +9,43 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from harness.facts import File
+from harness.facts.ranges import Quantity, Watched
 from harness.workers.fixes.repair import reading
-from harness.workers.onnx import surgery
+from harness.workers.onnx import sums, surgery
 
 HALF, FLOAT = ir.DataType.FLOAT16, ir.DataType.FLOAT
 _ON_THE_WAY_TO_SOFTMAX = ("Add", "Cast", "Where", "Reshape", "Expand", "Unsqueeze", "Slice", "Identity", "Mul", "Div")
 
 
-def watch(file: File) -> Sequence[str]:
+def watch(file: File, with_sums: bool) -> Sequence[Watched]:
     """Write the graph in float32, with one output: the largest finite size of each value that was float16.
 
-    Return the name of each of those values' nodes. The values inside a Loop or an If are not among them.
+    `with_sums` adds the sums inside the nodes. Return what each element is. Nothing inside a Loop or an If is measured.
     """
     model = reading.load(file.path)
     passes.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model)
     halves = _halves(model.graph)
-    names = [_name(value) for value in halves]
-    is_masked = [_ends_in_softmax(value) for value in halves]
+    masked = {value for value in halves if _ends_in_softmax(value)}
     for graph in model.graphs():
         _widen(graph)
-    tape = ir.tape.Tape(model.graph)
-
-    def constant(value: Any) -> Any:
-        return tape.op("Constant", [], {"value": ir.tensor(np.array(value))})
-
-    zero, infinity, one_long = constant(np.float32(0)), constant(np.float32(np.inf)), constant([1])
-    peaks = [tape.op("Reshape", [zero, one_long])]  # so that there is one, whatever the graph holds
-    for value, masked in zip(halves, is_masked):
-        sizes = tape.op("Relu" if masked else "Abs", [tape.op("Cast", [value], {"to": FLOAT})])
-        finite = tape.op("Where", [tape.op("Less", [sizes, infinity]), sizes, zero])
-        peaks.append(tape.op("Reshape", [tape.op("ReduceMax", [finite], {"keepdims": 0}), one_long]))
-    result = tape.op("Concat", peaks, {"axis": 0})
-    result.type = ir.TensorType(FLOAT)
+    meter = sums.Meter(model.graph, model.opset_imports.get("", 0))
+    peaks = []
+    for value in halves:
+        node = value.producer()
+        inner = sums.inside(meter, node) if with_sums and node and value is node.outputs[0] else {}
+        inner[Quantity.RESULT] = meter.highest(value) if value in masked else meter.peak(value)
+        for quantity, peak in inner.items():
+            peaks.append((Watched(_name(value), node.op_type if node else "", quantity.name), peak))
+    for node in model.graph.all_nodes():
+        if surgery.attribute(node, "stash_type") == HALF:
+            node.attributes["stash_type"] = ir.AttrInt64("stash_type", FLOAT)
+    elements = [meter.op("Reshape", peak, [1]) for _, peak in peaks]
+    result = meter.op("Concat", *elements, [0.0], axis=0)  # so that there is one, whatever the graph holds
+    result.type = ir.TensorType(sums.DOUBLE)
     model.graph.outputs[:] = [result]
     passes.NameFixPass()(model)
     surgery.save(model)
-    return ["", *names]
+    return [watched for watched, _ in peaks]
 
 
 def _halves(graph: Any) -> list[Any]:
