@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from harness.workers.runtimes import _vulkan
-from harness.workers.runtimes.ort import lacks, load
+from harness.facts import Lack
+from harness.workers.runtimes import _ort_errors, _vulkan, first_match
+from harness.workers.runtimes.ort import load
 
 __all__ = ["device", "lacks", "load"]
 
@@ -36,7 +37,19 @@ session = onnxruntime.InferenceSession("model.onnx", options)
 return session.run(None, {each.name: feeds[each.name] for each in session.get_inputs()})
 """
 
+_FEATURES = (
+    (r"Provider type for (\w+) node with name .* is not set", r"a kernel for \1 with these dtypes"),
+    (
+        r"running (\w+) node\..*Status Message: (?:\S+:\d+ \w+ )?([^\n]*(?:not supported yet|does not support)[^\n]*)",
+        r"this of \1: \2",
+    ),
+)
+
 prepare = functools.lru_cache(maxsize=None)(_vulkan.chosen_adapter)
+
+
+def lacks(error_text: str) -> Lack | None:
+    return _ort_errors.lacks(error_text) or first_match(error_text, (), _FEATURES)
 
 
 def device(**_: Any) -> str:
