@@ -52,12 +52,14 @@ class OnnxConforms:
         words = command if module else [*(_located(script, self._folders) for script in command[:1]), *command[1:]]
         return _passed(audit_near(self._folders[0], words, module, self._with_paths(options), bind))
 
-    def export(self, target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
+    def export(
+        self, target: Target, path: File | None = None, /, *, precision: str | None = None, **options: Unpack[Options]
+    ) -> Export:
         __tracebackhide__ = True
         from harness.api import export_near
 
         located = target if callable(target) else _located(target, self._folders)
-        return _passed(export_near(self._folders[0], located, path, self._with_paths(options)))
+        return _passed(export_near(self._folders[0], located, path, self._with_paths(options), precision))
 
     def compare(
         self,

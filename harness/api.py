@@ -15,6 +15,7 @@ from harness.comparing.dispatch import compare as run_comparison
 from harness.comparing.programs.program import Following
 from harness.engine.ledger import Ledger
 from harness.errors import HarnessError, UsageError
+from harness.fixes.precision.search import NothingSmaller
 from harness.fixes.run import Advice, run_and_advise
 from harness.flags import bindings, path_or_function
 from harness.judge.advice import is_clean
@@ -87,25 +88,25 @@ class Export(Struct, frozen=True):
     """True if a file was written. As text, it is what `harness export` prints."""
 
     results: Results  # of the plain exports
-    shipped: Shipped | ShippedProgram | None
+    shipped: Shipped | ShippedProgram | NothingSmaller | None
     is_of_script: bool = False
 
     @property
     def files(self) -> list[Path]:
         """The graph, and then any file of its weights. Empty if nothing passed."""
-        return list(self.shipped.files) if self.shipped else []
+        return list(self.shipped.files) if isinstance(self.shipped, Shipped | ShippedProgram) else []
 
     @property
     def cells(self) -> list[Cell]:
         """Those that the written file passed."""
-        return list(self.shipped.cells) if self.shipped else []
+        return list(self.shipped.cells) if isinstance(self.shipped, Shipped | ShippedProgram) else []
 
     def __bool__(self) -> bool:
-        return self.shipped is not None
+        return bool(self.files)
 
     def __str__(self) -> str:
         shipped = self.shipped
-        if isinstance(shipped, ShippedProgram) or (shipped is None and self.is_of_script):
+        if isinstance(shipped, ShippedProgram) or (not isinstance(shipped, Shipped) and self.is_of_script):
             return as_text(lambda out: print_shipped_program(out, self.results, shipped))
         return as_text(lambda out: print_shipped(out, self.results, shipped))
 
@@ -135,19 +136,30 @@ def audit(*command: File, module: str | None = None, bind: Bindings = (), **opti
     return audit_near(Path.cwd(), command, module, options, bind)
 
 
-def export(target: Target, path: File | None = None, /, **options: Unpack[Options]) -> Export:
-    """Write the best graph that passes in every runtime to `path`, or nothing. `out` may name that file instead."""
-    return export_near(Path.cwd(), target, path, options)
+def export(
+    target: Target, path: File | None = None, /, *, precision: str | None = None, **options: Unpack[Options]
+) -> Export:
+    """Write the best graph that passes in every runtime to `path`, or nothing. `out` may name that file instead.
+
+    A `precision` of "float16" or "int8" asks for a smaller file.
+    """
+    return export_near(Path.cwd(), target, path, options, precision)
 
 
 def export_script(
-    script: File, folder: File, /, *arguments: File, module: str | Sequence[str] = (), **options: Unpack[Options]
+    script: File,
+    folder: File,
+    /,
+    *arguments: File,
+    module: str | Sequence[str] = (),
+    precision: str | None = None,
+    **options: Unpack[Options],
 ) -> Export:
     """Write a file for each module that an inference script calls, or nothing unless it does its job on them."""
     named, mends = [module] if isinstance(module, str) else module, not options.get("no_workarounds")
     found = Script.at(Path(script), list(map(str, arguments)))
     with recording(shipping_settings(_flags(options), Path.cwd())) as (session, ledger):
-        shipped = ship_program(session, found, Path(folder), ledger, named, workarounds=mends)
+        shipped = ship_program(session, found, Path(folder), ledger, named, workarounds=mends, precision=precision)
     return Export(ledger.results() if shipped else _sound(ledger), shipped, is_of_script=True)
 
 
@@ -200,12 +212,14 @@ def audit_near(folder: Path, command: Sequence[File], module: str | None, option
     return Verdict(_sound(ledger))
 
 
-def export_near(folder: Path, target: Target, path: File | None, options: Options) -> Export:
-    flags = _flags(options)
+def export_near(
+    folder: Path, target: Target, path: File | None, options: Options, precision: str | None = None
+) -> Export:
+    flags, mends = _flags(options), not options.get("no_workarounds")
     if (path := path or flags.pop("out", None)) is None:
         raise UsageError("give the file to write")
     with recording(shipping_settings(flags, folder)) as (session, ledger):
-        shipped = ship(session, _spelt(target), Path(path), ledger, workarounds=not options.get("no_workarounds"))
+        shipped = ship(session, _spelt(target), Path(path), ledger, workarounds=mends, precision=precision)
     return Export(ledger.results() if shipped else _sound(ledger), shipped)
 
 

@@ -249,6 +249,8 @@ def _with_hosts(settings: Settings, named: set[str]) -> Settings:
 
 
 def size_text(size: int) -> str:
+    if size < 2**20:
+        return f"{size / 2**10:.4g} KB"
     return f"{size / 2**30:.3g} GB" if size >= 2**30 else f"{size / 2**20:.4g} MB"
 
 

@@ -20,6 +20,9 @@ from harness.cli.options import model_options, module_option
     type=click.Path(path_type=Path),
     help="The file to write. With --script, the folder.",
 )
+@click.option(
+    "--precision", metavar="float16|int8", help="Write a smaller file, with as few nodes in float32 as let it pass."
+)
 @click.option("--report", metavar="DIR", help="Also write results.json and index.html there.")
 @click.option("--no-workarounds", is_flag=True, help="Only try the plain exports, and mend none.")
 @model_options("out", "export-type", "shard", "pristine")
@@ -28,6 +31,7 @@ def command(
     script: str | None,
     module: tuple[str, ...],
     out: Path,
+    precision: str | None,
     report: str | None,
     no_workarounds: bool,
     **flags: Any,
@@ -45,8 +49,8 @@ def command(
     from harness.progress import say
     from harness.report.output import recording
     from harness.results.errors import errors
-    from harness.shipping.program import ship_program
-    from harness.shipping.run import ship, shipping_settings
+    from harness.shipping.program import ShippedProgram, ship_program
+    from harness.shipping.run import Shipped, ship, shipping_settings
     from harness.terminal.console import console
     from harness.terminal.program import print_shipped_program
     from harness.terminal.shipping import print_shipped
@@ -56,14 +60,16 @@ def command(
     settings, mends = shipping_settings({**flags, "out": report}), not no_workarounds
     if script is None:
         with recording(settings) as (session, ledger):
-            shipped = ship(session, words[0], out, ledger, workarounds=mends)
+            shipped = ship(session, words[0], out, ledger, workarounds=mends, precision=precision)
         print_shipped(console(), ledger.results(), shipped)
-        is_written = shipped is not None
+        is_written = isinstance(shipped, Shipped)
     else:
         with recording(settings) as (session, ledger):
-            program = ship_program(session, Script.at(script, words), out, ledger, module, workarounds=mends)
+            program = ship_program(
+                session, Script.at(script, words), out, ledger, module, workarounds=mends, precision=precision
+            )
         print_shipped_program(console(), ledger.results(), program)
-        is_written = program is not None
+        is_written = isinstance(program, ShippedProgram)
     problems = [] if is_written else errors(ledger.results())
     for problem in problems:
         say(f"error: {problem}")

@@ -37,7 +37,7 @@ class Ledger:
             link=case.listed.link,
             rtol=trial.tolerance.rtol,
             atol=trial.tolerance.atol,
-            probe_flags=_probe_flags(trial.session.settings, is_users=case.source.catalogue is None),
+            probe_flags=judging_flags(trial.session.settings, is_users=case.source.catalogue is None),
             command=case.given.command if case.given else case.source.command,
         )
         self._environments[release.environment.id] = _torch_record(release, trial.session.settings)
@@ -51,7 +51,7 @@ class Ledger:
     def add_comparison(self, session: Session, cell: Cell, command: tuple[str, ...]) -> None:
         """The reference always runs beside ONNX Runtime, and the file wherever its runtime does."""
         settings = session.settings
-        flags = _probe_flags(replace(settings, probes=USUAL_PROBES, probe_nan=False), is_users=True)
+        flags = judging_flags(replace(settings, probes=USUAL_PROBES, probe_nan=False), is_users=True)
         self._cases[cell.case_key] = CaseRecord(
             source="", line=0, rtol=settings.rtol, atol=settings.atol, probe_flags=flags, command=command
         )
@@ -69,7 +69,7 @@ class Ledger:
         """Add the cell of a whole script's run on files, and return it as it was added."""
         settings, runner = session.settings, session.constant(matrix().runtime_named(cell.runtime).environment)
         assert isinstance(runner, Environment)
-        flags = _probe_flags(settings, is_users=True)
+        flags = judging_flags(settings, is_users=True)
         self._cases[cell.case_key] = CaseRecord(
             source="", line=0, rtol=settings.rtol, atol=settings.atol, probe_flags=flags, command=command
         )
@@ -111,7 +111,7 @@ def _shareable(trial: Trial, cell: Cell) -> Cell:
     return quoting.shareable(cell, code)
 
 
-def _probe_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
+def judging_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
     flags = [] if settings.probes == (USUAL_PROBES if is_users else 0) else ["--probes", str(settings.probes)]
     if settings.probes:
         for bound in settings.bounds:

@@ -1,7 +1,7 @@
 """One case in one torch release: the graphs of its source, each judged against the model, and their cells."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
@@ -66,6 +66,7 @@ class Trial(ModelJobs):
         self._probed, self._streams = probed, self._as_deployed and session.settings.steps != 0
         self._sharing: Callable[[SharedNoise], Trial | None] = self._with_noise
         self._others = contextlib.ExitStack()  # the trials of this case on shared noise
+        self._calibrated: Collection[str] = ()  # the names of the real inputs that its graphs were made on
         self.source: Source
         if case.given:
             self.source = FileSource(self, case.given)
@@ -85,33 +86,46 @@ class Trial(ModelJobs):
     def examples(self) -> Batch:
         return self.once("examples", lambda: self.reference.examples)
 
-    def variant(self, *, failing: FailingInput | None = None, rule: Rule | None = None) -> "Trial":
-        """Return a trial of the same graphs, judged by another rule, or with one failing input as a last example."""
-        twin = Trial(self.session, self.release, self.case, as_deployed=False, probed=failing is None)
-        twin.source, twin._streams = self.source, self._streams
+    def variant(self, *, failing: FailingInput | None = None, rule: Rule | None = None, probed: bool = True) -> "Trial":
+        """Return a trial of the same graphs, judged by another rule, or with failing inputs as its last examples."""
+        twin = Trial(self.session, self.release, self.case, as_deployed=False, probed=probed and failing is None)
+        twin.source, twin._streams, twin._calibrated = self.source, self._streams, self._calibrated
         reference = twin.once("reference", lambda: self.reference.held_to(rule or self.reference.rule))
         if failing:
             twin.once("examples", lambda: Batch.joined([reference.examples, failing.batch]))
 
         def sharing(noise: SharedNoise) -> Trial | None:
             shared = self._sharing(noise)
-            return shared and twin._closed_with_it(shared.variant(failing=failing, rule=rule))
+            return shared and twin._closed_with_it(shared.variant(failing=failing, rule=rule, probed=probed))
 
         twin._sharing = sharing
+        return twin
+
+    def held_to(self, rule: Rule, calibrated: Collection[str]) -> "Trial":
+        """Return this trial for graphs of a lower precision, which were calibrated on these real inputs."""
+        twin = self._closed_with_it(self.variant(rule=self._with_metrics(self.reference, rule)))
+        twin._as_deployed, twin._calibrated = self._as_deployed, calibrated
         return twin
 
     def exported(self, options: ExportOptions) -> Exported:
         return self.source.exported(options)
 
-    def verified(self, options: ExportOptions, runtime: str) -> Judgement:
+    def verified(self, options: ExportOptions, runtime: str, graph: GraphFile | None = None) -> Judgement:
+        """A `graph` that was made from the export is judged in its place."""
         exported = self.exported(options)
-        graph, cached = exported.graph, exported.cached
-        if graph is None:
+        judged_graph, cached = graph or exported.graph, exported.cached
+        if judged_graph is None:
             assert exported.finding is not None
             return Judgement(exported.finding, cached=cached)
         # Several export types often give one graph.
-        key = ("judged", graph.identity, graph.disabled, graph.limits, graph.guards, graph.host, runtime)
-        found = self.once(key, lambda: self.verify(graph, runtime))
+        key = (
+            judged_graph.identity,
+            judged_graph.disabled,
+            judged_graph.limits,
+            judged_graph.guards,
+            judged_graph.host,
+        )
+        found = self.once(("judged", *key, runtime), lambda: self.verify(judged_graph, runtime))
         return replace(found, cached=cached and found.cached)
 
     def verify(self, graph: GraphFile, runtime: str) -> Judgement:
@@ -149,7 +163,9 @@ class Trial(ModelJobs):
         )
         return judged(self.session, graph, runtime, standard)
 
-    def cell(self, options: ExportOptions, runtime: str, *, in_full: bool = True) -> Cell:
+    def cell(
+        self, options: ExportOptions, runtime: str, *, in_full: bool = True, graph: GraphFile | None = None
+    ) -> Cell:
         """Unless it is wanted `in_full`, a failing input is neither reduced nor saved."""
         exported, release = self.exported(options), self.release
         key = CellKey(
@@ -162,7 +178,7 @@ class Trial(ModelJobs):
             runtime,
             options.opset,
         )
-        cell = cell_of(key, exported.graph, self.verified(options, runtime), in_full=in_full)
+        cell = cell_of(key, graph or exported.graph, self.verified(options, runtime, graph), in_full=in_full)
         notes, places = list(cell.warnings), [release.environment]
         if exported.graph:
             runner = self.session.constant(matrix().runtime_named(runtime).environment)
@@ -199,18 +215,21 @@ class Trial(ModelJobs):
         reference = self.source.reference()
         if not self._as_deployed:
             return reference
+        reference = reference.held_to(self._with_metrics(reference, reference.rule))
+        return reference.carrying(self._told_state(reference))
+
+    def _with_metrics(self, reference: EagerReference, rule: Rule) -> Rule:
         answers, in_file = reference.examples.answers, self.source.names_in_file()
         outputs = [
             NamedOutput(
                 name,
                 in_file.get(name, name),
                 [answer.outputs[at] for answer in answers if at < len(answer.outputs)],
-                reference.rule.of(at).is_quantised,
+                rule.of(at).is_quantised,
             )
             for at, name in enumerate(reference.layout.output_names)
         ]
-        reference = reference.held_to(with_metrics(self.session, reference.rule, outputs, self.release.environment))
-        return reference.carrying(self._told_state(reference))
+        return with_metrics(self.session, rule, outputs, self.release.environment)
 
     def _names(self, reference: EagerReference) -> Names:
         return Names(
@@ -245,7 +264,8 @@ class Trial(ModelJobs):
         reference, found = self.reference, list[Inputs]()
         if stream := self.source.real_inputs(reference):
             names, examples = [given.name for given in reference.inputs], len(self.examples.calls)
-            found.append(DataSet(stream=stream, input_names=names, reference_title=PYTORCH, examples=examples))
+            whole = DataSet(stream=stream, input_names=names, reference_title=PYTORCH, examples=examples)
+            found += whole.apart_from(self._calibrated) if self._calibrated else [whole]
         if self.case.sample or not (prober := self.source.prober(reference, graph)):
             return found
         if self.session.settings.probes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
+from typing import Sequence
 
 
 class Quantity(enum.Enum):
@@ -24,6 +25,8 @@ class Watched:
     node: str  # as a phrase
     operator: str  # empty for an input of the graph
     quantity_name: str
+    name: str = ""  # of the node
+    readers: Sequence[str] = ()  # the names of the nodes that read a result
 
     @property
     def quantity(self) -> Quantity:

@@ -11,6 +11,8 @@ from msgspec import Struct
 from harness.engine.trial import Trial
 from harness.fixes.changes import Changes
 from harness.fixes.frozen import surely_frozen
+from harness.fixes.precision.records import Narrowed
+from harness.graphs.file import GraphFile
 from harness.judge.finding import Finding
 from harness.models.export_options import ExportOptions
 from harness.results.records import Cell
@@ -28,6 +30,14 @@ class Proven(Struct, frozen=True):
     cells: Sequence[Cell]
     summary: str = ""  # what it took, beyond a plain export
     state: Sequence[str] = ()  # the model's attributes that the graph takes as its last inputs, and returns last
+    converted: GraphFile | None = None  # the smaller graph that was made of the export
+    narrowed: Narrowed | None = None
+
+    @property
+    def graph(self) -> GraphFile:
+        graph = self.converted or self.trial.exported(self.options).graph
+        assert graph is not None
+        return graph
 
 
 class Solution(Struct, frozen=True):

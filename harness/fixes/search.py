@@ -10,6 +10,7 @@ from harness.fixes.float32 import InFloat32
 from harness.fixes.frozen import likely_frozen, surely_frozen
 from harness.fixes.mending import Mending
 from harness.fixes.modules import OtherModules
+from harness.fixes.precision.given import with_smaller_file
 from harness.fixes.repair.fix import Repairing
 from harness.fixes.settings import OtherExporter, OtherSettings
 from harness.fixes.state import ThreadedState
@@ -48,6 +49,8 @@ class FixSearch:
         self._tried = {(ExportOptions.of(cell), cell.runtime): cell for cell in cells}
 
     def advise(self, cell: Cell) -> Cell:
+        if cell.onnx:
+            return with_smaller_file(self._trial, cell)
         if not needs_workaround(cell) or not self._trial.source.exports:
             return cell
         failing = self._failing(cell, [cell.runtime], ships=False)

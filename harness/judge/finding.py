@@ -190,6 +190,8 @@ class Peak(Struct, frozen=True):
     quantity: Quantity
     size: float
     shown_by: tuple[str, ...]  # the runtimes that hold it in float16
+    name: str = ""  # of the node, where `node` is a phrase
+    readers: tuple[str, ...] = ()  # the nodes that read a result
 
 
 class Finding(Struct, frozen=True):

@@ -76,6 +76,9 @@ class StagedFile(Struct, frozen=True, kw_only=True):
     noise: PairedNoise | None
     cells: Sequence[Cell]
     summary: str
+    narrowing: Sequence[str] = ()  # what there is to say of a lower precision
+    stays_wide: str = ""  # why it is in float32, though a lower precision was asked for
+    tolerance: float = 0  # how far that precision may take a program's tensors
 
 
 def program_files(run: ProgramRun, staged: Sequence[StagedFile]) -> list[ProgramFile]:

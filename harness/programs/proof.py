@@ -63,11 +63,12 @@ def with_noise(session: Session, stand_in: StandIn, graph: GraphFile, noise: Pai
 
 
 class Prover:
-    def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn]) -> None:
+    def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn], tolerance: float = 0) -> None:
+        """`tolerance` is that of files which are less exact than their modules."""
         self._held, self._stand_ins, self._program = held, stand_ins, held.program
         draws = any(piece.draws for piece in held.pieces)
         self._plain = dataclasses.replace(held.watching, shares_noise=draws, stand_ins=stand_ins)
-        self._tolerance = calls.tolerance_of(held.ran.facts)
+        self._tolerance = max(calls.tolerance_of(held.ran.facts), tolerance)
         self._excused: set[int] = set()
 
     def prove(self, runtime: str) -> Proof:

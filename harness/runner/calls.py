@@ -70,6 +70,10 @@ if TYPE_CHECKING:
     import harness.workers.onnx.running
     import harness.workers.onnx.shipping
     import harness.workers.onnx.surgery
+    import harness.workers.precision.converting
+    import harness.workers.precision.preparing
+    import harness.workers.precision.sensitivity
+    import harness.workers.precision.timing
     import harness.workers.programs.holding
     import harness.workers.programs.recording
     import harness.workers.programs.running

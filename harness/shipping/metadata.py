@@ -21,6 +21,7 @@ def record(proven: Proven) -> str:
     environments = {
         cell.runtime: trial.session.constant(matrix().runtime_named(cell.runtime).environment) for cell in proven.cells
     }
+    narrowed = proven.narrowed
     said = {
         "harness": importlib.metadata.version("torch-onnx-harness"),
         "model": first.function,
@@ -29,6 +30,7 @@ def record(proven: Proven) -> str:
         "opset": first.opset,
         "call": _without_users_text(first.call),
         "changes": proven.summary,
+        "precision": narrowed and {"dtype": narrowed.precision, "method": narrowed.method, "wide": narrowed.wide},
         "tolerance": trial.tolerance or "automatic",
         "metrics": [minimum.flag for minimum in settings.minimums] + (["--metric"] if settings.metric else []),
         "min_share": settings.min_share,

@@ -16,6 +16,8 @@ from harness.errors import UsageError
 from harness.facts.programs import Joinable, PassedOver, Piece, Watching
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.fixes.fix import Proven
+from harness.fixes.precision.records import checked_precision
+from harness.fixes.precision.search import NothingSmaller, narrowed
 from harness.graphs import feeding, writing
 from harness.programs import manifest
 from harness.programs.cells import add_proof
@@ -42,26 +44,35 @@ class ShippedProgram(Struct, frozen=True):
 
 
 def ship_program(
-    session: Session, script: Script, out: Path, ledger: Ledger, named: Sequence[str], *, workarounds: bool
-) -> ShippedProgram | None:
+    session: Session,
+    script: Script,
+    out: Path,
+    ledger: Ledger,
+    named: Sequence[str],
+    *,
+    workarounds: bool,
+    precision: str | None = None,
+) -> ShippedProgram | NothingSmaller | None:
     """Fill the ledger. Return None, and write nothing, unless every piece and the whole program pass."""
     if session.settings.inputs:
         raise UsageError("with --script, the script's own calls are the inputs, so drop --inputs")
+    precision = checked_precision(precision, session.settings)
     _check_destination(out, ())
-    command = ("export", *(f"--module={name}" for name in named), f"--out={out}", f"--script={script.name}")
+    flags = [f"--module={name}" for name in named] + ([f"--precision={precision}"] if precision else [])
+    command = ("export", *flags, f"--out={out}", f"--script={script.name}")
     program = Program.opened(session, script, (*command, "--", *script.arguments) if script.arguments else command)
     prepare_runtimes(session, session.settings.runtimes)
-    return _Shipping(program, out, ledger, workarounds).ship(Watching(named))
+    return _Shipping(program, out, ledger, workarounds, precision).ship(Watching(named))
 
 
 class _Shipping:
-    def __init__(self, program: Program, out: Path, ledger: Ledger, workarounds: bool) -> None:
+    def __init__(self, program: Program, out: Path, ledger: Ledger, workarounds: bool, precision: str | None) -> None:
         self._program, self._out, self._ledger, self._workarounds = program, out, ledger, workarounds
-        self._session = program.session
+        self._session, self._precision = program.session, precision
         self._staged: dict[tuple[object, ...], StagedFile | None] = {}
         self._opened: dict[str, PassedOver] = {}
 
-    def ship(self, watching: Watching) -> ShippedProgram | None:
+    def ship(self, watching: Watching) -> ShippedProgram | NothingSmaller | None:
         wanted = self._session.settings.exporters
         exporters = [name for name in self._program.release.abilities.opsets if name in wanted]
         held = self._program.held(watching, exporters)
@@ -82,7 +93,7 @@ class _Shipping:
             raise UsageError(f"{self._program.script.name} calls no module that a file could stand for: {why}")
         return None
 
-    def _round(self, held: HeldProgram) -> ShippedProgram | Watching | None:
+    def _round(self, held: HeldProgram) -> ShippedProgram | NothingSmaller | Watching | None:
         """Return how to watch the script next, if there is something else to try."""
         _check_destination(self._out, held.pieces)
         failed = list(held.ran.facts.uncarried) or self._export(held)
@@ -97,12 +108,16 @@ class _Shipping:
                 self._opened[one.module] = one
             return dataclasses.replace(held.watching, opened=list(self._opened), wanted_examples=())
         pieces = [found for piece in held.pieces if (found := self._staged[_key(piece)])]
+        if all(piece.stays_wide for piece in pieces):
+            return NothingSmaller(
+                "\n".join(dict.fromkeys(f"{one.graph.path.name}: {one.stays_wide}" for one in pieces))
+            )
         files = manifest.program_files(held.ran.facts, pieces)
         stand_ins = [
             with_noise(self._session, file.stand_in(piece, found.graph.path.parent), found.graph, found.noise)
             for piece, found, file in zip(held.pieces, pieces, files, strict=True)
         ]
-        prover = Prover(held, stand_ins)
+        prover = Prover(held, stand_ins, max(piece.tolerance for piece in pieces))
         cells = []
         for runtime in self._session.settings.runtimes:
             proof = prover.prove(runtime)
@@ -144,7 +159,9 @@ class _Shipping:
             self._ledger.absorb(attempt.results())
 
     def _stage(self, stem: str, piece: Piece, proven: Proven) -> StagedFile:
-        name = f"{stem}.onnx"
+        """A module of which no smaller file passes keeps its float32 one."""
+        name, found = f"{stem}.onnx", narrowed(proven, self._precision) if self._precision else proven
+        proven = found if isinstance(found, Proven) else proven
         graph = packed(proven, writing.sidecar_name(self._out / name))
         staged = writing.write(graph, Path(tempfile.mkdtemp(dir=self._session.store.scratch), name), [])[0]
         inputs = proven.trial.reference.layout.inputs
@@ -153,7 +170,7 @@ class _Shipping:
         takes = [own.get(given.variable) or next(state) for given in inputs]
         places = feeding.positions(graph.facts, inputs) or ()
         takes = [takes[at] for at in places]
-        noise = proven.trial.verified(proven.options, proven.cells[0].runtime).noise
+        noise = proven.trial.verified(proven.options, proven.cells[0].runtime, proven.graph).noise
         return StagedFile(
             graph=replace(graph, path=staged),
             takes=takes,
@@ -161,6 +178,9 @@ class _Shipping:
             noise=noise,
             cells=proven.cells,
             summary=proven.summary,
+            narrowing=proven.narrowed.lines if proven.narrowed else (),
+            stays_wide=found.why if isinstance(found, NothingSmaller) else "",
+            tolerance=proven.narrowed.tolerance if proven.narrowed else 0,
         )
 
     def _has_errors(self) -> bool:

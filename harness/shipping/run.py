@@ -14,6 +14,8 @@ from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.facts import File
 from harness.fixes.fix import Proven
+from harness.fixes.precision.records import checked_precision
+from harness.fixes.precision.search import NothingSmaller, narrowed
 from harness.fixes.search import FixSearch, with_workarounds
 from harness.graphs import writing
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
@@ -44,18 +46,26 @@ def shipping_settings(flags: Mapping[str, Any], near: Path | None = None) -> Set
     return replace(settings, export_types=(ExportType.ONNX,), shard=None, writes=flags.get("out") is not None)
 
 
-def ship(session: Session, target: str, out: Path, ledger: Ledger, *, workarounds: bool) -> Shipped | None:
+def ship(
+    session: Session, target: str, out: Path, ledger: Ledger, *, workarounds: bool, precision: str | None = None
+) -> Shipped | NothingSmaller | None:
     """Fill the ledger with the plain exports' cells. Return None, and write nothing, if no graph passes."""
-    selection, shipped = replace(select_targets([target]), only_one=True), list[Shipped]()
+    precision = checked_precision(precision, session.settings)
+    selection, shipped = replace(select_targets([target]), only_one=True), list[Shipped | NothingSmaller]()
     if len(wanted := wanted_releases(session.settings)) > 1 or wanted[0] in matrix().host:
         raise UsageError("`harness export` writes one file, so give one torch, and an exporter that makes files")
     writing.check_destination(out, [source.path for source in selection.sources])
 
     def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
-        if proven := best(trial, cells, workarounds=workarounds):
-            graph = packed(proven, writing.sidecar_name(out))
-            shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), proven))
-        return advised(trial, cells) if workarounds and not proven else cells
+        if (proven := best(trial, cells, workarounds=workarounds)) is None:
+            return advised(trial, cells) if workarounds else cells
+        found = narrowed(proven, precision) if precision else proven
+        if isinstance(found, NothingSmaller):
+            shipped.append(found)
+        else:
+            graph = packed(found, writing.sidecar_name(out))
+            shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), found))
+        return cells
 
     run(session, selection, ledger, [follow_up])
     return shipped[0] if shipped else None
@@ -77,17 +87,14 @@ def _is_spoilt(trial: Trial, cells: Sequence[Cell]) -> bool:
 
 def packed(proven: Proven, sidecar: str) -> GraphFile:
     """Packing changes the bytes, so the packed file is judged once more."""
-    trial, exported = proven.trial, proven.trial.exported(proven.options)
-    assert exported.graph is not None
-    packing = call(
-        workers.onnx.shipping.pack, File(str(exported.graph.path)), sidecar, {metadata.KEY: metadata.record(proven)}
-    )
+    trial, passed = proven.trial, proven.graph
+    packing = call(workers.onnx.shipping.pack, File(str(passed.path)), sidecar, {metadata.KEY: metadata.record(proven)})
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
     graph = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
     if graph is None:
         raise HarnessError(f"the harness could not pack the graph, so nothing was written: {outcome.detail}")
     for cell in proven.cells:
-        finding = trial.verify(replace(graph, limits=exported.graph.limits), cell.runtime).finding
+        finding = trial.verify(replace(graph, limits=passed.limits), cell.runtime).finding
         if finding.status is not Status.PASS:
             raise HarnessError(
                 f"the graph passed, but not once it was packed, so nothing was written: {wording.detail(finding)}"

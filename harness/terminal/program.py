@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from rich.console import Console
 
+from harness.fixes.precision.search import NothingSmaller
 from harness.judge.conclusion import counted_assumptions
 from harness.programs.manifest import NOTE, feeding_lines, in_pytorch
 from harness.programs.recording import Index, left_out
@@ -15,6 +16,7 @@ from harness.results.vocabulary import Status
 from harness.results.wording import counted, listed
 from harness.shipping.program import ShippedProgram
 from harness.terminal.console import line, table
+from harness.terminal.shipping import print_nothing_smaller
 from harness.terminal.verdict import print_passes, print_verdict
 
 
@@ -32,7 +34,10 @@ def print_recorded(out: Console, index: Index, folder: Path) -> None:
     )
 
 
-def print_shipped_program(out: Console, results: Results, shipped: ShippedProgram | None) -> None:
+def print_shipped_program(out: Console, results: Results, shipped: ShippedProgram | NothingSmaller | None) -> None:
+    if isinstance(shipped, NothingSmaller):
+        print_nothing_smaller(out, shipped)
+        return
     if shipped is None:
         passed = {cell.case for cell in results.cells if cell.works}
         whole = [cell for cell in results.cells if cell.case == WHOLE_PROGRAM]
@@ -53,6 +58,10 @@ def print_shipped_program(out: Console, results: Results, shipped: ShippedProgra
         line(out, f"  exported with {first.exporter} on torch {first.torch}, at opset {first.opset}")
         if piece.summary:
             line(out, f"  No plain export passed, so the harness had to {piece.summary}.")
+        for text in piece.narrowing:
+            line(out, f"  {text}")
+        if piece.stays_wide:
+            line(out, f"  It stays in float32. {piece.stays_wide}.", "yellow")
         print_passes(out, piece.cells)
         line(out)
     if any(None not in (one.shape or ()) for file in shipped.manifest.files for one in file.inputs):

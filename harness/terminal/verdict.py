@@ -60,8 +60,8 @@ def print_verdict(out: Console, results: Results) -> None:
                 line(out, f"  {setting(old)} in {old.runtime}: {change}")
         for conclusion in conclusions(cells):
             line(out, f"\n{conclusion.text}", _STYLES[conclusion.outcome])
-        if not cells[0].onnx and cells[0].case != WHOLE_PROGRAM:
-            _workarounds(out, cells, _advice(out, cells))
+        is_exported = not cells[0].onnx and cells[0].case != WHOLE_PROGRAM
+        _workarounds(out, cells, _advice(out, cells) if is_exported else set())
         _grouped(out, "The usual cure, which was not run:", cells, lambda cell: filter(None, [cell.suggestion]))
         line(out)
 

@@ -56,6 +56,11 @@ class Float16Range:
         return so_far.with_results(list(results.values()))
 
 
+def past_float16(meeting: Meeting) -> Sequence[Peak]:
+    """Return all that passes float16's range on the first input. It may raise UnjudgedError."""
+    return _measured(meeting, [0], with_sums=True)[0].past
+
+
 def _wants_sums(meeting: Meeting, at: int, result: InputResult) -> bool:
     """A risk is only worth telling for the user's own model, and on values that the harness did not enlarge."""
     if meeting.graph.host or not meeting.graph.facts.has_float16:
@@ -137,4 +142,6 @@ def _read(wide: _WideCopy, answer: GraphAnswer) -> _Measured:
         return _Measured(failure=answer.finding)
     sizes, opset = answer.outputs[0].read(0, len(wide.watched)), wide.graph.facts.opset or 0
     past = [(one, float(size)) for one, size in zip(wide.watched, sizes, strict=True) if size >= PAST_FLOAT16]
-    return _Measured([Peak(one.node, one.quantity, size, shown_by(one, opset)) for one, size in past])
+    return _Measured(
+        [Peak(one.node, one.quantity, size, shown_by(one, opset), one.name, tuple(one.readers)) for one, size in past]
+    )

@@ -7,7 +7,7 @@ doubt get all of it, the noisiest first, until one is surely wrong.
 import collections
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,6 +37,11 @@ class DataSet(Struct, frozen=True, kw_only=True):
     reference_title: str
     examples: int = 0  # how many were tried before it
     first_checks: Sequence[Check] = ()  # for the first input that passes, where there are no examples to check
+    takes: Callable[[str], bool] = lambda name: True  # which inputs it has, by their names
+
+    def apart_from(self, names: Collection[str]) -> list["DataSet"]:
+        """Return these inputs, and then the others, so that neither part can make up for the misses of the other."""
+        return [replace(self, takes=names.__contains__), replace(self, takes=lambda name: name not in names)]
 
     def follows(self, finding: Finding) -> bool:
         """Even a wrong graph gets its distribution, if it runs."""
@@ -49,7 +54,7 @@ class DataSet(Struct, frozen=True, kw_only=True):
             working(f"{self.stream.shown or 'drawn inputs'} in {runtime}") as task,
             contextlib.closing(self.stream.chunks()) as chunks,
         ):
-            for chunk in chunks:
+            for chunk in filter(None, (whole.only(self.takes) for whole in chunks)):
                 with tempfile.TemporaryDirectory(dir=self.stream.scratch) as scratch:
                     judging = _Judging(self.stream, graph, runtime, chunk, Path(scratch))
                     found = judging.all(is_wrong=tally.is_wrong)

@@ -31,6 +31,12 @@ class Chunk(Struct, frozen=True):
     folder: Path
     batch: Batch  # whose evidence is that of the few runs
 
+    def only(self, takes: Callable[[str], bool]) -> "Chunk | None":
+        places = [at for at, answered in enumerate(self.inputs) if takes(answered.name)]
+        if not places:
+            return None
+        return Chunk([self.inputs[at] for at in places], self.folder, Batch.joined(list(map(self.batch.only, places))))
+
 
 class Stream:
     """It is safe to use from several threads, which take turns."""

@@ -38,7 +38,7 @@ class Stepper:
         values = {**self.weights, **feeds}
         for at, node in enumerate(self.nodes):
             given = {name: values[name] for name in self.reads[at] if name in values}
-            compute = functools.partial(self._computed, at)
+            compute = functools.partial(self.computed, at)
             results = around(node.op_type, given, compute) if around else compute(given)
             values.update(zip(filter(None, node.output), results))
             if not keeps_all:
@@ -47,7 +47,7 @@ class Stepper:
                         del values[name]
         return values
 
-    def _computed(self, at: int, given: Values) -> Sequence[Any]:
+    def computed(self, at: int, given: Values) -> Sequence[Any]:
         if at not in self._runners:
             node = self.nodes[at]
             inputs = [onnx.helper.make_value_info(name, self._type_of(name, value)) for name, value in given.items()]

@@ -26,6 +26,7 @@ def watch(file: File, with_sums: bool) -> Sequence[Watched]:
     passes.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model)
     halves = _halves(model.graph)
     masked = {value for value in halves if _ends_in_softmax(value)}
+    readers = {value: [node.name or "" for node in value.consumers()] for value in halves}
     for graph in model.graphs():
         _widen(graph)
     meter = sums.Meter(model.graph, model.opset_imports.get("", 0))
@@ -35,7 +36,9 @@ def watch(file: File, with_sums: bool) -> Sequence[Watched]:
         inner = sums.inside(meter, node) if with_sums and node and value is node.outputs[0] else {}
         inner[Quantity.RESULT] = meter.highest(value) if value in masked else meter.peak(value)
         for quantity, peak in inner.items():
-            peaks.append((Watched(_name(value), node.op_type if node else "", quantity.name), peak))
+            operator, name = (node.op_type, node.name or "") if node else ("", "")
+            its_readers = readers[value] if quantity is Quantity.RESULT else ()
+            peaks.append((Watched(_name(value), operator, quantity.name, name, its_readers), peak))
     for node in model.graph.all_nodes():
         if surgery.attribute(node, "stash_type") == HALF:
             node.attributes["stash_type"] = ir.AttrInt64("stash_type", FLOAT)
