@@ -53,6 +53,10 @@ def _halved(model: Any, wide: Collection[str]) -> Any:
     own = {node.name for node in model.graph.all_nodes()}
     _unshare_weights(model.graph, set(wide))
     proto = ir.to_proto(ir.external_data.load_to_model(model))
+    # It would declare a weight that it leaves wide as float16 all the same.
+    declared = [value for value in proto.graph.value_info if value.name not in model.graph.initializers]
+    proto.graph.ClearField("value_info")
+    proto.graph.value_info.extend(declared)
     # Its own list of operators is among the wide nodes. Inside a subgraph it would put their casts outside.
     options = {"keep_io_types": True, "disable_shape_infer": True, "op_block_list": []}
     converted = ir.from_proto(convert_float_to_float16(proto, node_block_list=wide, **options))
