@@ -44,6 +44,10 @@ def minilm():
     return AutoModel.from_pretrained(NAME), next(tokenized())
 
 
+def minilm_of_any_length():
+    return AutoModel.from_pretrained(NAME), *itertools.islice(tokenized(), 2)
+
+
 if __name__ == "__main__":
     import onnxruntime
 

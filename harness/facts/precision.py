@@ -14,6 +14,7 @@ FLOAT16, DYNAMIC, STATIC = "float16", "dynamic", "static"  # the methods. The la
 class GraphNode:
     name: str
     operator: str
+    module: str  # the submodule that it comes of, where dynamo says
     reads: Sequence[str]
     gives: Sequence[str]
     can_narrow: bool
@@ -33,6 +34,7 @@ class Prepared:
 class Conversion:
     method: str
     wide: Sequence[str] = ()  # the nodes that stay in float32
+    stored: Sequence[str] = ()  # those of them whose matrices are stored in int8 all the same
     calibration: Sequence[Mapping[str, Feed]] = ()
     ranges: File | None = None  # where the first conversion leaves what calibration found, for the later ones
 

@@ -29,6 +29,7 @@ NO_WEIGHTS = 1024  # bytes, up to which a graph only has constants
 class Plan(Struct, frozen=True):
     wide: Mapping[str, str] = {}  # for each node that stays in float32, why
     calibration: Sequence[Sequence[Feed]] = ()  # in the model's order
+    stores_int8: bool = False  # the matrices of wide products
 
     def with_wide(self, reasons: Mapping[str, str]) -> "Plan":
         return replace(self, wide={**self.wide, **{n: why for n, why in reasons.items() if n not in self.wide}})
@@ -56,16 +57,22 @@ class Converter:
     def narrow(self, plan: Plan) -> list[GraphNode]:
         return [node for node in self._prepared.nodes if node.can_narrow and node.name not in plan.wide]
 
+    def stored(self, plan: Plan) -> list[str]:
+        """Return the wide nodes whose matrices are stored in int8."""
+        return [name for name in plan.wide if plan.stores_int8 and self.nodes[name].operator in ("MatMul", "Gemm")]
+
     def is_smaller(self, plan: Plan) -> bool:
         """Weights are what counts. In a tiny model the added nodes can outweigh them."""
-        narrow = self.narrow(plan)
-        left = [node for node in self._prepared.nodes if node.name in plan.wide or self._is_left(node)]
+        narrow, wholly_wide = [*self.narrow(plan), *self.stored(plan)], plan.wide.keys() - self.stored(plan)
+        left = [node for node in self._prepared.nodes if node.name in wholly_wide or self._is_left(node)]
         whole, wide = _bytes(self._prepared.nodes), _bytes(left)
         return bool(narrow) and (whole <= NO_WEIGHTS or wide <= (1 - LEAST_SHARE) * whole)
 
     def converted(self, plan: Plan) -> GraphFile:
         conversion = self._conversion(plan)
-        if (key := digest(conversion.wide, conversion.ranges and conversion.ranges.path)) not in self._converted:
+        if (
+            key := digest(conversion.wide, conversion.stored, conversion.ranges and conversion.ranges.path)
+        ) not in self._converted:
             outcome = self._job(call(workers.precision.converting.convert, File(str(self._graph.path)), conversion))
             _value(outcome, "convert the graph with ONNX Runtime's tools")
             self._converted[key] = self._written(outcome)
@@ -104,12 +111,13 @@ class Converter:
             return Conversion(self.method, sorted({*plan.wide, *self.always_wide}))
         wide = [node.name for node in self._prepared.nodes if node.name in plan.wide]
         if self.method != STATIC:
-            return Conversion(self.method, [*wide, *(name for name, node in self.nodes.items() if not node.can_narrow)])
+            others = [name for name, node in self.nodes.items() if not node.can_narrow]
+            return Conversion(self.method, [*wide, *others], sorted(self.stored(plan)))
         calibration = list(map(self._fed, plan.calibration))
         ranges = self._graph.path.with_name(
             f"{digest([[feed.path for feed in feeds] for feeds in plan.calibration])}.json"
         )
-        return Conversion(self.method, wide, calibration, File(str(ranges)))
+        return Conversion(self.method, wide, calibration=calibration, ranges=File(str(ranges)))
 
     def _fed(self, feeds: Sequence[Feed]) -> Mapping[str, Feed]:
         binding = feeding.bind(self._graph, self._trial.reference.inputs, [feeds], self._trial.scratch)

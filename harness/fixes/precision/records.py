@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from harness.errors import UsageError, unknown
-from harness.facts.precision import DYNAMIC, FLOAT16, STATIC
+from harness.facts.precision import DYNAMIC, FLOAT16, STATIC, GraphNode
 from harness.judge.closeness import program_tolerance
 from harness.results.metrics import Loss
 from harness.results.wording import counted, listed, loss_figures
@@ -31,7 +31,8 @@ class Figures(Struct, frozen=True, kw_only=True):
 class Narrowed(Struct, frozen=True, kw_only=True):
     method: str
     wide: Mapping[str, str]  # for each node that stayed in float32, why
-    operators: Mapping[str, str]  # of those nodes
+    described: Mapping[str, GraphNode]  # those nodes
+    stored: int  # of them have their matrices in int8 all the same
     nodes: int  # that could have been narrow
     calibrated: int  # real inputs
     unseen: int  # real inputs that it was judged on, and that played no part in making it
@@ -47,7 +48,8 @@ class Narrowed(Struct, frozen=True, kw_only=True):
     def summary(self) -> str:
         calibration = f", on {counted(self.calibrated, 'real input')}" if self.calibrated else ""
         kept = f"{len(self.wide):,} of its {counted(self.nodes, 'node')}" if self.wide else "no node"
-        return f"{_MADE[self.method]}{calibration}, with {kept} kept in float32"
+        stored = f", {self.stored:,} of them with weights that are still stored in int8" if self.stored else ""
+        return f"{_MADE[self.method]}{calibration}, with {kept} kept in float32{stored}"
 
     @property
     def tolerance(self) -> float:
@@ -80,7 +82,8 @@ class Narrowed(Struct, frozen=True, kw_only=True):
         """Return a line for each reason, with its nodes."""
         by_reason: dict[str, list[str]] = {}
         for name, why in self.wide.items():
-            by_reason.setdefault(why, []).append(f"{name} ({self.operators[name]})")
+            node = self.described[name]
+            by_reason.setdefault(why, []).append(f"{name} ({node.operator}{node.module and f' in {node.module}'})")
         return [f"{_some(names)}: {why}" for why, names in by_reason.items()]
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from harness.engine.judgement import Judgement
 from harness.errors import HarnessError
-from harness.facts.precision import FLOAT16, STATIC
+from harness.facts.precision import DYNAMIC, FLOAT16, STATIC
 from harness.fixes.fix import Proven
 from harness.fixes.precision import calibration
 from harness.fixes.precision.converter import Converter, Plan
@@ -32,6 +32,7 @@ from harness.results.wording import counted
 from harness.verify.verify import verify
 
 MOST_CHECKS = 5
+SCALES_BY_AXIS_OPSET = 13
 _OF_ROUNDING = (Kind.ILL_CONDITIONED, Kind.QUANTISED_CHOICE)  # inconclusive, and yet wider nodes may settle them
 _BY_CONVERTER = "ONNX Runtime's converter keeps this operator in float32"
 
@@ -66,11 +67,12 @@ class _Search:
         self._has_share = settings.min_share < 1
 
     def run(self) -> Proven | NothingSmaller:
-        plan = Plan(calibration=list(self._sample.values()))
+        can_store = self._converter.method == DYNAMIC and (self._proven.graph.facts.opset or 0) >= SCALES_BY_AXIS_OPSET
+        plan = Plan(calibration=list(self._sample.values()), stores_int8=can_store)
         if not self._converter.is_smaller(plan):
             return NothingSmaller("The graph has too few float32 weights that ONNX Runtime's tools can convert")
         checks = 0
-        while True:  # each round widens a node, or calibrates on one more input
+        while True:  # each round widens a node or its matrix, or calibrates on one more input
             if (fault := self._on_hard_inputs(plan)) is None:
                 checks += 1
                 self._tell(f"check {checks}, with {counted(len(plan.wide), 'node')} in float32")
@@ -151,7 +153,8 @@ class _Search:
         record = Narrowed(
             method=converter.method,
             wide=wide,
-            operators={name: converter.nodes[name].operator for name in wide},
+            described={name: converter.nodes[name] for name in wide},
+            stored=len(converter.stored(plan)),
             nodes=len(converter.narrow(plan)) + len(wide),
             calibrated=len(self._sample),
             unseen=real - len(self._used),

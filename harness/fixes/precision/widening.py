@@ -95,8 +95,9 @@ class Widening:
         return plan if self._passes(plan) else None
 
     def _measured(self) -> Plan | None:
-        losses = self._losses()
-        if not losses:
+        if not self._narrow:
+            return replace(self._plan, stores_int8=False)
+        if not (losses := self._losses()):
             return self._by_operator()
         focus = [
             Focus(at, loss.channels.axis, loss.channels.runs) if loss.channels else Focus(at)
@@ -130,7 +131,9 @@ class Widening:
         def first(count: int) -> Plan:
             return self._keeping(dict(zip(found.nodes[:count], reasons, strict=False)))
 
-        most = next(n for n in range(len(reasons) + 1) if not self._converter.is_smaller(first(n + 1)))
+        if self._plan.stores_int8 and not self._passes(first(len(reasons))):
+            return replace(self._plan, stores_int8=False)
+        most = max(count for count in range(len(reasons) + 1) if self._converter.is_smaller(first(count)))
         enough = _least(most, lambda count: self._passes(first(count)))
         return first(enough) if enough else None
 
@@ -148,7 +151,7 @@ class Widening:
 
         operators = list(reversed(dict.fromkeys(node.operator for node in reversed(nodes))))
         if not suffice(named(operators)):
-            return None
+            return replace(self._plan, stores_int8=False)
         names = named(fewest(operators, lambda some: suffice(named(some))))
         return self._keeping(dict.fromkeys(fewest(names, suffice) if len(names) <= MOST_TRIED_ALONE else names, why))
 

@@ -7,6 +7,7 @@ import os
 import tempfile
 from typing import Any, Collection, Mapping, Sequence
 
+import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 from onnxruntime import quantization
@@ -21,9 +22,7 @@ from harness.workers.process import tensors
 HALF = ir.DataType.FLOAT16
 MOST_COPIED = 1 << 16  # elements of a weight that wide and narrow nodes share, for each kind to have its own
 # Without VNNI, ONNX Runtime saturates products of unsigned values and signed weights, and never unsigned ones.
-# Its convolution wants one zero point for all channels, which symmetric weights have.
 _UNSIGNED = {"per_channel": True, "weight_type": quantization.QuantType.QUInt8, "use_external_data_format": True}
-_SYMMETRIC = {"WeightSymmetric": True}
 
 
 def warm() -> None:
@@ -42,6 +41,7 @@ def convert(file: File, conversion: Conversion) -> bool:
             passes.TopologicalSortPass,  # which the converters leave undone, and ONNX's checker demands
             passes.IdentityEliminationPass,
             passes.RemoveUnusedNodesPass,
+            passes.DeduplicateHashedInitializersPass,
             passes.RemoveUnusedOpsetsPass,
         ):
             tidy()(converted)
@@ -92,6 +92,7 @@ def _skip_needless_casts(graph: Any, own: Collection[str]) -> None:
 
 def _int8(model: Any, conversion: Conversion, folder: str) -> Any:
     given, made = os.path.join(folder, "float32.onnx"), os.path.join(folder, "int8.onnx")
+    _store_in_int8([node for node in model.graph if node.name in conversion.stored])
     ir.save(model, given, external_data="float32.data")
     if conversion.method == DYNAMIC:
         # It first turns each Gemm into a MatMul.
@@ -101,7 +102,6 @@ def _int8(model: Any, conversion: Conversion, folder: str) -> Any:
             made,
             op_types_to_quantize=["MatMul", "Gather", "LSTM", "Conv"],
             nodes_to_exclude=wide,
-            extra_options=dict(_SYMMETRIC),
             **_UNSIGNED,
         )
     else:
@@ -112,11 +112,33 @@ def _int8(model: Any, conversion: Conversion, folder: str) -> Any:
             op_types_to_quantize=[operator for operator in (*WEIGHT_AT, *BETWEEN, *FOLLOWERS) if operator != "LSTM"],
             activation_type=quantization.QuantType.QUInt8,
             nodes_to_exclude=list(conversion.wide),
-            extra_options=dict(_SYMMETRIC),
+            extra_options={"WeightSymmetric": True},  # its convolution wants one zero point for all channels
             calibration_cache_path=conversion.ranges and conversion.ranges.path,
             **_UNSIGNED,
         )
     return surgery.load(made)
+
+
+def _store_in_int8(products: Sequence[Any]) -> None:
+    """What ruins a product is mostly an outlier in its input. Its matrix loses little, with a scale per column."""
+    for node in products:
+        weight = node.inputs[1]
+        matrix = weight.const_value.numpy()
+        axis = 0 if surgery.attribute(node, "transB") else matrix.ndim - 1
+        steps = np.abs(matrix).max(tuple(at for at in range(matrix.ndim) if at != axis), keepdims=True) / 127
+        steps = np.where(steps > 0, steps, np.float32(1))
+        parts = {
+            "quantized": (np.round(matrix / steps) + 128).astype(np.uint8),
+            "scale": steps.reshape(-1),
+            "zero_point": np.full(steps.size, 128, np.uint8),
+        }
+        values = [ir.val(f"{node.name}_stored_{name}", const_value=ir.tensor(array)) for name, array in parts.items()]
+        for value in values:
+            node.graph.register_initializer(value)
+        widening = ir.node("DequantizeLinear", values, {"axis": axis}, name=f"{node.name}_stored")
+        widening.outputs[0].name = f"{node.name}_stored_matrix"
+        node.prepend(widening)
+        node.replace_input_with(1, widening.outputs[0])
 
 
 class _Reader(quantization.CalibrationDataReader):

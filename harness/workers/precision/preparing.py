@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 import onnx_ir as ir
@@ -36,12 +37,16 @@ def prepare(file: File, is_int8: bool, can_calibrate: bool) -> Prepared:
     method = FLOAT16 if not is_int8 else STATIC if can_calibrate and _mostly_convolves(graph) else DYNAMIC
     always_wide = [node.name for node in graph if node.op_type in DEFAULT_OP_BLOCK_LIST and _has_floats(node)]
     narrowed = {FLOAT16: _in_float16, DYNAMIC: _quantised_dynamically, STATIC: _quantised_statically}[method](graph)
-    nodes = [
-        GraphNode(node.name, node.op_type, _names(node.inputs), _names(node.outputs), node in narrowed, _weights(node))
-        for node in graph
-    ]
+    nodes = [_described(node, node in narrowed) for node in graph]
     surgery.save(model)
     return Prepared(method, nodes, always_wide if method == FLOAT16 else [])
+
+
+def _described(node: Any, can_narrow: bool) -> GraphNode:
+    scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))  # the last is the call's
+    module = scopes[-2] if len(scopes) > 1 else ""
+    reads, gives = _names(node.inputs), _names(node.outputs)
+    return GraphNode(node.name, node.op_type, module, reads, gives, can_narrow, _weights(node))
 
 
 def _in_float16(graph: Any) -> set[Any]:
