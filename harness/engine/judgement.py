@@ -87,7 +87,12 @@ def cell_of(
 ) -> Cell:
     """Unless the cell is wanted `in_full`, a failing input is neither reduced nor saved."""
     finding = _with_reduced_input(judgement) if in_full else judgement.finding
-    losses = _losses(judgement)
+    placements = [
+        finding.placement,
+        judgement.placement,
+        *(evidence.finding.placement for evidence in judgement.evidence),
+    ]
+    finding, losses = replace(finding, placement=next(filter(None, placements), None)), _losses(judgement)
     if finding.kind is Kind.LOSS_UNJUDGED:
         finding = replace(finding, said=" or ".join(passing_flags(losses)))
     opset, asked = graph.facts.opset if graph else None, key.opset_requested

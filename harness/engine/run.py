@@ -125,6 +125,12 @@ def prepare_runtimes(session: Session, runtimes: Sequence[str]) -> None:
             and (role.salt or matrix().runtime_named(runtime).names_device)
             and (problem := session.pool.canary(role))
         ):
+            options = session.settings.provider_options if runtime.startswith("ort:") else ()
+            if options:  # which are likelier to be wrong than the environment is
+                problem = (
+                    problem.removesuffix(f". {role.environment.remedy}")
+                    + f". Check --provider-option {' '.join(options)}"
+                )
             raise UsageError(f"--runtime {runtime}: {problem}")
 
 

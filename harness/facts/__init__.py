@@ -94,6 +94,7 @@ class Noise:
     lowest_first: bool = False  # all with ties in the order that ONNX asks for
     other_choices: bool = False  # in place of those: runs that choose otherwise where torch leaves it open
     precision: str | None = None  # the dtype whose last bits the noise is in, if it is not each tensor's own
+    half_sums: bool = False  # products of float16 are added up in float16
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,18 @@ class Answer(Struct, frozen=True, kw_only=True):
     resized: Sequence[int] = ()  # those of them whose sizes are random too
     # Under the rounding of a narrower dtype, or of eager's own. Each is from more runs than the one before.
     movements: Callable[[str | None], Iterable[Movement]] = lambda precision: ()
+    with_half_sums: Callable[[str | None], Iterable[Movement]] = lambda precision: ()  # the same, added in float16
     choices: Callable[[], OpenChoices | None] = lambda: None
     rule: Rule = USUAL
+
+    def on_a_target_with_half_sums(self) -> "Answer":
+        """ONNX does not say in which dtype a product is added up, so float16's own rounding there is no fault."""
+
+        def choices() -> OpenChoices | None:
+            found = self.choices()
+            return found and replace(found, lowest_first=found.lowest_first.on_a_target_with_half_sums())
+
+        return replace(self, movements=self.with_half_sums, choices=choices)
 
     def label(self, output: int) -> str:
         return self.labels[output] if self.labels else f"output {output + 1}"

@@ -123,15 +123,18 @@ class _Spreads:
                 random=one.random,
                 resized=one.resized,
                 movements=functools.partial(self._movements, index),
+                with_half_sums=functools.partial(self._movements, index, half_sums=True),
                 choices=functools.partial(self._choices, index),
                 rule=reference.rule,
             )
             for index, one in enumerate(calls)
         ]
 
-    def _movements(self, index: int, precision: str | None, lowest_first: bool = False) -> Iterator[Movement]:
+    def _movements(
+        self, index: int, precision: str | None, lowest_first: bool = False, half_sums: bool = False
+    ) -> Iterator[Movement]:
         """The few runs are made for all the inputs at once, since building the model can cost more than they do."""
-        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision)
+        few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision, half_sums=half_sums)
         many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
         everyone = range(len(self._feeds))
         steps = {
@@ -155,6 +158,7 @@ class _Spreads:
             self.answers[index],
             outputs=arrays(spread.lowest_first, folder),
             movements=functools.partial(self._movements, index, lowest_first=True),
+            with_half_sums=functools.partial(self._movements, index, lowest_first=True, half_sums=True),
             choices=lambda: None,
         )
         return OpenChoices(other, self._movement(index, spread, folder))

@@ -13,6 +13,7 @@ from harness.graphs.running import GraphAnswer, GraphAnswers, run_on
 from harness.judge.arrays import Array
 from harness.judge.finding import PASS, Finding, Kind, worst
 from harness.references.reference import Batch
+from harness.results.records import Placement
 from harness.runner.session import Session
 
 
@@ -37,6 +38,7 @@ class Verification(Struct, frozen=True):
     results: Sequence[InputResult] = ()  # for each input of the batch. Empty if the job gave no answer
     notes: Sequence[str] = ()  # what the user should know of a pass
     cached: bool = False
+    placement: Placement | None = None  # whichever finding turns out the gravest
 
     def with_results(self, results: Sequence[InputResult]) -> "Verification":
         return replace(self, finding=worst(result.finding for result in results), results=results)

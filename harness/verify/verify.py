@@ -10,6 +10,7 @@ from harness.graphs.running import GraphAnswer
 from harness.judge import status
 from harness.judge.compare import compare
 from harness.judge.finding import Kind
+from harness.judge.overflow import TARGETS
 from harness.references.reference import Batch, UnjudgedError
 from harness.results.vocabulary import Status
 from harness.runner.session import Session
@@ -46,7 +47,8 @@ def verify(
             verified = check.apply(meeting, ran, verified)
     except UnjudgedError as error:
         return Verification(error.finding)
-    return replace(verified, finding=status.with_placement(verified.finding, ran.placement))
+    finding = status.with_placement(verified.finding, ran.placement)
+    return replace(verified, finding=finding, placement=finding.placement)
 
 
 def _compared(meeting: Meeting, at: int, answer: GraphAnswer) -> InputResult:
@@ -54,6 +56,8 @@ def _compared(meeting: Meeting, at: int, answer: GraphAnswer) -> InputResult:
     if answer.outputs is None:
         return InputResult(batch.placed(answer.finding, at))
     right, paired = batch.answers[at], meeting.paired(at, answer)
+    if meeting.runtime in TARGETS and meeting.graph.facts.has_float16:
+        right = right.on_a_target_with_half_sums()
     findings = [batch.placed(finding, at) for finding in compare(right, paired, batch.reference.tolerance)]
     compared = [
         number

@@ -62,6 +62,14 @@ def test_int8_products_saturate_without_vnni(files):
     assert statuses(done) == {"ort-web": "pass", "ort-arm64": "pass", "ort-avx2": "mismatch"}
 
 
+def test_the_rounding_of_sums_in_float16_is_no_fault_and_hides_none(files):
+    flags = ("--inputs", "half.npz", "--runtime", "ort:webgpu,ort-arm64")
+    done = files.harness("compare", "half.onnx", "half.onnx", *flags)
+    assert done.values("status") == {"pass"}
+    assert done.cell(runtime="ort:webgpu")["placement"]["taken"] == 1
+    assert files.harness("compare", "half.onnx", "other half.onnx", *flags).values("status") == {"mismatch"}
+
+
 def test_the_browser_takes_external_weights_and_says_what_it_lacks(files):
     assert files.harness("compare", "linear.onnx", "apart.onnx", "--runtime", "ort-web").code == 0
     assert statuses(files.harness("compare", "list.onnx", "list.onnx", "--runtime", "ort-web")) == {
@@ -72,7 +80,7 @@ def test_the_browser_takes_external_weights_and_says_what_it_lacks(files):
 def test_a_provider_gets_its_options(files):
     command = ("compare", "linear.onnx", "apart.onnx", "--inputs", "inputs.npz", "--runtime", "ort:webgpu")
     done = files.harness(*command, "--provider-option", "preferredLayout=sideways")
-    assert (done.code, "sideways" in done.out + done.err) == (2, True)
+    assert (done.code, "Check --provider-option" in done.err, "env remove" in done.err) == (2, True, False)
 
 
 @pytest.mark.parametrize(

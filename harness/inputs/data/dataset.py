@@ -20,6 +20,7 @@ from harness.inputs.data.tally import Measured, Tally, measure
 from harness.judge.finding import Finding, Kind, worst
 from harness.progress import working
 from harness.references.reference import Batch, Effort
+from harness.results.records import Placement
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import counted
 from harness.verify.verification import Check, InputResult, Verification
@@ -65,6 +66,7 @@ class DataSet(Struct, frozen=True, kw_only=True):
                         result = replace(result, finding=worst([result.finding, checked.finding]))
                         found[passed[0]], tally.notes = replace(found[passed[0]], result=result), checked.notes
                     tally.add(chunk, found)
+                    tally.placement = tally.placement or judging.placement
                 task.update(counted(tally.count, "input"))
                 if judging.is_cut_short:
                     break
@@ -77,6 +79,7 @@ class _Judging:
     def __init__(self, stream: Stream, graph: GraphFile, runtime: str, chunk: Chunk, scratch: Path) -> None:
         self._stream, self._graph, self._runtime, self._chunk, self._scratch = stream, graph, runtime, chunk, scratch
         self.is_cut_short = False  # a job gave no answer at all, as any later one might
+        self.placement: Placement | None = None
 
     def all(self, *, is_wrong: bool) -> dict[int, Measured]:
         """Return what was found, by the place of each input that was reached."""
@@ -113,6 +116,7 @@ class _Judging:
         verified = verify(
             self._stream.session, self._graph, batch, self._runtime, ON_EVERY_INPUT, scratch=self._scratch
         )
+        self.placement = self.placement or verified.placement
         if verified.results:
             found = [measure(answer, result) for answer, result in zip(batch.answers, verified.results, strict=True)]
             if verified.finding.kind in (Kind.NO_NODE_TAKEN, Kind.NODES_LEFT):

@@ -18,13 +18,14 @@ from harness.inputs.data.stream import Chunk, Stream
 from harness.inputs.inputs import FailingInput
 from harness.inputs.saving import save
 from harness.judge import wording
+from harness.judge.arrays import Array
 from harness.judge.compare import Answer
 from harness.judge.finding import PASS, UNDECIDABLE, Finding, Kind, gravity, worst
-from harness.judge.loss import measured
+from harness.judge.loss import has_stray_nan, measured
 from harness.references.reference import Batch
 from harness.results.data import DataSummary, Distribution, WorstInput
 from harness.results.metrics import HIGHEST_SNR, Loss, Metric
-from harness.results.records import Cell
+from harness.results.records import Cell, Placement
 from harness.results.vocabulary import Stage, Status
 from harness.results.wording import loss_figures
 from harness.verify.misses import Excusing, share_of
@@ -52,7 +53,7 @@ class Measured(Struct, frozen=True):
 def measure(answer: Answer, result: InputResult) -> Measured:
     """An input that misses a metric counts as a miss only if nothing else is amiss with it."""
     losses = [
-        finding.loss or measured(right, actual, answer.label(at))
+        finding.loss or _plain_loss(right, actual, answer.label(at))
         for at, (right, actual, finding) in enumerate(
             zip(answer.outputs, result.outputs or (), result.by_output, strict=False)
         )
@@ -63,6 +64,12 @@ def measure(answer: Answer, result: InputResult) -> Measured:
     if finding.kind in UNDECIDABLE:
         finding = worst([*(one for one in others if one.kind not in UNDECIDABLE), finding])
     return Measured(replace(result, finding=finding, outputs=None), losses)
+
+
+def _plain_loss(right: Array, actual: Array, label: str) -> Loss:
+    """The ratio leaves out what is not finite, and an infinity out of place must not read as no noise."""
+    loss = measured(right, actual, label)
+    return replace(loss, snr=-HIGHEST_SNR) if right.shape == actual.shape and has_stray_nan(right, actual) else loss
 
 
 class _Kept(Struct, frozen=True):
@@ -83,6 +90,7 @@ class Tally:
         self._examples, self._before = examples, before
         self.count, self.is_wrong = 0, False
         self.notes: Sequence[str] = ()
+        self.placement: Placement | None = None
         self._kinds = collections.Counter[Kind]()
         self._met = 0
         self._figures: dict[tuple[str, Metric], array.array[float]] = {}
@@ -118,7 +126,7 @@ class Tally:
             found[:1] = [replace(share, on_probe=True, origin=first.origin), self._gravest_beyond_misses]
         elif first.kind is Kind.LOSS_TOO_HIGH:
             found[0] = replace(first, said=f". {misses:,} of {self.count:,} inputs miss")
-        return worst(found)
+        return replace(worst(found), placement=self.placement)
 
     @property
     def results(self) -> Sequence[InputResult]:

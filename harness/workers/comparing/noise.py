@@ -27,7 +27,9 @@ def measure(
         try:
             envelopes = list(map(Envelope, answer(feeds, None)))
             for seed in range(noise.runs):
-                for envelope, output in zip(envelopes, answer(feeds, NodeRounding(seed, noise.precision))):
+                for envelope, output in zip(
+                    envelopes, answer(feeds, NodeRounding(seed, noise.precision, noise.half_sums))
+                ):
                     envelope.add(output)
         except Exception as error:
             failures.observed(error)  # which raises a failure of the machine

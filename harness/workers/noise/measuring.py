@@ -73,7 +73,7 @@ def spread_of(run: Run, noise: Noise) -> Spread:
         lowest_first = [tensors.write_torch(output) for output in run(Choices(LOWEST_FIRST), False)]
         return _saved(envelopes, lowest_first=lowest_first)
     order = LOWEST_FIRST if noise.lowest_first else None
-    roundings = [Rounding(seed, noise.precision) for seed in range(noise.runs)]
+    roundings = [Rounding(seed, noise.precision, noise.half_sums) for seed in range(noise.runs)]
     choosers = [Choices(order, rounding) for rounding in roundings]
     attempts = [functools.partial(run, chooser, False) for chooser in choosers]
     # This shows an error of eager's own that is more than last bits.

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, Sequence
 import numpy as np
 
 from harness.workers.noise.jitter import AMPLITUDES, Jitter, is_round, moved
-from harness.workers.noise.table import OF_ONNX, SUM, Arithmetic, Roundoff, width_of
+from harness.workers.noise.table import OF_ONNX, SUM, Arithmetic, Roundoff, half_width_of, width_of
 
 Feeds = Dict[str, Any]
 
@@ -15,9 +15,10 @@ Feeds = Dict[str, Any]
 class NodeRounding:
     """It stands around each node of one run. A node that the table does not list is taken to add up its operands."""
 
-    def __init__(self, seed: int, precision: str | None = None) -> None:
+    def __init__(self, seed: int, precision: str | None = None, half_sums: bool = False) -> None:
         """With a `precision`, the noise is at least that dtype's."""
         self._jitter, self._least = Jitter(seed), AMPLITUDES[precision] if precision else 0.0
+        self._precision, self._half_sums = precision, half_sums
 
     def __call__(self, operator: str, feeds: Feeds, compute: Callable[[Feeds], Sequence[Any]]) -> Sequence[Any]:
         roundoff = OF_ONNX.get(operator, SUM)
@@ -31,6 +32,8 @@ class NodeRounding:
         if roundoff.arithmetic is Arithmetic.BASIC:
             return [self._shaken(value, 1.0, by_value=True) for value in compute(feeds)]
         first, width = operands[0], width_of(_terms(roundoff, operands), operands[0].itemsize)
+        if self._half_sums and roundoff.multiplies and "float16" in (self._precision, first.dtype.name):
+            width = half_width_of(_terms(roundoff, operands)) * AMPLITUDES["float16"] / AMPLITUDES[first.dtype.name]
         by_value = roundoff.arithmetic is Arithmetic.FUNCTION
         # Any operand of an unlisted node may be the one that it adds up, as in a Loop that starts from zeros.
         shaken = {

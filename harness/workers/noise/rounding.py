@@ -32,7 +32,16 @@ import torch
 
 from harness.workers.intercept.operators import TorchCall, intercepted, is_our_own, memory_of
 from harness.workers.noise.jitter import AMPLITUDES, Jitter, is_round, moved
-from harness.workers.noise.table import FUNCTION, LONGEST_CHIRP, OF_TORCH, SUM, Arithmetic, Roundoff, width_of
+from harness.workers.noise.table import (
+    FUNCTION,
+    LONGEST_CHIRP,
+    OF_TORCH,
+    SUM,
+    Arithmetic,
+    Roundoff,
+    half_width_of,
+    width_of,
+)
 from harness.workers.process import failures
 
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
@@ -42,8 +51,8 @@ _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
 class Rounding:
     """An interceptor for one run."""
 
-    def __init__(self, seed: int, precision: str | None = None) -> None:
-        self._jitter, self._precision = Jitter(seed), precision
+    def __init__(self, seed: int, precision: str | None = None, half_sums: bool = False) -> None:
+        self._jitter, self._precision, self._half_sums = Jitter(seed), precision, half_sums
         self._ran_integer_kernel = False
         self.step = 0.0  # of the last quantisation, if there was one
         self.lost = ""  # the first of our own exceptions, which left an operator without its noise
@@ -157,8 +166,9 @@ class Rounding:
             return call.make()
         terms = factor.shape[-1] if roundoff.arithmetic is Arithmetic.PRODUCT else call.arguments[1][0].numel()
         width = width_of(terms, factor.element_size())
-        arguments = (*call.arguments[:at], self._shaken(factor, width), *call.arguments[at + 1 :])
-        return self._shaken(call._replace(arguments=arguments).make(), width, in_place=True)
+        times = half_width_of(terms) if self._half_sums and "float16" in (self._precision, _dtype(factor)) else 1.0
+        arguments = (*call.arguments[:at], self._shaken(factor, width, times), *call.arguments[at + 1 :])
+        return self._shaken(call._replace(arguments=arguments).make(), width, times, in_place=True)
 
     def _finished(self, call: TorchCall, roundoff: Roundoff, result: Any, plain: Any, width: float) -> Any:
         """Return the result of a call on noisy operands, with noise of its own."""
@@ -182,9 +192,9 @@ class Rounding:
         shift = values * self._jitter.by_value(values) * where * self._amplitude(tensor)
         return _stored(moved(values, shift), tensor.clone())
 
-    def _shaken(self, tensor: Any, width: float, in_place: bool = False) -> Any:
+    def _shaken(self, tensor: Any, width: float, times: float = 1.0, in_place: bool = False) -> Any:
         values = _array(tensor)
-        shift = values * self._jitter.by_position(values) * self._amplitude(tensor, width)
+        shift = values * self._jitter.by_position(values) * self._amplitude(tensor, width) * times
         return _stored(moved(values, shift), tensor if in_place else tensor.clone())
 
     def _grid(self, result: Any) -> Any:

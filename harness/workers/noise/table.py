@@ -45,6 +45,11 @@ def width_of(terms: int, itemsize: int) -> float:
     return max(1.0, math.sqrt(terms) / 4) if itemsize > 2 else 1.0
 
 
+def half_width_of(terms: int) -> float:
+    """Return the same for a product of float16 on a target that adds in float16, whose partial sums are all rounded."""
+    return width_of(terms, 4)
+
+
 def _by_way_of_one(operand: Any, result: Any) -> float:
     return 0.5
 
