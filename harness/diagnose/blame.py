@@ -33,6 +33,7 @@ class CrossCheck(Struct, frozen=True, kw_only=True):
     asked_for: Site | None = None  # where the model's own code names one of those
     rounding: bool = False  # only a tolerance that was given makes it a mismatch
     shares_noise: bool = False  # the finding is on a copy of the graph, which no part of the model exports to
+    needs_larger_example: bool = False  # the graph is right if no dynamic axis has size 1 when it is exported
 
     def said(self, witness: str) -> Status | None:
         return self.findings[witness].status if witness in self.findings else None
@@ -60,6 +61,7 @@ def decide(case: CrossCheck) -> Attribution:
         _before_any_runtime(case)
         or _of_the_graph_itself(case)
         or _of_lost_randomness(case)
+        or _of_a_small_example(case)
         or _of_the_optimizer(case)
         or (_of_wrong_answer(case) if case.finding.status is Status.MISMATCH else _of_no_answer(case))
     )
@@ -153,6 +155,14 @@ def _of_lost_randomness(case: CrossCheck) -> Attribution | None:
     else:
         party, reason = Party.UNKNOWN, "too few witnesses could run the graph to say whether it is random"
     return Attribution(party, reason, searchable=False)
+
+
+def _of_a_small_example(case: CrossCheck) -> Attribution | None:
+    """An optimizer may rely on the shapes that a graph declares."""
+    if not case.needs_larger_example:
+        return None
+    reason = "it took a dynamic axis of size 1 for a fixed one: from a larger example, its graph gives eager's answer"
+    return Attribution(Party.EXPORTER, reason, searchable=False)
 
 
 def _of_the_optimizer(case: CrossCheck) -> Attribution | None:

@@ -23,6 +23,7 @@ from harness.results.records import Blame, Cell
 from harness.results.vocabulary import Party, Status
 from harness.results.wording import listed
 from harness.runner.calls import call, workers
+from harness.sources.export_call import axes_of_one
 from harness.verify.verification import InputResult, Verification
 
 # Beyond this many bytes of graph and inputs, the slow witnesses are asked only while the party is unknown.
@@ -57,6 +58,8 @@ def cross_check(trial: Trial, options: ExportOptions, runtime: str) -> CrossChec
             case = replace(case, findings=findings, alike=_alike(runs))
     if entry.names_device and case.own_witness == STRICT and case.said(STRICT) is Status.PASS:
         case = replace(case, findings={**case.findings, OPTIMIZED: trial.verified(options, OPTIMIZED).finding})
+    if case.own_witness == STRICT and decide(case).party in (Party.OPTIMIZER, Party.UNKNOWN):
+        case = replace(case, needs_larger_example=_needs_larger_example(trial, options, runtime))
     return case
 
 
@@ -87,6 +90,14 @@ def evidence(case: CrossCheck) -> tuple[str, ...]:
     if case.finding.difference and "float" in case.finding.difference.dtype:
         lines.append(f"eager with last-bit noise: rounding {'explains' if case.rounding else 'does not explain'} it")
     return tuple(lines)
+
+
+def _needs_larger_example(trial: Trial, options: ExportOptions, runtime: str) -> bool:
+    if not trial.source.exports or options.exporter != "dynamo":
+        return False
+    if not axes_of_one(trial.reference.layout, trial.reference.eager.examples):
+        return False
+    return trial.verified(replace(options, enlarged=True), runtime).finding.status is Status.PASS
 
 
 def _asked_for(trial: Trial, graph: GraphFile) -> Site | None:

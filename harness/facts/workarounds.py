@@ -22,3 +22,4 @@ class Equivalent:
 class ModelCalls:
     equivalents: Sequence[Equivalent]  # for each call, the one to try first comes first
     operators: dict[str, Sequence[str]]  # for each call, the ATen operators that it ran
+    writes: bool = False  # one of those works in place

@@ -1,39 +1,27 @@
 """A set of changes that together mend one export, and the source that makes them."""
 
-import ast
-import functools
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts.workarounds import DECOMPOSITION, Equivalent
+from harness.fixes.pasting import definitions_of, pasted
+from harness.fixes.rules import NodeRule, Use
 from harness.graphs.file import GRAPH
 from harness.models.export_options import ExportOptions
 from harness.results.wording import listed
 from harness.results.workaround import Remedy
-from harness.runner.worker import WORKERS
 
 WRITE_OUT, IN_FLOAT32, KEEP_APART = "write_out", "compute_in_float32", "keep_apart"  # of workers/fixes/edits.py
-SET_IR = "set_ir_version"
+SET_IR, FORGET_SHAPES, REWRITE = "set_ir_version", "forget_inner_shapes", "rewrite"
 _EDITS = {
     SET_IR: "declare IR version {}",
+    FORGET_SHAPES: "drop the shapes that the file declares between its nodes",
     WRITE_OUT: "write {} out as ONNX defines it",
     IN_FLOAT32: "compute {} in float32",
     KEEP_APART: "keep the optimizer from fusing anything across {}",
-}
-_IMPORTS = {
-    r"contextlib\.": "import contextlib",
-    r"copy\.copy": "import copy",
-    r"concurrent\.": "import concurrent.futures",
-    r"functools\.": "import functools",
-    r"importlib\.": "import importlib",
-    r"onnx\.": "import onnx",
-    r"onnx\.inliner": "import onnx.inliner",
-    r"ir\.": "import onnx_ir as ir",
-    r"ir\.passes": "import onnx_ir.passes.common",
 }
 _SESSION = """\
 import onnxruntime
@@ -43,7 +31,24 @@ session = onnxruntime.InferenceSession("{}", disabled_optimizers={})"""
 
 class Edit(Struct, frozen=True):
     function: str
-    argument: tuple[str, ...] | int  # operators, or a version
+    argument: tuple[str, ...] | int | None = None  # operators, or a version
+    rule: NodeRule | None = None  # for REWRITE
+
+    @property
+    def summary(self) -> str:
+        wording = self.rule.summary if self.rule else _EDITS[self.function]
+        return wording.format(listed(self.argument) if isinstance(self.argument, tuple) else self.argument)
+
+    @property
+    def definitions(self) -> list[str]:
+        return definitions_of(self.function) + (definitions_of(self.rule.function) if self.rule else [])
+
+    @property
+    def call(self) -> str:
+        arguments = [json.dumps(argument) for argument in (GRAPH, self.argument) if argument is not None]
+        if self.rule:
+            arguments.append(self.rule.function)
+        return f"{self.function}({', '.join(arguments)})"
 
 
 class Changes(Struct, frozen=True):
@@ -52,27 +57,29 @@ class Changes(Struct, frozen=True):
     edits: tuple[Edit, ...] = ()
     disabled: tuple[str, ...] = ()
     freezes: bool = False  # the weights, since torch picks other kernels for those that need gradients
+    is_functional: bool = False  # the model's writes in place make new tensors
 
     @property
     def options(self) -> ExportOptions:
         prelude = self.base.prelude + ("model.requires_grad_(False)\n" if self.freezes else "") + _swapping(self.swaps)
+        if self.is_functional:  # last, so that it sees the writes of the equivalents too
+            prelude += pasted(definitions_of("without_writes"), "model = without_writes(model)") + "\n"
         return replace(self.base, prelude=prelude, epilogue=_editing(self.edits), disabled=self.disabled)
 
     @property
     def kind(self) -> Remedy:
         """Changes of several kinds are named by what they ask most of the user."""
-        kinds = {Remedy.SESSION: self.disabled, Remedy.GRAPH: self.edits, Remedy.CALL: self.swaps}
+        kinds = {Remedy.SESSION: self.disabled, Remedy.GRAPH: self.edits, Remedy.CALL: self.swaps or self.is_functional}
         return next((kind for kind, parts in kinds.items() if parts), Remedy.SETTINGS)
 
     @property
     def summary(self) -> str:
         parts = [_swap_summary(swap) for swap in self.swaps]
+        parts += ["make a new tensor for each write in place"] if self.is_functional else []
+        parts += ["export from an example in which no dynamic axis has size 1"] if self.base.enlarged else []
         parts += ["export with the weights' gradients off"] if self.freezes else []
         parts += [] if self.base.optimize else ["export with optimize=False"]
-        parts += [
-            _EDITS[edit.function].format(edit.argument if isinstance(edit.argument, int) else listed(edit.argument))
-            for edit in self.edits
-        ]
+        parts += [edit.summary for edit in self.edits]
         parts += [f"start ONNX Runtime's session without {listed(self.disabled)}"] if self.disabled else []
         return listed(parts)
 
@@ -84,10 +91,33 @@ class Changes(Struct, frozen=True):
         """A later equivalent of a call replaces an earlier one."""
         return replace(self, swaps=tuple({swap.call: swap for swap in (*self.swaps, *swaps)}.values()))
 
-    def with_edit(self, function: str, argument: Sequence[str] | int) -> "Changes":
-        return replace(
-            self, edits=(*self.edits, Edit(function, argument if isinstance(argument, int) else tuple(argument)))
-        )
+    def with_edit(self, function: str, argument: Sequence[str] | int | None = None) -> "Changes":
+        edit = Edit(function, tuple(argument) if isinstance(argument, Sequence) else argument)
+        return replace(self, edits=(*self.edits, edit))
+
+    def with_rules(self, uses: Sequence[Use]) -> "Changes":
+        rules = dict.fromkeys(rule for rule, _ in uses)
+        edits = [Edit(REWRITE, tuple(operator for used, operator in uses if used == rule), rule) for rule in rules]
+        return replace(self, edits=(*self.edits, *edits))
+
+    def pruned(self, passes: Callable[["Changes"], bool]) -> "Changes":
+        """Take back each step without which the graph passes too."""
+        fewer = next(filter(passes, self._without_one_step()), None)
+        return fewer.pruned(passes) if fewer else self
+
+    def _without_one_step(self) -> Iterator["Changes"]:
+        for at in range(len(self.edits)):
+            yield replace(self, edits=self.edits[:at] + self.edits[at + 1 :])
+        for at in range(len(self.swaps)):
+            yield replace(self, swaps=self.swaps[:at] + self.swaps[at + 1 :])
+        switched_off = [
+            replace(self, disabled=()),
+            replace(self, freezes=False),
+            replace(self, is_functional=False),
+            replace(self, base=replace(self.base, optimize=True)),
+            replace(self, base=replace(self.base, enlarged=False)),
+        ]
+        yield from (changes for changes in switched_off if changes != self)
 
 
 def _swap_summary(swap: Equivalent) -> str:
@@ -100,57 +130,12 @@ def _swapping(swaps: Sequence[Equivalent]) -> str:
         return ""
     definitions = [
         *(text for swap in swaps for text in swap.definitions),
-        *_definitions("swapping", "with_equivalents"),
+        *definitions_of("with_equivalents"),
     ]
     table = ", ".join(f"{json.dumps(swap.call)}: {swap.expression}" for swap in swaps)
-    return _pasted(definitions, f"model = with_equivalents(model, {{{table}}})") + "\n"
+    return pasted(definitions, f"model = with_equivalents(model, {{{table}}})") + "\n"
 
 
 def _editing(edits: Sequence[Edit]) -> str:
-    definitions = [text for edit in edits for text in _definitions("edits", edit.function)]
-    calls = [f'{edit.function}("{GRAPH}", {json.dumps(edit.argument)})' for edit in edits]
-    return _pasted(definitions, "\n".join(calls)) if edits else ""
-
-
-def _pasted(definitions: Sequence[str], last: str) -> str:
-    """Write the definitions without their annotations, after the imports that they need."""
-    body = "\n\n\n".join([*map(_without_annotations, dict.fromkeys(definitions)), last])
-    imports = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}", body)]
-    return "\n".join([*imports, "", "", body])
-
-
-def _without_annotations(source: str) -> str:
-    """Cut them out of the text, which keeps its comments and its lines as they are."""
-    lines, spans = source.encode().splitlines(keepends=True), []
-
-    def offset(line: int | None, column: int | None) -> int:
-        return sum(map(len, lines[: (line or 1) - 1])) + (column or 0)
-
-    content = source.encode()
-    for node in ast.walk(ast.parse(source)):
-        if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
-            start, end = (
-                offset(annotation.lineno, annotation.col_offset),
-                offset(annotation.end_lineno, annotation.end_col_offset),
-            )
-            start = content.rindex(b" ->" if isinstance(node, ast.FunctionDef) else b":", 0, start)
-            has_default = isinstance(node, ast.arg) and content[end:].startswith(b" = ")
-            spans.append((start, end + 3 * has_default, b"=" * has_default))
-    for start, end, kept in sorted(spans, reverse=True):
-        content = content[:start] + kept + content[end:]
-    return content.decode().rstrip()
-
-
-@functools.cache
-def _definitions(file: str, function: str) -> list[str]:
-    """Return a function of workers/fixes/, after the private ones of its file that it calls."""
-    text = (WORKERS / "fixes" / f"{file}.py").read_text(encoding="utf-8")
-    sources = {
-        node.name: ast.get_source_segment(text, node) or ""
-        for node in ast.parse(text).body
-        if isinstance(node, ast.FunctionDef)
-    }
-    return [
-        *(source for name, source in sources.items() if name[0] == "_" and f"{name}(" in sources[function]),
-        sources[function],
-    ]
+    definitions = [text for edit in edits for text in edit.definitions]
+    return pasted(definitions, "\n".join(edit.call for edit in edits)) if edits else ""

@@ -69,6 +69,7 @@ class Failing:
     tried: dict[tuple[ExportOptions, str], Cell]  # this and `once` are shared by all searches of the trial
     once: Once
     stuck: Changes | None = None  # as far as mending got
+    unsearched: list[str] = dataclasses.field(default_factory=list)  # what the search left undone, as "could not ..."
 
     @property
     def plain(self) -> ExportOptions:

@@ -45,7 +45,10 @@ class OtherModules:
 
     def solve(self, failing: Failing) -> Sequence[Solution]:
         matching = call(workers.fixes.modules.matching.find, failing.trial.function)
-        for swap in failing.once("swaps", lambda: swaps(failing.trial.job(matching).value or ())):
+        matched = failing.once("modules", lambda: failing.trial.job(matching))
+        if matched.value is None:
+            failing.unsearched.append(f"could not list the model's modules: {matched.detail}")
+        for swap in swaps(matched.value or ()):
             options = replace(failing.plain, prelude=swap.source)
             if proven := failing.prove(options, failing.describe(options, swap.summary)):
                 return [Solution.of(Remedy.MODULE, proven)]

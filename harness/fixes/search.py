@@ -60,7 +60,8 @@ class FixSearch:
         if export_is_mended or failing.obstacle is Obstacle.STATE:
             return replace(cell, workarounds=workarounds)
         suggestion = surely_frozen(self._trial, cell) or likely_frozen(self._trial, cell)
-        return replace(cell, workarounds=workarounds, suggestion=suggestion or "")
+        notes = [f"the search for a fix {undone}" for undone in dict.fromkeys(failing.unsearched)]
+        return replace(cell, workarounds=workarounds, suggestion=suggestion or "", warnings=(*notes, *cell.warnings))
 
     def best(self, runtimes: Sequence[str], *, mends: bool) -> Proven | None:
         """Return the graph to ship. Unless it `mends`, only the cells that have run are considered."""

@@ -17,6 +17,7 @@ class ExportOptions(Struct, frozen=True):
     opset: int | None = None
     prelude: str = ""  # source that changes `model` first. Eager stays that of the unchanged model
     optimize: bool = True  # of dynamo
+    enlarged: bool = False  # the example is repeated along each dynamic axis on which it has size 1
     epilogue: str = ""  # source that then changes the file
     disabled: tuple[str, ...] = ()  # the passes that ONNX Runtime's session goes without
 

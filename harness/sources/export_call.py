@@ -19,6 +19,16 @@ def dynamic_axes(layout: Layout, examples: Sequence[Example]) -> dict[str, dict[
     return axes
 
 
+def axes_of_one(layout: Layout, examples: Sequence[Example]) -> dict[str, list[int]]:
+    """Return, for each input that has any, the dynamic axes that have size 1 in the first example."""
+    shapes = {given.name: tensor.shape for given, tensor in zip(layout.inputs, examples[0].inputs, strict=True)}
+    found = {
+        name: [axis for axis in axes if shapes[name][axis] == 1]
+        for name, axes in dynamic_axes(layout, examples).items()
+    }
+    return {name: axes for name, axes in found.items() if axes}
+
+
 def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str]:
     shapes = {given.name: tensor.shape for given, tensor in zip(layout.inputs, examples[0].inputs, strict=True)}
     return [
@@ -38,6 +48,12 @@ def export_call(
     early_dynamo = options.exporter != "torchscript" and not _is_full_dynamo(options, abilities)
     wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and early_dynamo)
     model, accesses = "Flat(model).eval()" if wrapped else "model", [given.access for given in layout.inputs]
+    if options.enlarged:
+        small = axes_of_one(layout, examples)
+        accesses = [
+            given.access + "".join(f".repeat_interleave(2, {axis})" for axis in small.get(given.name, ()))
+            for given in layout.inputs
+        ]
     if wrapped and layout.scripted and options.exporter == "torchscript":
         # The exporter's own trace cannot enter a scripted module, and torch.jit.trace can.
         tensors = [

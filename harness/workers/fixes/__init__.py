@@ -1,5 +1,5 @@
 """The jobs that look for a fix, and the code of the fixes.
 
-Users are shown the functions of `swapping`, `generic` and `edits` as they are executed. So those need nothing of the
-harness.
+Users are shown the functions of `swapping`, `views`, `generic`, `edits` and `rules` as they are executed. So those need
+nothing of the harness.
 """

@@ -13,7 +13,7 @@ import torch
 from harness.facts import CaseFunction, Feed
 from harness.facts.workarounds import DECOMPOSITION, RESTATED, TABLE, Equivalent, ModelCalls
 from harness.workers.fixes import pasting
-from harness.workers.fixes.equivalents import EQUIVALENTS
+from harness.workers.fixes.equivalents import EQUIVALENTS, FOR_DYNAMIC_SIZES
 from harness.workers.fixes.equivalents.sizes import DynamicSizeError
 from harness.workers.fixes.generic import decomposed, restated
 from harness.workers.fixes.swapping import with_equivalents
@@ -59,25 +59,28 @@ def can_swap(model: Any) -> bool:
 def find(case: CaseFunction, examples: Sequence[Sequence[Feed]]) -> ModelCalls:
     subject, runs = Subject(case), []
     ran: dict[str, dict[str, None]] = collections.defaultdict(dict)
+    writing: set[str] = set()
     if can_swap(subject.model):
         for example in examples:
             subject.renew()
-            runs.append(_recorded(subject, example, ran))
+            runs.append(_recorded(subject, example, ran, writing))
     found = []
     for name in dict.fromkeys(itertools.chain(*runs)):
         made = [run.get(name, []) for run in runs]
-        if name in EQUIVALENTS and _applies(EQUIVALENTS[name], made):
-            function = EQUIVALENTS[name]
+        listed = [table[name] for table in (EQUIVALENTS, FOR_DYNAMIC_SIZES) if name in table]
+        function = next((function for function in listed if _applies(function, made)), None)
+        if function:
             found.append(Equivalent(name, TABLE, pasting.expression_of(function), pasting.definitions_of(function)))
         # It may be no operator that torch dispatches, as `size` is not, or torch may be from before 2.1.
         with contextlib.suppress(RuntimeError, AttributeError, TypeError):
             found += _of_torch(name, next(itertools.chain(*made)))
-    return ModelCalls(found, {name: list(ran[name]) for name in dict.fromkeys(itertools.chain(*runs))})
+    return ModelCalls(found, {name: list(ran[name]) for name in dict.fromkeys(itertools.chain(*runs))}, bool(writing))
 
 
 def _recorded(
-    subject: Subject, example: Sequence[Feed], ran: dict[str, dict[str, None]]
+    subject: Subject, example: Sequence[Feed], ran: dict[str, dict[str, None]], writing: set[str]
 ) -> dict[str, list[_CallArguments]]:
+    """Note in `ran` the operators of each call, and in `writing` those that work in place."""
     calls: dict[str, list[_CallArguments]] = collections.defaultdict(list)
 
     def heard(name: str, made: _CallArguments) -> None:
@@ -86,6 +89,8 @@ def _recorded(
 
     def note(call: operators.TorchCall) -> Any:
         ran[outermost.name][call.name] = None
+        if call.in_place:
+            writing.add(call.name)
         return call.make()
 
     outermost = Outermost(heard)

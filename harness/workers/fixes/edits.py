@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
+import numpy as np
 import onnx
 import onnx.inliner
 import onnx_ir as ir
@@ -54,8 +55,57 @@ def set_ir_version(path: str, version: int) -> None:
     onnx.save(model, path)
 
 
+def forget_inner_shapes(path: str) -> None:
+    """Drop what the file declares about the values between its nodes, which a runtime can work out for itself."""
+    model = onnx.load(path, load_external_data=False)
+    del model.graph.value_info[:]
+    onnx.save(model, path)
+
+
+def rewrite(path: str, operators: Sequence[str], rule: Callable[[Any, NodeWriter], Sequence[Any]]) -> None:
+    """Replace the results of each node of these types by those that the rule gives, if it gives any."""
+    model = _typed(path)
+    for node in [node for node in model.graph.all_nodes() if node.op_type in operators]:
+        results = rule(node, NodeWriter(node, model.opset_imports[""]))
+        for old, new in zip(node.outputs, results):
+            new.name, new.type, new.shape = old.name, old.type, old.shape
+            ir.convenience.replace_all_uses_with(old, new, replace_graph_outputs=True)
+        if results:
+            node.graph.remove(node, safe=True)
+    _save(model, path)
+
+
+class NodeWriter:
+    """Writes new nodes in front of one. An input that is a Python number or a list becomes a constant."""
+
+    def __init__(self, node: Any, opset: int) -> None:
+        self.node, self.opset = node, opset
+
+    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> Any:
+        return self._written(op_type, inputs, attributes, 1)[0]
+
+    def again(self, *inputs: Any, op_type: str = "", **attributes: Any) -> list[Any]:
+        """Write the node itself with other first inputs, and return all of its results."""
+        node = self.node
+        inputs, attributes = (*inputs, *node.inputs[len(inputs) :]), {**node.attributes, **attributes}
+        return self._written(op_type or node.op_type, inputs, attributes, len(node.outputs))
+
+    def cast(self, value: Any, dtype: Any) -> Any:
+        return self("Cast", value, to=int(dtype))
+
+    def constant(self, value: Any, dtype: Any = ir.DataType.INT64) -> Any:
+        return self("Constant", value=ir.tensor(np.array(value, dtype.numpy())))
+
+    def _written(self, op_type: str, inputs: Sequence[Any], attributes: dict[str, Any], count: int) -> list[Any]:
+        values = [self.constant(value) if isinstance(value, (int, list)) else value for value in inputs]
+        node = ir.node(op_type, values, attributes, num_outputs=count)
+        self.node.prepend(node)
+        return list(node.outputs)
+
+
 def _typed(path: str) -> Any:
-    return ir.from_proto(onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False)))
+    model = onnx.load(path, load_external_data=False)
+    return ir.from_proto(onnx.shape_inference.infer_shapes(model, data_prop=True))
 
 
 def _follow(value: Any, op_type: str, inputs: int, attributes: dict[str, Any]) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import os
 import shutil
 from typing import Sequence
 
 import onnx
+import onnx_ir as ir
 
 from harness.facts import Failure, File
 from harness.workers.onnx import surgery
@@ -32,3 +34,12 @@ def with_bodies(graph: File, operators: Sequence[str]) -> Sequence[str]:
     opset = next((one.version for one in imports if one.domain in ("", "ai.onnx")), 1)
     schemas = [onnx.defs.get_schema(operator, opset) for operator in operators if onnx.defs.has(operator, opset)]
     return [schema.name for schema in schemas if schema.has_function or schema.has_context_dependent_function]
+
+
+def input_dtypes(graph: File) -> dict[str, Sequence[str]]:
+    """Return, for each type of node, the dtypes that its inputs are known to have."""
+    inferred = onnx.shape_inference.infer_shapes(onnx.load(graph.path, format="protobuf", load_external_data=False))
+    found: dict[str, set[str]] = collections.defaultdict(set)
+    for node in ir.from_proto(inferred).graph.all_nodes():
+        found[node.op_type].update(value.dtype.name for value in node.inputs if value is not None and value.dtype)
+    return {operator: sorted(dtypes) for operator, dtypes in found.items()}

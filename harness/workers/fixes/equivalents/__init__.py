@@ -15,6 +15,7 @@ from harness.workers.fixes.equivalents import (
     embedding,
     indexing,
     losses,
+    matrices,
     ordering,
     pooling,
     recurrent,
@@ -22,7 +23,21 @@ from harness.workers.fixes.equivalents import (
     resizing,
 )
 
-_TABLES = attention, elementwise, embedding, indexing, losses, ordering, pooling, recurrent, reductions, resizing
+_TABLES = (
+    attention,
+    elementwise,
+    embedding,
+    indexing,
+    losses,
+    matrices,
+    ordering,
+    pooling,
+    recurrent,
+    reductions,
+    resizing,
+)
 EQUIVALENTS: dict[str, Callable[..., Any]] = {
     name: equivalent for table in _TABLES for name, equivalent in table.EQUIVALENTS.items()
 }
+# For the calls whose equivalent builds in a size, a longer one that does not.
+FOR_DYNAMIC_SIZES: dict[str, Callable[..., Any]] = pooling.FOR_DYNAMIC_SIZES

@@ -96,9 +96,13 @@ def _is_negative(values: Any) -> Any:
 
 
 def divide(input: Any, other: Any, rounding_mode: str | None = None) -> Any:
-    if rounding_mode != "floor":
+    """Divide integers without the floats that dynamo takes them through."""
+    if rounding_mode == "floor":
+        return floor_divide(input, other)
+    if rounding_mode is None or torch.result_type(input, other).is_floating_point:
         raise NotImplementedError
-    return floor_divide(input, other)
+    floored = floor_divide(input, other)
+    return torch.where((floored < 0) & (floored * other != input), floored + 1, floored)
 
 
 def floor_divide(input: Any, other: Any) -> Any:

@@ -46,6 +46,26 @@ def index_put_in_place(input: Any, indices: Sequence[Any], values: Any, accumula
     return input.copy_(index_put(input, indices, values, accumulate))
 
 
+def index_add(input: Any, dim: int, index: Any, source: Any, alpha: Any = 1) -> Any:
+    """Add by a scatter, which counts an index as often as it is repeated."""
+    places = index.long().reshape(-1, *[1] * (input.dim() - 1 - dim % input.dim())).expand_as(source)
+    return input.scatter_add(dim, places, source if alpha == 1 else source * alpha)
+
+
+def index_add_in_place(input: Any, dim: int, index: Any, source: Any, alpha: Any = 1) -> Any:
+    return input.copy_(index_add(input, dim, index, source, alpha))
+
+
+def squeeze(input: Any, dim: Any) -> Any:
+    """Leave out the axes that are not 1, which torch passes over and ONNX refuses."""
+    axes = {axis % max(input.dim(), 1) for axis in ([dim] if isinstance(dim, int) else dim)}
+    values = input
+    for axis in reversed(range(input.dim())):
+        if axis in axes and input.shape[axis] == 1:
+            values = values.squeeze(axis)
+    return values
+
+
 def masked_select(input: Any, mask: Any) -> Any:
     input, mask = torch.broadcast_tensors(input, mask)
     return input.reshape(-1)[mask.reshape(-1)]
@@ -126,6 +146,9 @@ EQUIVALENTS: dict[str, Any] = {
     "__getitem__": subscript,
     "index_put": index_put,
     "index_put_": index_put_in_place,
+    "index_add": index_add,
+    "index_add_": index_add_in_place,
+    "squeeze": squeeze,
     "masked_select": masked_select,
     "scatter_reduce": scatter_reduce,
     "pad": pad,

@@ -1,4 +1,4 @@
-"""Pooling at fixed sizes, as a gather of each window."""
+"""Pooling as a gather of each window."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from harness.workers.fixes.equivalents.sizes import fixed_size
+from harness.workers.fixes.equivalents.sizes import fixed_size, size_of
 
 
 def max_pool(dims: int, input: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -50,6 +50,37 @@ def avg_pool(
 def adaptive_avg_pool(dims: int, input: Any, output_size: Any) -> Any:
     windows = _adaptive(dims, input, output_size)
     return _summed(input, windows) / _counts(windows).to(input.dtype)
+
+
+def dynamic_adaptive_max_pool(dims: int, input: Any, output_size: Any) -> tuple[Any, Any]:
+    values, places = input, torch.zeros_like(input, dtype=torch.int64)
+    stride = 1
+    for at in reversed(range(dims)):
+        axis = input.dim() - dims + at
+        table, _ = _dynamic_windows(size_of(input, axis), _along(output_size, at))
+        gathered, places = (tensor[(*[slice(None)] * axis, table)] for tensor in (values, places))
+        places = places + table[(..., *[None] * (dims - at - 1))] * stride
+        places = places.gather(axis + 1, gathered.argmax(axis + 1, True)).squeeze(axis + 1)
+        values, stride = gathered.amax(axis + 1), stride * size_of(input, axis)
+    return values, places
+
+
+def dynamic_adaptive_avg_pool(dims: int, input: Any, output_size: Any) -> Any:
+    values = input
+    for at in range(dims):
+        axis, trailing = input.dim() - dims + at, (..., *[None] * (dims - at - 1))
+        table, is_inside = _dynamic_windows(size_of(input, axis), _along(output_size, at))
+        gathered = values[(*[slice(None)] * axis, table)].masked_fill(~is_inside[trailing], 0)
+        values = gathered.sum(axis + 1) / is_inside.to(input.dtype).sum(1)[trailing]
+    return values
+
+
+def _dynamic_windows(size: Any, count: int) -> tuple[Any, Any]:
+    """Return the positions that each window reads, and which of them are its own. A short one repeats its first."""
+    numbers = torch.arange(count)[:, None]
+    starts, ends = numbers * size // count, (numbers * size + size + count - 1) // count
+    table = starts + torch.arange(size // count + 2)
+    return torch.where(table < ends, table, starts), table < ends
 
 
 def _sliding(
@@ -128,3 +159,7 @@ _POOLS: dict[str, Any] = {
     "adaptive_avg_pool{}d": adaptive_avg_pool,
 }
 EQUIVALENTS = {name.format(dims): functools.partial(pool, dims) for name, pool in _POOLS.items() for dims in (1, 2, 3)}
+_DYNAMIC_POOLS = {"adaptive_max_pool{}d": dynamic_adaptive_max_pool, "adaptive_avg_pool{}d": dynamic_adaptive_avg_pool}
+FOR_DYNAMIC_SIZES: dict[str, Any] = {
+    name.format(dims): functools.partial(pool, dims) for name, pool in _DYNAMIC_POOLS.items() for dims in (1, 2, 3)
+}
