@@ -32,9 +32,19 @@ def single_elements():
     pairs = tensor([-7, 7, -9, -(2**63)]), tensor([2, -2, -1, -1])
     yield "floor_divide", *pairs
     yield "div.Tensor_mode", *pairs, "floor"
+    yield "div.Tensor_mode", tensor([-7, 7, -9, -1, 2**62 + 1]), tensor([2, -2, 3, 5, 3]), "trunc"
+
+
+def matrices():
+    needs_pivots = torch.stack([tensor([[0.0, 2, 1], [1, 0, 3], [4, 1, 0]]), randn(3, 3) + 3 * torch.eye(3)])
+    yield from ((name, needs_pivots) for name in ("inverse", "linalg_inv", "linalg_det"))
+    yield "det", tensor([[0.0, 1, 2], [0, 3, 4], [0, 5, 7]])
+    yield from (("linalg_solve", needs_pivots, right) for right in (randn(3), randn(2, 3), randn(3, 2)))
 
 
 def indices():
+    yield "index_add", randn(3, 4), -1, tensor([1, 1, 0]), randn(3, 3), 2
+    yield from (("squeeze.dims", randn(1, 3, 1), axes) for axes in ([1], [0, 1, -1]))
     yield "index.Tensor", randn(3, 4, 5), [SIGNED, None, REPEATED]
     for reduce, include_self in (("mean", True), *((name, False) for name in ("mean", "sum", "prod", "amax", "amin"))):
         yield "scatter_reduce.two", randn(4), 0, tensor([1, 1, 3]), randn(3), reduce, include_self
@@ -148,7 +158,7 @@ def difference(name, overload, given):
 
 if __name__ == "__main__":
     found = {}
-    families = (single_elements, indices, orderings, reductions, pools, losses, layers, resizes)
+    families = (single_elements, matrices, indices, orderings, reductions, pools, losses, layers, resizes)
     for spelling, *given in itertools.chain(*(family() for family in families)):
         name, _, overload = spelling.partition(".")
         found.setdefault(name, []).extend(difference(name, overload, given))

@@ -66,3 +66,9 @@ def test_a_step_that_a_later_one_made_needless_is_taken_back():
     plain, swap = Changes(ExportOptions("dynamo")), Equivalent("relu", TABLE, "clamp")
     combined = Changes(ExportOptions("dynamo", optimize=False)).with_edit(WRITE_OUT, ["Relu"]).with_swaps([swap])
     assert combined.pruned(lambda changes: swap in changes.swaps) == plain.with_swaps([swap])
+
+
+def test_each_rule_keeps_the_meaning_of_its_nodes(python_of, pytestconfig, tmp_path):
+    script = Path(__file__).with_name("node_rules.py")
+    start = f"import runpy, sys\nsys.path.append({str(pytestconfig.rootpath)!r})\nrunpy.run_path({str(script)!r})"
+    assert python_of("onnx", "-c", start, cwd=tmp_path) == ""
