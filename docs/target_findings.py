@@ -8,6 +8,7 @@
 Exits with 1 while a bug is there, and with 0 once all are gone.
 """
 
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ import onnx.parser
 import onnxruntime
 
 HALF, FLOAT = np.float16, np.float32
+SMALL = np.array([0.0622, 0.001, 0.01, 0.03], HALF)
 TYPES = {"float16": "float16", "float32": "float", "uint8": "uint8", "int8": "int8", "int32": "int32"}
 
 
@@ -45,6 +47,8 @@ FINDINGS = {
     "webgpu_logsumexp": Finding(
         "webgpu", "ReduceLogSumExp(x)", {"x": np.array([100, 100], FLOAT)}, np.logaddexp.reduce
     ),
+    "webgpu_half_erf": Finding("webgpu", "Erf(x)", {"x": SMALL}, np.vectorize(math.erf)),
+    "arm_half_erf": Finding("arm", "Erf(x)", {"x": SMALL}, np.vectorize(math.erf)),
     "avx2_saturation": Finding(
         "avx2",
         "MatMulInteger(x, w)",
