@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts.explain import Site
+from harness.facts.ranges import Quantity
 from harness.judge.finding import MISFITS, Drifting, Finding, Kind, Overflow
 from harness.results.vocabulary import Mode, Party, Stage, Status
 
@@ -170,6 +171,9 @@ def _of_the_optimizer(case: CrossCheck) -> Attribution | None:
         return None
     if case.runtime.startswith(f"{OPTIMIZED}@"):
         return Attribution(Party.RUNTIME, "the newest release of the same runtime gives eager's answer from this graph")
+    if (peak := case.finding.peak) and peak.quantity is Quantity.RESULT:
+        reason = f"the graph holds the result of {peak.node} in float16, which plain ONNX Runtime only hides"
+        return Attribution(Party.EXPORTER, reason, searchable=False)
     if case.said(OPTIMIZED) is Status.PASS and case.checker == "":
         reason = "on this machine's processor, ONNX Runtime gives eager's answer with its optimizer and without"
         return Attribution(Party.RUNTIME, reason)

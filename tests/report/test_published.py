@@ -28,7 +28,10 @@ def plain_failures(published):
 
 def test_every_release_is_there_and_as_expected(published, monkeypatch):
     monkeypatch.chdir(ROOT)
-    sources = (*catalogue_sources(), *catalogue_sources(Path("cases/_architectures")))
+    sources = (
+        *catalogue_sources(),
+        *(one for name in ("_architectures", "_quantised") for one in catalogue_sources(Path("cases", name))),
+    )
     expectations = Expectations(sources, "linux-x86_64")
     cells = [cell for cell in published.cells if not cell.swept]
     assert {cell.torch for cell in cells} >= set(matrix().versions)
@@ -51,7 +54,15 @@ def test_every_case_of_the_catalogue_met_every_release_and_runtime(published, pr
         for runtime in MAIN_RUNTIMES
         if export_type is not ExportType.ONNX_FALLTHROUGH or torch != "1.2.0"
     ]
-    others = {"openvino", "opencv", "reference", *(key[3] for key in met if key[3].startswith("ort@"))}
+    others = {
+        "openvino",
+        "opencv",
+        "reference",
+        "ort-web",
+        "ort:webgpu",
+        "ort-arm64",
+        *(key[3] for key in met if key[3].startswith("ort@")),
+    }
     wanted += [(NEWEST, "dynamo", ExportType.ONNX, runtime) for runtime in others]
     assert len(others) > 20
     cases = {case.key for case in listed}

@@ -13,6 +13,15 @@ def half_mean():
     return Mean(), (20 + torch.randn(2, 8192)).half()
 
 
+class Norm(nn.Module):
+    def forward(self, x):
+        return torch.linalg.vector_norm(x, 4, -1)
+
+
+def half_norm():
+    return Norm(), (30 + torch.randn(2, 8)).half()
+
+
 def offset_layer_norm():
     return nn.LayerNorm(256), 1000 + torch.randn(2, 256)
 

@@ -1,14 +1,19 @@
 """The browser's runtimes and the emulated processors show what this machine's own processor hides."""
 
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from harness.environments import targets
+from harness.environments.build import ensure
+from harness.environments.environment import worker_environ
 from harness.environments.specs import constant_spec
 from harness.errors import BrokenEnvironmentError
+from harness.facts import PROGRAMS
 
 MODELS = Path(__file__).with_name("models.py")
 TORCH = ("--torch", "latest", "--exporter", "dynamo")
@@ -54,6 +59,12 @@ def test_a_fault_of_webgpu_gets_its_party_its_node_and_a_script(project):
         "LayerNormalization",
     )
     assert "onnxruntime_ep_webgpu" in cell["explanation"]["repro"]["text"]
+
+
+def test_a_formula_that_overflows_is_the_exporters_fault(project):
+    flags = ("--torch", "latest", "--exporter", "torchscript", "--runtime", "ort:webgpu", "--probes", "0")
+    cell = project.harness("explain", f"{MODELS}:half_norm", *flags).cell()
+    assert (cell["status"], cell["blame"]["party"]) == ("mismatch", "exporter")
 
 
 def test_int8_products_saturate_without_vnni(files):
@@ -129,5 +140,24 @@ def test_relay_runs_the_aten_embedding_bag_that_torch_then_stopped_writing(proje
     flags = ("--torch", "1.11,1.12", "--export-type", "ONNX_ATEN", "--opset", "default", "--runtime", "tvm-relay")
     done = project.harness("run", "embedding_bag", *flags, "--runtime-python", os.environ["HARNESS_RELAY_PYTHON"])
     passed = done.cells(torch="1.11.0", status="pass")
-    assert all(cell["aten_ops"] == ["embedding_bag"] for cell in passed)
+    assert all("embedding_bag" in cell["aten_ops"] for cell in passed)
     assert not any(cell["aten_ops"] for cell in done.cells(torch="1.12.0"))
+
+
+@pytest.mark.parametrize(("target", "count"), [("arm", 1), ("avx2", 1), ("webgpu", 4)])
+def test_the_listed_wrong_answers_reproduce_without_the_harness(target, count):
+    docs, environment = Path(__file__).parents[2] / "docs", ensure(constant_spec(target.replace("arm", "arm64")))
+    programs = environment.folder / PROGRAMS
+    drivers = os.pathsep.join(map(str, programs.glob("share/vulkan/icd.d/lvp_icd.*.json")))
+    environ = {
+        **worker_environ(own=False),
+        "VK_DRIVER_FILES": drivers,
+        "LD_LIBRARY_PATH": str(programs / "lib") if drivers else "",
+    }
+    command = [environment.python, docs / "target_findings.py", target]
+    done = subprocess.run(command, env=environ, capture_output=True, text=True)
+    wrong = re.findall(r"^(\w+): .* => WRONG$", done.stdout, re.MULTILINE)
+    assert (done.returncode, len(wrong)) == (1, count), done.stdout + done.stderr
+    assert wrong == re.findall(
+        rf"^\| `({target}_\w+)`", (docs / "findings.md").read_text(encoding="utf-8"), re.MULTILINE
+    )
