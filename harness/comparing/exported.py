@@ -7,7 +7,9 @@ from harness.engine.run import prepare_runtimes, run_cases
 from harness.engine.trial import Trial
 from harness.errors import UsageError
 from harness.facts.programs import Watching
+from harness.graphs.opening import open_file
 from harness.judge.advice import is_clean
+from harness.judge.closeness import program_tolerance, quantised_program_tolerance
 from harness.models.catalogue import GivenGraph, relative
 from harness.models.export_options import ExportOptions
 from harness.programs.cells import add_proof
@@ -42,18 +44,23 @@ def compare_exported(session: Session, script: Script, folder: Path, manifest: M
             cases.append(held.case(piece, GivenGraph(path=path, shown=relative(path), command=command)))
     ledger.problems += [f"{script.name} made no call that {file.file} stands for" for file in files.values()]
 
-    def share_noise(trial: Trial, cells: list[Cell]) -> list[Cell]:
+    graphs = [open_file(session, (folder / file.file).absolute(), file.file) for file in manifest.files]
+    tolerances = [program_tolerance("float16" if graph.facts.has_float16 else None) for graph in graphs]
+
+    def note_noise(trial: Trial, cells: list[Cell]) -> list[Cell]:
         name, options = trial.case.name, ExportOptions.of(cells[0])
         if graph := trial.exported(options).graph:
+            if trial.reference.rule.is_quantised:
+                tolerances.extend(quantised_program_tolerance(loss.snr) for cell in cells for loss in cell.losses)
             stand_ins[name] = with_noise(
                 session, stand_ins[name], graph, trial.verified(options, cells[0].runtime).noise
             )
         return cells
 
-    run_cases(session, program.release, cases, ledger, [share_noise])
+    run_cases(session, program.release, cases, ledger, [note_noise])
     if not all(map(is_clean, ledger.cells.values())):
         return
-    prover = Prover(held, list(stand_ins.values()))
+    prover = Prover(held, list(stand_ins.values()), max(tolerances))
     with files_kept(held.ran, session.store.scratch):
         for runtime in session.settings.runtimes:
             add_proof(ledger, program, runtime, prover.prove(runtime))

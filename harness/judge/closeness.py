@@ -38,6 +38,11 @@ def program_tolerance(precision: str | None) -> float:
     return relative_tolerance(precision, 25) if precision else relative_tolerance("float32", 1600)
 
 
+def quantised_program_tolerance(snr: float) -> float:
+    """Return the same for files that were seen to keep this ratio, in dB, and that met the user's rule."""
+    return float(min(3 * 10 ** (-snr / 20), 0.5))
+
+
 def against(right: Array, actual: Array, nodes: int) -> Finding:
     """Judge the output of a few nodes."""
     rtol = relative_tolerance(right.dtype, nodes)

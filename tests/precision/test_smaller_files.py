@@ -132,6 +132,7 @@ def test_a_script_does_the_same_on_smaller_files(project):
     assert done.code == 0, done.out + done.err
     assert "It was converted to float16" in done.out
     assert (project.folder / "files" / "model.onnx").stat().st_size < 0.8 * 4 * (2 * 50 * 32 + 50)
+    assert project.harness("compare", "infer.py", "files", "--torch", "latest").code == 0
 
 
 @given(st.integers(0, 40), st.integers(1, 45))

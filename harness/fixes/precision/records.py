@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from harness.errors import UsageError, unknown
 from harness.facts.precision import DYNAMIC, FLOAT16, STATIC, GraphNode
-from harness.judge.closeness import program_tolerance
+from harness.judge.closeness import program_tolerance, quantised_program_tolerance
 from harness.results.metrics import Loss
 from harness.results.wording import counted, listed, loss_figures
 from harness.settings import Settings, size_text
@@ -14,7 +14,6 @@ from harness.settings import Settings, size_text
 INT8 = "int8"
 PRECISIONS = (FLOAT16, INT8)
 MOST_NAMED = 8  # of the nodes that share a reason
-ROOM, LOOSEST = 3, 0.5  # of a program's tolerance: over what its int8 files lose on their examples, and at most
 _MADE = {
     FLOAT16: "converted to float16",
     DYNAMIC: "quantised to int8, dynamically",
@@ -56,7 +55,7 @@ class Narrowed(Struct, frozen=True, kw_only=True):
         """Return how far a program's tensors may be from PyTorch's, as a share of their size."""
         if self.method == FLOAT16 or self.after.loss is None:
             return program_tolerance(FLOAT16)
-        return float(min(ROOM * 10 ** (-self.after.loss.snr / 20), LOOSEST))
+        return quantised_program_tolerance(self.after.loss.snr)
 
     @property
     def lines(self) -> list[str]:
