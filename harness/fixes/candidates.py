@@ -76,10 +76,16 @@ class Candidates:
             return True
         if new.stage is not Stage.COMPARE:
             return bool(old.operators) and not set(old.operators) <= set(new.operators)
+        if set() < self._wrong_outputs(changes, fault.runtime) < self._wrong_outputs(fault.changes, fault.runtime):
+            return True
         if old.on_probe != new.on_probe or fault.runtime != STRICT:
             return False
         before, after = self.parting(fault.changes), self.parting(changes)
         return bool(before and after and after.right > before.right and after.calls[:1] != before.calls[:1])
+
+    def _wrong_outputs(self, changes: Changes, runtime: str) -> set[int]:
+        results = self._trial.verified(changes.options, runtime).results
+        return {at for result in results for at, found in enumerate(result.by_output) if found.status.failed}
 
     def _find_parting(self, changes: Changes) -> Parting | None:
         graph = self._trial.exported(changes.options).graph

@@ -1,8 +1,8 @@
 """Mending one way to export, one fault after another, until its graph passes in every runtime that is asked for.
 
 The failure of the moment suggests some changes. One is kept if the failure is then gone, or has moved on: to a later
-stage, another operator or a later place in the model. If that leads nowhere, the next is tried in its place. A later
-change may make an earlier one needless, so in the end each is taken back that the graph passes without.
+stage, another operator, fewer outputs or a later place in the model. If that leads nowhere, the next is tried instead.
+A later change may make an earlier one needless, so in the end each is taken back that the graph passes without.
 """
 
 from collections.abc import Collection, Sequence

@@ -148,7 +148,12 @@ class Suggestions:
 
     def _whole_table(self, fault: Fault) -> Iterator[Changes]:
         """Where nothing points to a call, swap all that the table has, and then take back those that are not needed."""
-        changes, swapped = fault.changes, {swap.call for swap in fault.changes.swaps}
+        # One call may need both, as one does that adds through a view at repeated indices.
+        for changes in (fault.changes, *self._without_writes(fault)):
+            yield from self._with_table(fault, changes)
+
+    def _with_table(self, fault: Fault, changes: Changes) -> Iterator[Changes]:
+        swapped = {swap.call for swap in changes.swaps}
         table = [one for one in self._calls.equivalents if one.origin == TABLE and one.call not in swapped]
 
         def suffice(swaps: Sequence[Equivalent]) -> bool:

@@ -31,11 +31,16 @@ def traced_views():
 
 
 def traced_repeated_indices():
-    return _Calls(lambda x: x.clone().index_add_(0, torch.tensor([1, 1, 0]), x, alpha=2)), torch.randn(3, 4)
+    def write(x):
+        y = x.clone()
+        y[1].index_add_(0, torch.tensor([1, 1, 3]), x[0, :3])
+        return y
+
+    return _Calls(write), torch.randn(3, 4)
 
 
 def traced_int64():
-    return _Calls(lambda x: (x.sum(1), x[:, :1].prod(1), x.amax(1))), BIG
+    return _Calls(lambda x: (x // 1000003, x.sum(1), x.amax(1))), BIG
 
 
 def traced_nan():

@@ -43,6 +43,7 @@ def matrices():
 
 
 def indices():
+    yield "put", randn(3, 4), tensor([1, -11, 5]), randn(3), True
     yield "index_add", randn(3, 4), -1, tensor([1, 1, 0]), randn(3, 3), 2
     yield from (("squeeze.dims", randn(1, 3, 1), axes) for axes in ([1], [0, 1, -1]))
     yield "index.Tensor", randn(3, 4, 5), [SIGNED, None, REPEATED]

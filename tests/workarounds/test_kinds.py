@@ -14,8 +14,8 @@ KEEPS_BITS, KEEPS_NAN = "so that it keeps all bits of an int64", "so that it tre
 FIXES = {
     ("torchscript", "ort"): {
         "traced_views": "make a new tensor for each write in place",
-        "traced_repeated_indices": "swap index_add_ for an equivalent",
-        "traced_int64": f"write ReduceSum {KEEPS_BITS} and write ReduceProd {KEEPS_BITS}",
+        "traced_repeated_indices": "swap index_add_ for an equivalent and make a new tensor for each write in place",
+        "traced_int64": f"swap floor_divide for an equivalent and write ReduceSum {KEEPS_BITS}",
         "traced_nan": f"write MaxPool {KEEPS_NAN} and write ArgMin {KEEPS_NAN}",
         "traced_small_index": "write ScatterElements on flattened data",
         "traced_probabilities": "swap cross_entropy_loss for an equivalent",

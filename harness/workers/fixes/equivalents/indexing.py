@@ -56,6 +56,14 @@ def index_add_in_place(input: Any, dim: int, index: Any, source: Any, alpha: Any
     return input.copy_(index_add(input, dim, index, source, alpha))
 
 
+def put(input: Any, index: Any, source: Any, accumulate: bool = False) -> Any:
+    return index_put(input.reshape(-1), [index.reshape(-1)], source.reshape(-1), accumulate).reshape_as(input)
+
+
+def put_in_place(input: Any, index: Any, source: Any, accumulate: bool = False) -> Any:
+    return input.copy_(put(input, index, source, accumulate))
+
+
 def squeeze(input: Any, dim: Any) -> Any:
     """Leave out the axes that are not 1, which torch passes over and ONNX refuses."""
     axes = {axis % max(input.dim(), 1) for axis in ([dim] if isinstance(dim, int) else dim)}
@@ -148,6 +156,8 @@ EQUIVALENTS: dict[str, Any] = {
     "index_put_": index_put_in_place,
     "index_add": index_add,
     "index_add_": index_add_in_place,
+    "put": put,
+    "put_": put_in_place,
     "squeeze": squeeze,
     "masked_select": masked_select,
     "scatter_reduce": scatter_reduce,
