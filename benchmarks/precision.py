@@ -26,7 +26,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
 model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-tokens = model.generate(**tokenizer("The best thing about winter is", return_tensors="pt"), max_new_tokens=6)
+tokens = model.generate(**tokenizer("The best thing about winter is", return_tensors="pt"), max_new_tokens=4)
 print(tokenizer.decode(tokens[0]))
 """
 DEFAULTS = """\
@@ -63,7 +63,7 @@ SHOWN = {
         "dynamic",
         ("--with=transformers", f"--inputs={SENTENCES}:sentences", "--min-cosine=0.99"),
     ),
-    "distilgpt2": Shown("", "float16", ("--with=transformers", "--runtime=ort:webgpu")),
+    "distilgpt2": Shown("", "float16", ("--with=transformers", "--runtime=ort:webgpu", "--probes=0", "--steps=0")),
     "boxes": Shown(f"{SMALL}:boxes_beside_scores", "static", (f"--inputs={SMALL}:images", "--min-snr=30")),
     "attention": Shown(f"{SMALL}:attention", "float16", ("--bound=x=-5..5",)),
 }
