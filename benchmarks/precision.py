@@ -1,7 +1,7 @@
 """`export --precision` against the converters' defaults: python benchmarks/precision.py [NAME ...]
 
 It downloads MiniLM and distilgpt2. The defaults' file is judged by the same rule. The search's cost is what
-`--precision` adds to `export`, in units of that one check.
+`--precision` adds to `export`, in units of that one check. For the script, half of `export` stands for a check.
 """
 
 import os
@@ -88,15 +88,17 @@ def measure(name: str, shown: Shown, folder: Path) -> None:
     shutil.copytree(folder / "wide", folder / "defaults")
     converter = ensure(named_spec("converter")[0]).python
     timed(converter, "-c", DEFAULTS, shown.method, file("defaults"), worst_status=0, env=worker_environ(own=False))
-    judging = ("check", shown.target, f"--onnx={file('defaults')}", "--no-workarounds")
-    check = timed(
-        *HARNESS, *(judging if shown.target else ("compare", "infer.py", "defaults")), *flags, "--no-cache", **options
-    )
+    if shown.target:
+        judging = ("check", shown.target, f"--onnx={file('defaults')}", "--no-workarounds", *flags)
+    else:  # only the script's own calls are replayed, which is less than a check
+        timed(*HARNESS, "record", "infer.py", "--out=calls", *flags[:2], worst_status=0, **options)
+        judging = ("compare", "calls", "defaults", "--runtime=ort:webgpu")
+    check = timed(*HARNESS, *judging, "--no-cache", **options)
     print(check.out, file=sys.stderr)
     verdict = re.findall(r'"status": ?"(\w+)"', (folder / "reports/latest/results.json").read_text())
     kept = re.findall(r"with (.*?) kept in float32", ours.out)[0]
     sizes = [f"{file(one).stat().st_size / file('wide').stat().st_size:.0%}" for one in ("ours", "defaults")]
-    cost = (ours.cpu - wide.cpu) / check.cpu
+    cost = (ours.cpu - wide.cpu) / (check.cpu if shown.target else wide.cpu / 2)
     print(
         f"| {name} | {precision} | {kept} | {sizes[0]} | {', '.join(sorted(set(verdict)))} | {sizes[1]} | {cost:.1f} |",
         flush=True,
