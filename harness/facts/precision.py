@@ -27,7 +27,8 @@ class Prepared:
 
     method: str
     nodes: Sequence[GraphNode]  # of the main graph, in order
-    always_wide: Sequence[str]  # the nodes whose operators ONNX Runtime's converter does not narrow
+    unconverted: Sequence[str]  # the nodes that the converter leaves wide. For int8, only those with many weights
+    angles: Sequence[str]  # the nodes that make sines and cosines of integers, such as positions
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-TABLE, DECOMPOSITION, RESTATED = "table", "decomposition", "restated"
+TABLE, DECOMPOSITION, RESTATED, OTHER_AXES = "table", "decomposition", "restated", "other axes"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from harness.diagnose.blame import OPTIMIZED, STRICT, TVM
 from harness.diagnose.optimizer import faulty_passes, fewest
-from harness.facts.workarounds import DECOMPOSITION, RESTATED, TABLE, Equivalent, ModelCalls
+from harness.facts.workarounds import DECOMPOSITION, OTHER_AXES, RESTATED, TABLE, Equivalent, ModelCalls
 from harness.fixes.candidates import Candidates, Fault
 from harness.fixes.changes import FORGET_SHAPES, IN_FLOAT32, KEEP_APART, SET_IR, WRITE_OUT, Changes
 from harness.fixes.fix import Failing
@@ -143,7 +143,7 @@ class Suggestions:
     def _swaps_from_torch(self, fault: Fault) -> Iterator[Changes]:
         may_restate = fault.finding.kind in (Kind.DTYPE, Kind.SHAPE)
         for equivalent in self._equivalents_of_suspects(fault):
-            if equivalent.origin == DECOMPOSITION or (equivalent.origin == RESTATED and may_restate):
+            if equivalent.origin in (OTHER_AXES, DECOMPOSITION) or (equivalent.origin == RESTATED and may_restate):
                 yield fault.changes.with_swaps([equivalent])
 
     def _whole_table(self, fault: Fault) -> Iterator[Changes]:

@@ -81,6 +81,10 @@ def dynamo_istft():
     return _Calls(lambda x: torch.istft(torch.view_as_complex(x), 8, 2, window=torch.ones(8))), torch.randn(1, 5, 6, 2)
 
 
+def traced_negative_axis():
+    return _Calls(lambda x: x.unfold(-1, 3, 2)), torch.randn(4, 8), torch.randn(6, 8)
+
+
 def dynamo_squeeze():
     return _Calls(lambda x: x.squeeze(1) + 1), torch.randn(3, 4)
 

@@ -90,3 +90,31 @@ class _Mean(nn.Module):
 
 def long_mean():
     return _Mean(), torch.rand(1, 8192, 64) + 20
+
+
+class _Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.gru = nn.LSTM(32, 64, batch_first=True), nn.GRU(64, 16, batch_first=True)
+        for weight in self.lstm.parameters():
+            weight.data = weight.data.sign() * 0.03
+
+    def forward(self, x):
+        return self.gru(self.lstm(x)[0])[0]
+
+
+def recurrent():
+    return _Recurrent(), torch.rand(1, 5, 32)
+
+
+class _Positions(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head, self.rates = nn.Linear(16, 16), 0.5 ** torch.arange(16)
+
+    def forward(self, x):
+        return self.head(x + (torch.arange(x.shape[0]).float()[:, None] * self.rates).sin())
+
+
+def positions():
+    return _Positions(), torch.randn(2, 16), torch.randn(3, 16)

@@ -84,6 +84,17 @@ def test_the_one_layer_that_reads_an_outlier_stays_wide(shrink):
     assert file["operators"].count("MatMulInteger") == 3
 
 
+def test_recurrent_weights_are_unsigned_or_listed(shrink):
+    _, file = shrink("recurrent", "int8", [1, 5, 32], *QUICK[:-1], 0, "--min-snr", 30)
+    assert list(file["record"]["precision"]["wide"]) == ["/gru/GRU"]
+    assert file["weights"] == ["FLOAT", "UINT8"]
+
+
+def test_angles_of_positions_stay_wide_though_no_example_is_long(shrink):
+    _, file = shrink("positions", "float16", [2, 16], *QUICK[:-1], 0)
+    assert {"Mul", "Sin"} <= set(file["in_float32"]) <= {"Mul", "Sin", "Unsqueeze"}
+
+
 def test_where_nothing_smaller_passes_the_old_file_stays(project):
     old = project.write("m.onnx", "earlier")
     done = project.harness("export", f"{MODELS}:plain", "--precision", "int8", "--min-snr", 90, "--out", old, *QUICK)

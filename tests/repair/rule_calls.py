@@ -28,6 +28,11 @@ def single_elements():
     yield "logsumexp", tensor([[0, 0], [1, 5]]), [1]
     yield "softplus", HARD, 2.0, 0.5
     yield "log1p", torch.cat([HARD, tensor([1e-10, 3e38])])
+    yield from ((name, torch.cat([HARD, tensor([1e-10])])) for name in ("expm1", "special_expm1"))
+    yield "signbit", HARD[:-1]
+    yield "copysign.Tensor", FINITE, FINITE[:, None]
+    yield "col2im", randn(2, 12, 12), [7, 8], [2, 3], [2, 1], [1, 0], [2, 2]
+    yield "col2im", randn(4, 9), [4, 4], [2, 2], [1, 1], [0, 0], [1, 1]
     yield "pow.Tensor_Scalar", HARD, 2
     pairs = tensor([-7, 7, -9, -(2**63)]), tensor([2, -2, -1, -1])
     yield "floor_divide", *pairs

@@ -20,6 +20,7 @@ FIXES = {
         "traced_small_index": "write ScatterElements on flattened data",
         "traced_probabilities": "swap cross_entropy_loss for an equivalent",
         "traced_matrices": "swap linalg_inv for an equivalent and swap linalg_solve for an equivalent",
+        "traced_negative_axis": "swap unfold for an equivalent",
         "traced_uneven_pool": "swap adaptive_max_pool2d for an equivalent",
     },
     ("dynamo", "ort"): {

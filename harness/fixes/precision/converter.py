@@ -52,7 +52,11 @@ class Converter:
 
     @property
     def always_wide(self) -> Sequence[str]:
-        return self._prepared.always_wide
+        return self._prepared.unconverted
+
+    @property
+    def angles(self) -> Sequence[str]:
+        return [name for name in self._prepared.angles if self.nodes[name].can_narrow]
 
     def narrow(self, plan: Plan) -> list[GraphNode]:
         return [node for node in self._prepared.nodes if node.can_narrow and node.name not in plan.wide]

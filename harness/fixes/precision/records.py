@@ -63,6 +63,8 @@ class Narrowed(Struct, frozen=True, kw_only=True):
         lines = [f"It was {self.summary}{':' if self.wide else '.'}", *(f"  {reason}" for reason in self.reasons)]
         if self.calibrated or self.unseen:
             lines.append(f"{counted(self.unseen, 'real input')} that it passed played no part in making it.")
+        if self.calibrated:
+            lines[-1] += " It passed those of the calibration too, which the figures over the inputs leave out."
         lines.append(
             f"Size: {size_text(after.size)}, {after.size / before.size:.0%} of float32's {size_text(before.size)}."
         )

@@ -34,7 +34,8 @@ from harness.verify.verify import verify
 MOST_CHECKS = 5
 SCALES_BY_AXIS_OPSET = 13
 _OF_ROUNDING = (Kind.ILL_CONDITIONED, Kind.QUANTISED_CHOICE)  # inconclusive, and yet wider nodes may settle them
-_BY_CONVERTER = "ONNX Runtime's converter keeps this operator in float32"
+_BY_CONVERTER = "it is not among the nodes that this conversion narrows"
+_AN_ANGLE = "it makes an angle of integers, which float16 only holds up to 2,048"
 
 
 class NothingSmaller(Struct, frozen=True):
@@ -68,7 +69,7 @@ class _Search:
 
     def run(self) -> Proven | NothingSmaller:
         can_store = self._converter.method == DYNAMIC and (self._proven.graph.facts.opset or 0) >= SCALES_BY_AXIS_OPSET
-        plan = Plan(calibration=list(self._sample.values()), stores_int8=can_store)
+        plan = Plan(dict.fromkeys(self._converter.angles, _AN_ANGLE), list(self._sample.values()), can_store)
         if not self._converter.is_smaller(plan):
             return NothingSmaller("The graph has too few float32 weights that ONNX Runtime's tools can convert")
         checks = 0
@@ -81,7 +82,7 @@ class _Search:
                 if checks == MOST_CHECKS:
                     return _given_up(fault, f"The search ends after {checks} checks")
             if (better := self._widened(fault)) is None or not self._converter.is_smaller(better):
-                return _given_up(fault, "Keeping more nodes in float32 does not help, or leaves nothing smaller")
+                return _given_up(fault, "It only passes with so many nodes in float32 that it is no smaller, if at all")
             plan = better
 
     def _widened(self, fault: Fault) -> Plan | None:

@@ -11,11 +11,11 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 import torch
 
 from harness.facts import CaseFunction, Feed
-from harness.facts.workarounds import DECOMPOSITION, RESTATED, TABLE, Equivalent, ModelCalls
+from harness.facts.workarounds import DECOMPOSITION, OTHER_AXES, RESTATED, TABLE, Equivalent, ModelCalls
 from harness.workers.fixes import pasting
 from harness.workers.fixes.equivalents import EQUIVALENTS, FOR_DYNAMIC_SIZES
 from harness.workers.fixes.equivalents.sizes import DynamicSizeError
-from harness.workers.fixes.generic import decomposed, restated
+from harness.workers.fixes.generic import decomposed, from_the_front, restated
 from harness.workers.fixes.swapping import with_equivalents
 from harness.workers.intercept import operators
 from harness.workers.model import pytree
@@ -120,9 +120,15 @@ def _applies(equivalent: Callable[..., Any], runs: Sequence[Sequence[_CallArgume
 
 
 def _of_torch(name: str, made: _CallArguments) -> Iterator[Equivalent]:
-    """Yield torch's own decompositions of the call, and the call itself with its result restated."""
+    """Yield the call with other axes, torch's own decompositions of it, and the call with its result restated."""
     overload = torch._C._jit_resolve_packet(f"aten::{name}", *made.arguments, **made.keywords)
     spelt, operator = f"torch.ops.aten.{name}.{overload}", getattr(getattr(torch.ops.aten, name), overload)
+    given = {**dict(zip((argument.name for argument in operator._schema.arguments), made.arguments)), **made.keywords}
+    axes = [axis for key, value in given.items() if "dim" in key for _, axis in pytree.leaves(value, "")]
+    if any(isinstance(axis, int) and axis < 0 for axis in axes):
+        yield Equivalent(
+            name, OTHER_AXES, f"functools.partial(from_the_front, {spelt})", pasting.definitions_of(from_the_front)
+        )
     if operator in importlib.import_module("torch._decomp").decomposition_table:
         yield Equivalent(
             name, DECOMPOSITION, f"functools.partial(decomposed, {spelt})", pasting.definitions_of(decomposed)

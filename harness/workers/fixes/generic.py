@@ -17,6 +17,17 @@ def restated(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return result.to(result.dtype, copy=True)
 
 
+def from_the_front(operator: Any, *args: Any, **kwargs: Any) -> Any:
+    """Make the call with its axes counted from the front, since some translations forget that one may be negative."""
+    given = {**dict(zip((argument.name for argument in operator._schema.arguments), args)), **kwargs}
+    rank = next(value[0] if isinstance(value, (list, tuple)) else value for value in given.values()).dim()
+    rank += operator._schema.name in ("aten::stack", "aten::unsqueeze")
+    for name, value in given.items():
+        if "dim" in name and name != "keepdim" and value is not None:
+            given[name] = [axis % rank for axis in value] if isinstance(value, (list, tuple)) else value % rank
+    return operator(*list(given.values())[: len(args)], **{name: given[name] for name in kwargs})
+
+
 def decomposed(operator: Any, *args: Any, **kwargs: Any) -> Any:
     """Call torch's own decomposition of an operator."""
     decomposition = importlib.import_module("torch._decomp").decomposition_table[operator]

@@ -20,6 +20,7 @@ from harness.workers.precision.preparing import BETWEEN, FLOAT, FOLLOWERS, READS
 from harness.workers.process import tensors
 
 HALF = ir.DataType.FLOAT16
+_LSTM_INTEGERS = (1, 2, 9, 11)  # the places of its two weights, and of their zero points
 MOST_COPIED = 1 << 16  # elements of a weight that wide and narrow nodes share, for each kind to have its own
 # Without VNNI, ONNX Runtime saturates products of unsigned values and signed weights, and never unsigned ones.
 _UNSIGNED = {"per_channel": True, "weight_type": quantization.QuantType.QUInt8, "use_external_data_format": True}
@@ -116,7 +117,17 @@ def _int8(model: Any, conversion: Conversion, folder: str) -> Any:
             calibration_cache_path=conversion.ranges and conversion.ranges.path,
             **_UNSIGNED,
         )
-    return surgery.load(made)
+    quantised = surgery.load(made)
+    _make_unsigned([node for node in quantised.graph.all_nodes() if node.op_type == "DynamicQuantizeLSTM"])
+    return quantised
+
+
+def _make_unsigned(lstms: Sequence[Any]) -> None:
+    """The quantiser gives an LSTM signed weights, whatever it is asked for."""
+    for value in {node.inputs[at] for node in lstms for at in _LSTM_INTEGERS}:
+        if value.dtype == ir.DataType.INT8:
+            shifted = (value.const_value.numpy().astype(np.int16) + 128).astype(np.uint8)
+            value.const_value, value.dtype = ir.tensor(shifted, name=value.name), ir.DataType.UINT8
 
 
 def _store_in_int8(products: Sequence[Any]) -> None:

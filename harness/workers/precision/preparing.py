@@ -21,6 +21,7 @@ WEIGHT_AT = {"MatMul": 1, "Gemm": 1, "LSTM": 1, "Gather": 0, "Conv": 1, "ConvTra
 BETWEEN = ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool")
 FOLLOWERS = ("Relu", "Clip", "MaxPool", "Resize", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Split")
 READS_NO_VALUE = ("Shape", "Size")
+LISTED_BYTES, LISTED_SHARE = 4096, 0.01  # of the weights, from which a node that is not quantised is worth naming
 CONVOLUTIONS_SHARE = 0.1  # of the weights, from which they are quantised dynamically too, though that is slow
 
 
@@ -35,11 +36,16 @@ def prepare(file: File, is_int8: bool, can_calibrate: bool) -> Prepared:
     passes.ShapeInferencePass(check_type=False, strict_mode=False, data_prop=False)(model)
     graph = model.graph
     method = FLOAT16 if not is_int8 else STATIC if can_calibrate and _mostly_convolves(graph) else DYNAMIC
-    always_wide = [node.name for node in graph if node.op_type in DEFAULT_OP_BLOCK_LIST and _has_floats(node)]
     narrowed = {FLOAT16: _in_float16, DYNAMIC: _quantised_dynamically, STATIC: _quantised_statically}[method](graph)
     nodes = [_described(node, node in narrowed) for node in graph]
     surgery.save(model)
-    return Prepared(method, nodes, always_wide if method == FLOAT16 else [])
+    if method == FLOAT16:
+        blocked = [node.name for node in graph if node.op_type in DEFAULT_OP_BLOCK_LIST and _has_floats(node)]
+        return Prepared(method, nodes, blocked, _angles(graph))
+    least = max(LISTED_BYTES, LISTED_SHARE * sum(sum(node.weights.values()) for node in nodes))
+    return Prepared(
+        method, nodes, [one.name for one in nodes if not one.can_narrow and sum(one.weights.values()) >= least], []
+    )
 
 
 def _described(node: Any, can_narrow: bool) -> GraphNode:
@@ -53,6 +59,21 @@ def _in_float16(graph: Any) -> set[Any]:
     """The converter cannot keep a Loop or an If wide."""
     left = (*DEFAULT_OP_BLOCK_LIST, *READS_NO_VALUE)
     return {node for node in graph if _has_floats(node) and node.op_type not in left and not surgery.subgraphs(node)}
+
+
+def _angles(graph: Any) -> list[str]:
+    """No example or probe need hold a position as large as those that the file will meet."""
+    of_integers = {value for value in graph.inputs if value.dtype and not value.dtype.is_floating_point()}
+    for node in graph:
+        inputs = [value for value in node.inputs if value is not None and not value.is_initializer()]
+        is_lookup = node.op_type == "Gather" and weight_of(node) is not None
+        if node.op_type in READS_NO_VALUE or (of_integers.issuperset(inputs) and not is_lookup):
+            of_integers.update(node.outputs)
+    found = [node for node in graph if node.op_type in ("Sin", "Cos") and node.inputs[0] in of_integers]
+    for node in found:
+        sources = [value.producer() for value in node.inputs if value is not None and value.dtype == FLOAT]
+        found += [source for source in dict.fromkeys(sources) if source and source not in found]
+    return [node.name for node in graph if node in found]
 
 
 def _quantised_dynamically(graph: Any) -> set[Any]:

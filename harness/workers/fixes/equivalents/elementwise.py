@@ -65,6 +65,23 @@ def log1p(input: Any) -> Any:
     return torch.where(input > 1, (1 + input).log(), _log1p(input))
 
 
+def expm1(input: Any) -> Any:
+    """ONNX has no expm1, and exp(x) - 1 cancels near 0."""
+    if not input.is_floating_point():
+        raise NotImplementedError
+    return torch.where(input.abs() < 1, (input / 2).tanh() * (input.exp() + 1), input.exp() - 1)
+
+
+def signbit(input: Any) -> Any:
+    return _is_negative(input) if input.is_floating_point() else input < 0
+
+
+def copysign(input: Any, other: Any) -> Any:
+    if not (input.is_floating_point() and torch.is_tensor(other)):
+        raise NotImplementedError
+    return input.abs() * (1 - 2 * signbit(other).to(input.dtype))
+
+
 def logaddexp(input: Any, other: Any) -> Any:
     """Only the difference is exponentiated, which cannot overflow."""
     gap = (input - other).abs().masked_fill(input == other, 0)
@@ -132,6 +149,9 @@ EQUIVALENTS: dict[str, Any] = {
     "pow": square,
     "log_sigmoid": log_sigmoid,
     "log1p": log1p,
+    **dict.fromkeys(["expm1", "special_expm1"], expm1),
+    "signbit": signbit,
+    "copysign": copysign,
     "logaddexp": logaddexp,
     "softplus": softplus,
     "div": divide,

@@ -112,6 +112,24 @@ def _adaptive(dims: int, input: Any, output_size: Any) -> dict[int, Any]:
     return found
 
 
+def col2im(input: Any, output_size: Any, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Any:
+    """Fold the windows back with a transposed convolution, each of whose filters is 1 in one place."""
+    sizes, kernel, gaps, pads, steps = (
+        [_along(setting, axis) for axis in (0, 1)] for setting in (output_size, kernel_size, dilation, padding, stride)
+    )
+    spans = [gap * (width - 1) + 1 for gap, width in zip(gaps, kernel)]
+    rooms = [size + 2 * pad - span for size, pad, span in zip(sizes, pads, spans)]
+    places = [row * gaps[0] * spans[1] + column * gaps[1] for row in range(kernel[0]) for column in range(kernel[1])]
+    filters = torch.tensor(
+        [[float(at == place) for at in range(spans[0] * spans[1])] for place in places], dtype=input.dtype
+    )
+    windows = input.reshape(-1, len(places), rooms[0] // steps[0] + 1, rooms[1] // steps[1] + 1)
+    folded = torch.conv_transpose2d(windows, filters.reshape(-1, 1, *spans), stride=steps)
+    folded = torch.constant_pad_nd(folded, [0, rooms[1] % steps[1], 0, rooms[0] % steps[0]])
+    folded = folded[..., pads[0] : pads[0] + sizes[0], pads[1] : pads[1] + sizes[1]]
+    return folded.reshape(*[-1] * (input.dim() - 2), fixed_size(input, -2) // len(places), *sizes)
+
+
 def _along(setting: Any, axis: int) -> int:
     return int(setting[axis % len(setting)] if isinstance(setting, (tuple, list)) else setting)
 
@@ -158,7 +176,10 @@ _POOLS: dict[str, Any] = {
     "avg_pool{}d": avg_pool,
     "adaptive_avg_pool{}d": adaptive_avg_pool,
 }
-EQUIVALENTS = {name.format(dims): functools.partial(pool, dims) for name, pool in _POOLS.items() for dims in (1, 2, 3)}
+EQUIVALENTS: dict[str, Any] = {
+    name.format(dims): functools.partial(pool, dims) for name, pool in _POOLS.items() for dims in (1, 2, 3)
+}
+EQUIVALENTS["col2im"] = col2im
 _DYNAMIC_POOLS = {"adaptive_max_pool{}d": dynamic_adaptive_max_pool, "adaptive_avg_pool{}d": dynamic_adaptive_avg_pool}
 FOR_DYNAMIC_SIZES: dict[str, Any] = {
     name.format(dims): functools.partial(pool, dims) for name, pool in _DYNAMIC_POOLS.items() for dims in (1, 2, 3)
