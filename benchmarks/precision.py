@@ -92,7 +92,7 @@ def measure(name: str, shown: Shown, folder: Path) -> None:
         judging = ("check", shown.target, f"--onnx={file('defaults')}", "--no-workarounds", *flags)
     else:  # only the script's own calls are replayed, which is less than a check
         timed(*HARNESS, "record", "infer.py", "--out=calls", *flags[:2], worst_status=0, **options)
-        judging = ("compare", "calls", "defaults", "--runtime=ort:webgpu")
+        judging = ("compare", "calls/model_with_past", file("defaults"), "--runtime=ort:webgpu")
     check = timed(*HARNESS, *judging, "--no-cache", **options)
     print(check.out, file=sys.stderr)
     verdict = re.findall(r'"status": ?"(\w+)"', (folder / "reports/latest/results.json").read_text())

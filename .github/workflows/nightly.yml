@@ -182,7 +182,7 @@ jobs:
           pattern: results-*
           path: reports/nightly-parts
       - name: Merge what arrived, and mark what is missing
-        run: harness report reports/nightly-parts --expect all --out reports/nightly
+        run: harness report reports/nightly-parts reports/published/relay --expect all --out reports/nightly
       - name: Compare with the published results
         # Status 1 is a finding, which belongs in the summary and must not hold the page back.
         run: harness diff reports/published reports/nightly --markdown - >> "$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]

@@ -56,7 +56,8 @@ class Judgement(Verification, frozen=True):
 
 
 def judged(session: Session, graph: GraphFile, runtime: str, standard: Standard) -> Judgement:
-    return replace(_judged(session, graph, runtime, standard), device=device_of(session, runtime))
+    device = "" if graph.host else device_of(session, runtime)
+    return replace(_judged(session, graph, runtime, standard), device=device)
 
 
 def _judged(session: Session, graph: GraphFile, runtime: str, standard: Standard) -> Judgement:

@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.errors import BrokenEnvironmentError
@@ -17,7 +18,8 @@ def install(specs: Sequence[str], prefix: Path, as_of: datetime.date, platform: 
     `platform` is conda's name for another kind of machine.
     """
     try:
-        versions = asyncio.run(_install(specs, prefix, as_of, platform))
+        with ThreadPoolExecutor(1) as thread:  # this one may run a loop already, as in a notebook
+            versions = thread.submit(asyncio.run, _install(specs, prefix, as_of, platform)).result()
     except Exception as error:  # rattler's errors have no common base
         raise BrokenEnvironmentError(f"cannot install {', '.join(specs)} from {CHANNEL}: {error}") from error
     return {name: versions[name] for name in (spec.split()[0] for spec in specs)}

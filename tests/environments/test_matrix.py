@@ -46,7 +46,7 @@ def test_the_nightly_runs_everything_that_is_published():
     assert sorted(others) == sorted(runpy.run_path(ROOT / ".ci" / "nightly.py")["OTHERS"])
     only_nightly = {"upcoming"}
     published = {path.name for path in (ROOT / "reports" / "published").iterdir() if path.is_dir()}
-    assert published == {*matrix().torch, *others} - only_nightly
+    assert published == {*matrix().torch, *others, "relay"} - only_nightly  # no package holds Relay
 
 
 def test_every_minor_from_1_11_is_there_in_order():

@@ -91,7 +91,7 @@ def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):
     page = visit(published)
     expect(page.locator("#switch-runtime")).to_have_value("ort")
     expect(page.locator("main")).to_contain_text("ONNX_ATEN is ignored in torch 1.12.0 to 1.13.0")
-    expect(page.locator(".coverage li")).to_have_count(4)
+    expect(page.locator(".coverage li")).to_have_count(10)
 
 
 def test_each_runtime_has_its_own_mark_and_a_shared_fix_names_its_case(visit, published):

@@ -63,7 +63,9 @@ function preset(setting, some, isNarrowed) {
   if (key !== "type" && (isNarrowed || columns.length === 1 || some.length <= FEW_ROWS)) return ALL;
   // Of several, the one that was run on the most releases: an optional runtime has one column.
   const reach = (option) => columns.filter((_, at) => some.some((row) => row[key] === option && at in row.cells));
-  const fitting = (key === "type" ? options.slice(0, 1) : options).filter(hidesNone);
+  // A case that is only meant for another runtime, as the quantised ones are, does not count against `ort`.
+  const isMain = (option) => key === "runtime" && option === "ort" && reach(option).length > columns.length / 2;
+  const fitting = (key === "type" ? options.slice(0, 1) : options).filter((one) => hidesNone(one) || isMain(one));
   return fitting.sort((a, b) => reach(b).length - reach(a).length)[0] ?? ALL;
 }
 

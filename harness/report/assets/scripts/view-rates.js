@@ -18,6 +18,10 @@ const SHAPES = [
   "M-3-3l6 6M3-3l-6 6",
   "M-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
   "M-3.8 0h7.6M0-3.8v7.6",
+  "M-3.6 0l6-3.4v6.8z",
+  "M3.6 0l-6-3.4v6.8z",
+  "M-3-3h6l-6 6h6z",
+  "M-3-3v6l6-6v6z",
 ];
 
 /** A variant is no step in time, so it is on the axis only if there is nothing else. */
