@@ -14,9 +14,9 @@ SCRIPT = """\
 import sys
 import torch
 sys.path.insert(0, {folder!r})
-from {name} import {name}
+from {name} import {function}
 
-model, *examples = {name}()
+model, *examples = {function}()
 with torch.no_grad():
     for example in examples:
         result = model.eval()(example) if torch.is_tensor(example) else model.eval()(**example)
@@ -24,9 +24,9 @@ with torch.no_grad():
 """
 
 print("| model | `export --script` / `export`, on the clock | in CPU time |\n|---|---|---|")
-for name, package in (("resnet", "timm"), ("minilm", "transformers")):
+for name, function, package in (("resnet", "resnet18", "timm"), ("minilm", "minilm", "transformers")):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "infer.py").write_text(SCRIPT.format(folder=str(EXAMPLES), name=name))
+        Path(folder, "infer.py").write_text(SCRIPT.format(folder=str(EXAMPLES), name=name, function=function))
         harness, flags = (sys.executable, "-m", "harness"), ("--torch", "latest", "--with", package)
         timed(*harness, "record", "infer.py", "--out", "calls", *flags, worst_status=0, cwd=folder)
         export = (*harness, "export", *flags, "--no-cache")

@@ -113,7 +113,12 @@ def _said(finding: Finding) -> str:
 
 
 def _alike(runs: dict[str, Verification]) -> frozenset[str]:
-    wrong = [name for name, run in runs.items() if run.finding.kind in WRONG_OUTPUTS]
+    """A witness may be wrong on a probe of its own, whose outputs are not among its results."""
+    wrong = [
+        name
+        for name, run in runs.items()
+        if run.finding.kind in WRONG_OUTPUTS and run.finding.example < len(run.results)
+    ]
     found: set[str] = set()
     for pair in itertools.combinations(wrong, 2):
         example = runs[pair[0]].finding.example
