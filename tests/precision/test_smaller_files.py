@@ -126,6 +126,20 @@ def test_a_given_file_that_overflows_gets_the_list(project, python_of):
     assert workaround["command"] in done.out
 
 
+def test_a_file_whose_nodes_are_out_of_order_is_run_node_by_node(python_of, pytestconfig, tmp_path):
+    source = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import numpy as np, onnx, onnx.parser
+from harness.workers.comparing.stepping import Stepper
+
+graph = "g (float[1] x) => (float[1] y) { y = Neg(h) h = Add(x, x) }"
+onnx.save(onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 18]>' + graph), "m.onnx")
+print(Stepper("m.onnx").run({"x": np.ones(1, np.float32)})["y"])
+"""
+    assert python_of("ort", "-c", source, pytestconfig.rootpath, cwd=tmp_path) == "[-2.]\n"
+
+
 def test_a_script_does_the_same_on_smaller_files(project):
     script = """
         import torch

@@ -56,7 +56,7 @@ def test_ort_releases_say_the_oldest_that_passes_and_its_gaps(visit):
 def test_architectures_have_a_view_and_stay_out_of_the_matrix(visit):
     llama = cell("llama", status="mismatch", file="cases/_architectures/text.py", known=Known("RoPE is frozen."))
     page = visit(results(cell(), llama))
-    expect(page.locator("#architectures .remark")).to_have_text("torchscript: RoPE is frozen.")
+    expect(page.locator("#architectures .remark")).to_have_text("torchscript · ort: RoPE is frozen.")
     expect(page.locator("#matrix .name")).to_have_text(["pool"])
 
 

@@ -24,7 +24,7 @@ class Stepper:
         self._model = onnx.inliner.inline_local_functions(model) if model.functions else model
         graph = self._model.graph
         self.weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.nodes, self.outputs = list(graph.node), [value.name for value in graph.output]
+        self.nodes, self.outputs = _in_order(graph.node), [value.name for value in graph.output]
         self._declared = {value.name: value.type for value in (*graph.input, *graph.value_info)}
         outer = {*self.weights, *self._declared, *(name for node in self.nodes for name in node.output)} - {""}
         self.reads = [
@@ -69,3 +69,21 @@ class Stepper:
             member = value[0] if value else np.zeros(0, np.float32)
             return onnx.helper.make_sequence_type_proto(self._type_of("", member))
         return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(value.dtype), None)
+
+
+def _in_order(nodes: Sequence[Any]) -> list[Any]:
+    """ONNX Runtime's float16 converter puts its casts last, and ONNX Runtime runs such a file."""
+    pending = {name for node in nodes for name in node.output if name}
+    waiting, ordered = [(node, {*node.input, *graphs.names_read([node])} & pending) for node in nodes], []
+    while waiting:
+        later = []
+        for node, reads in waiting:
+            if pending.isdisjoint(reads - set(node.output)):
+                ordered.append(node)
+                pending.difference_update(node.output)
+            else:
+                later.append((node, reads))
+        if len(later) == len(waiting):  # a cycle, which a runtime then refuses
+            return [*ordered, *(node for node, _ in later)]
+        waiting = later
+    return ordered

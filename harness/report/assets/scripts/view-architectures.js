@@ -12,7 +12,7 @@ const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
 function remark(own, column) {
   const numbers = own.map((row) => row.cells[column]);
   const why = (number) =>
-    h("div", {}, `${read.exporter(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
+    h("div", {}, `${read.exporter(number)} · ${read.runtime(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
   if (numbers.some(failed)) return numbers.filter(failed).map(why);
   const assumes = numbers.some((number) => read.assumptions(number).length) ? ". It has assumptions" : "";
   const ran = Math.min(...numbers.map((number) => read.probes(number)?.ran ?? 0));
