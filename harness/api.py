@@ -18,7 +18,7 @@ from harness.errors import HarnessError, UsageError
 from harness.fixes.precision.search import NothingSmaller
 from harness.fixes.run import Advice, run_and_advise
 from harness.flags import bindings, path_or_function
-from harness.judge.advice import is_clean
+from harness.judge.gate import blocks, is_accepted
 from harness.models.catalogue import select_file
 from harness.options import Options
 from harness.programs.script import Script
@@ -74,11 +74,19 @@ class Verdict(Struct, frozen=True):
 
     @property
     def failures(self) -> list[Cell]:
-        """Cells that failed, were inconclusive, ignored their export type or have another opset."""
-        return [cell for cell in self.cells if not is_clean(cell)]
+        """Cells that failed, were inconclusive, ignored their export type or have another opset.
+
+        Those that a `[[known]]` entry accepts are left out, and a pass where it expects a failure is among them.
+        """
+        return list(filter(blocks, self.cells))
+
+    @property
+    def accepted(self) -> list[Cell]:
+        """Cells that did not pass, and that a `[[known]]` entry accepts. Each has the reason as `known.reason`."""
+        return list(filter(is_accepted, self.cells))
 
     def __bool__(self) -> bool:
-        return any(cell.status is Status.PASS for cell in self.cells) and not self.failures
+        return any(cell.status.counts for cell in self.cells) and not self.failures
 
     def __str__(self) -> str:
         return as_text(lambda out: print_verdict(out, self.results))

@@ -44,6 +44,11 @@ class AuditedScript(Struct, frozen=True):
         return self.target if self.is_module else relative(Path(self.target))
 
     @property
+    def known_file(self) -> Path:
+        """The file of its `[[known]]` entries. That of a module is in the current folder."""
+        return Path(f"{self.target}.toml") if self.is_module else Path(self.target).with_suffix(".toml")
+
+    @property
     def command(self) -> tuple[str, ...]:
         bound = [f"--bind={theirs}={ours}" for theirs, ours in self.bindings.items()]
         target = ("-m", self.target, "--") if self.is_module else ("--", self.name)

@@ -13,6 +13,7 @@ from harness.environments.combined import with_runtime
 from harness.environments.environment import Environment
 from harness.environments.specs import constant_spec
 from harness.errors import UsageError, unknown
+from harness.expectations.accepting import Acceptances
 from harness.facts import File
 from harness.facts.auditing import LEFT, LOG, ScriptCall, ScriptRun
 from harness.judge.status import users_mistake
@@ -41,9 +42,11 @@ def audit(session: Session, script: AuditedScript, ledger: Ledger) -> None:
             "`harness audit` holds each model in a fork of the script, and so needs Linux. "
             "Run the script, and then `harness check --onnx`"
         )
+    acceptances = Acceptances({script.name: script.known_file}, whole={script.name})
     left: dict[str, Path] = {}
     try:
         _audit_each(session, script, ledger, left)
+        acceptances.review(ledger)
     finally:  # only now, so that no run sees the files of an earlier one
         for version, folder in left.items():
             say(f"The files of torch {version} are in {publish(folder, session.settings.out, version)}.")

@@ -22,7 +22,7 @@ def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], *
     from harness.auditing.run import audit
     from harness.cli.finishing import finish
     from harness.flags import bindings
-    from harness.judge.advice import is_clean
+    from harness.judge.gate import blocks
     from harness.report.output import recording
     from harness.settings import file_defaults, read_settings
     from harness.terminal.console import console
@@ -33,4 +33,4 @@ def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], *
         audit(session, script, ledger)
     results = ledger.results()
     print_verdict(console(), results)
-    finish(results, settings, finding=not all(map(is_clean, results.cells)))
+    finish(results, settings, finding=any(map(blocks, results.cells)))

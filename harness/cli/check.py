@@ -24,7 +24,7 @@ def command(
     from harness.cli.finishing import finish
     from harness.fixes.run import Advice, run_and_advise
     from harness.flags import bindings
-    from harness.judge.advice import is_clean
+    from harness.judge.gate import blocks
     from harness.models.catalogue import select_file
     from harness.report.output import recording
     from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
@@ -38,4 +38,4 @@ def command(
         run_and_advise(session, selection, ledger, Advice(workarounds=not no_workarounds))
     results = ledger.results()
     print_verdict(console(), results)
-    finish(results, settings, finding=not all(map(is_clean, results.cells)))
+    finish(results, settings, finding=any(map(blocks, results.cells)))

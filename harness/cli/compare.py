@@ -37,7 +37,7 @@ def command(
     from harness.comparing.dispatch import compare
     from harness.comparing.programs.program import Following
     from harness.flags import bindings
-    from harness.judge.advice import is_clean
+    from harness.judge.gate import blocks
     from harness.programs.recording import Limits
     from harness.report.output import recording
     from harness.settings import comparison_settings
@@ -51,4 +51,4 @@ def command(
         )
     results = ledger.results()
     print_verdict(console(), results)
-    finish(results, settings, finding=not all(map(is_clean, results.cells)))
+    finish(results, settings, finding=any(map(blocks, results.cells)))

@@ -21,6 +21,7 @@ class Ledger:
     def __init__(self) -> None:
         self.cells: dict[CellKey, Cell] = {}
         self.problems: list[str] = []
+        self.stale: list[str] = []
         self.shards: tuple[Shard, ...] = ()
         self._environments: dict[str, EnvironmentRecord] = {}
         self._cases: dict[str, CaseRecord] = {}
@@ -94,6 +95,7 @@ class Ledger:
             cases=dict(sorted(self._cases.items())),
             shards=self.shards,
             problems=tuple(dict.fromkeys(map(quoting.without_excerpt, self.problems))),
+            stale=tuple(dict.fromkeys(self.stale)),
             cells=sorted(self.cells.values(), key=cell_order),
         )
 

@@ -36,7 +36,7 @@ class Expectations:
         rules = [rule for rule in self._rules[cell.file] if rule.holds(point, cell.variant, self._machine)]
         status, mode = deciding([*rules_of_issues(self._issues[cell.file], cell), *rules], cell)
         if not status_agrees(status, cell):
-            return cell, _status_surprise(status, cell)
+            return cell, status_surprise(status, cell)
         if not mode_agrees(mode, cell):
             return (
                 cell,
@@ -49,8 +49,7 @@ class Expectations:
 def explaining(rules: Sequence[Expectation], cell: Cell, point: Point) -> Known | None:
     """Return the reason of the last rule that covers the point and has the cell's failure."""
     for rule in reversed(rules):
-        same_failure = rule.status is cell.status and rule.cause in (None, cell.cause)
-        if same_failure and rule.holds(point, cell.variant, this_machine()):
+        if rule.has_failure_of(cell) and rule.holds(point, cell.variant, this_machine()):
             return Known(rule.reason, rule.link, rule.issue)
     return None
 
@@ -67,7 +66,7 @@ def deciding(rules: Sequence[Expectation], cell: Cell) -> tuple[Expectation | No
 def status_agrees(rule: Expectation | None, cell: Cell) -> bool:
     if rule is None:
         return cell.status is Status.PASS
-    return rule.status is None or (rule.status is cell.status and rule.cause in (None, cell.cause))
+    return rule.status is None or rule.has_failure_of(cell)
 
 
 def mode_agrees(rule: Expectation | None, cell: Cell) -> bool:
@@ -79,10 +78,10 @@ def mode_agrees(rule: Expectation | None, cell: Cell) -> bool:
     return expected in (None, cell.mode)
 
 
-def _status_surprise(rule: Expectation | None, cell: Cell) -> str:
+def status_surprise(rule: Expectation | None, cell: Cell) -> str:
     if rule is None or rule.status is Status.PASS:
         return f"unexpected {cell.status}: {cell.detail}"
     if cell.status is Status.PASS:
         return f"unexpected pass: {rule.status} was expected ({rule.reason})"
-    expected = f"{rule.status} was expected ({rule.cause or rule.reason})"
+    expected = f"{rule.status} was expected ({rule.detail or rule.cause or rule.reason})"
     return f"a different failure: {expected}, got {cell.status}: {cell.detail}"

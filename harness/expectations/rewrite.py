@@ -13,14 +13,22 @@ from harness.environments.machines import this_machine
 from harness.environments.matrix import matrix
 from harness.expectations.issues import read_issues
 from harness.expectations.review import deciding, mode_agrees, status_agrees
-from harness.expectations.rules import SHARED, Expectation, Opset, Point, Where, read_rules, rules_of_issues
+from harness.expectations.rules import (
+    SHARED,
+    UNEXPLAINED,
+    Expectation,
+    Opset,
+    Point,
+    Where,
+    read_rules,
+    rules_of_issues,
+)
 from harness.expectations.selectors import Space, compress, expand
 from harness.facts import ListedCase
 from harness.files import write_atomically
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Stage, Status
 
-UNEXPLAINED = "Not yet explained"
 WIDEST_LINE = 200
 
 
@@ -167,7 +175,7 @@ def _draft_for(
 
     def same(other: Expectation) -> bool:
         alike = (other.status, other.cause, other.mode) == (rule.status, rule.cause, rule.mode)
-        return alike and not other.intermittent
+        return alike and not (other.intermittent or other.detail)
 
     # A cause such as "wrong values" says nothing of why, so its reason holds for one function only. One that was
     # written for other runtimes may not hold for this one.

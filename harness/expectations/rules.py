@@ -1,8 +1,9 @@
 """This module defines the format of an expectations file."""
 
+import difflib
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,10 +18,11 @@ from harness.errors import UsageError, unknown
 from harness.expectations.issues import Issue, read_issues
 from harness.files import read_toml
 from harness.flags import EXPORTERS
-from harness.results.records import Cell
+from harness.results.records import GIVEN_FILE, Cell
 from harness.results.vocabulary import ExportType, Mode, Status
 
 SHARED = "_all.toml"  # applies to every file in its folder, and is never rewritten
+UNEXPLAINED = "Not yet explained"  # how the reason of an entry that the harness wrote begins
 Opset = int | Literal["default"]
 
 
@@ -54,8 +56,8 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     def __post_init__(self) -> None:
         SpecifierSet(self.torch)
-        for name in set(self.exporter) - set(every_exporter()):
-            raise ValueError(unknown("exporter", name, every_exporter()))
+        for name in set(self.exporter) - {*every_exporter(), GIVEN_FILE}:
+            raise ValueError(unknown("exporter", name, (*every_exporter(), GIVEN_FILE)))
         for name in self.machine:
             if machine_name(name) not in machine_choices():
                 raise ValueError(unknown("machine", name, machine_choices()))
@@ -80,11 +82,13 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
 
 class Expectation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A status, a mode or both, that some cells are known to have."""
+    """A status, a mode or both, that some cells are known to have. Or else an assumption that their passes rest on."""
 
     status: Status | None = None
     cause: str | None = None  # the cell's `cause`, so that another fault with the same status is noticed
+    detail: str | None = None  # a part of the cell's `detail`, where the cause is too wide
     mode: Mode | None = None
+    assumption: str | None = None  # the text of the line that it cites, or its place as "file.py:LINE"
     intermittent: bool = False  # it counts only in a run that shows it
     issue: str | None = None  # the id of the one that gives its reason and link
     reason: str = ""
@@ -92,8 +96,13 @@ class Expectation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     where: tuple[Where, ...]
 
     def __post_init__(self) -> None:
-        if self.status is None and self.mode is None:
-            raise ValueError("a known outcome needs a status or a mode")
+        if self.status is None and self.mode is None and self.assumption is None:
+            raise ValueError("a known outcome needs a status or a mode, or else an assumption")
+        if self.assumption is not None and (self.status or self.mode or self.cause or self.detail):
+            raise ValueError("an entry for an assumption takes no status, mode, cause or detail")
+        for key, text in (("assumption", self.assumption), ("detail", self.detail)):
+            if text is not None and not text.strip():
+                raise ValueError(f"`{key}` cannot be empty")
         if self.status is not None and not self.status.counts:
             raise ValueError(f"{self.status} cannot be expected")
         if self.intermittent and (self.mode or not (self.status and self.cause)):
@@ -104,8 +113,15 @@ class Expectation(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def holds(self, point: Point, variant: str | None, machine: str) -> bool:
         return any(where.has_cell(point, variant) and where.has_machine(machine) for where in self.where)
 
+    def has_failure_of(self, cell: Cell) -> bool:
+        return self.status is cell.status and self.cause in (None, cell.cause) and (self.detail or "") in cell.detail
+
 
 class _ExpectationsFile(Struct, forbid_unknown_fields=True):
+    known: tuple[Expectation, ...] = ()
+
+
+class _SharedFile(Struct):
     known: tuple[Expectation, ...] = ()
 
 
@@ -115,7 +131,20 @@ def every_exporter() -> tuple[str, ...]:
 
 def read_rules(path: Path) -> tuple[Expectation, ...]:
     """Return the file's rules, each with the reason and the link of its issue."""
-    rules = read_toml(path, _ExpectationsFile).known if path.exists() else ()
+    return _with_issues(read_toml(path, _ExpectationsFile).known if path.exists() else (), path)
+
+
+def read_own_rules(path: Path) -> tuple[Expectation, ...]:
+    """As `read_rules`, beside a user's model or script. The file may also be that script's own configuration."""
+    if not path.is_file():
+        return ()
+    for key in read_toml(path, dict[str, object]).keys() - {"known"}:
+        if difflib.get_close_matches(key.lower(), ["known"], cutoff=0.8) and key.lower() != "unknown":
+            raise UsageError(f"{path}: {unknown('table', key, ['known'])}")
+    return _with_issues(read_toml(path, _SharedFile).known, path)
+
+
+def _with_issues(rules: Sequence[Expectation], path: Path) -> tuple[Expectation, ...]:
     issues = read_issues(path.parent) if any(rule.issue for rule in rules) else {}
     for name in {rule.issue for rule in rules if rule.issue} - issues.keys():
         raise UsageError(f"{path}: {unknown('issue', name, issues)}")

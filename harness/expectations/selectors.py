@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from harness.expectations.rules import Opset, Point, Where, every_exporter
+from harness.results.records import GIVEN_FILE
 from harness.results.vocabulary import ExportType
 
 _MERGE_ORDER = ("runtime", "export_type", "torch", "opset", "exporter", "case")
@@ -49,7 +50,7 @@ def compress(points: Iterable[Point], space: Space) -> list[Where]:
         Where(
             case=_cases(cases, space.cases),
             torch=releases,
-            exporter=tuple(exporter for exporter in every_exporter() if exporter in exporters),
+            exporter=tuple(exporter for exporter in (*every_exporter(), GIVEN_FILE) if exporter in exporters),
             export_type=_unless_all(types, list(ExportType)),
             opset=tuple(opset for opset in space.opsets if opset in opsets),
             runtime=_unless_all(runtimes, space.runtimes),

@@ -11,6 +11,7 @@ from harness.diagnose.repro.filing import Filer
 from harness.engine.ledger import Ledger
 from harness.engine.run import FollowUp, run
 from harness.engine.trial import Trial
+from harness.expectations.accepting import Acceptances
 from harness.fixes.releases import other_releases
 from harness.fixes.search import with_workarounds
 from harness.models.catalogue import Selection
@@ -50,6 +51,8 @@ def _on_some(follow_up: FollowUp, wanted: Callable[[Cell], bool], trial: Trial, 
 
 
 def run_and_advise(session: Session, selection: Selection, ledger: Ledger, advice: Advice) -> None:
+    acceptances = Acceptances.of_sources(selection.sources, is_sharded=session.settings.shard is not None)
     run(session, selection, ledger, advice.follow_ups())
     if advice.workarounds:
         ledger.cells.update(other_releases(ledger.cells.values()))
+    acceptances.review(ledger)

@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 
-class Assumption(Struct, frozen=True, kw_only=True):
+class Assumption(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A decision of the model's Python that came out the same way on every input that ran."""
 
     text: str
     source: str  # "file.py:LINE"
     code: str  # the text of that line
+    accepted: str = ""  # the reason of the `[[known]]` entry that accepts it
 
 
 class FailedProbe(Struct, frozen=True, kw_only=True, omit_defaults=True):

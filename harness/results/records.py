@@ -109,6 +109,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     placement: Placement | None = None
     device: str = ""  # the adapter or the processor, in a runtime that is set apart by it
     known: Known | None = None
+    surprise: str = ""  # how the cell of a user's own model differs from the `[[known]]` entry that covers it
     workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None
     explanation: Explanation | None = None
@@ -212,6 +213,7 @@ class Results(Struct, frozen=True, kw_only=True):
     shards: tuple[Shard, ...] = ()
     expected: tuple[str, ...] = ()  # the torch releases that `report --expect` was told to find here
     problems: tuple[str, ...] = ()  # why cells are absent: a file that did not load, an interrupted run
+    stale: tuple[str, ...] = ()  # a sentence for each `[[known]]` entry of a user's own model that is about nothing
     cells: list[Cell]
 
 
