@@ -144,4 +144,5 @@ class Watching:
     reference: str | None = None  # the RUN of an earlier run, at whose places the outputs are sketched
     stand_ins: Sequence[StandIn] = ()
     socket: str = ""  # at which a runtime runs their graphs. Without one, the modules themselves answer
+    in_pytorch: Sequence[str] = ()  # the names of the pieces whose modules answer even with one
     steers: bool = False  # the values at the reference's places are made the reference's

@@ -3,7 +3,7 @@
 import enum
 import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from harness.programs.printed import Rounding
 
 # A number that the script works out may be off by these multiples of what its calls were seen to differ by.
 RELATIVE_ROOM, ABSOLUTE_ROOM = 100, 16
+INHERITED_ROOM = 4  # and a call by this multiple of what a less exact module before it was
 
 
 class Where(enum.Enum):
@@ -56,25 +57,40 @@ def distance(expected: Sketch, actual: Sketch) -> float:
     return apart and apart / max(expected.norm, actual.norm, apart / 2)
 
 
-def tolerance_of(run: ProgramRun) -> float:
-    dtypes = {sketch.dtype for made in run.calls for sketch in (*made.inputs, *made.outputs)}
+def tolerance_of(run: ProgramRun, piece: str | None = None) -> float:
+    """Go by the coarsest tensor in the calls of the piece of this name, or else of the whole program."""
+    own = [made for made in run.calls if piece in (None, run.pieces[made.piece].name)]
+    dtypes = {sketch.dtype for made in own for sketch in (*made.inputs, *made.outputs)}
     return program_tolerance(next((dtype for dtype in ("bfloat16", "float16") if dtype in dtypes), None))
 
 
-def agreement(reference: ProgramRun, other: ProgramRun, tolerance: float, excused: Collection[int] = ()) -> Agreement:
-    """The outputs of an `excused` call are known to differ by rounding alone, however far apart they are."""
-    first = largest = element = 0.0
+def agreement(
+    reference: ProgramRun,
+    other: ProgramRun,
+    tolerance: float,
+    excused: Collection[int] = (),
+    looser: Mapping[str, float] | None = None,
+) -> Agreement:
+    """The outputs of an `excused` call are known to differ by rounding alone, however far apart they are.
+
+    `looser` gives some pieces, by their names, a tolerance of their own. What they are off by, later calls inherit.
+    """
+    first = largest = element = inherited = 0.0
     compared = min(len(reference.calls), len(other.calls))
     for number, (own, its) in enumerate(zip(reference.calls, other.calls, strict=False)):
         found = Agreement(number, Parting(number, Where.CALL), first, largest, element)
         if reference.pieces[own.piece].name != other.pieces[its.piece].name:
             return found
+        own_limit = (looser or {}).get(reference.pieces[own.piece].name)
+        limit = own_limit or tolerance + INHERITED_ROOM * inherited
         for where, at, expected, actual in _pairs(own, its):
             apart = distance(expected, actual) if expected and actual else math.inf
-            if apart > tolerance and not (number in excused and where is Where.OUTPUT and math.isfinite(apart)):
+            if apart > limit and not (number in excused and where is Where.OUTPUT and math.isfinite(apart)):
                 return Agreement(number, Parting(number, where, at, apart), first, found.distance, found.element_error)
             if expected and apart:
                 largest = max(largest, apart)
+                if own_limit:
+                    inherited = max(inherited, apart)
                 element = max(element, apart * expected.norm / math.sqrt(math.prod(expected.shape)))
         first = first or largest
     parting = None if reference.count == other.count else Parting(compared, Where.CALL)

@@ -42,6 +42,7 @@ class ProgramFile(Struct, frozen=True, kw_only=True):
     outputs: tuple[str, ...]
     state: tuple[str, ...]  # the module's attributes, whose next values are the last outputs
     zeros: tuple[Zeros, ...] = ()  # for the inputs that these calls lack, where the file serves later calls too
+    tolerance: float = 0  # to which its calls were held, as a share of a tensor's size
 
     def places(self, piece: Piece) -> list[str]:
         """Return all that the file's inputs may take."""
@@ -107,6 +108,7 @@ def _program_file(piece: Piece, staged: StagedFile, feeders: dict[str, dict[str,
         outputs=tuple(graph.outputs),
         state=tuple(state),
         zeros=tuple(staged.zeros),
+        tolerance=staged.tolerance,
     )
 
 

@@ -84,7 +84,9 @@ class HeldProgram(Struct, frozen=True):
         own = facts.calls[number].outputs
         if outputs is None or len(outputs) != len(own):
             return False
-        return max(map(calls.distance, own, outputs)) <= calls.tolerance_of(facts)
+        return max(map(calls.distance, own, outputs)) <= calls.tolerance_of(
+            facts, facts.pieces[facts.calls[number].piece].name
+        )
 
     def close(self) -> None:
         self.program.session.pool.retire(replace(self.ran.role, snapshot=0))

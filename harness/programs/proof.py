@@ -3,12 +3,16 @@
 The run on the files must make the calls of the first run, and print what it printed. Only if it does not are there more
 runs. A second plain one shows what no two runs share. A steered one gives the deciding elements of each output the
 first run's values, so that it goes the first run's way only if a near tie was all that parted them.
+
+A file of a lower precision moves the inputs of all later calls, so the run on all the files can only be held to the
+loosest tolerance. Before it there is therefore a run for each stricter one, in which the modules of the looser files
+answer for themselves. So each file is held to its own tolerance, on inputs that no looser file has touched.
 """
 
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -18,6 +22,7 @@ from harness.facts import File
 from harness.facts.draws import PairedNoise
 from harness.facts.programs import RUN, StandIn, Watching
 from harness.graphs.file import GraphFile
+from harness.judge.closeness import program_tolerance
 from harness.judge.finding import Finding, Kind
 from harness.programs import calls, wording
 from harness.programs.calls import Agreement, Parting, Where
@@ -39,10 +44,18 @@ class Proof(Struct, frozen=True):
     wanted_example: int | None = None  # a call on which a file is wrong, and that was none of its examples
 
 
+class _Level(Struct, frozen=True):
+    """One tolerance, and the pieces whose files are less exact than that."""
+
+    tolerance: float
+    in_pytorch: Sequence[str]
+
+
 class _Compared(Struct, frozen=True, kw_only=True):
     """A run beside the first."""
 
     ran: Ran
+    level: _Level
     agreement: Agreement
     parting: Parting | None  # unless two plain runs part no later
     products: Products
@@ -51,6 +64,11 @@ class _Compared(Struct, frozen=True, kw_only=True):
     @property
     def is_same(self) -> bool:
         return not (self.parting or self.products.differences or self.ran.trouble)
+
+
+def file_tolerance(graph: GraphFile) -> float:
+    """Return the tolerance of a file that is not quantised."""
+    return program_tolerance("float16" if graph.facts.has_float16 else None)
 
 
 def with_noise(session: Session, stand_in: StandIn, graph: GraphFile, noise: PairedNoise | None) -> StandIn:
@@ -63,29 +81,42 @@ def with_noise(session: Session, stand_in: StandIn, graph: GraphFile, noise: Pai
 
 
 class Prover:
-    def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn], tolerance: float = 0) -> None:
-        """`tolerance` is that of files which are less exact than their modules."""
+    def __init__(self, held: HeldProgram, stand_ins: Sequence[StandIn], tolerances: Mapping[str, float]) -> None:
+        """`tolerances` are those that the files' precisions call for, by the files' names."""
         self._held, self._stand_ins, self._program = held, stand_ins, held.program
         draws = any(piece.draws for piece in held.pieces)
         self._plain = dataclasses.replace(held.watching, shares_noise=draws, stand_ins=stand_ins)
-        self._tolerance = max(calls.tolerance_of(held.ran.facts), tolerance)
+        self._of_modules = {piece.name: calls.tolerance_of(held.ran.facts, piece.name) for piece in held.pieces}
+        self._of_files = {
+            one.piece.name: max(self._of_modules[one.piece.name], tolerances[one.file]) for one in stand_ins
+        }
         self._excused: set[int] = set()
 
     def prove(self, runtime: str) -> Proof:
-        watching = self._watching()
+        notes: list[str] = []
+        for tolerance in sorted(set(self._of_files.values())):
+            looser = [name for name, own in self._of_files.items() if own > tolerance]
+            proof = self._prove(runtime, _Level(tolerance, looser))
+            if proof.finding.kind is not Kind.SAME_PROGRAM:
+                return proof
+            notes += proof.notes
+        return Proof(proof.finding, list(dict.fromkeys(notes)))
+
+    def _prove(self, runtime: str, level: _Level) -> Proof:
+        watching = dataclasses.replace(self._watching(), in_pytorch=level.in_pytorch)
         ran = run_on_files(self._program, watching, runtime)
-        if (found := self._compared(ran, None)).is_same:
+        if (found := self._compared(ran, None, level)).is_same:
             return self._of_agreement(found, "")
         if self._again.trouble:
             return _unproven(f"{self._program.script.name}, run once more as it is, {self._again.trouble}")
-        found = self._compared(ran, self._again)
+        found = self._compared(ran, self._again, level)
         if found.is_same:
             return self._of_agreement(found, "")
         if proof := self._of_a_file(found):
             return proof
         steered = run_on_files(self._program, dataclasses.replace(watching, steers=True), runtime)
         reference, what = self._reference.facts, self._what_differs(found)
-        if (mended := self._compared(steered, self._again)).is_same:
+        if (mended := self._compared(steered, self._again, level)).is_same:
             tie = calls.first_tie(reference, ran.facts, found.agreement.calls)
             return self._of_agreement(mended, wording.near_tie(reference, tie, found.agreement, what))
         if found.parting and found.parting.distance <= GRADUAL * found.agreement.distance:
@@ -106,13 +137,15 @@ class Prover:
         reference = str(self._reference.folder / RUN)
         return dataclasses.replace(self._plain, reference=reference, skews_clocks=skews_clocks)
 
-    def _compared(self, ran: Ran, again: Ran | None) -> _Compared:
+    def _compared(self, ran: Ran, again: Ran | None, level: _Level) -> _Compared:
         reference, notes = self._reference.facts, []
-        found = calls.agreement(reference, ran.facts, self._tolerance, self._excused)
+        looser = {name: own for name, own in self._of_modules.items() if own > level.tolerance}
+        agreement = functools.partial(calls.agreement, reference, tolerance=level.tolerance, looser=looser)
+        found = agreement(ran.facts, excused=self._excused)
         while found.parting and self._is_rounding(ran, found.parting):
             self._excused.add(found.parting.call)
-            found = calls.agreement(reference, ran.facts, self._tolerance, self._excused)
-        parting, unsteady = found.parting, again and calls.agreement(reference, again.facts, self._tolerance).parting
+            found = agreement(ran.facts, excused=self._excused)
+        parting, unsteady = found.parting, again and agreement(again.facts).parting
         if parting and unsteady and unsteady.call <= parting.call:
             notes.append(
                 f"two plain runs part at call {unsteady.call + 1:,}, so the calls from there were not compared"
@@ -120,9 +153,12 @@ class Prover:
             parting = None
         if left := reference.count - len(reference.calls):
             notes.append(f"the last {counted(left, 'call')} were only counted, since there are too many to compare")
-        products = Products(found.rounding(self._tolerance), self._tolerance, self._program.session.settings.waived)
+        loosest = max([level.tolerance, *looser.values()])
+        products = Products(found.rounding(loosest), loosest, self._program.session.settings.waived)
         products.compare(reference, ran.facts, again.facts if again else None)
-        return _Compared(ran=ran, agreement=found, parting=parting, products=products, notes=notes + products.notes)
+        return _Compared(
+            ran=ran, level=level, agreement=found, parting=parting, products=products, notes=notes + products.notes
+        )
 
     def _is_rounding(self, ran: Ran, parting: Parting) -> bool:
         """An output that is mostly rounding can be far off, and yet have passed as this very example."""
@@ -143,9 +179,13 @@ class Prover:
         facts, parting = found.ran.facts, found.parting
         if parting and parting.where is Where.OUTPUT:
             stand_in = self._stand_in(parting)
+            if stand_in.piece.name in found.level.in_pytorch:
+                return None
             piece, what = stand_in.piece, wording.parted(self._reference.facts, facts, parting, stand_in.file)
             if parting.distance <= GRADUAL * found.agreement.distance:
                 return _unproven(wording.drift(what, found.agreement))
+            if self._of_files[piece.name] < found.level.tolerance:
+                return _unproven(wording.amplified(stand_in.file, parting.call))
             if parting.call not in piece.examples:
                 return Proof(_differs(what).finding, wanted_example=parting.call)
             return _differs(

@@ -84,6 +84,13 @@ def drift(what: str, agreement: Agreement) -> str:
     )
 
 
+def amplified(file: str, call: int) -> str:
+    return (
+        f"{file} is right by itself, but at call {call + 1:,} it amplifies what a file of a lower precision has lost, "
+        "so it cannot be told whether the files do the program's job"
+    )
+
+
 def beside_the_files(what: str, agreement: Agreement) -> str:
     if not agreement.calls:
         return what

@@ -23,7 +23,7 @@ from harness.programs import manifest
 from harness.programs.cells import add_proof
 from harness.programs.manifest import Manifest, ProgramFile, StagedFile
 from harness.programs.pieces import HeldProgram, Program
-from harness.programs.proof import Proof, Prover, with_noise
+from harness.programs.proof import Proof, Prover, file_tolerance, with_noise
 from harness.programs.rerun import files_kept
 from harness.programs.running import show_output
 from harness.programs.script import Script
@@ -117,7 +117,7 @@ class _Shipping:
             with_noise(self._session, file.stand_in(piece, found.graph.path.parent), found.graph, found.noise)
             for piece, found, file in zip(held.pieces, pieces, files, strict=True)
         ]
-        prover = Prover(held, stand_ins, max(piece.tolerance for piece in pieces))
+        prover = Prover(held, stand_ins, {file.file: file.tolerance for file in files})
         cells = []
         for runtime in self._session.settings.runtimes:
             proof = prover.prove(runtime)
@@ -180,7 +180,7 @@ class _Shipping:
             summary=proven.summary,
             narrowing=proven.narrowed.lines if proven.narrowed else (),
             stays_wide=found.why if isinstance(found, NothingSmaller) else "",
-            tolerance=proven.narrowed.tolerance if proven.narrowed else 0,
+            tolerance=proven.narrowed.tolerance if proven.narrowed else file_tolerance(graph),
         )
 
     def _has_errors(self) -> bool:

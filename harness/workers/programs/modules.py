@@ -157,7 +157,7 @@ class Modules:
         seen.held.consider(call, log.count, is_wanted=log.count in self._watching.wanted_examples)
         end = log.begin(seen.number, list(map(value_of, call.leaves)))
         noise = seen.stand_in.noise.of_call(log.count) if seen.stand_in and seen.stand_in.noise else None
-        if not self._watching.socket:
+        if not self._watching.socket or (seen.stand_in and seen.stand_in.piece.name in self._watching.in_pytorch):
             with self._in_pytorch(seen, noise):
                 result = run(*arguments, **keywords)
         elif seen.standing_in:
