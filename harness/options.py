@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
     probe_nan: bool
     out: str | os.PathLike[str]
+    verbose: bool
     shard: str
     timeout: float
     memory: str

@@ -97,6 +97,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Also try a NaN in each float input."""
     out: Annotated[Path, Flag(Path, "DIR")] = Path("reports/latest")
     """Where results.json and index.html go. Default: reports/latest."""
+    verbose: Annotated[bool, Flag(flags.switch, is_for_users_models=True)] = False
+    """Also print each model's table, what its passes cover, the exporter's warnings and all code."""
     shard: Annotated[tuple[int, int] | None, Flag(flags.shard, "I/N")] = None
     """Run a stable share of the cases, with I from 1."""
     timeout: Annotated[float, Flag(number(0.001, 1e6), "SECONDS")] = 300

@@ -24,7 +24,7 @@ _OUR_ANSWER = re.compile(r'\A\s*\{\s*"package":\s*"[\w-]+",\s*"before":[^,]+,\s*
 @click.option("--package", required=True, type=click.Choice(list(PACKAGES), case_sensitive=False), help="What varies.")
 @click.option("--from", "start", required=True, metavar="VERSION", help="One end of the range.")
 @click.option("--to", "end", required=True, metavar="VERSION", help="The other end.")
-@model_options()
+@model_options("verbose")
 def command(target: str, package: str, start: str, end: str, **flags: Any) -> None:
     """Find the two neighbouring releases between which a cell's status or mode changes.
 

@@ -20,6 +20,7 @@ from harness.inputs.inputs import FailingInput, Inputs
 from harness.inputs.probes.bounds import resolved
 from harness.inputs.probes.evidence import Probing
 from harness.inputs.probes.prober import Prober
+from harness.judge.notes import NO_INPUTS, Origin, about_inputs, for_command, of_exporter
 from harness.judge.rule import Rule
 from harness.judge.wording import PYTORCH
 from harness.models.catalogue import Case
@@ -43,12 +44,6 @@ from harness.verify.model import InputsRead, KeptState, OpenOutputs, SameKeys, S
 from harness.verify.threads import DefaultThreads
 from harness.verify.verification import Check
 from harness.verify.verify import ON_EVERY_INPUT
-
-_WHY_LONE = {
-    "rejected": "eager rejects it with other floats",
-    "not finite": "with other floats, eager gives NaN or infinity",
-    "unvaried": "it has no floats to vary",
-}
 
 
 class Trial(ModelJobs):
@@ -178,23 +173,26 @@ class Trial(ModelJobs):
             runtime,
             options.opset,
         )
-        cell = cell_of(key, graph or exported.graph, self.verified(options, runtime, graph), in_full=in_full)
+        judgement = self.verified(options, runtime, graph)
+        cell = cell_of(key, graph or exported.graph, judgement, in_full=in_full)
+        command = self.case.given.command if self.case.given else self.case.source.command
         notes, places = list(cell.warnings), [release.environment]
         if exported.graph:
             runner = self.session.constant(matrix().runtime_named(runtime).environment)
             if isinstance(runner, Environment):
                 places.append(runner)
-            if lone := self.reference.eager.lone:
-                notes.append(f"only one example ran: {_WHY_LONE[lone]}. Give a second one")
+            if not exported.graph.facts.inputs and not exported.graph.host:
+                notes.insert(0, NO_INPUTS)
+            notes += about_inputs(cell, judgement.finding.kind, self.reference.eager.lone, Origin.of(command))
         if self._as_deployed and cell.status is Status.PASS:
             notes[:0] = self.source.notes_on_a_pass(options, lambda other: self.verified(other, runtime).finding)
-        # The assumptions say what the tracer's warnings only suspect, and correct models raise those too.
-        warnings = [str(one) for one in exported.warnings if not (cell.probes and one.category == "TracerWarning")]
+        if not (self.case.has_real_calls and self.source.exports):  # where the harness chose the examples' order
+            notes += exported.notes
         cell = replace(
             cell,
             environments=tuple(dict.fromkeys(place.id for place in places)),
             call=exported.call,
-            warnings=(*notes, *exported.notes, *warnings),
+            warnings=(*for_command(notes, command), *of_exporter(cell, exported.warnings)),
             sample=self.case.sample,
         )
         return self.source.described(cell, options)

@@ -163,18 +163,17 @@ _SENTENCES = {
     Kind.PROGRAM_UNPROVEN: ("{said}", "the program was not shown to do the same"),
     Kind.FILE_UNJUDGED: ("{said}", "the file was compared with nothing"),
     Kind.OUTPUT_UNPAIRED: (
-        "the model has no output to compare the file's {output} with. Have the model return it, "
-        "or give --waive {output}",
+        "{reference} gives no output to compare the file's {output} with. To pass without it, give --waive {output}",
         "an output was compared with nothing",
     ),
     Kind.OUTPUT_UNFILLED: (
         "{output} is empty or NaN on every input that ran, so none of its values was compared. "
-        "Add an example that fills it, or give --waive {output}",
+        "It takes an input that fills it, or --waive {output}",
         "an output was compared with nothing",
     ),
     Kind.BRANCH_UNTRIED: (
-        "no input ran the branch that the file takes where {output} is {branch}. Give examples with a cache that the "
-        "model also returns, so that the steps take both, or give --waive {output}",
+        "no input ran the branch that the file takes where {output} is {branch}. It takes an input with a cache that "
+        "is also returned, so that the steps take both, or --waive {output}",
         "a branch of the file was not tried",
     ),
     Kind.ILL_CONDITIONED: (
@@ -183,17 +182,17 @@ _SENTENCES = {
     ),
     Kind.LEFT_OPEN: (
         "{place}: {differing}, but only where the answer rests on what torch leaves open, such as the order of tied "
-        "values. Give examples without ties",
+        "values. It takes an input without ties",
         "torch leaves the answer open",
     ),
     Kind.RANDOM: (f"{{place}}: {{eager}} gives another answer each time, {_UNJUDGED}", "eager is random"),
     Kind.NOTHING_COMPARED: (
-        "every output is {said}, so no value was compared. Add an example for which the model returns numbers",
+        "every output is {said}, so no value was compared. It takes an input for which the answer holds numbers",
         "nothing was compared",
     ),
     Kind.INPUT_UNTESTED: (
         "the graph does not read {inputs}, and nothing shows that the model does not either. "
-        "Add an example with other values in it",
+        "It takes an input with other values there",
         "the exporter froze an input",
     ),
     Kind.UNSPECIFIED: (f"{{said}}, {_UNJUDGED}", "{said}"),

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from harness.results.data import DataSummary, Distribution
 from harness.results.drift import LARGEST_ERROR, Drift, Growth
 from harness.results.metrics import HIGHEST_SNR, Channels, Loss, Metric
+from harness.results.probes import Probes
 from harness.results.records import NO_TORCH, Cell
 from harness.results.vocabulary import Status
 
+EXPORTER_WARNS = "the exporter warns: "  # sets its words apart from the harness's own, among a cell's warnings
 METRIC_NAMES = {
     Metric.SNR: "signal-to-noise ratio",
     Metric.COSINE: "cosine",
@@ -24,6 +26,21 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def few(items: Sequence[str], most: int) -> str:
+    return listed([*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items)
+
+
+def shortened(text: str, most: int) -> str:
+    """Put the text on one line, and cut out its middle if it is long. The end may say what to do."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most * 2 // 3]} [...] {text[-(most // 3) :]}"
+
+
+def is_all_fixed(probes: Probes) -> bool:
+    """Say whether the inputs have axes, of which none is dynamic."""
+    return any(probes.sizes.values()) and all(len(probes.fixed[name]) == len(its) for name, its in probes.sizes.items())
 
 
 def by_status(counts: Mapping[Status, int]) -> str:
@@ -66,8 +83,8 @@ def coverage_lines(cell: Cell) -> list[str]:
         sizes = [f"{seen[0]} (fixed)" if at in probes.fixed[name] else _sizes(seen) for at, seen in enumerate(axes)]
         alike.setdefault(f"[{', '.join(sizes)}]" if sizes else "", []).append(name)
     lines = [f"{_names(names)}: {shape}" for shape, names in alike.items() if shape]
-    if lines and all(len(probes.fixed[name]) == len(axes) for name, axes in probes.sizes.items()):
-        cure = "" if cell.onnx else ". An axis that differs between examples is dynamic"
+    if is_all_fixed(probes):
+        cure = "" if cell.onnx else ". Only an axis that the model was given in two sizes is dynamic"
         lines.append(f"Every axis is fixed, so the graph takes no other size{cure}")
     if probes.together:
         by_shape: dict[tuple[int, ...], list[str]] = {}

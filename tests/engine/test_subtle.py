@@ -29,7 +29,7 @@ def test_the_status_is_right(done, case):
         ("changes_on_its_fifth_call", "changes SEEN"),
         ("index_baked_in", "depends on input1"),
         ("dropout_that_stays_on", "gave the same one in all of 32 runs"),
-        ("nothing_found", "every output is empty, so no value was compared. Add an example"),
+        ("nothing_found", "every output is empty, so no value was compared. It takes an input"),
         ("only_nan", "every output is NaN"),
         ("boxes_of_tied_scores", "tied values come in another order"),
         ("quantised_layers", "one quantization step"),
