@@ -26,8 +26,8 @@ T = TypeVar("T")
 class OnnxConforms:
     """Each method fails the test with the whole verdict, unless its command would exit with 0."""
 
-    def __init__(self, folders: tuple[Path, ...]) -> None:
-        self._folders = folders
+    def __init__(self, folders: tuple[Path, ...], temporary: pytest.TempPathFactory) -> None:
+        self._folders, self._temporary = folders, temporary
 
     def __call__(
         self, *targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]
@@ -57,8 +57,11 @@ class OnnxConforms:
     ) -> Export:
         __tracebackhide__ = True
         from harness.api import export_near
+        from harness.errors import UsageError
 
         located = target if callable(target) else _located(target, self._folders)
+        if (path := path or options.pop("out", None)) is None:
+            raise UsageError("give the file to write")
         return _passed(export_near(self._folders[0], located, path, self._with_paths(options), precision))
 
     def compare(
@@ -80,7 +83,9 @@ class OnnxConforms:
         )
 
     def _with_paths(self, options: Options) -> Options:
+        """Without `out`, the page, the failing inputs and the code that a failure names go to a temporary folder."""
         found = options.copy()
+        found["out"] = options.get("out") or self._temporary.mktemp("onnx_conforms")
         for name in ("inputs", "metric"):
             if isinstance(given := options.get(name), str | os.PathLike):
                 found[name] = _located(given, self._folders)
@@ -88,14 +93,14 @@ class OnnxConforms:
 
 
 @pytest.fixture
-def onnx_conforms(request: pytest.FixtureRequest) -> OnnxConforms:
+def onnx_conforms(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> OnnxConforms:
     """Fail the test unless the models export, run and match eager: onnx_conforms("models.py:tiny").
 
     It also takes `onnx=FILE`, and has the methods `audit`, `export` and `compare`. A relative path is looked for
     beside the test, then in the project's root.
     """
     _refuse_a_namesake()
-    return OnnxConforms((request.path.parent, request.config.rootpath))
+    return OnnxConforms((request.path.parent, request.config.rootpath), tmp_path_factory)
 
 
 def _passed(result: T) -> T:

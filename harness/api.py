@@ -36,10 +36,12 @@ from harness.settings import (
 )
 from harness.shipping.program import ShippedProgram, ship_program
 from harness.shipping.run import Shipped, ship, shipping_settings
+from harness.terminal.code import prepared_view
 from harness.terminal.console import as_text
 from harness.terminal.program import print_shipped_program
-from harness.terminal.shipping import print_shipped
+from harness.terminal.shipping import mending, print_shipped
 from harness.terminal.verdict import print_verdict
+from harness.terminal.view import View
 
 __all__ = [
     "Cell",
@@ -67,6 +69,7 @@ class Verdict(Struct, frozen=True):
     """True where `harness check` would exit with 0. As text, it is what that command prints."""
 
     results: Results
+    view: View = View(quotes_code=True)
 
     @property
     def cells(self) -> list[Cell]:
@@ -89,7 +92,7 @@ class Verdict(Struct, frozen=True):
         return any(cell.status.counts for cell in self.cells) and not self.failures
 
     def __str__(self) -> str:
-        return as_text(lambda out: print_verdict(out, self.results))
+        return as_text(lambda out: print_verdict(out, self.results, self.view))
 
 
 class Export(Struct, frozen=True):
@@ -98,6 +101,7 @@ class Export(Struct, frozen=True):
     results: Results  # of the plain exports
     shipped: Shipped | ShippedProgram | NothingSmaller | None
     is_of_script: bool = False
+    view: View = View(quotes_code=True)
 
     @property
     def files(self) -> list[Path]:
@@ -115,8 +119,8 @@ class Export(Struct, frozen=True):
     def __str__(self) -> str:
         shipped = self.shipped
         if isinstance(shipped, ShippedProgram) or (not isinstance(shipped, Shipped) and self.is_of_script):
-            return as_text(lambda out: print_shipped_program(out, self.results, shipped))
-        return as_text(lambda out: print_shipped(out, self.results, shipped))
+            return as_text(lambda out: print_shipped_program(out, self.results, shipped, self.view))
+        return as_text(lambda out: print_shipped(out, self.results, shipped, self.view))
 
 
 def check(*targets: Target, onnx: File | None = None, bind: Bindings = (), **options: Unpack[Options]) -> Verdict:
@@ -166,9 +170,10 @@ def export_script(
     """Write a file for each module that an inference script calls, or nothing unless it does its job on them."""
     named, mends = [module] if isinstance(module, str) else module, not options.get("no_workarounds")
     found = Script.at(Path(script), list(map(str, arguments)))
-    with recording(shipping_settings(_flags(options), Path.cwd())) as (session, ledger):
+    settings = shipping_settings(_flags(options), Path.cwd())
+    with recording(settings) as (session, ledger):
         shipped = ship_program(session, found, Path(folder), ledger, named, workarounds=mends, precision=precision)
-    return Export(ledger.results() if shipped else _sound(ledger), shipped, is_of_script=True)
+    return _export(ledger, shipped, settings, searched=mends, is_of_script=True)
 
 
 def compare(
@@ -195,9 +200,10 @@ def compare_near(
 ) -> Verdict:
     paths = Path(first), Path(second)
     following = Following(tuple(map(str, arguments)), (module,) if isinstance(module, str) else tuple(module))
-    with recording(comparison_settings(_flags(options), paths, folder)) as (session, ledger):
+    settings = comparison_settings(_flags(options), paths, folder)
+    with recording(settings) as (session, ledger):
         run_comparison(session, paths, bindings(bind), following, ledger)
-    return Verdict(_sound(ledger))
+    return _verdict(ledger, settings)
 
 
 def check_near(
@@ -209,15 +215,16 @@ def check_near(
     selection = select_file(list(map(_spelt, targets)), Path(onnx) if onnx else None, bindings(bind))
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, Advice(workarounds=not options.get("no_workarounds")))
-    return Verdict(_sound(ledger))
+    return _verdict(ledger, settings, searched=not options.get("no_workarounds"))
 
 
 def audit_near(folder: Path, command: Sequence[File], module: str | None, options: Options, bind: Bindings) -> Verdict:
     refuse_export_flags(options, "`audit`")
     script = script_of([str(word) for word in command], module, bindings(bind))
-    with recording(_settings(folder, options, file_defaults())) as (session, ledger):
+    settings = _settings(folder, options, file_defaults())
+    with recording(settings) as (session, ledger):
         run_audit(session, script, ledger)
-    return Verdict(_sound(ledger))
+    return _verdict(ledger, settings)
 
 
 def export_near(
@@ -226,9 +233,33 @@ def export_near(
     flags, mends = _flags(options), not options.get("no_workarounds")
     if (path := path or flags.pop("out", None)) is None:
         raise UsageError("give the file to write")
-    with recording(shipping_settings(flags, folder)) as (session, ledger):
+    settings = shipping_settings(flags, folder)
+    with recording(settings) as (session, ledger):
         shipped = ship(session, _spelt(target), Path(path), ledger, workarounds=mends, precision=precision)
-    return Export(ledger.results() if shipped else _sound(ledger), shipped)
+    return _export(ledger, shipped, settings, searched=mends)
+
+
+def _verdict(ledger: Ledger, settings: Settings, *, searched: bool = False) -> Verdict:
+    results = ledger.results()
+    verdict = Verdict(results, prepared_view(results, settings, searched=searched, is_api=True))
+    _raise_errors(verdict)
+    return verdict
+
+
+def _export(
+    ledger: Ledger,
+    shipped: Shipped | ShippedProgram | NothingSmaller | None,
+    settings: Settings,
+    *,
+    searched: bool,
+    is_of_script: bool = False,
+) -> Export:
+    results = ledger.results()
+    view = prepared_view(results, settings, searched=searched, shipped=mending(shipped), is_api=True)
+    export = Export(results, shipped, is_of_script, view)
+    if not shipped:
+        _raise_errors(export)
+    return export
 
 
 def _flags(options: Options) -> dict[str, Any]:
@@ -239,11 +270,11 @@ def _settings(folder: Path, options: Options, defaults: Settings) -> Settings:
     return read_settings(_flags(options), replace(defaults, writes=options.get("out") is not None), folder)
 
 
-def _sound(ledger: Ledger) -> Results:
-    results = ledger.results()
-    if found := errors(results):
-        raise HarnessError("\n".join(found))
-    return results
+def _raise_errors(outcome: Verdict | Export) -> None:
+    """What was found in spite of the errors follows them, as the command prints both."""
+    if found := errors(outcome.results):
+        has_findings = any(cell.status.counts for cell in outcome.results.cells)
+        raise HarnessError("\n".join([*found, "", str(outcome)] if has_findings else found))
 
 
 def _spelt(target: Target) -> str:

@@ -20,11 +20,12 @@ def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], *
     """
     from harness.auditing.cases import script_of
     from harness.auditing.run import audit
-    from harness.cli.finishing import finish
+    from harness.cli.finishing import leave
     from harness.flags import bindings
     from harness.judge.gate import blocks
     from harness.report.output import recording
     from harness.settings import file_defaults, read_settings
+    from harness.terminal.code import prepared_view
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
 
@@ -32,5 +33,5 @@ def command(words: tuple[str, ...], module: str | None, bind: tuple[str, ...], *
     with recording(settings) as (session, ledger):
         audit(session, script, ledger)
     results = ledger.results()
-    print_verdict(console(), results)
-    finish(results, settings, finding=any(map(blocks, results.cells)))
+    print_verdict(console(), results, prepared_view(results, settings, searched=False))
+    leave(results, finding=any(map(blocks, results.cells)))

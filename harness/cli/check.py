@@ -21,13 +21,14 @@ def command(
     A model function takes no argument and returns `model, example[, example ...]`. The file is code,
     and runs with your rights. torchscript and dynamo export it with type ONNX, unless you say otherwise.
     """
-    from harness.cli.finishing import finish
+    from harness.cli.finishing import leave
     from harness.fixes.run import Advice, run_and_advise
     from harness.flags import bindings
     from harness.judge.gate import blocks
     from harness.models.catalogue import select_file
     from harness.report.output import recording
     from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
+    from harness.terminal.code import prepared_view
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
 
@@ -37,5 +38,5 @@ def command(
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, Advice(workarounds=not no_workarounds))
     results = ledger.results()
-    print_verdict(console(), results)
-    finish(results, settings, finding=any(map(blocks, results.cells)))
+    print_verdict(console(), results, prepared_view(results, settings, searched=not no_workarounds))
+    leave(results, finding=any(map(blocks, results.cells)))

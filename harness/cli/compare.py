@@ -33,7 +33,7 @@ def command(
     Two scripts are told where they first part: before the graph, in it, or after it.
     For two files without --inputs, inputs are drawn that fit A, along its dynamic axes.
     """
-    from harness.cli.finishing import finish
+    from harness.cli.finishing import leave
     from harness.comparing.dispatch import compare
     from harness.comparing.programs.program import Following
     from harness.flags import bindings
@@ -41,6 +41,7 @@ def command(
     from harness.programs.recording import Limits
     from harness.report.output import recording
     from harness.settings import comparison_settings
+    from harness.terminal.code import prepared_view
     from harness.terminal.console import console
     from harness.terminal.verdict import print_verdict
 
@@ -50,5 +51,5 @@ def command(
             session, (first, second), bindings(bind), Following(arguments, module, Limits(max_calls, max_size)), ledger
         )
     results = ledger.results()
-    print_verdict(console(), results)
-    finish(results, settings, finding=any(map(blocks, results.cells)))
+    print_verdict(console(), results, prepared_view(results, settings, searched=False))
+    leave(results, finding=any(map(blocks, results.cells)))

@@ -51,9 +51,10 @@ def command(
     from harness.results.errors import errors
     from harness.shipping.program import ShippedProgram, ship_program
     from harness.shipping.run import Shipped, ship, shipping_settings
+    from harness.terminal.code import prepared_view
     from harness.terminal.console import console
     from harness.terminal.program import print_shipped_program
-    from harness.terminal.shipping import print_shipped
+    from harness.terminal.shipping import mending, print_shipped
 
     if script is None and (len(words) != 1 or module):
         raise UsageError("give one FILE.py[:NAME], or --script SCRIPT.py with any --module and -- ARGS")
@@ -61,14 +62,16 @@ def command(
     if script is None:
         with recording(settings) as (session, ledger):
             shipped = ship(session, words[0], out, ledger, workarounds=mends, precision=precision)
-        print_shipped(console(), ledger.results(), shipped)
+        view = prepared_view(ledger.results(), settings, searched=mends, shipped=mending(shipped))
+        print_shipped(console(), ledger.results(), shipped, view)
         is_written = isinstance(shipped, Shipped)
     else:
         with recording(settings) as (session, ledger):
             program = ship_program(
                 session, Script.at(script, words), out, ledger, module, workarounds=mends, precision=precision
             )
-        print_shipped_program(console(), ledger.results(), program)
+        view = prepared_view(ledger.results(), settings, searched=mends, shipped=())
+        print_shipped_program(console(), ledger.results(), program, view)
         is_written = isinstance(program, ShippedProgram)
     problems = [] if is_written else errors(ledger.results())
     for problem in problems:

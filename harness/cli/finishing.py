@@ -12,6 +12,11 @@ from harness.terminal.console import console, line
 
 def finish(results: Results, settings: Settings, *, finding: bool) -> NoReturn:
     line(console(), f"Report: {settings.out / 'index.html'}")
+    leave(results, finding=finding)
+
+
+def leave(results: Results, *, finding: bool) -> NoReturn:
+    """For a command whose verdict has named the report."""
     found = errors(results)
     for error in found:
         say(f"error: {error}")

@@ -67,6 +67,11 @@ class Model(Struct, frozen=True):
     def passes(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.works]
 
+    @property
+    def waivers(self) -> set[str]:
+        details = [cell.detail for cell in self.cells if is_clean(cell)]
+        return set(filter(is_waiver, [*details, *notes_of(self.passes)]))
+
 
 def models(cells: Iterable[Cell]) -> list[Model]:
     """Group the cells by their case, with the gravest first."""
@@ -206,9 +211,9 @@ def result_line(results: Results) -> str:
     text = f"Of {len(found):,} checked, {listed(parts)}" if len(found) > 1 else "".join(parts) or "Nothing was checked"
     passes = [cell for model in found if not model.standing.blocks for cell in model.passes]
     if any(cell.assumptions for cell in passes):
-        text += f", under {counted_assumptions(passes)}"
-    if waivers := sum(is_waiver(note) for model in found for note in notes_of(model.passes)):
-        text += f", with {counted(waivers, 'waiver')}"
+        text += f". What passed rests on {counted_assumptions(passes)}"
+    if waivers := sum(len(model.waivers) for model in found):
+        text += f". It took {counted(waivers, 'waiver')}"
     if standing is Standing.ERROR:
         return f"NO VERDICT, because of {counted(max(1, len(errors(results))), 'error')}. {text}."
     return f"{'FAIL' if standing.blocks else 'PASS'}. {text}."

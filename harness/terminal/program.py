@@ -1,23 +1,24 @@
 """What is said of a whole program: its recording, and the files that were exported from it."""
 
 import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
 from rich.console import Console
 
 from harness.fixes.precision.search import NothingSmaller
-from harness.judge.conclusion import counted_assumptions
-from harness.programs.manifest import NOTE, feeding_lines, in_pytorch
+from harness.judge.advice import safe_ways
+from harness.judge.summary import Model, models, pass_line
+from harness.programs.manifest import NOTE, StagedFile, feeding_lines, in_pytorch
 from harness.programs.recording import Index, left_out
-from harness.results.records import WHOLE_PROGRAM, Cell, Results
-from harness.results.vocabulary import Status
+from harness.results.records import WHOLE_PROGRAM, Results
 from harness.results.wording import counted, listed
 from harness.shipping.program import ShippedProgram
 from harness.terminal.console import line, table
-from harness.terminal.shipping import print_nothing_smaller
-from harness.terminal.verdict import print_passes, print_verdict
+from harness.terminal.details import print_passes
+from harness.terminal.next_step import about_assumptions
+from harness.terminal.shipping import passed_in, print_nothing_smaller, print_unwritten, style_of
+from harness.terminal.verdict import print_ending, print_notes
+from harness.terminal.view import View
 
 
 def print_recorded(out: Console, index: Index, folder: Path) -> None:
@@ -34,53 +35,59 @@ def print_recorded(out: Console, index: Index, folder: Path) -> None:
     )
 
 
-def print_shipped_program(out: Console, results: Results, shipped: ShippedProgram | NothingSmaller | None) -> None:
+def print_shipped_program(
+    out: Console, results: Results, shipped: ShippedProgram | NothingSmaller | None, view: View
+) -> None:
     if isinstance(shipped, NothingSmaller):
-        print_nothing_smaller(out, shipped)
-        return
-    if shipped is None:
-        passed = {cell.case for cell in results.cells if cell.works}
-        whole = [cell for cell in results.cells if cell.case == WHOLE_PROGRAM]
-        print_verdict(
-            out, replace(results, cells=[cell for cell in results.cells if cell.case not in {*passed, WHOLE_PROGRAM}])
-        )
-        print_whole(out, whole)
-        why = "The script does not do the same on the files" if whole else "A module has no graph that passes"
-        line(out, f"{why}, so nothing was written.", "bold red")
-        return
+        print_nothing_smaller(out, results, shipped, view)
+    elif shipped is None:
+        _print_failure(out, results, view)
+    else:
+        _print_files(out, results, shipped, view)
+
+
+def _print_failure(out: Console, results: Results, view: View) -> None:
+    """A module that one exporter gets right is not what failed."""
+    failed = [model for model in models(results.cells) if model.standing.blocks and not safe_ways(model.cells)]
+    is_whole = any(cell.case == WHOLE_PROGRAM for cell in results.cells)
+    why = "The script does not do the same on the files" if is_whole else "A module has no graph that passes"
+    print_unwritten(out, results, failed, view, why)
+
+
+def _print_files(out: Console, results: Results, shipped: ShippedProgram, view: View) -> None:
     for file, piece in zip(shipped.manifest.files, shipped.pieces, strict=True):
-        first = piece.cells[0]
-        calls = counted(file.calls, "first call" if file.zeros else "call")
-        line(out, f"{file.file}: {calls} of {file.module} ({file.kind})", "bold")
-        line(out, textwrap.indent("\n".join(feeding_lines(file)), "  "))
-        if file.zeros:  # the rest is said with the later calls
-            continue
-        line(out, f"  exported with {first.exporter} on torch {first.torch}, at opset {first.opset}")
-        if piece.summary:
-            line(out, f"  No plain export passed, so the harness had to {piece.summary}.")
-        for text in piece.narrowing:
-            line(out, f"  {text}")
-        if piece.stays_wide:
-            line(out, f"  It stays in float32. {piece.stays_wide}.", "yellow")
-        print_passes(out, piece.cells)
-        line(out)
-    if any(None not in (one.shape or ()) for file in shipped.manifest.files for one in file.inputs):
+        calls = f"{counted(file.calls, 'first call' if file.zeros else 'call')} of {file.module} ({file.kind})"
+        said = "" if file.zeros else f": {pass_line(piece.cells)}"  # which is said with the later calls
+        line(out, f"pass {file.file}, for {calls}{said}", style_of(piece.cells))
+        if view.verbose:
+            line(out, textwrap.indent("\n".join(feeding_lines(file)), "  "))
+        if not file.zeros:
+            _print_making(out, piece, view)
+    print_notes(out, [Model(piece.cells) for piece in shipped.pieces], is_named=len(shipped.pieces) > 1)
+    if view.verbose and any(None not in (one.shape or ()) for file in shipped.manifest.files for one in file.inputs):
         line(out, "Only an axis marked * is dynamic. To free another, let the script meet two sizes of it.")
     rest = list(in_pytorch(shipped.manifest))
     for text in rest:
         line(out, f"Stays in PyTorch: {text}.", "yellow")
-    print_whole(out, shipped.cells)
-    cells = [cell for piece in shipped.pieces for cell in piece.cells]
-    is_assumed = any(cell.assumptions for cell in cells)
-    passed_in = f"They passed in {listed([cell.runtime for cell in shipped.cells])}"
-    passed_in += f", under the {counted_assumptions(cells)} above" if is_assumed else ""
-    wrote = f"Wrote {listed([*(path.name for path in shipped.files), NOTE])} in {shipped.files[0].parent}"
-    line(out, f"{wrote}. {passed_in}.", "bold yellow" if is_assumed or rest else "bold green")
-
-
-def print_whole(out: Console, cells: Sequence[Cell]) -> None:
-    for cell in cells:
-        style = "green" if cell.status is Status.PASS else "red"
-        line(out, f"The whole program in {cell.runtime}, {cell.status}: {cell.detail}.", style)
+    for cell in shipped.cells:
+        line(out, f"pass the whole program in {cell.runtime}: {cell.detail}", "green")
         for note in cell.warnings:
             line(out, f"  {note[0].upper()}{note[1:]}.", "yellow")
+    cells, folder = [cell for piece in shipped.pieces for cell in piece.cells], shipped.files[0].parent
+    wrote = f"Wrote {listed([path.name for path in shipped.files])} in {folder}"
+    step = about_assumptions(cells) or f"read {folder / NOTE}, which says how to feed each file."
+    result = f"PASS. {wrote}. They passed {passed_in(shipped.cells, cells)}."
+    print_ending(out, results, view, result, step, "yellow" if rest else style_of(cells))
+
+
+def _print_making(out: Console, piece: StagedFile, view: View) -> None:
+    if piece.summary:
+        line(out, f"  No plain export passed, so the harness had to {piece.summary}.")
+    for text in piece.narrowing:
+        line(out, f"  {text}")
+    if piece.stays_wide:
+        line(out, f"  It stays in float32. {piece.stays_wide}.", "yellow")
+    if view.verbose:
+        line(out, f"  It has opset {piece.cells[0].opset}.")
+        print_passes(out, piece.cells)
+        line(out)

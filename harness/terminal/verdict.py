@@ -1,260 +1,91 @@
-"""What `check` says of each model: a table, the causes, and what to use."""
+"""What `check`, `audit` and `compare` say: what failed, a line for each other model, the result, and the next step."""
 
 import collections
-import itertools
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-from packaging.version import Version
 from rich.console import Console
-from rich.text import Text
 
-from harness.environments.matrix import ORT_RELEASE
-from harness.judge.advice import Way, changes, is_clean, safe_ways
-from harness.judge.conclusion import (
-    assumed_lines,
-    conclusions,
-    named_ways,
-    places,
-    releases_of,
-    runtimes_of,
-    scope,
-    setting,
+from harness.judge.advice import safe_ways
+from harness.judge.conclusion import places
+from harness.judge.summary import (
+    Model,
+    Standing,
+    is_waiver,
+    model_line,
+    models,
+    notes_of,
+    result_line,
+    standing_of,
 )
-from harness.results.probes import Assumption
-from harness.results.records import NO_TORCH, WHOLE_PROGRAM, Cell, Results
-from harness.results.vocabulary import Mode, Status
-from harness.results.wording import (
-    coverage_lines,
-    data_lines,
-    distribution_line,
-    drift_lines,
-    listed,
-    loss_figures,
-)
-from harness.results.workaround import Workaround
-from harness.terminal.console import line, outcome, table
+from harness.report.page import PAGE
+from harness.results.records import Results
+from harness.results.wording import counted, few, shortened
+from harness.terminal.code import FOLDER
+from harness.terminal.console import line
+from harness.terminal.details import print_details
+from harness.terminal.failures import LONGEST_TEXT, print_failures
+from harness.terminal.next_step import next_step
+from harness.terminal.view import View
 
-MOST_WARNINGS = 5
-MOST_DRIFTING = 3  # outputs
-MOST_COLUMNS = 6  # of runtimes. More go down the side
-_STYLES = {"passed": "bold green", "assumed": "bold yellow", "failed": "bold red", "none": "bold"}
-_MODES = {
-    Mode.IGNORED: "the exporter ignored the export type",
-    Mode.NEEDLESS_ATEN: "ATen nodes were left, though export type ONNX needs none",
-    Mode.LEAKED: "the graph holds nodes outside standard ONNX",
-}
+MOST_NOTES = 6
 
 
-def print_verdict(out: Console, results: Results) -> None:
-    for _, group in itertools.groupby(results.cells, lambda cell: cell.case_key):
-        cells = list(group)
-        print_cells(out, cells)
-        _failing_probes(out, cells)
-        print_passes(out, cells)
-        print_oldest_ort(out, cells)
-        if changed := changes(cells):
-            line(out, "\nChanged between releases:", "bold")
-            for old, new in changed:
-                change = f"{outcome(old)} on {old.torch}, {outcome(new)} on {new.torch}"
-                line(out, f"  {setting(old)} in {old.runtime}: {change}")
-        for conclusion in conclusions(cells):
-            line(out, f"\n{conclusion.text}", _STYLES[conclusion.outcome])
-        is_exported = not cells[0].onnx and cells[0].case != WHOLE_PROGRAM
-        _workarounds(out, cells, _advice(out, cells) if is_exported else set())
-        _grouped(out, "The usual cure, which was not run:", cells, lambda cell: filter(None, [cell.suggestion]))
-        line(out)
+def print_verdict(out: Console, results: Results, view: View) -> None:
+    found = models(results.cells)
+    print_models(out, results, found, view)
+    _print_calls(out, [model for model in found if not model.standing.blocks], view)
+    standing = standing_of(results)
+    is_plain = all(model.standing is Standing.PASSED and not _is_limited(model) for model in found)
+    style = "red" if standing.blocks else "green" if is_plain else "yellow"
+    print_ending(out, results, view, result_line(results), next_step(results, found, view), style)
 
 
-def print_cells(out: Console, cells: Sequence[Cell]) -> None:
-    """Print the table of one case, and why any cell failed."""
-    is_comparison = cells[0].torch == NO_TORCH
-    line(out, f"{cells[0].onnx} against {cells[0].file}" if is_comparison else cells[0].case_key, "bold")
-    if is_comparison:
-        made = table(*(cell.runtime for cell in cells))
-        made.add_row(*map(outcome, cells))
-        out.print(made)
-    else:
-        _table(out, cells)
-    _grouped(
-        out,
-        f"The {'files' if is_comparison else 'file and the model'} were paired like this:",
-        cells,
-        _binding,
-        brief=True,
-    )
-    _grouped(out, "Run on:", cells, lambda cell: filter(None, [cell.device]))
-    _grouped(out, "Why:", cells, _causes)
+def print_models(out: Console, results: Results, found: Sequence[Model], view: View) -> None:
+    if view.verbose:
+        for model in found:
+            print_details(out, model.cells, results.cases.get(model.cells[0].case_key))
+    print_failures(out, [model for model in found if model.standing.blocks], view)
+    others = [model for model in found if not model.standing.blocks]
+    for model in others:
+        is_plain = model.standing is Standing.PASSED and not _is_limited(model)
+        line(out, f"{model.standing.value} {model.name}: {model_line(model)}", "green" if is_plain else "yellow")
+    print_notes(out, others, is_named=len(found) > 1)
 
 
-def print_passes(out: Console, cells: Sequence[Cell]) -> None:
-    """Print what the passes among the cells cover and rest on, and all warnings."""
-    title = "Shown:" if cells[0].case == WHOLE_PROGRAM else "Passed with a difference:"
-    _grouped(out, title, cells, lambda cell: [cell.detail] if cell.works and cell.detail else [])
-    _grouped(out, "What each output loses, at worst:", cells, _losses)
-    _grouped(out, "Over the inputs:", cells, _data)
-    _grouped(out, "As a stream:", cells, _drift)
-    _grouped(out, "The passes cover:", cells, _coverage)
-    _grouped(out, "The passes assume:", cells, lambda cell: map(_assumed, cell.assumptions), brief=True)
-    _grouped(out, "About the probes:", cells, lambda cell: cell.probes.notes if cell.probes else (), brief=True)
-    _grouped(out, "Warnings:", cells, lambda cell: cell.warnings[:MOST_WARNINGS], brief=True)
+def print_notes(out: Console, passed: Sequence[Model], *, is_named: bool) -> None:
+    """Say each note once. A model's lone waiver is on its own line already."""
+    about: dict[str, list[str]] = collections.defaultdict(list)
+    for model in passed:
+        notes = notes_of(model.passes)
+        has_more_waivers = sum(map(is_waiver, notes)) > 1
+        for note in notes:
+            if has_more_waivers or not is_waiver(note):
+                about[note].append(model.name)
+    for note, names in list(about.items())[:MOST_NOTES]:
+        subject = f" on {few(names, 3)}" if is_named else ""
+        line(out, f"Note{subject}: {shortened(note, LONGEST_TEXT).rstrip('.')}.", "yellow")
+    if len(about) > MOST_NOTES:
+        line(out, f"--verbose prints {counted(len(about) - MOST_NOTES, 'more note')}.")
 
 
-def print_oldest_ort(out: Console, cells: Sequence[Cell]) -> None:
-    lines: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
-    for cell in sorted(
-        (cell for cell in cells if cell.runtime.startswith(ORT_RELEASE) and cell.status.counts), key=_ort_version
-    ):
-        lines[cell.torch, setting(cell)].append(cell)
-    if lines:
-        line(out, "\nThe oldest ONNX Runtime that ran the file, of those that were tried:", "bold")
-    for (torch, name), its in lines.items():
-        since = list(itertools.dropwhile(lambda cell: not cell.works, its))
-        gaps = listed([str(_ort_version(cell)) for cell in since if not cell.works])
-        said = f"{_ort_version(since[0])}{gaps and f', but not {gaps}'}" if since else "none"
-        line(out, f"  {said}" if torch == NO_TORCH else f"  {name} on {torch}: {said}")
+def print_ending(out: Console, results: Results, view: View, result: str, step: str, style: str) -> None:
+    for text in results.stale:
+        line(out, f"Warning: {text}.", "yellow")
+    if view.report:
+        line(out, f"Report: {view.report / PAGE}")
+    line(out, result, f"bold {style}")
+    if step:
+        line(out, f"Next: {step}", "bold")
 
 
-def _ort_version(cell: Cell) -> Version:
-    return Version(cell.runtime.removeprefix(ORT_RELEASE))
+def _is_limited(model: Model) -> bool:
+    return any(cell.assumptions for cell in model.passes) or bool(model.waivers)
 
 
-def _table(out: Console, cells: Sequence[Cell]) -> None:
-    runtimes = runtimes_of(cells)
-    rows: dict[tuple[str, str], dict[str, Cell]] = collections.defaultdict(dict)
-    for cell in cells:
-        rows[cell.torch, setting(cell)][cell.runtime] = cell
-    texts = {
-        key: [outcome(row[name]) if name in row else Text("not run", "dim") for name in runtimes]
-        for key, row in rows.items()
-    }
-    if len(runtimes) > MOST_COLUMNS:
-        made = table("runtime", *(" ".join(key) for key in rows))
-        for name, *row in zip(runtimes, *texts.values(), strict=True):
-            made.add_row(name, *row)
-    else:
-        made = table("torch", "export", *runtimes)
-        for key, row in texts.items():
-            made.add_row(*key, *row)
-    out.print(made)
-
-
-def _causes(cell: Cell) -> list[str]:
-    if is_clean(cell) or cell.status is Status.HARNESS_ERROR:  # which is printed last, as an error
-        return []
-    return [text for text in (cell.detail, _MODES.get(cell.mode or Mode.HONOURED)) if text]
-
-
-def _grouped(
-    out: Console, title: str, cells: Sequence[Cell], texts: Callable[[Cell], Iterable[str]], *, brief: bool = False
-) -> None:
-    """Each text once, after the cells that it is about."""
-    about: dict[str, list[Cell]] = collections.defaultdict(list)
-    for cell in cells:
-        for text in texts(cell):
-            about[text].append(cell)
-    if about:
-        line(out, f"\n{title}", "bold")
-    for text, group in about.items():
-        line(out, f"  {places(group, brief=brief)}:", "dim")
-        line(out, textwrap.indent(text, "    "))
-
-
-def _binding(cell: Cell) -> list[str]:
-    return ["\n".join(cell.binding)] if cell.binding else []
-
-
-def _losses(cell: Cell) -> list[str]:
-    lines = [f"{loss.output}: {loss_figures(loss)}" for loss in cell.losses[:MOST_WARNINGS]]
-    return ["\n".join(lines)] if len(lines) > 1 else []  # a lone one is in the detail
-
-
-def _data(cell: Cell) -> list[str]:
-    if cell.data is None:
-        return []
-    lines = [*data_lines(cell.data), *map(distribution_line, cell.data.distributions[:MOST_WARNINGS])]
-    if cell.data.worst:
-        lines.append("The worst inputs:")
-    for one in cell.data.worst:
-        lines.append(f"  {one.name}, {one.detail}" + (f". Saved under --out as {one.file}" if one.file else ""))
-    return ["\n".join(lines)]
-
-
-def _drift(cell: Cell) -> list[str]:
-    return ["\n".join(drift_lines(cell.drift)[: 1 + MOST_DRIFTING])] if cell.drift else []
-
-
-def _coverage(cell: Cell) -> list[str]:
-    return ["\n".join(coverage_lines(cell))] if cell.probes and cell.status is Status.PASS else []
-
-
-def _assumed(assumption: Assumption) -> str:
-    return f"{assumption.source}: `{assumption.code}`\n  {assumption.text}"
-
-
-def _failing_probes(out: Console, cells: Sequence[Cell]) -> None:
-    def source(cell: Cell) -> list[str]:
-        return [cell.probes.failed.example] if cell.probes and cell.probes.failed and cell.probes.failed.example else []
-
-    _grouped(out, "To keep the failing probe as an example, load it in your model function:", cells, source)
-
-
-def _workarounds(out: Console, cells: Sequence[Cell], shown: set[str]) -> None:
-    """`shown` are the export calls that stand above."""
-    about: dict[Workaround, list[Cell]] = collections.defaultdict(list)
-    for cell in cells:
-        for workaround in cell.workarounds:
-            about[workaround].append(cell)
-    if about:
-        line(out, "\nWorkarounds, each run and compared with your unchanged model:", "bold")
-    for workaround, group in about.items():
-        repeated = workaround.call in shown and not workaround.command
-        line(out, f"  {places(group)}:", "dim")
-        line(out, f"    {workaround.summary}{', as above.' if repeated else ':'}", "green")
-        if not repeated:
-            for code in filter(None, (workaround.call, workaround.command)):
-                line(out, "\n" + textwrap.indent(code, " " * 8), "cyan")
-        for assumption in workaround.assumptions:
-            line(out, textwrap.indent(f"Its pass assumes {_assumed(assumption)}", "    "), "yellow")
-        line(out)
-        shown.add(workaround.call)
-
-
-def _advice(out: Console, cells: Sequence[Cell]) -> set[str]:
-    """Returns the export calls that it showed."""
-    if ways := safe_ways(cells):
-        return _calls(out, ways[0])
-    shown: set[str] = set()
-    for part in _safe_parts(cells):
-        ways = safe_ways(part)
-        line(out, f"Passed with {scope(part)}: {named_ways(ways)}.", "bold")
-        shown |= _calls(out, ways[0])
-    return shown
-
-
-def _safe_parts(cells: Sequence[Cell]) -> list[list[Cell]]:
-    """Narrower scopes in which something is safe: one release, or else one runtime over as many as it can."""
-    parts = [[cell for cell in cells if cell.torch == release] for release in releases_of(cells)]
-    found = [part for part in parts if safe_ways(part)]
-    rest = [cell for part in parts if not safe_ways(part) for cell in part]
-    for runtime in runtimes_of(rest):
-        part = [cell for cell in rest if cell.runtime == runtime]
-        split = (
-            [part]
-            if safe_ways(part)
-            else [[cell for cell in part if cell.torch == release] for release in releases_of(part)]
-        )
-        found += [scope_cells for scope_cells in split if safe_ways(scope_cells)]
-    return found
-
-
-def _calls(out: Console, way: Way) -> set[str]:
-    by_call: dict[str, list[Cell]] = collections.defaultdict(list)
-    for cell in way.cells:
-        by_call[cell.call].append(cell)
-    for call, group in by_call.items():
-        lines = assumed_lines(group)
-        use = f"Only if your inputs keep to what is assumed at {lines}, use this" if lines else "Use this"
-        line(out, f"{use} on torch {listed(releases_of(group))}, with your model in eval mode and its first example:\n")
-        line(out, textwrap.indent(call, "    ") + "\n", "cyan")
-    return set(by_call)
+def _print_calls(out: Console, passed: Sequence[Model], view: View) -> None:
+    newest = [way.cells[-1] for model in passed for way in safe_ways(model.cells)[:1]]
+    files = [(cell, file) for cell in newest if (file := view.file_of(cell, cell.call))]
+    if len(files) == 1:
+        line(out, f"The export call for {places([files[0][0]], brief=True)} is in {files[0][1]}.")
+    elif files and view.report:
+        line(out, f"The export calls that passed are in {view.report / FOLDER}.")

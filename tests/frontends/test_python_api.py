@@ -34,7 +34,7 @@ def test_a_verdict_holds_the_cells_and_a_call_that_works(inside):
     (cell,) = verdict.cells
     assert (cell.torch, cell.runtime, cell.status) == ("1.12.0", "ort", harness.Status.PASS)
     assert 'dynamic_axes={"input": {0: "input_0"}}' in cell.call
-    assert "Passed everywhere" in str(verdict)
+    assert "PASS. tests/models.py:tiny passed." in str(verdict)
     assert not (inside.folder / "reports").exists()
 
 
