@@ -23,7 +23,10 @@ PARTIES = ("exporter", "runtime", "optimizer")
 
 def measure(party: str, flags: list[str], out: Path) -> None:
     shared = [f"{MODELS}:{party}", "--no-cache", "-j", "1", "--out", str(out), *flags]
-    check, explain = timed(*HARNESS, "check", *shared, "--no-workarounds"), timed(*HARNESS, "explain", *shared)
+    check, explain = (
+        timed(*HARNESS, "check", *shared, "--no-workarounds"),
+        timed(*HARNESS, "explain", *shared, "--build-for-scripts"),
+    )
     line = next(at for at, text in enumerate(MODELS.read_text().splitlines(), 1) if text.endswith(f"# {party}"))
     cells = [cell for cell in load(out / PLAIN).cells if cell.status is Status.MISMATCH]
     found = {(str(cell.blame.party), cell.blame.source, bool(cell.explanation.repro)) for cell in cells}

@@ -41,4 +41,5 @@ class Options(TypedDict, total=False):
     store_limit: str
     no_cache: bool
     pristine: bool
+    build_for_scripts: bool
     jobs: int

@@ -21,6 +21,7 @@ from harness.results.vocabulary import ExportType
 
 USUAL_PROBES = 48
 ABOUT_SCRIPTS = ("torch", "python")
+ON_REQUEST = ("build-for-scripts",)  # of the commands for a user's model, only those that ask have these
 ABOUT_MODELS = ("exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
 
 
@@ -111,6 +112,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Ignore stored results. Environments stay."""
     pristine: Annotated[bool, Flag(flags.switch)] = False
     """Leave dynamo's set-up to each export, as check, explain and bisect always do."""
+    build_for_scripts: Annotated[bool, Flag(flags.switch)] = False
+    """Build an environment of several GB, with torch and a runtime, if a standalone script needs one to be tried in."""
     jobs: Annotated[int, Flag(number(1, 256, int), "N", short=("-j",))] = field(default_factory=_usual_jobs)
     """Jobs at a time. Default: the cores, up to 8."""
     bulk: bool = False  # whether the command is one that may use workers/exporters/shortcut.py. No flag sets it

@@ -80,7 +80,7 @@ class Project:
 
     def start(self, *arguments, **environ):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        command = [*HARNESS, *map(str, arguments)]
+        command = [*HARNESS, *_words(arguments)]
         return subprocess.Popen(command, cwd=self.folder, env={**self.environ, **environ}, **pipes)
 
     def launch(self, *arguments, **environ):
@@ -97,7 +97,7 @@ class Project:
         with (
             self.entered(),
             _signal_handlers_restored(),
-            mock.patch.multiple(sys, argv=["harness", *map(str, arguments)], stdout=out, stderr=err),
+            mock.patch.multiple(sys, argv=["harness", *_words(arguments)], stdout=out, stderr=err),
             pytest.raises(SystemExit) as ended,
         ):
             main()
@@ -115,6 +115,13 @@ class Project:
     def _done(self, arguments, code, out, err):
         folder = arguments[arguments.index("--out") + 1] if "--out" in arguments else "reports/latest"
         return Done(code, out, err, self.folder / folder)
+
+
+def _words(arguments):
+    """A test may build the environment that a standalone script is tried in."""
+    words = list(map(str, arguments))
+    makes_scripts = words[:1] in (["explain"], ["search"]) or "--explain" in words
+    return [words[0], "--build-for-scripts", *words[1:]] if makes_scripts else words
 
 
 @contextlib.contextmanager

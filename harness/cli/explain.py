@@ -11,7 +11,7 @@ from harness.cli.options import file_options, model_options
 @click.command("explain")
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @file_options
-@model_options("verbose")
+@model_options("verbose", also=("build-for-scripts",))
 def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], **flags: Any) -> None:
     """For each failing cell, say who is at fault and where.
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from harness.flags import ADVICE, size
-from harness.settings import FLAGS, SHARED_FLAGS
+from harness.settings import FLAGS, ON_REQUEST, SHARED_FLAGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -20,9 +20,10 @@ def cell_options(command: Command, names: tuple[str, ...] = SHARED_FLAGS) -> Com
     return command
 
 
-def model_options(*unused: str) -> Callable[[Command], Command]:
+def model_options(*unused: str, also: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Add all flags but these, for a command that judges a user's own model."""
-    return lambda command: cell_options(command, tuple(name for name in FLAGS if name not in unused))
+    left_out = {*unused, *ON_REQUEST} - set(also)
+    return lambda command: cell_options(command, tuple(name for name in FLAGS if name not in left_out))
 
 
 def bind_option(command: Command) -> Command:

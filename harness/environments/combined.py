@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from packaging.version import Version
 
-from harness.environments.build import ensure
+from harness.environments.build import ensure, is_built
 from harness.environments.environment import Environment
 from harness.environments.matrix import distribution
 from harness.environments.specs import constant_spec, torch_spec
@@ -15,7 +15,9 @@ from harness.errors import BrokenEnvironmentError
 _PINNED = ("torch", "onnx", "numpy", "protobuf", "ml-dtypes", "packaging", "apache-tvm", "openvino", "opencv")
 
 
-def with_runtime(own: Environment, constant: str, requirements: Sequence[str]) -> Environment | BrokenEnvironmentError:
+def with_runtime(
+    own: Environment, constant: str, requirements: Sequence[str], *, may_build: bool = True
+) -> Environment | BrokenEnvironmentError:
     """Add the runtime of a constant environment to a torch's. Its newest release may not fit an old torch."""
     runtime = constant_spec(constant, requirements)
     name = distribution((*runtime.added, *runtime.packages)[0])
@@ -32,6 +34,11 @@ def with_runtime(own: Environment, constant: str, requirements: Sequence[str]) -
         packages = tuple("onnx" if distribution(package) == "onnx" else package for package in spec.packages)
         pins = "\n".join(pin for pin in pins.splitlines() if not pin.startswith(("onnx==", "protobuf==")))
         spec = replace(spec, packages=packages, pins=pins)
+    if not (may_build or is_built(spec)):
+        return BrokenEnvironmentError(
+            f"no environment holds both torch {own.torch} and {name}. "
+            f"Add --build-for-scripts to build one, which takes up to {spec.gigabytes:g} GB"
+        )
     try:
         return ensure(spec)
     except BrokenEnvironmentError as error:

@@ -82,7 +82,7 @@ class Filer:
         return Filed(path=f"{FOLDER}/{path.name}", text=text, is_private=holds_model_file)
 
     def _role(self, trial: Trial, script: Script) -> Role | BrokenEnvironmentError:
-        session, release = trial.session, trial.release
+        session, release, settings = trial.session, trial.release, trial.session.settings
         if script.exporter is None:
             assert script.runtime is not None
             return runtime_role(session, script.runtime)
@@ -93,7 +93,9 @@ class Filer:
             return BrokenEnvironmentError(f"no environment holds both torch and {script.runtime}")
         both = session.once(
             (FOLDER, release.environment.id, constant),
-            lambda: with_runtime(release.environment, constant, session.settings.requirements),
+            lambda: with_runtime(
+                release.environment, constant, settings.requirements, may_build=settings.build_for_scripts
+            ),
         )
         if not isinstance(both, Environment):
             return both
@@ -104,7 +106,7 @@ class Filer:
             self._started[both.id] = both
         # A command that files many scripts would spend most of each on importing the runtime.
         module = matrix().runtime_named(script.runtime).module
-        preloads = (f"harness.workers.runtimes.{module}",) if session.settings.bulk and module.isidentifier() else ()
+        preloads = (f"harness.workers.runtimes.{module}",) if settings.bulk and module.isidentifier() else ()
         return torch_role(both, script.exporter, preloads)
 
 
