@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from harness.workflow import defused
+
 SECONDS_BETWEEN_LINES = 15
 FEWEST_STEPS = 20  # that an estimate rests on
 
@@ -31,7 +33,7 @@ def _display() -> Progress:
 
 
 def say(message: str) -> None:
-    _display().console.print(message, soft_wrap=True)
+    _display().console.print(defused(message), soft_wrap=True)
 
 
 class Task:

@@ -22,6 +22,10 @@ from tests.warm_workers import WarmWorkers
 
 HARNESS = [sys.executable, "-m", "harness"]
 
+# Under GitHub Actions, the faults that tests plant must not reach the job's summary and annotations.
+for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+    os.environ.pop(name, None)
+
 # Property tests draw the same examples on every run, and do not fail because the machine is busy.
 hypothesis.settings.register_profile(
     "tests", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

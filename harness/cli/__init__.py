@@ -13,6 +13,7 @@ import click
 
 from harness.errors import HarnessError, unknown
 from harness.signals import stop_signals
+from harness.workflow import defusing
 
 # In the order of --help.
 COMMANDS = (
@@ -71,6 +72,11 @@ def main() -> None:
         signal.signal(number, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has a code page, not all of Unicode
+    with defusing():
+        _run()
+
+
+def _run() -> None:
     try:
         harness(prog_name="harness")
     except SignalledError as stop:

@@ -5,26 +5,29 @@ from typing import Any
 
 import click
 
-from harness.cli.options import file_options, model_options
+from harness.cli.gating import GateCommand
+from harness.cli.options import file_options, model_options, update_option
 
 
-@click.command("check")
+@click.command("check", cls=GateCommand)
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @click.option("--no-workarounds", is_flag=True, help="Do not look for a change that mends each failing cell.")
+@update_option
 @file_options
 @model_options()
 def command(
-    targets: tuple[str, ...], no_workarounds: bool, onnx: Path | None, bind: tuple[str, ...], **flags: Any
+    targets: tuple[str, ...], no_workarounds: bool, update: bool, onnx: Path | None, bind: tuple[str, ...], **flags: Any
 ) -> None:
     """Check your own models, and say how to export them.
 
     A model function takes no argument and returns `model, example[, example ...]`. The file is code,
     and runs with your rights. torchscript and dynamo export it with type ONNX, unless you say otherwise.
     """
-    from harness.cli.finishing import leave
+    from harness.ci.outcome import of_models
+    from harness.cli.finishing import leave, update_own_expectations
+    from harness.expectations.accepting import Acceptances
     from harness.fixes.run import Advice, run_and_advise
     from harness.flags import bindings
-    from harness.judge.gate import blocks
     from harness.models.catalogue import select_file
     from harness.report.output import recording
     from harness.settings import check_defaults, file_defaults, read_settings, refuse_export_flags
@@ -38,5 +41,7 @@ def command(
     with recording(settings) as (session, ledger):
         run_and_advise(session, selection, ledger, Advice(workarounds=not no_workarounds))
     results = ledger.results()
+    if update:
+        update_own_expectations(Acceptances.of_sources(selection.sources).files, results.cells)
     print_verdict(console(), results, prepared_view(results, settings, searched=not no_workarounds))
-    leave(results, finding=any(map(blocks, results.cells)))
+    leave(of_models(results))

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from harness.cli.gating import GateCommand
 from harness.cli.options import limit_options, model_options, module_option
 from harness.settings import ABOUT_MODELS
 
 
-@click.command("compare")
+@click.command("compare", cls=GateCommand)
 @click.argument("first", metavar="A", type=click.Path(path_type=Path))
 @click.argument("second", metavar="B", type=click.Path(path_type=Path))
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1)
@@ -33,11 +34,11 @@ def command(
     Two scripts are told where they first part: before the graph, in it, or after it.
     For two files without --inputs, inputs are drawn that fit A, along its dynamic axes.
     """
+    from harness.ci.outcome import of_models
     from harness.cli.finishing import leave
     from harness.comparing.dispatch import compare
     from harness.comparing.programs.program import Following
     from harness.flags import bindings
-    from harness.judge.gate import blocks
     from harness.programs.recording import Limits
     from harness.report.output import recording
     from harness.settings import comparison_settings
@@ -52,4 +53,4 @@ def command(
         )
     results = ledger.results()
     print_verdict(console(), results, prepared_view(results, settings, searched=False))
-    leave(results, finding=any(map(blocks, results.cells)))
+    leave(of_models(results))

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
+from harness.cli.gating import GateCommand
 from harness.cli.options import file_options, model_options
 
 
-@click.command("explain")
+@click.command("explain", cls=GateCommand)
 @click.argument("targets", metavar="FILE.py[:NAME]...", nargs=-1, required=True)
 @file_options
 @model_options("verbose", also=("build-for-scripts",))
@@ -18,6 +19,7 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
     It runs the cells of `check`. For each fault, DIR/repro/ gets the smallest script that was seen to
     fail in the same way, and a text to file with it. Nothing is sent anywhere.
     """
+    from harness.ci.outcome import of_catalogue
     from harness.cli.finishing import finish
     from harness.diagnose.explainer import Explainer
     from harness.diagnose.repro.filing import Filer, check_repro_folder
@@ -37,4 +39,4 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
         run(session, selection, ledger, follow_ups=[Explainer(Filer())])
     results = ledger.results()
     print_explanations(console(), results, settings.out)
-    finish(results, settings, finding=False)
+    finish(of_catalogue(results, {}), settings)

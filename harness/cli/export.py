@@ -1,15 +1,15 @@
 """harness export"""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from harness.cli.gating import Finished, GateCommand
 from harness.cli.options import model_options, module_option
 
 
-@click.command("export")
+@click.command("export", cls=GateCommand)
 @click.argument("words", metavar="FILE.py[:NAME] | --script SCRIPT.py [-- ARGS]", nargs=-1)
 @click.option("--script", metavar="SCRIPT.py", help="Export the modules that this inference script calls.")
 @module_option
@@ -44,13 +44,14 @@ def command(
     With --script there is a file for each module that the script calls, and the script must also do
     the same on those files as it does in PyTorch. It runs several times, with your rights.
     """
+    from harness.ci.outcome import of_export
     from harness.errors import UsageError
     from harness.programs.script import Script
     from harness.progress import say
     from harness.report.output import recording
     from harness.results.errors import errors
-    from harness.shipping.program import ShippedProgram, ship_program
-    from harness.shipping.run import Shipped, ship, shipping_settings
+    from harness.shipping.program import ship_program
+    from harness.shipping.run import ship, shipping_settings
     from harness.terminal.code import prepared_view
     from harness.terminal.console import console
     from harness.terminal.program import print_shipped_program
@@ -64,7 +65,7 @@ def command(
             shipped = ship(session, words[0], out, ledger, workarounds=mends, precision=precision)
         view = prepared_view(ledger.results(), settings, searched=mends, shipped=mending(shipped))
         print_shipped(console(), ledger.results(), shipped, view)
-        is_written = isinstance(shipped, Shipped)
+        outcome = of_export(ledger.results(), shipped)
     else:
         with recording(settings) as (session, ledger):
             program = ship_program(
@@ -72,8 +73,8 @@ def command(
             )
         view = prepared_view(ledger.results(), settings, searched=mends, shipped=())
         print_shipped_program(console(), ledger.results(), program, view)
-        is_written = isinstance(program, ShippedProgram)
-    problems = [] if is_written else errors(ledger.results())
-    for problem in problems:
-        say(f"error: {problem}")
-    sys.exit(2 if problems else 0 if is_written else 1)
+        outcome = of_export(ledger.results(), program)
+    if outcome.status:
+        for problem in errors(outcome.results):
+            say(f"error: {problem}")
+    raise Finished(outcome)

@@ -1,23 +1,32 @@
 """The last words and the exit status of a command that writes a report."""
 
-import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NoReturn
 
+from harness.ci.outcome import Outcome
+from harness.cli.gating import Finished
+from harness.expectations.proposing import add_proposed
+from harness.models.catalogue import relative
 from harness.progress import say
 from harness.results.errors import errors
-from harness.results.records import Results
+from harness.results.records import Cell
 from harness.settings import Settings
 from harness.terminal.console import console, line
 
 
-def finish(results: Results, settings: Settings, *, finding: bool) -> NoReturn:
+def finish(outcome: Outcome, settings: Settings) -> NoReturn:
     line(console(), f"Report: {settings.out / 'index.html'}")
-    leave(results, finding=finding)
+    leave(outcome)
 
 
-def leave(results: Results, *, finding: bool) -> NoReturn:
+def leave(outcome: Outcome) -> NoReturn:
     """For a command whose verdict has named the report."""
-    found = errors(results)
-    for error in found:
+    for error in errors(outcome.results):
         say(f"error: {error}")
-    sys.exit(2 if found else 1 if finding else 0)
+    raise Finished(outcome)
+
+
+def update_own_expectations(files: Mapping[str, Path], cells: Sequence[Cell]) -> None:
+    for path in add_proposed(files, cells):
+        say(f"Added entries to {relative(path)}. Each accepts nothing until you have written its reason.")

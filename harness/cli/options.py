@@ -31,6 +31,11 @@ def bind_option(command: Command) -> Command:
     return click.option("--bind", metavar="FILE_NAME=MODEL_NAME", multiple=True, help=pairing)(command)
 
 
+def update_option(command: Command) -> Command:
+    adding = "Add a [[known]] entry for each failure and assumption, for you to give it a reason."
+    return click.option("--update-expectations", "update", is_flag=True, help=adding)(command)
+
+
 def module_option(command: Command) -> Command:
     taking = "Take only this module of the script's: a name such as model.encoder, the end of one, or a class."
     return click.option("--module", metavar="NAME", multiple=True, help=taking)(command)

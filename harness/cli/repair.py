@@ -1,18 +1,18 @@
 """harness repair"""
 
 import functools
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from harness.cli.gating import Finished, GateCommand
 from harness.cli.options import cell_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@click.command("repair")
+@click.command("repair", cls=GateCommand)
 @click.argument("path", metavar="IN.onnx", type=_FILE)
 @click.option("--out", metavar="OUT.onnx", required=True, type=click.Path(path_type=Path), help="The file to write.")
 @click.option("--runtime", metavar="NAMES", multiple=True, help="The runtimes to prove it in. Default: ort,tvm.")
@@ -28,6 +28,7 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
     needed, and it is never touched. What cannot be repaired or proven is named, with exit status 1,
     and then nothing is written.
     """
+    from harness.ci.outcome import succeeded, unfinished
     from harness.engine.run import prepare_runtimes
     from harness.environments.matrix import matrix
     from harness.errors import UsageError
@@ -58,7 +59,9 @@ def command(path: Path, out: Path, inputs: tuple[Path, ...], **flags: Any) -> No
             line(terminal, f"{path} was not repaired, and nothing was written:", "bold red")
             for text in "\n".join(error.args).splitlines():
                 line(terminal, f"  {text}")
-            sys.exit(1)
+            raise Finished(unfinished(f"{path} was not repaired: {' '.join(error.args)}", 1)) from None
         written = writing.write(repaired.graph, out, repaired.sources)
     print_repair(terminal, request, repaired)
-    line(terminal, f"Wrote {' and '.join(map(str, written))}")
+    wrote = f"Wrote {' and '.join(map(str, written))}"
+    line(terminal, wrote)
+    raise Finished(succeeded(wrote))

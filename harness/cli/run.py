@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from harness.cli.gating import GateCommand
 from harness.cli.options import advice_options, cell_options
 from harness.flags import ADVICE, split_list
 
 
-@click.command("run")
+@click.command("run", cls=GateCommand)
 @click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
 @click.option("--cases", metavar="PATH", type=click.Path(path_type=Path), help="Your own catalogue: a file or folder.")
 @click.option("--tag", "tags", metavar="TAGS", multiple=True, help="Only the cases with one of these tags.")
@@ -22,6 +23,7 @@ def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...]
     A PATTERN is part of a case's name, in any letter case, with * as its only wildcard. Every exporter
     that a release has and every export type is used, unless you say which.
     """
+    from harness.ci.outcome import of_catalogue
     from harness.cli.finishing import finish
     from harness.diagnose.repro.filing import check_repro_folder
     from harness.expectations.review import Expectations
@@ -53,4 +55,4 @@ def command(patterns: tuple[str, ...], cases: Path | None, tags: tuple[str, ...]
     results = ledger.results()
     print_totals(out, results)
     print_surprises(out, results, surprises)
-    finish(results, settings, finding=bool(surprises))
+    finish(of_catalogue(results, surprises), settings)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from harness.cli.gating import GateCommand
 from harness.cli.options import cell_options
 from harness.errors import UsageError
 
@@ -14,7 +15,7 @@ DEFAULT_BUDGET = 300
 DEFAULT_TIMEOUT = 60  # a drawn model is tiny, and one that hangs must not take a whole budget
 
 
-@click.command("search")
+@click.command("search", cls=GateCommand)
 @click.argument("families", metavar="[FAMILY]...", nargs=-1)
 @click.option("--cases", metavar="PATH", type=click.Path(path_type=Path), help="Your own catalogue, with _search/.")
 @click.option("--seed", metavar="N", type=int, help="Which draws are made. Default: a new one, which is printed.")
@@ -42,6 +43,7 @@ def command(
     """
     from msgspec.structs import replace
 
+    from harness.ci.outcome import of_catalogue
     from harness.cli.finishing import finish
     from harness.progress import say
     from harness.report.output import recording
@@ -70,4 +72,5 @@ def command(
         tallies = search(session, request, ledger)
     results = ledger.results()
     print_search(console(), tallies, results, settings.out)
-    finish(results, settings, finding=any(finding.is_new for tally in tallies for finding in tally.findings))
+    new = [finding for tally in tallies for finding in tally.findings if finding.is_new]
+    finish(of_catalogue(results, {cell.key: "" for finding in new for cell in finding.cells}), settings)

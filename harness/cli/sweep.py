@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
+from harness.cli.gating import GateCommand
 from harness.cli.options import cell_options
 
 
-@click.command("sweep")
+@click.command("sweep", cls=GateCommand)
 @click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
 @click.option("--samples", metavar="N", default="3", help="Samples of each operator, or all. Default: 3.")
 @click.option("--dtype", "dtypes", metavar="DTYPES", multiple=True, help="Such as int64, or all. Default: float32.")
@@ -23,6 +24,7 @@ def command(
     whole name, such as 'add[dtype=float32,sample=4]', runs that sample alone. The exporters are torchscript
     and dynamo, with export type ONNX, unless you say which. Run it again to resume.
     """
+    from harness.ci.outcome import of_catalogue
     from harness.cli.finishing import finish
     from harness.diagnose.repro.filing import check_repro_folder
     from harness.fixes.run import Advice
@@ -41,4 +43,4 @@ def command(
         sweep(session, wanted, ledger, Advice(explain=explain, workarounds=workarounds))
     results = ledger.results()
     print_sweep(console(), results)
-    finish(results, settings, finding=False)
+    finish(of_catalogue(results, {}), settings)

@@ -9,6 +9,7 @@ import msgspec
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from harness import workflow
 from harness.environments.pythons import interpreter_in
 from harness.errors import BrokenEnvironmentError, UsageError
 from harness.files import digest
@@ -67,6 +68,8 @@ def worker_environ(*, own: bool) -> dict[str, str]:
     environ = {name: value for name, value in os.environ.items() if name not in hidden}
     if not own:
         environ = {name: value for name, value in environ.items() if not name.startswith("PYTHON")}
+    if workflow.SUMMARY in environ:  # a script is run many times, and must not write the job's summary each time
+        environ[workflow.SUMMARY] = os.devnull
     # A forked child hangs if its parent ever started a thread pool.
     threads = ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
     return {

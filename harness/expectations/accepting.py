@@ -58,12 +58,16 @@ class Acceptances:
     def review(self, ledger: Ledger) -> None:
         for key, cell in ledger.cells.items():
             if cell.file in self.files and cell.status.counts:
-                ledger.cells[key] = self.with_assumptions(self._with_outcome(cell))
+                ledger.cells[key] = self._with_assumptions(self._with_outcome(cell))
         if not ledger.problems:  # or else the cells that an entry is about may just be missing
             for file in self.files:
                 ledger.stale += self._stale(file, [cell for cell in ledger.cells.values() if cell.file == file])
 
-    def with_assumptions(self, cell: Cell) -> Cell:
+    def with_accepted_assumptions(self, cells: Iterable[Cell]) -> list[Cell]:
+        """All that entries mean to `export`, which never writes a file that failed."""
+        return list(map(self._with_assumptions, cells))
+
+    def _with_assumptions(self, cell: Cell) -> Cell:
         """Return the cell with the reason for each assumption that is accepted."""
         rules = [entry.rule for entry in self._entries.get(cell.file, ()) if entry.covers(cell)]
         reasoned = [rule for rule in reversed(rules) if not rule.reason.startswith(UNEXPLAINED)]

@@ -9,12 +9,12 @@ from packaging.version import Version
 from rich.text import Text
 
 from harness.results.diff import CellChange, ChangeKind, Diff
+from harness.results.markdown import code_span, escaped, plain
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
 from harness.results.wording import common_cause, counted, release_name, settings_name
 
 MARKDOWN_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
-LONGEST_TEXT = 900
 MOST_PROBLEMS = 50
 MOST_ABSENT = 100  # beyond that many cells of a release that did not run, their names say nothing
 COLOURS = {ChangeKind.BROKEN: "red", ChangeKind.LOST: "yellow", ChangeKind.FIXED: "green"}
@@ -42,14 +42,14 @@ def terminal_lines(diff: Diff) -> Iterator[Text]:
     for verdict, groups in _sections(diff).items():
         yield Text(_heading(verdict, groups), style=f"bold {COLOURS.get(verdict, '')}")
         for group in groups:
-            yield Text.assemble(f"  {_plain(group.settings)}: ", (group.transition, COLOURS.get(verdict, "")))
+            yield Text.assemble(f"  {plain(group.settings)}: ", (group.transition, COLOURS.get(verdict, "")))
             if group.cause:
-                yield Text(f"    {_plain(group.cause)}", style="dim")
-            yield from (Text(f"      {_plain(case)}") for case in group.cases)
+                yield Text(f"    {plain(group.cause)}", style="dim")
+            yield from (Text(f"      {plain(case)}") for case in group.cases)
         yield Text()
     for problem in diff.problems:
-        yield Text(f"warning: {_plain(problem)}", style="yellow")
-    yield Text(_plain(summary(diff)), style="bold")
+        yield Text(f"warning: {plain(problem)}", style="yellow")
+    yield Text(plain(summary(diff)), style="bold")
 
 
 def markdown(diff: Diff) -> str:
@@ -57,8 +57,8 @@ def markdown(diff: Diff) -> str:
 
     If it must be cut, every section keeps a share and says what it left out.
     """
-    lines = ["## Compatibility changes", "", _escaped(summary(diff)), ""]
-    lines += [f"- **Incomplete:** {_code(problem)}" for problem in diff.problems[:MOST_PROBLEMS]]
+    lines = ["## Compatibility changes", "", escaped(summary(diff)), ""]
+    lines += [f"- **Incomplete:** {code_span(problem)}" for problem in diff.problems[:MOST_PROBLEMS]]
     if len(diff.problems) > MOST_PROBLEMS:
         lines.append(f"- and {counted(len(diff.problems) - MOST_PROBLEMS, 'more problem')}")
     sections = _sections(diff)
@@ -74,13 +74,13 @@ def _markdown_section(verdict: ChangeKind, groups: list[Group], room: int) -> li
     lines = ["", f"### {_heading(verdict, groups)}", ""]
     left = sum(len(group.cases) for group in groups)
     for group in groups:
-        cause = f": {_code(group.cause)}" if group.cause else ""
-        pending = [f"- **{group.transition}** in {_code(group.settings)}{cause}"]
+        cause = f": {code_span(group.cause)}" if group.cause else ""
+        pending = [f"- **{group.transition}** in {code_span(group.settings)}{cause}"]
         if group.unnamed:
             lines += pending
             room -= _size(pending)
         for case in group.cases:
-            pending.append(f"  - {_code(case)}")
+            pending.append(f"  - {code_span(case)}")
             room -= _size(pending)
             if room < 0:
                 return [*lines, "", f"Not shown: {counted(left, 'cell')}. `harness diff` prints them all."]
@@ -161,23 +161,6 @@ def _cause(changes: list[CellChange]) -> str:
     if old and new:
         return f"{common_cause(new)} (was: {common_cause(old)})"
     return common_cause(new) if new else f"was: {common_cause(old)}" if old else ""
-
-
-def _plain(text: str) -> str:
-    """Return the text as one line of bounded length, without control characters."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    return line if len(line) <= LONGEST_TEXT else line[: LONGEST_TEXT - 3] + "..."
-
-
-def _code(text: str) -> str:
-    """Return a code span, the one place where Markdown makes no link, mention, emoji or HTML of anything."""
-    line = _plain(text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&~$@#!|]", r"\\\g<0>", _plain(text))
 
 
 def _size(lines: list[str]) -> int:

@@ -13,6 +13,7 @@ from harness.engine.ledger import Ledger
 from harness.engine.run import prepare_runtimes, run_cases
 from harness.engine.trial import Trial
 from harness.errors import UsageError
+from harness.expectations.accepting import Acceptances
 from harness.facts.programs import Joinable, PassedOver, Piece, Watching
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.fixes.fix import Proven
@@ -71,6 +72,7 @@ class _Shipping:
         self._session, self._precision = program.session, precision
         self._staged: dict[tuple[object, ...], StagedFile | None] = {}
         self._opened: dict[str, PassedOver] = {}
+        self._acceptances = Acceptances({program.script.name: program.script.path.with_suffix(".toml")})
 
     def ship(self, watching: Watching) -> ShippedProgram | NothingSmaller | None:
         wanted = self._session.settings.exporters
@@ -135,6 +137,7 @@ class _Shipping:
         def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
             piece, proven = by_name[trial.case.name], best(trial, cells, workarounds=self._workarounds)
             self._staged[_key(piece)] = self._stage(piece.name, piece, proven) if proven else None
+            cells = self._acceptances.with_accepted_assumptions(cells)
             return advised(trial, cells) if self._workarounds and not proven else cells
 
         cases = list(map(held.case, by_name.values()))
@@ -176,7 +179,7 @@ class _Shipping:
             takes=takes,
             state=proven.state,
             noise=noise,
-            cells=proven.cells,
+            cells=self._acceptances.with_accepted_assumptions(proven.cells),
             summary=proven.summary,
             narrowing=proven.narrowed.lines if proven.narrowed else (),
             stays_wide=found.why if isinstance(found, NothingSmaller) else "",

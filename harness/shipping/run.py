@@ -12,6 +12,7 @@ from harness.engine.run import run
 from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
+from harness.expectations.accepting import Acceptances
 from harness.facts import File
 from harness.fixes.fix import Proven
 from harness.fixes.precision.records import checked_precision
@@ -55,6 +56,7 @@ def ship(
     if len(wanted := wanted_releases(session.settings)) > 1 or wanted[0] in matrix().host:
         raise UsageError("`harness export` writes one file, so give one torch, and an exporter that makes files")
     writing.check_destination(out, [source.path for source in selection.sources])
+    accepted = Acceptances.of_sources(selection.sources).with_accepted_assumptions
 
     def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
         if (proven := best(trial, cells, workarounds=workarounds)) is None:
@@ -64,8 +66,9 @@ def ship(
             shipped.append(found)
         else:
             graph = packed(found, writing.sidecar_name(out))
+            found = replace(found, cells=accepted(found.cells))
             shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), found))
-        return cells
+        return accepted(cells)
 
     run(session, selection, ledger, [follow_up])
     return shipped[0] if shipped else None

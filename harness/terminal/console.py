@@ -11,6 +11,7 @@ from rich.text import Text
 
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Status
+from harness.workflow import defused
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 1000  # so that a pipe's lines are never wrapped or cut
@@ -26,7 +27,7 @@ def console(file: io.StringIO | None = None) -> Console:
 def as_text(write: Callable[[Console], object]) -> str:
     buffer = io.StringIO()
     write(console(buffer))
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    return defused("\n".join(line.rstrip() for line in buffer.getvalue().splitlines()))
 
 
 def line(out: Console, text: str = "", style: str = "") -> None:

@@ -1,0 +1,1 @@
+"""What a command tells a CI system: a JUnit file, and GitHub's job summary and annotations."""
