@@ -37,3 +37,14 @@ jobs:
           key: downloads-${{ matrix.name }}-${{ hashFiles('harness/environments/constraints/*.txt') }}
       - run: pip install tox
       - run: tox -e "$NAME"
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          command: check examples/tiny.py --torch latest --runtime ort
