@@ -9,6 +9,7 @@ from msgspec import Struct
 from harness.judge.advice import is_clean
 from harness.judge.conclusion import counted_assumptions, places, runtimes_of
 from harness.judge.gate import blocks, is_accepted
+from harness.judge.notes import NO_INPUTS
 from harness.results.errors import errors
 from harness.results.records import NO_TORCH, RECORDED, Cell, Results
 from harness.results.vocabulary import Mode, Status
@@ -144,7 +145,8 @@ def _evidence(cells: Sequence[Cell]) -> str:
 
 
 def _limits(cells: Sequence[Cell]) -> list[str]:
-    found = []
+    # Such as an output that a given file lacks, or the precision to which it is held.
+    found = list(dict.fromkeys(text for cell in cells for text in cell.binding if text.startswith("the file ")))
     probed = [cell.probes for cell in cells if cell.probes]
     if any(map(is_all_fixed, probed)):
         found.append("every axis is fixed")
@@ -174,6 +176,8 @@ def notes_of(cells: Iterable[Cell]) -> list[str]:
     """
     own, unanswered = [], []
     for cell in cells:
+        if cell.torch == NO_TORCH and cell.data and cell.data.met and not cell.data.sizes:
+            own.append(NO_INPUTS)
         own += [text for text in cell.warnings if not text.startswith(EXPORTER_WARNS)]
         if cell.status is Status.PASS:
             own += cell.probes.notes if cell.probes else ()

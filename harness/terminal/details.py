@@ -40,6 +40,7 @@ from harness.terminal.console import line, outcome, table
 MOST_FIGURES = 5
 MOST_DRIFTING = 3  # outputs
 MOST_COLUMNS = 6  # of runtimes. More go down the side
+OLDEST_ORT = "The oldest ONNX Runtime that ran the file, of those that were tried:"
 _STYLES = {"passed": "bold green", "assumed": "bold yellow", "failed": "bold red", "none": "bold"}
 
 
@@ -97,18 +98,24 @@ def print_passes(out: Console, cells: Sequence[Cell]) -> None:
 
 
 def print_oldest_ort(out: Console, cells: Sequence[Cell]) -> None:
+    if found := oldest_ort_lines(cells):
+        line(out, f"\n{OLDEST_ORT}", "bold")
+        line(out, textwrap.indent("\n".join(found), "  "))
+
+
+def oldest_ort_lines(cells: Sequence[Cell]) -> list[str]:
     lines: dict[tuple[str, str], list[Cell]] = collections.defaultdict(list)
     for cell in sorted(
         (cell for cell in cells if cell.runtime.startswith(ORT_RELEASE) and cell.status.counts), key=_ort_version
     ):
         lines[cell.torch, setting(cell)].append(cell)
-    if lines:
-        line(out, "\nThe oldest ONNX Runtime that ran the file, of those that were tried:", "bold")
+    found = []
     for (torch, name), its in lines.items():
         since = list(itertools.dropwhile(lambda cell: not cell.works, its))
         gaps = listed([str(_ort_version(cell)) for cell in since if not cell.works])
         said = f"{_ort_version(since[0])}{gaps and f', but not {gaps}'}" if since else "none"
-        line(out, f"  {said}" if torch == NO_TORCH else f"  {name} on {torch}: {said}")
+        found.append(said if torch == NO_TORCH else f"{name} on {torch}: {said}")
+    return found
 
 
 def _ort_version(cell: Cell) -> Version:

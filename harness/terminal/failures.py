@@ -15,6 +15,7 @@ from harness.results.vocabulary import Status
 from harness.results.wording import counted, few, shortened
 from harness.results.workaround import Workaround
 from harness.terminal.console import line
+from harness.terminal.details import OLDEST_ORT, oldest_ort_lines
 from harness.terminal.next_step import can_be_mended
 from harness.terminal.view import View
 
@@ -35,6 +36,8 @@ def print_failures(out: Console, failed: Sequence[Model], view: View) -> None:
         if number < MOST_IN_FULL:
             line(out, heading, "bold red")
             _print_model(out, first, view)
+            for text in [] if view.verbose else oldest_ort_lines(first.cells):
+                line(out, f"  {OLDEST_ORT} {text}")
         else:
             line(out, f"{heading}: {model_line(first)}", "red")
         if others:
@@ -75,6 +78,7 @@ def _likeness(model: Model) -> Hashable:
         (
             cell.key._replace(file="", case=""),
             (cell.status, cell.detail, cell.mode, cell.known, cell.surprise, cell.suggestion, cell.assumptions),
+            cell.binding,
             (tuple(fix.summary for fix in cell.workarounds), tuple(notes_of([cell]))),
         )
         for cell in model.cells
@@ -84,6 +88,8 @@ def _likeness(model: Model) -> Hashable:
 def _print_model(out: Console, model: Model, view: View) -> None:
     failing = list(filter(blocks, model.cells))
     print_causes(out, model.cells)
+    if guessed := [text for cell in failing for text in cell.binding if " by name" not in text]:
+        line(out, f"  Paired: {shortened('; '.join(dict.fromkeys(guessed)), LONGEST_TEXT)}.")
     notes = notes_of(failing)
     for note in notes[:MOST_NOTES]:
         line(out, f"  Note: {shortened(note, LONGEST_TEXT).rstrip('.')}.", "yellow")

@@ -76,7 +76,7 @@ def _print_files(out: Console, results: Results, shipped: ShippedProgram, view: 
     cells, folder = [cell for piece in shipped.pieces for cell in piece.cells], shipped.files[0].parent
     wrote = f"Wrote {listed([path.name for path in shipped.files])} in {folder}"
     step = about_assumptions(cells) or f"read {folder / NOTE}, which says how to feed each file."
-    result = f"PASS. {wrote}. They passed {passed_in(shipped.cells, cells)}."
+    result = f"PASS. {wrote}. {'They' if len(shipped.files) > 1 else 'It'} passed {passed_in(shipped.cells, cells)}."
     print_ending(out, results, view, result, step, "yellow" if rest else style_of(cells))
 
 

@@ -58,7 +58,7 @@ def test_a_failed_export_leaves_no_report_in_the_users_folder(project):
 
 def test_dynamo_ignores_onnx_aten_and_an_opset_that_it_cannot_reach(project):
     flags = ("--exporter", "dynamo", "--export-type", "ONNX,ONNX_ATEN", "--runtime", "ort", "--no-workarounds")
-    done = project.harness("check", "embedding_bag_10x3", "--torch", "latest", *flags)
+    done = project.harness("check", "embedding_bag_10x3", "--torch", "latest", *flags, "--verbose")
     cell = done.cell(export_type="ONNX_ATEN", opset_requested=None)
     assert (cell["mode"], cell["status"]) == ("ignored", "pass")
     assert done.cell(export_type="ONNX", opset_requested=10)["opset"] == 18

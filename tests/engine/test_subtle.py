@@ -13,7 +13,7 @@ ORT = ("--runtime", "ort", "--no-workarounds")
 
 @pytest.fixture(scope="module")
 def done(new_project):
-    return new_project().harness("check", SUBTLE, "--torch", "1.12", "--exporter", "torchscript", *ORT)
+    return new_project().harness("check", SUBTLE, "--torch", "1.12", "--exporter", "torchscript", *ORT, "--verbose")
 
 
 @pytest.mark.parametrize("case", RIGHT)

@@ -9,7 +9,7 @@ QUICK = ("--runtime", "ort", "--probes", "2", "--no-workarounds")
 
 
 def test_a_distributions_parameters_are_its_outputs(project):
-    done = project.harness("check", MODELS / "policies.py", "--torch", "latest", *QUICK)
+    done = project.harness("check", MODELS / "policies.py", "--torch", "latest", *QUICK, "--verbose")
     assert done.values("status", case="several") | done.values("status", case="multivariate") == {"pass"}
     assert done.values("status", case="wrong_scale") == {"mismatch"}
     for name in ("categorical.logits", "one_hot.probs", "squashed.transforms.1.loc", "own.gate"):

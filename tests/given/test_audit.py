@@ -162,4 +162,4 @@ def test_the_python_api_audits(project):
     with project.entered():
         verdict = harness.audit("script.py", "out.onnx", torch="1.12", runtime="ort")
     assert verdict
-    assert "pass export.py:out.onnx: torchscript" in str(verdict)
+    assert "pass script.py:out.onnx: torchscript" in str(verdict)

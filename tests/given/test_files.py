@@ -49,7 +49,7 @@ def line_of(comment):
     ],
 )
 def test_a_right_file_passes_and_the_pairing_is_said(judge, file, said):
-    done = judge("net", file)
+    done = judge("net", file, "--verbose")
     cell = done.cell()
     assert (cell["status"], cell["exporter"], cell["onnx"], done.code) == ("pass", "file", file, 0), cell["detail"]
     assert said in done.out

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def done(new_project):
-    return new_project().harness("check", FROZEN, *TRACED, "--no-workarounds")
+    return new_project().harness("check", FROZEN, *TRACED, "--no-workarounds", "--verbose")
 
 
 @pytest.mark.parametrize("case", MARKED)

@@ -13,7 +13,7 @@ TRACED = ("--torch", "latest", "--exporter", "torchscript", "--no-workarounds")
 
 @pytest.fixture(scope="module")
 def done(new_project):
-    return new_project().harness("check", SOUND, *TRACED, "--runtime", "ort")
+    return new_project().harness("check", SOUND, *TRACED, "--runtime", "ort", "--verbose")
 
 
 def test_there_is_no_false_alarm(done):
@@ -37,6 +37,8 @@ def test_only_decisions_that_could_turn_are_assumptions(done):
 
 def test_advice_with_assumptions_is_never_bare(done):
     verdict = done.out.partition("sound.py:mends_nan")[2].partition("sound.py:multiples")[0]
+    (short,) = [line for line in done.out.splitlines() if line.startswith("pass ") and ":mends_nan:" in line]
+    assert "1 assumption, at `" in short
     assert "Only if your inputs keep to what is assumed at sound.py:" in verdict
     assert "Use this" not in verdict
     assert "torchscript (with 1 assumption)" in verdict

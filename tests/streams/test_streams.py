@@ -36,7 +36,7 @@ def test_a_level_that_stalls_in_float16_is_no_pass_and_its_growth_is_shown(files
 
 
 def test_the_length_of_the_stream_and_a_tolerance_decide(files):
-    done = check_half(files, "loudness", "--steps", 10)
+    done = check_half(files, "loudness", "--steps", 10, "--verbose")
     assert (done.code, done.cell()["drift"]["steps"]) == (0, 10)
     assert "As a stream" in done.out
     assert check_half(files, "loudness", "--steps", 500, "--atol", 2).code == 0

@@ -24,7 +24,7 @@ def owner(new_project, pytestconfig):
 
 @pytest.fixture(scope="module")
 def checked(owner):
-    return owner.harness("check", *(f"models.py:{name}" for name in NAMES), *OLD)
+    return owner.harness("check", *(f"models.py:{name}" for name in NAMES), *OLD, "--verbose")
 
 
 def offered(done, **wanted):
@@ -68,6 +68,14 @@ def test_the_terminal_shows_the_code_that_was_executed(checked):
     assert all(textwrap.indent(call, " " * 8) in checked.out for call in calls)
 
 
+def test_each_fix_has_a_file_that_runs_as_it_stands(checked, python_of, tmp_path):
+    files = [path.read_text() for path in (checked.folder / "code").iterdir()]
+    calls = {each["call"] for cell in checked.cells() for each in cell.get("workarounds", ())}
+    assert all(any(text.endswith(f"{call}\n") for text in files) for call in calls)
+    python_of("1.12", next((checked.folder / "code").glob("uneven_pool-*.py")), cwd=tmp_path)
+    assert (tmp_path / "model.onnx").stat().st_size
+
+
 def test_the_advice_works_when_it_is_pasted(checked, owner, python_of):
     (advice,) = checked.cell(case="missing_operator", runtime="ort")["workarounds"]
     assert advice["summary"].startswith("use export type ONNX_ATEN_FALLBACK, and repair the file")
@@ -104,7 +112,7 @@ def test_pytest_looks_when_asked(project, pytestconfig):
 @pytest.mark.history
 def test_dynamo_on_2_11_is_offered_amax_and_then_the_other_exporter(owner):
     done = owner.harness(
-        "check", "models.py:global_max_pool", "--torch", "2.11", "--exporter", "dynamo", "--out", "211"
+        "check", "models.py:global_max_pool", "--torch", "2.11", "--exporter", "dynamo", "--out", "211", "--verbose"
     )
     assert done.values("status") == {"export_error"}
     for runtime in ("ort", "tvm"):
