@@ -200,6 +200,39 @@ def state_pairs(value: Any) -> tuple[StatePair, ...]:
     return tuple(StatePair(*pair) for pair in found.items())
 
 
+class NewName(NamedTuple):
+    """What an output or an axis is to be called in a file."""
+
+    old: str  # an output, or an axis as "x.1". It may begin with "FILE.onnx:"
+    new: str
+
+    def __str__(self) -> str:
+        return f"{self.old}={self.new}"
+
+
+def _new_names(value: Any, old_form: str, new_form: str, advice: str) -> tuple[NewName, ...]:
+    """Take "OLD=NEW", a list of those, or a table."""
+    words = [f"{old}={new}" for old, new in value.items()] if isinstance(value, Mapping) else _words(value)
+    found: dict[str, str] = {}
+    for word in words:
+        old, _, new = (part.strip() for part in word.rpartition("="))
+        if not (re.fullmatch(old_form, old) and re.fullmatch(new_form, new)):
+            raise ValueError(advice)
+        if found.setdefault(old, new) != new:
+            raise ValueError(f"it gives {old} two names")
+    return tuple(NewName(*pair) for pair in found.items())
+
+
+def axis_names(value: Any) -> tuple[NewName, ...]:
+    advice = 'give INPUT.AXIS=NAME, such as "x.1=frames", with a name of letters, digits and _ that no digit begins'
+    return _new_names(value, r".+\.-?[0-9]{1,3}", r"[^\W\d]\w*", advice)
+
+
+def output_names(value: Any) -> tuple[NewName, ...]:
+    advice = 'give OUTPUT=NAME, such as "output=logits", with a name of letters, digits and _ . / -'
+    return _new_names(value, r".+", r"[\w./-]+", advice)
+
+
 class Named(NamedTuple):
     """A file or a folder, or a function in a Python file."""
 

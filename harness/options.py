@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
     probe_nan: bool
+    axis_name: str | Sequence[str] | Mapping[str, str]
+    output_name: str | Sequence[str] | Mapping[str, str]
     out: str | os.PathLike[str]
     verbose: bool
     shard: str

@@ -15,13 +15,13 @@ from harness import flags
 from harness.errors import UsageError, unknown
 from harness.facts import NamedBound
 from harness.files import read_toml
-from harness.flags import EXPORTERS, Flag, Named, StatePair, matrix, number
+from harness.flags import EXPORTERS, Flag, Named, NewName, StatePair, matrix, number
 from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
 USUAL_PROBES = 48
 ABOUT_SCRIPTS = ("torch", "python")
-ON_REQUEST = ("build-for-scripts",)  # of the commands for a user's model, only those that ask have these
+ON_REQUEST = ("axis-name", "output-name", "build-for-scripts")  # `model_options` adds these only when asked
 ABOUT_MODELS = ("exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
 
 
@@ -96,6 +96,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Keep probes within a range: x=0..1 for the values of x, and x.1=1..512 for the size of its axis 1."""
     probe_nan: Annotated[bool, Flag(flags.switch)] = False
     """Also try a NaN in each float input."""
+    axis_names: Annotated[
+        tuple[NewName, ...], Flag(flags.axis_names, "INPUT.AXIS=NAME", name="axis-name", is_for_users_models=True)
+    ] = ()
+    """Name a dynamic axis of the file, and those that always have its size: x.1=frames."""
+    output_names: Annotated[
+        tuple[NewName, ...], Flag(flags.output_names, "OUTPUT=NAME", name="output-name", is_for_users_models=True)
+    ] = ()
+    """Rename an output of the file: output=logits."""
     out: Annotated[Path, Flag(Path, "DIR")] = Path("reports/latest")
     """Where results.json and index.html go. Default: reports/latest."""
     verbose: Annotated[bool, Flag(flags.switch, is_for_users_models=True)] = False

@@ -25,7 +25,7 @@ from harness.cli.options import model_options, module_option
 )
 @click.option("--report", metavar="DIR", help="Also write results.json and index.html there.")
 @click.option("--no-workarounds", is_flag=True, help="Only try the plain exports, and mend none.")
-@model_options("out", "export-type", "shard", "pristine")
+@model_options("out", "export-type", "shard", "pristine", also=("axis-name", "output-name"))
 def command(
     words: tuple[str, ...],
     script: str | None,

@@ -379,6 +379,15 @@ class Graph:
     outputs: Sequence[str] = ()  # their names
     sidecars: Sequence[Sidecar] = ()
     has_float16: bool = False  # as an input, a weight or a cast
+    output_shapes: Sequence[Sequence[int | str]] = ()  # each axis's size, or else its name. Empty for an unknown rank
+
+
+@dataclass(frozen=True)
+class Renaming:
+    """New names for a graph, by the present names of its inputs and outputs."""
+
+    axes: Mapping[str, Sequence[str]]  # one for each axis, which is empty for a fixed one
+    outputs: Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from harness.engine.trial import Trial
+from harness.facts import Renaming
 from harness.fixes.changes import Changes
 from harness.fixes.frozen import surely_frozen
 from harness.fixes.precision.records import Narrowed
@@ -32,6 +33,7 @@ class Proven(Struct, frozen=True):
     state: Sequence[str] = ()  # the model's attributes that the graph takes as its last inputs, and returns last
     converted: GraphFile | None = None  # the smaller graph that was made of the export
     narrowed: Narrowed | None = None
+    names: Renaming | None = None  # that the graph gets when it is packed
 
     @property
     def graph(self) -> GraphFile:

@@ -27,7 +27,7 @@ class Evidence(Protocol):
 
     @property
     def results(self) -> Sequence[InputResult]:
-        """Return enough of them to show every output that was compared, and every branch that was taken."""
+        """Return enough of them to show every output that was compared, every branch, and which sizes ever differ."""
 
     @property
     def failing(self) -> Batch | None:

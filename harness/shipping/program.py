@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -32,7 +32,9 @@ from harness.progress import say
 from harness.results.records import Cell
 from harness.results.vocabulary import Status
 from harness.runner.session import Session
-from harness.shipping.run import advised, best, packed
+from harness.shipping.interface import Shapes, interface_of, wishes_of
+from harness.shipping.naming import Interface, refuse_unmet
+from harness.shipping.run import advised, best, named_and_packed
 
 MOST_ROUNDS = 5  # each a run of the script, with more modules opened or with another call as an example
 
@@ -71,6 +73,7 @@ class _Shipping:
         self._program, self._out, self._ledger, self._workarounds = program, out, ledger, workarounds
         self._session, self._precision = program.session, precision
         self._staged: dict[tuple[object, ...], StagedFile | None] = {}
+        self._interfaces: dict[Path, Interface] = {}  # of the staged files
         self._opened: dict[str, PassedOver] = {}
         self._acceptances = Acceptances({program.script.name: program.script.path.with_suffix(".toml")})
 
@@ -114,6 +117,7 @@ class _Shipping:
             return NothingSmaller(
                 "\n".join(dict.fromkeys(f"{one.graph.path.name}: {one.stays_wide}" for one in pieces))
             )
+        refuse_unmet([self._interfaces[piece.graph.path] for piece in pieces], wishes_of(self._session.settings))
         files = manifest.program_files(held.ran.facts, pieces)
         stand_ins = [
             with_noise(self._session, file.stand_in(piece, found.graph.path.parent), found.graph, found.noise)
@@ -136,7 +140,7 @@ class _Shipping:
 
         def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
             piece, proven = by_name[trial.case.name], best(trial, cells, workarounds=self._workarounds)
-            self._staged[_key(piece)] = self._stage(piece.name, piece, proven) if proven else None
+            self._staged[_key(piece)] = self._stage(held, piece.name, piece, proven) if proven else None
             cells = self._acceptances.with_accepted_assumptions(cells)
             return advised(trial, cells) if self._workarounds and not proven else cells
 
@@ -153,7 +157,7 @@ class _Shipping:
 
         def follow_up(trial: Trial, cells: list[Cell]) -> list[Cell]:
             if proven := best(trial, cells, workarounds=False):
-                staged = self._staged[_key(later)] = self._stage(first.name, later, proven)
+                staged = self._staged[_key(later)] = self._stage(held, first.name, later, proven)
                 self._staged[_key(first)] = replace(staged, zeros=joinable.zeros)
             return cells
 
@@ -161,12 +165,14 @@ class _Shipping:
         if _key(first) in self._staged:
             self._ledger.absorb(attempt.results())
 
-    def _stage(self, stem: str, piece: Piece, proven: Proven) -> StagedFile:
+    def _stage(self, held: HeldProgram, stem: str, piece: Piece, proven: Proven) -> StagedFile:
         """A module of which no smaller file passes keeps its float32 one."""
         name, found = f"{stem}.onnx", narrowed(proven, self._precision) if self._precision else proven
         proven = found if isinstance(found, Proven) else proven
-        graph = packed(proven, writing.sidecar_name(self._out / name))
+        interface = interface_of(proven, name, _shapes_of_calls(held, piece, proven))
+        proven, graph = named_and_packed(proven, interface, writing.sidecar_name(self._out / name))
         staged = writing.write(graph, Path(tempfile.mkdtemp(dir=self._session.store.scratch), name), [])[0]
+        self._interfaces[staged] = interface
         inputs = proven.trial.reference.layout.inputs
         own = {name.replace(".", "_"): name for name in piece.inputs}
         state = iter(proven.state)
@@ -212,6 +218,17 @@ class _Shipping:
 def _key(piece: Piece) -> tuple[object, ...]:
     """A piece is exported again only if it has other examples."""
     return piece.name, piece.module, piece.form, len(piece.examples)
+
+
+def _shapes_of_calls(held: HeldProgram, piece: Piece, proven: Proven) -> Iterator[Shapes]:
+    """Only some of a piece's calls are its examples."""
+    own = {name.replace(".", "_"): place for place, name in enumerate(piece.inputs)}
+    places = [own.get(given.variable) for given in proven.trial.reference.layout.inputs]
+    number = held.pieces.index(piece)
+    for made in held.ran.facts.calls:
+        if made.piece == number:
+            inputs = tuple(None if place is None else tuple(made.inputs[place].shape) for place in places)
+            yield Shapes(inputs, tuple(tuple(sketch.shape) for sketch in made.outputs))
 
 
 def _with_wanted_example(held: HeldProgram, proof: Proof) -> Watching | None:

@@ -13,7 +13,7 @@ from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.expectations.accepting import Acceptances
-from harness.facts import File
+from harness.facts import File, Renaming
 from harness.fixes.fix import Proven
 from harness.fixes.precision.records import checked_precision
 from harness.fixes.precision.search import NothingSmaller, narrowed
@@ -22,6 +22,7 @@ from harness.graphs import writing
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.judge import wording
 from harness.models.catalogue import select_targets
+from harness.progress import say
 from harness.references.metrics import unknown_outputs
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
@@ -30,6 +31,8 @@ from harness.runner.releases import wanted_releases
 from harness.runner.session import Session
 from harness.settings import Settings, file_defaults, read_settings
 from harness.shipping import metadata
+from harness.shipping.interface import interface_of, renamed, wishes_of
+from harness.shipping.naming import Interface, chosen_names, refuse_unmet
 
 
 class Shipped(Struct, frozen=True):
@@ -65,7 +68,9 @@ def ship(
         if isinstance(found, NothingSmaller):
             shipped.append(found)
         else:
-            graph = packed(found, writing.sidecar_name(out))
+            interface = interface_of(found, out.name)
+            refuse_unmet([interface], wishes_of(session.settings))
+            found, graph = named_and_packed(found, interface, writing.sidecar_name(out))
             found = replace(found, cells=accepted(found.cells))
             shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), found))
         return accepted(cells)
@@ -88,10 +93,32 @@ def _is_spoilt(trial: Trial, cells: Sequence[Cell]) -> bool:
     return any(cell.status is Status.HARNESS_ERROR for cell in cells) or bool(unknown_outputs(trial.session))
 
 
+def named_and_packed(proven: Proven, interface: Interface, sidecar: str) -> tuple[Proven, GraphFile]:
+    """A runtime acts on shared names, so a graph may fail with them. It then keeps the exporter's."""
+    wishes = wishes_of(proven.trial.session.settings)
+    names = chosen_names(interface, wishes)
+    try:
+        named = renamed(proven, names)
+        return named, packed(named, sidecar)
+    except HarnessError:
+        if wishes.axes or not names.axes:
+            raise
+    named = renamed(proven, Renaming({}, names.outputs))
+    graph = packed(named, sidecar)
+    say(f"{interface.file} keeps the exporter's names for its axes, since it does not pass with plainer ones.")
+    return named, graph
+
+
 def packed(proven: Proven, sidecar: str) -> GraphFile:
     """Packing changes the bytes, so the packed file is judged once more."""
     trial, passed = proven.trial, proven.graph
-    packing = call(workers.onnx.shipping.pack, File(str(passed.path)), sidecar, {metadata.KEY: metadata.record(proven)})
+    packing = call(
+        workers.onnx.shipping.pack,
+        File(str(passed.path)),
+        sidecar,
+        {metadata.KEY: metadata.record(proven)},
+        proven.names,
+    )
     outcome = trial.session.job(surgery_role(trial.session), packing, trial.scratch)
     graph = written_graph(trial.session, outcome, GRAPH) if outcome.value is not None else None
     if graph is None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from harness.facts import Abilities, Example, Input, Layout
+from harness.facts import Abilities, Example, Input, Layout, Renaming
 from harness.graphs.file import GRAPH
 from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import ExportType
@@ -41,9 +41,17 @@ def small_axis_warnings(layout: Layout, examples: Sequence[Example]) -> list[str
 
 
 def export_call(
-    options: ExportOptions, abilities: Abilities, layout: Layout, examples: Sequence[Example], auto_axes: bool = False
+    options: ExportOptions,
+    abilities: Abilities,
+    layout: Layout,
+    examples: Sequence[Example],
+    auto_axes: bool = False,
+    names: Renaming | None = None,
 ) -> str:
-    """Write source over the names `torch`, `model` and `example`, which is the first."""
+    """Write source over the names `torch`, `model` and `example`, which is the first.
+
+    It gives the file as many of the `names` as its exporter takes.
+    """
     # dynamo_export cannot trace a model that is itself one of torch's own modules.
     early_dynamo = options.exporter != "torchscript" and not _is_full_dynamo(options, abilities)
     wrapped = not (layout.direct and layout.plain_outputs) or (layout.stock and early_dynamo)
@@ -60,7 +68,11 @@ def export_call(
             given.access if given.kind == "tensor" else f"torch.tensor({given.access})" for given in layout.inputs
         ]
         model = f"torch.jit.trace({model}, {_tuple(tensors)}, check_trace=False)"
-    axes = dynamic_axes(layout, examples)
+    axes, outputs = dynamic_axes(layout, examples), layout.output_names
+    if names:
+        outputs = [names.outputs.get(name, name) for name in outputs]
+        if options.exporter == "torchscript" or abilities.named_axes:
+            axes = _renamed(axes, names, layout.output_names if options.exporter == "torchscript" else ())
     if options.exporter == "dynamo_export":
         dynamic = ["export_options=torch.onnx.ExportOptions(dynamic_shapes=True)"] if axes else []
         call = _call("torch.onnx.dynamo_export", [", ".join([model, *accesses]), *dynamic]) + f'.save("{GRAPH}")'
@@ -68,11 +80,17 @@ def export_call(
         lines = [
             f'{model}, {_tuple(accesses)}, "{GRAPH}"',
             f"input_names={json.dumps([given.name for given in layout.inputs])}",
-            f"output_names={json.dumps(layout.output_names, ensure_ascii=False)}",
+            f"output_names={json.dumps(outputs, ensure_ascii=False)}",
             *_keywords(options, abilities, layout, axes, auto_axes),
         ]
         call = _call("torch.onnx.export", lines)
     return options.prelude + (layout.helpers + _wrapper(layout) + call if wrapped else call)
+
+
+def _renamed(axes: dict[str, dict[int, str]], names: Renaming, outputs: Sequence[str]) -> dict[str, dict[int, str]]:
+    new = {port: {axis: name for axis, name in enumerate(its) if name} for port, its in names.axes.items()}
+    found = {port: {axis: new.get(port, {}).get(axis, old) for axis, old in its.items()} for port, its in axes.items()}
+    return found | {names.outputs.get(port, port): new[port] for port in outputs if port in new}
 
 
 def _is_full_dynamo(options: ExportOptions, abilities: Abilities) -> bool:
@@ -88,7 +106,10 @@ def _keywords(
         shapes = [_dynamic_shape(given, axes.get(given.name), abilities, auto_axes) for given in layout.inputs]
         keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
-        keywords.append(f"dynamic_axes={axes}".replace("'", '"'))
+        entries = [
+            f"{json.dumps(port, ensure_ascii=False)}: " + str(its).replace("'", '"') for port, its in axes.items()
+        ]
+        keywords.append(f"dynamic_axes={{{', '.join(entries)}}}")
     if options.opset is not None:
         keywords.append(f"opset_version={options.opset}")
     if options.export_type is not ExportType.ONNX or abilities.caffe2:  # whose default is the fallback

@@ -27,6 +27,7 @@ class InputResult(Struct, frozen=True):
     branch: bool | None = None  # of a merged file
     expected: Sequence[Array] = ()  # the reference's outputs
     risks: Sequence[Finding] = ()  # of an overflow on another target. They bear on no status
+    input_shapes: tuple[tuple[int, ...], ...] = ()
 
     def with_findings(self, by_output: Sequence[Finding]) -> "InputResult":
         judged = [finding for finding in by_output if finding.kind is not Kind.NOT_IN_FILE]

@@ -66,4 +66,5 @@ def _compared(meeting: Meeting, at: int, answer: GraphAnswer) -> InputResult:
     ]
     outputs = [right.outputs[number] if output is None else output for number, output in enumerate(paired)]
     result = InputResult(answer.finding, outputs, compared=compared, branch=answer.branch, expected=right.outputs)
-    return result.with_findings(findings)
+    shapes = tuple(feed.shape for feed in batch.feeds[at])
+    return replace(result, input_shapes=shapes).with_findings(findings)

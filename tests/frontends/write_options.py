@@ -28,7 +28,7 @@ def accepted(flag, parsed):
         return "str | os.PathLike[str]"
     if flag.name == "bound":
         return "str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]"
-    if flag.name == "state":
+    if flag.name in ("state", "axis-name", "output-name"):
         return "str | Sequence[str] | Mapping[str, str]"
     if flag.name in ("inputs", "metric"):
         return "str | os.PathLike[str] | Callable[..., Any]"

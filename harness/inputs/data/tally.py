@@ -178,6 +178,8 @@ class Tally:
         if finding.kind is not Kind.LOSS_TOO_HIGH and (self._stream.shown or finding.kind not in UNDECIDABLE):
             self._gravest_beyond_misses = worst([self._gravest_beyond_misses, finding])
         self._telling.setdefault((tuple(result.compared), result.branch), (0, result))
+        sizes = [size for shape in (*result.input_shapes, *(one.shape for one in result.expected)) for size in shape]
+        self._telling.setdefault(("equal sizes", *map(sizes.index, sizes)), (0, result))
         for risk in result.risks:
             place, size = (risk.peak.node, risk.peak.size) if risk.peak else ("", 0)
             if -size < self._telling.get((risk.kind, place), (math.inf,))[0]:

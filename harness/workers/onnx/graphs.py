@@ -48,7 +48,12 @@ def inspect(file: File) -> Graph:
         sidecars=sidecars(model),
         digest=_digest(model),
         has_float16=_has_float16(model),
+        output_shapes=[list(map(_size_or_name, value.type.tensor_type.shape.dim)) for value in model.graph.output],
     )
+
+
+def _size_or_name(axis: Any) -> int | str:
+    return int(axis.dim_value) if axis.HasField("dim_value") else str(axis.dim_param)
 
 
 def _has_float16(model: Any) -> bool:

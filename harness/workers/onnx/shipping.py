@@ -8,8 +8,8 @@ from typing import Any, Mapping
 import onnx
 import onnx_ir as ir
 
-from harness.facts import File
-from harness.workers.onnx import surgery
+from harness.facts import File, Renaming
+from harness.workers.onnx import renaming, surgery
 from harness.workers.process import jobs
 
 MOST_EMBEDDED = 1 << 30  # bytes of weights. An ONNX file holds at most 2 GB
@@ -18,10 +18,14 @@ _LIBRARY_DOMAINS = ("pkg.onnxscript.", "pkg.torch.")
 _LOCAL_DOMAIN = "local"
 
 
-def pack(graph: File, sidecar: str, metadata: Mapping[str, str]) -> bool:
+def pack(graph: File, sidecar: str, metadata: Mapping[str, str], names: Renaming | None = None) -> bool:
     """Write the graph with only this metadata, as one file if it fits, and else with its weights in `sidecar`."""
     path = os.path.join(jobs.folder(), surgery.GRAPH)
-    is_large = _write(surgery.load(graph.path), path, sidecar)
+    model = surgery.load(graph.path)
+    if names:
+        renaming.rename(model, names)
+    is_large = _write(model, path, sidecar)
+    del model  # which may hold all the weights
     proto = onnx.load(path, format="protobuf", load_external_data=False)
     drop_notes(proto)
     onnx.helper.set_model_props(proto, dict(metadata))
