@@ -48,6 +48,6 @@ def defusing() -> Iterator[None]:
 
 
 def command(line: str) -> None:
-    """Print a workflow command of our own. It goes to standard error, so that a pipe neither hides nor holds it."""
-    stream: Any = sys.stderr
+    """Print a workflow command of our own."""
+    stream: Any = sys.stdout
     print(line, file=stream.stream if isinstance(stream, _Defusing) else stream, flush=True)

@@ -141,9 +141,8 @@ def test_printed_text_is_no_workflow_command(monkeypatch, capsys):
         for character in text:
             print(character, end="")
         workflow.command("::notice::ours")
-    printed = capsys.readouterr()
-    assert printed.out == workflow.defused(text) == ": :error::a\n  \t: :add-mask::b\r: :x::\naten::add ## [group]c\n"
-    assert printed.err == "::notice::ours\n"
+    assert capsys.readouterr().out == workflow.defused(text) + "::notice::ours\n"
+    assert workflow.defused(text) == ": :error::a\n  \t: :add-mask::b\r: :x::\naten::add ## [group]c\n"
 
 
 def test_a_users_script_cannot_reach_the_summary(monkeypatch):

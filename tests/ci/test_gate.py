@@ -44,7 +44,7 @@ def test_a_failure_is_annotated_then_accepted_and_its_mending_is_noticed(project
 
     failed = project.harness(*command, "--update-expectations")
     assert (failed.code, count(junit, "failure")) == (1, 1)
-    assert "\n::error file=my models/model.py,line=6," in "\n" + failed.err
+    assert "\n::error file=my models/model.py,line=6," in failed.out
 
     entries = project.folder / "my models" / "model.toml"
     entries.write_text(entries.read_text().replace(UNEXPLAINED, "We never feed more than 8."))
@@ -76,8 +76,17 @@ def test_an_audited_script_has_entries_too_and_prints_no_workflow_command(projec
     done = project.harness("audit", "export.py", "--torch", "1.12", "--probes", "4")
     assert done.code == 0
     assert done.cell()["assumptions"][0]["accepted"] == "Never so long."
-    assert "::notice file=export.py,line=6," in done.err
+    assert "\n::notice file=export.py,line=6," in done.out
     assert "## [error]from the script" in done.err
+
+
+def test_export_marks_an_accepted_assumption_and_is_green(project):
+    project.write("model.py", MODEL.format(limit=10**9))
+    project.write("model.toml", '[[known]]\nassumption = "model.py:6"\nreason = "Never so long."\nwhere = [{}]')
+    junit = project.folder / "junit.xml"
+    assert project.harness("export", "model.py", *CHEAP, "--out", "net.onnx", "--junit", junit).code == 0
+    assert count(junit, "failure") + count(junit, "error") == 0
+    assert "Accepted: Never so long." in junit.read_text()
 
 
 @pytest.mark.parametrize(
@@ -120,7 +129,7 @@ def run_step(name, project, temporary, command):
 
 
 def test_the_action_runs_the_command_and_keeps_the_page_of_a_failure(project, tmp_path):
-    project.write("$(touch expanded).py", MODEL.format(limit=8))
+    project.write("$(touch expanded).py", MODEL.format(limit=4))
     project.write("harness.py", "raise SystemExit('a namesake in the project')")
     command = f'check "$(touch expanded).py" \\\n {" ".join(CHEAP)}'
     code, planned = run_step("plan", project, tmp_path, command)
