@@ -14,7 +14,9 @@ from harness.cli.options import bind_option, model_options, update_option
 @update_option
 @bind_option
 @model_options("exporter", "export-type", "opset", "shard", "pristine")
-def command(words: tuple[str, ...], module: str | None, update: bool, bind: tuple[str, ...], **flags: Any) -> None:
+def command(
+    words: tuple[str, ...], module: str | None, update: bool | None, bind: tuple[str, ...], **flags: Any
+) -> None:
     """Run an export script unchanged, and judge every file that it exports.
 
     Each call of torch.onnx.export is checked against the model as it stood then, and so is the file that

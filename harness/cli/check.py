@@ -16,7 +16,12 @@ from harness.cli.options import file_options, model_options, update_option
 @file_options
 @model_options()
 def command(
-    targets: tuple[str, ...], no_workarounds: bool, update: bool, onnx: Path | None, bind: tuple[str, ...], **flags: Any
+    targets: tuple[str, ...],
+    no_workarounds: bool,
+    update: bool | None,
+    onnx: Path | None,
+    bind: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Check your own models, and say how to export them.
 

@@ -33,7 +33,7 @@ def bind_option(command: Command) -> Command:
 
 def update_option(command: Command) -> Command:
     adding = "Add a [[known]] entry for each failure and assumption, for you to give it a reason."
-    return click.option("--update-expectations", "update", is_flag=True, help=adding)(command)
+    return click.option("--update-expectations", "update", is_flag=True, default=None, help=adding)(command)
 
 
 def module_option(command: Command) -> Command:

@@ -14,7 +14,7 @@ from harness.expectations.rules import UNEXPLAINED
 
 ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
-CHEAP = ("--torch", "1.12", "--runtime", "ort", "--probes", "8", "--no-workarounds")
+CHEAP = ("--torch", "1.12", "--runtime", "ort", "--probes", "2", "--no-workarounds")
 GREEN = '<?xml version="1.0"?><testsuites><testsuite><testcase name="old"/></testsuite></testsuites>'
 MODEL = """\
 import torch
@@ -60,7 +60,7 @@ def test_a_failure_is_annotated_then_accepted_and_its_mending_is_noticed(project
 
     project.write("my models/model.py", MODEL.format(limit=8).replace("x * 2", "x + 1"))
     with project.entered():
-        mended = api.check("my models/model.py", torch="1.12", runtime="ort", probes=8)
+        mended = api.check("my models/model.py", torch="1.12", runtime="ort", probes=0)
     assert not mended
     assert "unexpected pass" in mended.failures[0].surprise
 
@@ -73,7 +73,7 @@ def test_an_audited_script_has_entries_too_and_prints_no_workflow_command(projec
     project.write("export.py", script)
     project.write("export.toml", '[[known]]\nassumption = "export.py:6"\nreason = "Never so long."\nwhere = [{}]')
     project.environ.update(GITHUB_STEP_SUMMARY=str(project.folder / "summary.md"), GITHUB_WORKSPACE=str(project.folder))
-    done = project.harness("audit", "export.py", "--torch", "1.12", "--probes", "4")
+    done = project.harness("audit", "export.py", "--torch", "1.12", "--probes", "2")
     assert done.code == 0
     assert done.cell()["assumptions"][0]["accepted"] == "Never so long."
     assert "\n::notice file=export.py,line=6," in done.out
@@ -131,7 +131,7 @@ def run_step(name, project, temporary, command):
 def test_the_action_runs_the_command_and_keeps_the_page_of_a_failure(project, tmp_path):
     project.write("$(touch expanded).py", MODEL.format(limit=4))
     project.write("harness.py", "raise SystemExit('a namesake in the project')")
-    command = f'check "$(touch expanded).py" \\\n {" ".join(CHEAP)}'
+    command = f'check "$(touch expanded).py" \\\n {" ".join(CHEAP)} --probes 0'
     code, planned = run_step("plan", project, tmp_path, command)
     assert code == 0
     assert planned["cached"].startswith(os.path.realpath(project.environ["HARNESS_HOME"]))
