@@ -176,13 +176,18 @@ def notes_of(cells: Iterable[Cell]) -> list[str]:
     """
     own, unanswered = [], []
     for cell in cells:
-        if cell.torch == NO_TORCH and cell.data and cell.data.met and not cell.data.sizes:
-            own.append(NO_INPUTS)
+        own += [NO_INPUTS] if _is_compared_without_inputs(cell) else []
         own += [text for text in cell.warnings if not text.startswith(EXPORTER_WARNS)]
         if cell.status is Status.PASS:
             own += cell.probes.notes if cell.probes else ()
             unanswered += [] if cell.probes else [text for text in cell.warnings if text.startswith(EXPORTER_WARNS)]
     return list(dict.fromkeys([*own, *unanswered]))
+
+
+def _is_compared_without_inputs(cell: Cell) -> bool:
+    """The cell of a model has that note already. In a comparison, each input of the file is paired."""
+    has_inputs = any(text.startswith("inputs ") for text in cell.binding)
+    return cell.torch == NO_TORCH and bool(cell.data and cell.binding) and not has_inputs
 
 
 def is_waiver(note: str) -> bool:

@@ -9,8 +9,9 @@ import pytest
 import harness
 from harness.judge.finding import Kind
 from harness.judge.notes import Origin, about_inputs, for_command
+from harness.results.data import DataSummary
 from harness.results.probes import Assumption, Probes
-from harness.results.records import CaseRecord, Known
+from harness.results.records import NO_TORCH, CaseRecord, Known
 from harness.results.wording import EXPORTER_WARNS
 from harness.results.workaround import Remedy, Workaround
 from harness.settings import Settings
@@ -136,6 +137,13 @@ def test_compare_is_not_advised_the_flags_that_it_refuses_with_a_script():
     note = "h is not fed back. If you run it as a stream, add --state h=out"
     assert for_command([note], ("compare", "a.py", "files")) == ["h is not fed back"]
     assert for_command([note], ("audit", "a.py")) == [note]
+
+
+@pytest.mark.parametrize(("binding", "is_said"), [(("outputs by name: y",), True), (("inputs by name: x",), False)])
+def test_a_compared_file_without_inputs_is_named(binding, is_said):
+    data = DataSummary(source="", count=1, met=0, unjudged=0, sizes={}, distributions=(), worst=())
+    compared = invented.cell("b.onnx", NO_TORCH, "mismatch", onnx="b.onnx", binding=binding, data=data)
+    assert ("no inputs at all" in "".join(printed(own(compared, command=("compare",))))) == is_said
 
 
 def test_code_replaces_no_file_and_a_name_stays_text(tmp_path):
