@@ -14,7 +14,7 @@ from harness.expectations.rules import UNEXPLAINED
 
 ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
-CHEAP = ("--torch", "1.12", "--runtime", "ort", "--probes", "2", "--no-workarounds")
+CHEAP = ("--torch", "1.12", "--runtime", "ort", "--probes", "8", "--no-workarounds")
 GREEN = '<?xml version="1.0"?><testsuites><testsuite><testcase name="old"/></testsuite></testsuites>'
 MODEL = """\
 import torch
@@ -84,7 +84,9 @@ def test_export_marks_an_accepted_assumption_and_is_green(project):
     project.write("model.py", MODEL.format(limit=10**9))
     project.write("model.toml", '[[known]]\nassumption = "model.py:6"\nreason = "Never so long."\nwhere = [{}]')
     junit = project.folder / "junit.xml"
-    assert project.harness("export", "model.py", *CHEAP, "--out", "net.onnx", "--junit", junit).code == 0
+    assert (
+        project.harness("export", "model.py", *CHEAP, "--probes", "2", "--out", "net.onnx", "--junit", junit).code == 0
+    )
     assert count(junit, "failure") + count(junit, "error") == 0
     assert "Accepted: Never so long." in junit.read_text()
 
