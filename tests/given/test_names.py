@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from harness.errors import UsageError
+from harness.errors import HarnessError, UsageError
 from harness.settings import read_settings
+from harness.shipping import run
 from harness.shipping.interface import wishes_of
 from harness.shipping.naming import Interface, Port, chosen_names, refuse_unmet
 
@@ -24,6 +25,10 @@ MODEL = """
     def match():
         sizes = (2, 5), (3, 7)  # the keys are as long as the ids, by chance
         return Match(), *[(torch.randint(9, size), torch.ones(size), torch.randn(*size, 4)) for size in sizes]
+
+    def _real():
+        for keys in (5, 6, 5):
+            yield torch.randint(9, (2, 5)), torch.ones(2, 5), torch.randn(2, keys, 4)
 """
 SHAPES = """
 import json, sys, onnx
@@ -136,7 +141,7 @@ def test_an_inner_value_gives_up_a_name_that_it_had_by_chance(python_of, pytestc
 def test_the_file_and_the_call_that_is_shown_share_no_name_that_a_probe_disproves(project, python_of):
     project.write("model.py", MODEL)
     project.write("pyproject.toml", '[tool.harness]\noutput-name = { output_0 = "scores" }')
-    flags = ("--torch", "1.12", "--axis-name", "mask.1=tokens", "-j1")
+    flags = ("--torch", "1.12", "--axis-name", "mask.1=tokens", "--probes", "16", "-j1")
     done = project.harness("export", "model.py", "--out", "m.onnx", *flags)
     assert done.code == 0, done.out + done.err
     read = "import onnx; print(onnx.load('m.onnx').metadata_props[0].value)"
@@ -148,3 +153,21 @@ def test_the_file_and_the_call_that_is_shown_share_no_name_that_a_probe_disprove
     assert shipped["scores"] == ["batch", "tokens", "sequence"] == ["batch", "tokens", shipped["keys"][1]]
     assert shipped["output_1"][:2] == ["batch", "output_1_axis_1"]
     assert by_hand == shipped
+
+
+def test_real_inputs_part_names_too_and_a_graph_that_fails_with_them_keeps_the_exporters(project, monkeypatch):
+    tried, packed = [], run.packed
+
+    def failing_with_plain_names(proven, *rest):
+        tried.append(proven.names.axes)
+        if proven.names.axes:
+            raise HarnessError("the graph passed, but not once it was packed")
+        return packed(proven, *rest)
+
+    monkeypatch.setattr(run, "packed", failing_with_plain_names)
+    project.write("model.py", MODEL)
+    flags = ("--torch", "1.12", "--probes", "0", "--inputs", "model.py:_real", "-j1")
+    done = project.harness("export", "model.py:match", "--out", "m.onnx", *flags)
+    assert (done.code, "keeps the exporter's names" in done.err) == (0, True), done.out + done.err
+    assert (tried[0]["ids"], tried[0]["keys"]) == (["batch", "sequence"], ["batch", "keys_sequence", ""])
+    assert b"ids_0" in (project.folder / "m.onnx").read_bytes()
