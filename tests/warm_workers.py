@@ -54,5 +54,8 @@ class _BorrowingPool(Pool):
     def perform(self, role, *arguments, **keywords):
         return self._pool_for(role).perform(role, *arguments, **keywords)
 
+    def branch(self, base, folder):
+        return self._pool_for(base).branch(base, folder)
+
     def canary(self, role):
         return self._pool_for(role).canary(role)

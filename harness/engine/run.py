@@ -16,6 +16,7 @@ from harness.errors import BrokenEnvironmentError, UsageError
 from harness.graphs.file import READER, reader_role
 from harness.graphs.opening import open_file
 from harness.graphs.running import runtime_role
+from harness.judge.advice import preference, safe_ways
 from harness.models.catalogue import Case, LoadError, Selection, list_cases
 from harness.models.export_options import ExportOptions
 from harness.progress import working
@@ -34,8 +35,18 @@ CaseSource = Callable[[str | Path], tuple[Release, T]]
 FollowUp = Callable[[Trial, list[Cell]], list[Cell]]
 
 
-def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequence[FollowUp] = ()) -> None:
-    """Fill the ledger, which holds every finished cell even if this raises."""
+def run(
+    session: Session,
+    selection: Selection,
+    ledger: Ledger,
+    follow_ups: Sequence[FollowUp] = (),
+    *,
+    until_best: bool = False,
+) -> None:
+    """Fill the ledger, which holds every finished cell even if this raises.
+
+    `until_best` tries a case's exporters in the order of preference, and ends at a pass that no other could better.
+    """
     settings, selected = session.settings, 0
 
     def listed(wanted: str | Path) -> tuple[Release, list[Case]]:
@@ -58,7 +69,7 @@ def run(session: Session, selection: Selection, ledger: Ledger, follow_ups: Sequ
         if not release.host:
             runners = [runtime_role(session, name) for name in settings.runtimes]
             _start_early(session, selection, [reader_role(session), *runners])
-        run_cases(session, release, cases, ledger, follow_ups)
+        run_cases(session, release, cases, ledger, follow_ups, until_best=until_best)
     if not selected and not ledger.problems:
         raise UsageError("the selection holds no case, so nothing ran")
     ledger.problems += nothing_applicable(settings, ledger)
@@ -150,28 +161,37 @@ def run_cases(
     cases: list[Case],
     ledger: Ledger,
     follow_ups: Sequence[FollowUp] = (),
+    *,
+    until_best: bool = False,
 ) -> None:
     """Fill the cells of those cases that are in this run's shard."""
-    # A case's exporters are separate units, so that a single model keeps two cores busy.
     units = [
-        (case, list(group))
+        (case, group)
         for case in cases
         if plan.in_shard(session.settings, case)
-        for _, group in itertools.groupby(plan.export_settings(session.settings, release, case), lambda s: s.exporter)
+        for group in _units(plan.export_settings(session.settings, release, case), until_best=until_best)
     ]
     runtimes, trials, lock = plan.runtimes(session.settings, release), Once(), threading.Lock()
     # A script's export and the file that it left are two cases with one key.
     remaining = collections.Counter(id(case) for case, _ in units)
     finished: dict[int, list[Cell]] = collections.defaultdict(list)
 
+    def started(case: Case, options: ExportOptions) -> Trial:
+        trial = Trial(session, release, case)
+        trial.start(options)
+        return trial
+
     def work(case: Case, group: list[ExportOptions]) -> None:
-        trial = trials(id(case), lambda: Trial(session, release, case))
-        for options, runtime in itertools.product(group, runtimes):
-            cell = trial.cell(options, runtime)
-            with lock:
-                ledger.add(trial, [cell])
-                finished[id(case)].append(cell)
-                task.update(case.name, advance=1)
+        trial = trials(id(case), lambda: started(case, group[0]))
+        for _, its in itertools.groupby(group, lambda options: options.exporter):
+            if until_best and any(not way.has_assumptions for way in safe_ways(finished[id(case)])):
+                break
+            for options, runtime in itertools.product(its, runtimes):
+                cell = trial.cell(options, runtime)
+                with lock:
+                    ledger.add(trial, [cell])
+                    finished[id(case)].append(cell)
+                    task.update(case.name, advance=1)
         with lock:
             remaining[id(case)] -= 1
             if remaining[id(case)]:
@@ -192,3 +212,10 @@ def run_cases(
             threads.shutdown(wait=False, cancel_futures=True)
             session.pool.stop()
             raise
+
+
+def _units(planned: list[ExportOptions], *, until_best: bool) -> list[list[ExportOptions]]:
+    """Unless one exporter may spare the next, each is its own unit, so that one model keeps two cores busy."""
+    if until_best:
+        return [sorted(planned, key=lambda options: preference(options.exporter))] if planned else []
+    return [list(group) for _, group in itertools.groupby(planned, lambda options: options.exporter)]

@@ -84,6 +84,7 @@ class Trial(ModelJobs):
     def variant(self, *, failing: FailingInput | None = None, rule: Rule | None = None, probed: bool = True) -> "Trial":
         """Return a trial of the same graphs, judged by another rule, or with failing inputs as its last examples."""
         twin = Trial(self.session, self.release, self.case, as_deployed=False, probed=probed and failing is None)
+        twin.lender = self
         twin.source, twin._streams, twin._calibrated = self.source, self._streams, self._calibrated
         reference = twin.once("reference", lambda: self.reference.held_to(rule or self.reference.rule))
         if failing:
@@ -101,6 +102,17 @@ class Trial(ModelJobs):
         twin = self._closed_with_it(self.variant(rule=self._with_metrics(self.reference, rule)))
         twin._as_deployed, twin._calibrated = self._as_deployed, calibrated
         return twin
+
+    def start(self, options: ExportOptions) -> None:
+        """Prepare for a user's model's cells: build it, and have a large one's probes made while it is exported."""
+        self.keep_model()
+        source, settings = self.source, self.session.settings
+        if settings.bulk or not settings.probes or not isinstance(source, ExporterSource) or source.obstacle(options):
+            return
+        eager = self.reference.eager
+        # Real inputs bound the probes, and a random model is probed on its graph's noise.
+        if eager.is_large and not settings.inputs and not any(example.drew for example in eager.examples):
+            self.ahead(lambda: source.prober(self.reference, None).derived)
 
     def exported(self, options: ExportOptions) -> Exported:
         return self.source.exported(options)

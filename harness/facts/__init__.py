@@ -86,6 +86,17 @@ class Repeats:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A runtime's answer to one input, which is not plainly close. It tells the runs with noise when they may stop."""
+
+    actual: Sequence[Feed | None]  # for each output that is in doubt
+    relative: Sequence[float]  # for each output: the share of an element by which it may differ in any case
+    spreads: float  # and by how many of its spreads
+    so_far: Sequence[Feed] = ()  # the spreads of the runs that were made before
+    runs: int = 0  # how many those were
+
+
+@dataclass(frozen=True)
 class Noise:
     """Which other eager runs to make."""
 
@@ -95,6 +106,7 @@ class Noise:
     other_choices: bool = False  # in place of those: runs that choose otherwise where torch leaves it open
     precision: str | None = None  # the dtype whose last bits the noise is in, if it is not each tensor's own
     half_sums: bool = False  # products of float16 are added up in float16
+    doubts: Sequence[Doubt] = ()  # one for each input. Then `runs` is only the most that it gets
 
 
 @dataclass(frozen=True)
@@ -275,7 +287,7 @@ class Eager:
     lone: str | None = None  # why a lone example got no second: "rejected", "not finite" or "unvaried"
     reuse: Reuse = Reuse()
     without_gradients: WithoutGradients = WithoutGradients()
-    imports_slowly: bool = False  # the model's first build took seconds longer than its second
+    is_large: bool = False  # so that one run of it costs more than starting a job
 
 
 @dataclass(frozen=True)
@@ -299,6 +311,7 @@ class Spread:
         SavedTensor
     ] = ()  # under other choices: the outputs with ties in the order that ONNX asks for
     lost: str = ""  # why some of the noise is missing, so that the spreads may be too narrow
+    runs: int = 0  # with noise, in all
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ class FixSearch:
 
 def _search(failing: Failing) -> dict[Fix, Sequence[Solution]]:
     found: dict[Fix, Sequence[Solution]] = {}
-    for fix in FIXES:
-        if fix.applies(failing, found) and (solutions := fix.solve(failing)):
-            found[fix] = solutions
+    for number, fix in enumerate(FIXES, 1):
+        with failing.trial.session.stage(f"{failing.trial.case.name}: trying fixes of kind {number}/{len(FIXES)}"):
+            if fix.applies(failing, found) and (solutions := fix.solve(failing)):
+                found[fix] = solutions
     return found

@@ -36,9 +36,12 @@ def safe_ways(cells: Sequence[Cell]) -> list[Way]:
         if cell.export_type is ExportType.ONNX and cell.works:
             passed[cell.exporter, cell.opset_requested].append(cell)
     ways = [Way(*key, tuple(group)) for key, group in passed.items() if len(group) == len(needed)]
-    # dynamo is the exporter that torch maintains, and dynamo_export the one that it removed.
-    order = {"dynamo": 0, "dynamo_export": 2}
-    return sorted(ways, key=lambda way: (way.has_assumptions, order.get(way.exporter, 1), way.opset or 0))
+    return sorted(ways, key=lambda way: (way.has_assumptions, preference(way.exporter), way.opset or 0))
+
+
+def preference(exporter: str) -> int:
+    """The lowest comes first: torch maintains dynamo, and has removed dynamo_export."""
+    return {"dynamo": 0, "dynamo_export": 2}.get(exporter, 1)
 
 
 def changes(cells: Sequence[Cell]) -> list[tuple[Cell, Cell]]:

@@ -15,7 +15,7 @@ from harness.judge.finding import PASS, Finding, worst
 from harness.judge.outcome import Outcome
 from harness.judge.rule import USUAL, Rule
 from harness.models.jobs import ModelJobs
-from harness.references.reference import Batch, needed
+from harness.references.reference import Batch, Effort, needed
 from harness.runner.calls import call, workers
 
 
@@ -27,7 +27,8 @@ class EagerReference:
         self.model, self.eager, self.folder, self.rule = model, eager, folder, rule
         self.layout: Layout = eager.layout
         self.inputs, self.tolerance = eager.layout.inputs, model.tolerance
-        self.examples, self._noise = Batch.of(self, eager.examples, folder), model.case.noise
+        self.effort = Effort.IN_DOUBT if eager.is_large and not model.session.settings.bulk else Effort.AS_NEEDED
+        self.examples, self._noise = Batch.of(self, eager.examples, folder, self.effort), model.case.noise
 
     def held_to(self, rule: Rule) -> "EagerReference":
         return self if rule == self.rule else EagerReference(self.model, self.eager, self.folder, rule)

@@ -60,8 +60,18 @@ class Effort(enum.Enum):
     """How much evidence the answers of a batch have to give."""
 
     AS_NEEDED = enum.auto()  # the few runs on all inputs at once, and then the rest on each that needs it
+    IN_DOUBT = enum.auto()  # the same, unless `references.doubts` has already made just the runs that an answer needs
     FEW = enum.auto()  # only the few runs, so that a failure is not sure
     MANY = enum.auto()  # the many runs on all inputs at once
+
+
+class Gathered:
+    """The runs with noise that were made so far on one input of a large model, whichever answer they were for."""
+
+    def __init__(self, reference: Reference, feeds: Sequence[Feed]) -> None:
+        self.reference, self.feeds = reference, feeds
+        self.movement: Movement | None = None
+        self.runs = 0
 
 
 class Batch(Struct, frozen=True):
@@ -71,14 +81,16 @@ class Batch(Struct, frozen=True):
     calls: Sequence[Example]
     feeds: Sequence[Sequence[Feed]]
     answers: Sequence[Answer]
+    gathered: Sequence[Gathered | None]
 
     @classmethod
     def of(
         cls, reference: Reference, calls: Sequence[Example], folder: Path, effort: Effort = Effort.AS_NEEDED
     ) -> "Batch":
-        """Take in what one job observed. With another effort than the usual, the evidence lasts as long as `folder`."""
+        """Take in what one job observed. With a fixed number of runs, the evidence lasts as long as `folder`."""
         feeds = [[Feed.of(tensor, folder) for tensor in one.inputs] for one in calls]
-        return cls(reference, calls, feeds, _Spreads(reference, calls, feeds, folder, effort).answers)
+        spreads = _Spreads(reference, calls, feeds, folder, effort)
+        return cls(reference, calls, feeds, spreads.answers, spreads.gathered)
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -88,10 +100,11 @@ class Batch(Struct, frozen=True):
             [one for batch in batches for one in batch.calls],
             [feeds for batch in batches for feeds in batch.feeds],
             [answer for batch in batches for answer in batch.answers],
+            [runs for batch in batches for runs in batch.gathered],
         )
 
     def only(self, at: int) -> "Batch":
-        return Batch(self.reference, [self.calls[at]], [self.feeds[at]], [self.answers[at]])
+        return Batch(self.reference, [self.calls[at]], [self.feeds[at]], [self.answers[at]], [self.gathered[at]])
 
     def placed(self, finding: Finding, at: int) -> Finding:
         """Say which input a finding is about."""
@@ -112,9 +125,10 @@ class _Spreads:
         folder: Path,
         effort: Effort,
     ) -> None:
-        self._effort, self._scratch = effort, None if effort is Effort.AS_NEEDED else folder
+        self._effort, self._scratch = effort, folder if effort in (Effort.FEW, Effort.MANY) else None
         self._reference, self._feeds, self._once = reference, feeds, Once()
         self._decided: set[int] = set()  # the inputs on which nothing is left open
+        self.gathered = [Gathered(reference, its) if effort is Effort.IN_DOUBT else None for its in feeds]
         self.answers = [
             Answer(
                 outputs=arrays(one.outputs, folder),
@@ -136,13 +150,14 @@ class _Spreads:
         """The few runs are made for all the inputs at once, since building the model can cost more than they do."""
         few = Noise(FEW_RUNS, lowest_first=lowest_first, precision=precision, half_sums=half_sums)
         many = dataclasses.replace(few, runs=MANY_RUNS, wide=True)
-        everyone = range(len(self._feeds))
-        steps = {
-            Effort.AS_NEEDED: [(few, everyone), (many, range(index, index + 1))],
-            Effort.FEW: [(few, everyone)],
-            Effort.MANY: [(many, everyone)],
-        }
-        for noise, examples in steps[self._effort]:
+        everyone, alone = range(len(self._feeds)), range(index, index + 1)
+        steps = {Effort.FEW: [(few, everyone)], Effort.MANY: [(many, everyone)]}.get(
+            self._effort, [(few, everyone), (many, alone)]
+        )
+        if (gathered := self.gathered[index]) and gathered.movement and few == Noise(FEW_RUNS):
+            yield gathered.movement
+            steps = [(many, alone)]
+        for noise, examples in steps:
             spread, folder = self._spread(index, examples, noise)
             if not spread.leaves_choices:
                 self._decided.add(index)

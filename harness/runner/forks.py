@@ -5,8 +5,9 @@ import os
 import selectors
 import signal
 import socket
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 UNKNOWN_EXIT = 256  # no process exits with it
 
@@ -22,11 +23,14 @@ def can_fork() -> bool:
 class Fork:
     """The part of subprocess.Popen that a worker needs. `ask` sends a request to the parent and returns its answer."""
 
-    def __init__(self, handover: socket.socket, ask: Callable[[dict[str, int]], int | None]) -> None:
+    def __init__(
+        self, handover: socket.socket, ask: Callable[[dict[str, int]], int | None], passed: Sequence[int] = ()
+    ) -> None:
+        """The fork gets its two pipes, and any descriptors that are `passed`."""
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
         self.stdin, self.stdout = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
         with contextlib.suppress(OSError):  # the parent is gone, and will name no fork
-            socket.send_fds(handover, [b"."], [its_input, its_output])
+            socket.send_fds(handover, [b"."], [its_input, its_output, *passed])
         self._ask, self.pid = ask, ask({})  # None if there was no fork, and once it is reaped
         os.close(its_input)  # only now: macOS can drop a descriptor that is closed on its way
         os.close(its_output)
@@ -37,15 +41,12 @@ class Fork:
 
         It writes nothing between jobs, so a pipe that can be read has closed.
         """
-        with selectors.DefaultSelector() as selector:
-            selector.register(self.stdout, selectors.EVENT_READ)
-            return self.wait() if selector.select(0) else None
+        return self.wait() if self._has_closed(0) else None
 
-    def wait(self) -> int:
-        """Return the exit code.
-
-        Call this only after the pipe has closed. The code is UNKNOWN_EXIT if the parent ended first.
-        """
+    def wait(self, timeout: float | None = None) -> int:
+        """Return the exit code, which is UNKNOWN_EXIT if the parent ended first."""
+        if timeout is not None and not self._has_closed(timeout):
+            raise subprocess.TimeoutExpired("a fork", timeout)
         if self._code is None:
             pid, self.pid = self.pid, None
             code = None if pid is None else self._ask({"reap": pid})
@@ -56,3 +57,8 @@ class Fork:
         if (pid := self.pid) is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+
+    def _has_closed(self, seconds: float) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.stdout, selectors.EVENT_READ)
+            return bool(selector.select(seconds))

@@ -29,6 +29,8 @@ class Role(Struct, frozen=True):
     salt: str = ""  # a digest of anything else that its jobs depend on
     snapshot: int | None = None  # of those that the warm-up took, the one whose forks do the jobs
     warm_up_seconds: float = WARM_UP_SECONDS
+    base: "Role | None" = None  # that it branches from, so that its warm-up starts where that one's ended
+    warm_up_memory: int = 0  # the cap of such a warm-up
 
     @property
     def origin_key(self) -> str:
@@ -80,6 +82,14 @@ class Pool:
             return worker
         self._give_back(role, worker)
         return None
+
+    def branch(self, base: Role, folder: Path) -> Origin | str:
+        """Return a copy of a role's warm process, which is yet to do a warm-up of its own, or why there is none."""
+        if problem := self.canary(base):
+            return problem
+        with self._turns.at(base.origin_key):
+            origin = self._origins.get(base.origin_key)
+            return Origin(origin, folder) if origin else "the process to branch from has ended"
 
     def release(self, environment: Environment) -> None:
         """End the workers of an environment that no job is using."""
@@ -148,15 +158,21 @@ class Pool:
 
     def _warmed(self, role: Role) -> Origin | str:
         key, environment = role.key, role.environment
+        folder = self._scratch / f"worker-{next(self._numbers)}"
+        branch = self.branch(role.base, folder) if role.base else None
+        if isinstance(branch, str):
+            return branch
         with self._lock:
             if self._stopped:
+                if branch:
+                    branch.hang_up()
                 raise StoppedError
             try:
-                origin = Origin(environment, self._scratch / f"worker-{next(self._numbers)}")
+                origin = branch or Origin(environment, folder)
             except (FileNotFoundError, PermissionError) as error:
                 return f"the environment {environment.name} does not start: {error.strerror}. {environment.remedy}"
             self._all[origin] = environment
-        problem = origin.warm_up(role.warm_up, role.warm_up_seconds, many_jobs=self._many_jobs)
+        problem = origin.warm_up(role.warm_up, role.warm_up_seconds, role.warm_up_memory, many_jobs=self._many_jobs)
         if self._stopped or origin not in self._all:  # we ended it, so its silence says nothing
             raise StoppedError
         if problem is None:
@@ -182,6 +198,6 @@ class Pool:
                 del self._origins[key]
         for worker in workers:
             worker.hang_up()
-        for worker in workers:
+        for worker in reversed(workers):  # an origin waits for its branches
             if isinstance(worker, Origin):
                 worker.close()

@@ -5,6 +5,8 @@ import functools
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar
@@ -21,6 +23,7 @@ from harness.errors import BrokenEnvironmentError
 from harness.files import digest, file_digest
 from harness.home import home
 from harness.judge.outcome import End, Outcome
+from harness.progress import Task, working
 from harness.runner.calls import Job
 from harness.runner.once import Once, Turns
 from harness.runner.pool import Pool, Role
@@ -42,7 +45,8 @@ class Session:
         self.store = Store(home() / "store", settings.store_limit)
         self.pool = Pool(self.store.scratch, settings.bulk)
         self.once = Once()
-        self._turns = Turns()
+        self.helpers = ThreadPoolExecutor(settings.jobs)  # by which one large model keeps several cores busy
+        self.turns = Turns()
         self._written: set[str] = set()
         variables = {name: value for name, value in os.environ.items() if name.startswith(_LIBRARY_VARIABLES)}
         variables.pop("ORT_DISABLE_TELEMETRY", None)
@@ -56,7 +60,12 @@ class Session:
 
     def close(self) -> None:
         self.pool.stop()
+        self.helpers.shutdown(cancel_futures=True)
         self.store.close()
+
+    def stage(self, title: str, total: int | None = None) -> AbstractContextManager[Task]:
+        """Show a step of the work on one model. Among thousands of cells, each is over too soon to read."""
+        return working(title, total, shown=not self.settings.bulk)
 
     def constant(self, name: str) -> Environment | BrokenEnvironmentError:
         """One of the environments that stay the same while torch varies, or why there is none."""
@@ -82,7 +91,7 @@ class Session:
         if (key := call.key) is None:
             return self._outcome(*self._perform(role, call, scratch))
         address = digest(self._salt, _worker_code(), role.key, key)
-        with self._turns.at(address):
+        with self.turns.at(address):
             if (self.settings.cache or address in self._written) and (found := self.store.get(address)):
                 return self._outcome(*found, cached=self.settings.cache)
             reply, folder = self._perform(role, replace(call, store=str(self.store.root)), scratch)

@@ -108,34 +108,38 @@ class Worker:
 
 
 class Origin(Worker):
-    """A new interpreter.
+    """A new interpreter, or a branch of a warm one.
 
     Once warm, it forks the workers of its role. Where there is no fork, it is the worker itself.
     """
 
-    def __init__(self, environment: Environment, folder: Path) -> None:
+    def __init__(self, source: "Environment | Origin", folder: Path) -> None:
+        """Branch from an origin as you would `fork` it: from one thread at a time."""
         self._folder, self._warm, self._lock = folder, False, threading.Lock()
         folder.mkdir()
         self._handover, its_end = socket.socketpair()  # carries the pipes of each fork
         self._passed = [its_end.fileno()] if can_fork() else []
         with its_end, (folder / "log").open("wb") as log:
-            self._leader = subprocess.Popen(
-                [environment.python, *_bytecode_options(environment), WORKERS / "process" / "boot.py"],
+            if isinstance(source, Origin):
+                super().__init__(Fork(source._handover, source._number, self._passed))
+                return
+            interpreter = subprocess.Popen(
+                [source.python, *_bytecode_options(source), WORKERS / "process" / "boot.py"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 pass_fds=self._passed,
-                env=worker_environ(own=environment.folder is None),
+                env=worker_environ(own=source.folder is None),
                 # Ctrl-C is the controller's to handle.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
-        super().__init__(self._leader)
+        super().__init__(interpreter)
 
-    def warm_up(self, call: Job[Any], seconds: float, *, many_jobs: bool) -> Reply | None:
+    def warm_up(self, call: Job[Any], seconds: float, memory: int, *, many_jobs: bool) -> Reply | None:
         """Run the warm-up, which is the canary. Return how it failed, or None if it passed."""
         handover = next(iter(self._passed), None)
-        reply = self._ask(_request(call, self._folder, handover=handover, many_jobs=many_jobs), seconds)
+        reply = self._ask(_request(call, self._folder, handover=handover, memory=memory, many_jobs=many_jobs), seconds)
         self._warm = reply.end is End.DONE
         if self._warm:
             return None
@@ -162,13 +166,13 @@ class Origin(Worker):
         """End the process. Hang up on its forks before calling this, since it waits for them."""
         self.hang_up()
         try:
-            self._leader.wait(2 if self._warm else 0)  # it does not listen while it warms up
+            self._process.wait(2 if self._warm else 0)  # it does not listen while it warms up
         except subprocess.TimeoutExpired:
-            if self._passed:
+            if self._passed and (group := self._process.pid):
                 with contextlib.suppress(OSError):
-                    os.killpg(self._leader.pid, signal.SIGKILL)
-            self._leader.kill()
-            self._leader.wait()
+                    os.killpg(group, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
 
     def __del__(self) -> None:
         super().__del__()

@@ -75,7 +75,7 @@ def ship(
             shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), found))
         return accepted(cells)
 
-    run(session, selection, ledger, [follow_up])
+    run(session, selection, ledger, [follow_up], until_best=True)
     return shipped[0] if shipped else None
 
 

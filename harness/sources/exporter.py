@@ -38,14 +38,14 @@ class ExporterSource(Source):
     def eager(self) -> Outcome[Eager]:
         model = self.model
         observing = call(workers.model.eager.observe, model.function, self._is_users, model.bounds)
-        return model.once("eager", lambda: model.job(observing))
+        return model.once("eager", lambda: model.job(observing, stage="running the examples in PyTorch"))
 
     def exported(self, options: ExportOptions) -> Exported:
         if (plain := replace(options, epilogue="", disabled=())) != options:
             return self.model.once(options, lambda: self._amended(self.exported(plain), options))
         return self.model.once(options, lambda: self.obstacle(options) or self._export(options))
 
-    def prober(self, reference: EagerReference, graph: GraphFile) -> Prober:
+    def prober(self, reference: EagerReference, graph: GraphFile | None) -> Prober:
         return self.model.once(
             ("prober", reference.rule),
             lambda: Prober(reference, self.real_inputs(reference), _axes_of_examples(reference)),
@@ -125,7 +125,8 @@ class ExporterSource(Source):
             calls = list(map(source_of, ExportType))
             same = model.job(call(workers.exporters.same_export.as_first, model.function, calls), exporter).value
             made = calls[0] if same and same[calls.index(source)] else source
-        done = model.job(call(workers.exporters.exporting.export, model.function, made), exporter)
+        exporting = call(workers.exporters.exporting.export, model.function, made)
+        done = model.job(exporting, exporter, stage=f"exporting with {exporter}")
         notes = small_axis_warnings(layout, examples) if "dynamo" in exporter else []
         exported = replace(read_export(model.session, done, source, cached=self.eager().cached), notes=tuple(notes))
         if exported.graph and exporter == "dynamo":

@@ -91,13 +91,7 @@ class Source(Protocol):
         observed = self.eager()
         assert observed.value is not None
         eager = observed.value
-
-        def first() -> EagerReference:
-            if eager.imports_slowly:
-                self.model.keep_imports()
-            return EagerReference(self.model, eager, observed.folder)
-
-        return self.model.once("in eager", first)
+        return self.model.once("in eager", lambda: EagerReference(self.model, eager, observed.folder))
 
     def mode(self, options: ExportOptions) -> Mode | None:
         """Say whether the export type did what it promises. That takes a second export, with other arguments."""

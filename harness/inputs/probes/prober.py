@@ -227,7 +227,9 @@ class Prober:
     def _surviving(self, job: Callable[[Request], Job[T]]) -> Outcome[T]:
         """Start again without any probe of which eager dies."""
         for _ in range(MOST_DEATHS):
-            outcome = self.model.job(job(dataclasses.replace(self._request, skipped=tuple(self.deaths))))
+            outcome = self.model.job(
+                job(dataclasses.replace(self._request, skipped=tuple(self.deaths))), stage="making probes"
+            )
             if outcome.end not in (End.CRASH, End.TIMEOUT, End.MEMORY) or not outcome.about:
                 break
             self.deaths = {**self.deaths, wire.unpacked(json.loads(outcome.about)): outcome.detail}
@@ -241,7 +243,7 @@ class Prober:
                 dataclasses.replace(probe.example, derived=True, is_probe=True, random=random, resized=resized)
                 for probe in batch
             ]
-            answered = Batch.of(self.reference, examples, folder)
+            answered = Batch.of(self.reference, examples, folder, self.reference.effort)
             found += [AnsweredProbe(probe, answered.only(at)) for at, probe in enumerate(batch)]
         return found
 

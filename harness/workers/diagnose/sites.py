@@ -40,7 +40,7 @@ class SiteFinder:
 
         torch.nn.Module.__init__ = noting
         try:
-            self.model, self.examples = functions.build(case)
+            self.model, self.examples = functions.build(case, watched=True)
         finally:
             torch.nn.Module.__init__ = stock
         self.modules = dict(self.model.named_modules())

@@ -83,7 +83,7 @@ class Attempts:
             for at, name in enumerate(names)
         ]
         self._forms = given[0]
-        self._weights = sum(weight.numel() for weight in subject.model.parameters())
+        self._weights = subject.weights
         self._patience, self._can_watch, self._runs_twice = 0.0, True, False
         started = time.monotonic()
         subject.renew()

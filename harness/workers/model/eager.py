@@ -32,7 +32,7 @@ from harness.workers.process import failures, jobs
 
 MOST_REPEATS = 12  # a coin gives one face that often once in 4,000 tries
 MOST_CALLS = 16  # of a model that goes on changing, to see whether its answer ever does
-SLOW_IMPORTS = 2.5  # seconds, which is about what another worker takes to start
+LARGE = 1 << 20  # elements in the weights and the inputs, from which one run costs more than starting a job
 Values = Sequence[Any]  # the graph inputs of one example
 
 
@@ -42,12 +42,10 @@ class NoOutputError(functions.WrongModelError):
 
 def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound]) -> Eager:
     """Record each example's inputs and outputs, and whatever else eager gave for them on other calls."""
-    started = time.monotonic()
     try:
         subject = Subject(case)
     except Exception as error:
         return Eager(failures.observed(error))
-    first_build = time.monotonic() - started
     given = [subject.examples.values(index) for index in range(len(subject.examples))]
     examples, started = [], time.monotonic()
     for number, values in enumerate(given, 1):
@@ -63,16 +61,15 @@ def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound
     seconds = int(30 + 20 * (time.monotonic() - started))
     lone = _add_derived(subject, given, examples, seconds, bounds) if case.gets_second_example else None
     layout = subject.examples.layout(subject.model, examples[0])
+    is_large = subject.weights + sum(torch.Size(tensor.shape).numel() for tensor in examples[0].inputs) > LARGE
     # A second build also shows weights that the seeds do not settle.
     del subject
-    started = time.monotonic()
     try:
         subject = Subject(case, layout.outputs)
     except Exception as error:
         return Eager(failures.observed(error))
-    imports_slowly = first_build - (time.monotonic() - started) > SLOW_IMPORTS
     examples = [with_repeats(subject, values, example) for values, example in zip(given, examples)]
-    found = Eager(layout=layout, examples=examples, lone=lone, imports_slowly=imports_slowly)
+    found = Eager(layout=layout, examples=examples, lone=lone, is_large=is_large)
     if case.gradients:  # a step of training is meant to change the model
         return found
     found = replace(found, reuse=jobs.value_of(subject.untouched(lambda: _reuse(subject, given, examples))))
@@ -85,12 +82,6 @@ def observe(case: CaseFunction, gradient_mode: bool, bounds: Sequence[NamedBound
     if other_mode.end == "crash":
         return replace(found, without_gradients=WithoutGradients(death=other_mode.reply["detail"]))
     return replace(found, without_gradients=jobs.value_of(other_mode))
-
-
-def warm(case: CaseFunction) -> None:
-    """Build the model once, so that the jobs of this worker find all that it imports."""
-    torch.set_num_threads(1)
-    functions.build(case)
 
 
 def influence(

@@ -23,6 +23,7 @@ from harness.workers.process import failures
 
 SEED = 0
 held_models: dict[int, Callable[[], tuple[Any, list[Any]]]] = {}  # in a snapshot of a script, by their variant
+_kept: dict[str, tuple[tuple[Any, list[Any]], Any]] = {}  # by `keep`: a build, and the state of `random` after it
 
 
 class WrongModelError(Exception):
@@ -55,10 +56,20 @@ def list_cases(file: ModelFile, function: str | None) -> Listing:
     return Listing(functions=names, cases=cases)
 
 
-def build(case: CaseFunction) -> tuple[Any, list[Any]]:
-    """A new model in eval mode, and its examples."""
+def keep(case: CaseFunction) -> None:
+    """The warm-up of a model's own workers. Each of their jobs finds its first build done."""
+    _kept[_what_is_built(case)] = build(case), random.getstate()
+
+
+def build(case: CaseFunction, *, watched: bool = False) -> tuple[Any, list[Any]]:
+    """A new model in eval mode, and its examples. A build that is `watched` is never one that was done before."""
     if case.captured:
         return held_models[case.variant]()
+    kept = _kept.get(_what_is_built(case))
+    _kept.clear()
+    if kept and not watched:
+        random.setstate(kept[1])  # which a fork seeds anew
+        return kept[0]
     function = getattr(_loaded(case.file), case.function)
     arguments = case.arguments or getattr(function, ATTRIBUTE, Marks()).variants[case.variant]
     seed(SEED)
@@ -75,6 +86,10 @@ def seed(value: int) -> None:
     random.seed(value)
     np.random.seed(value)
     torch.default_generator.manual_seed(value)
+
+
+def _what_is_built(case: CaseFunction) -> str:
+    return repr((case.file.path, case.function, case.variant, case.arguments))
 
 
 def _loaded(file: ModelFile) -> ModuleType:

@@ -34,6 +34,11 @@ class Subject:
         self.order, self.noise = order, case.noise
         self._snapshot: dict[str, Any] | None = None
 
+    @property
+    def weights(self) -> int:
+        """Count the elements of its parameters. A lazy module has none until it is called."""
+        return sum(weight.numel() for weight in self.model.parameters() if "Uninitialized" not in type(weight).__name__)
+
     def untouched(self, work: Callable[[], T], seconds: int = 0) -> jobs.Ending[T]:
         """Attempt `work` so that whatever it does to the model is forgotten."""
         if processes.CAN_FORK:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Optional, Sequence
 import numpy as np
 import torch
 
-from harness.facts import CaseFunction, Feed, Noise, Spread
+from harness.facts import CaseFunction, Doubt, Feed, Noise, Spread
 from harness.workers.intercept import operators
 from harness.workers.intercept.operators import Interceptor
 from harness.workers.model.subject import Subject, is_float
@@ -18,6 +18,7 @@ from harness.workers.noise.unspecified import HIGHEST_FIRST, LOWEST_FIRST, Choic
 from harness.workers.process import failures, jobs, tensors
 
 RANDOM_ORDERS = 8
+STRAGGLERS = 8  # elements, so few that a run may well settle none of them by chance
 # It runs one example, in float64 if its second argument says so, and returns the output tensors.
 Run = Callable[[Optional[Interceptor], bool], Sequence[Any]]
 
@@ -48,17 +49,21 @@ def measure(
             found = subject.call(values, within=lambda _: replacing)[1]
         return [output.value for output in found]
 
-    def spreads(some: Sequence[Sequence[Feed]]) -> list[Spread]:
+    def spread(at: int) -> Spread:
+        its = functools.partial(run, examples[at])
+        return _settling(its, noise.runs, noise.doubts[at]) if noise.doubts else spread_of(its, noise)
+
+    def spreads(some: Sequence[int]) -> list[Spread]:
         """Noise may lead an operator to an index that it dies of, which says nothing about the graph."""
         if len(some) == 1 or not noise.wide:  # a run in float64 changes the model
-            ending = subject.untouched(lambda: [spread_of(functools.partial(run, example), noise) for example in some])
+            ending = subject.untouched(lambda: list(map(spread, some)))
             if ending.end != "crash":
                 return list(jobs.value_of(ending))
             if len(some) == 1:
                 return [Spread(lost=f"in the runs with noise, {ending.reply['detail']}")]
-        return [spread for example in some for spread in spreads([example])]
+        return [found for at in some for found in spreads([at])]
 
-    return spreads(examples)
+    return spreads(range(len(examples)))
 
 
 def spread_of(run: Run, noise: Noise) -> Spread:
@@ -85,6 +90,41 @@ def spread_of(run: Run, noise: Noise) -> Spread:
         lost.append(f"the model raises in the runs with noise: {failures.summary(errors[0])}")
     step, met = max(rounding.step for rounding in roundings), any(chooser.met for chooser in choosers)
     return _saved(envelopes, step=step, leaves_choices=met, lost=next(iter(lost), ""))
+
+
+def _settling(run: Run, most: int, doubt: Doubt) -> Spread:
+    """Make the next of the usual runs with noise, until they explain a runtime's answer or no longer get nearer to it.
+
+    That answer only decides how many runs there are. Where anything goes amiss there is no spread, and the usual
+    runs will say why.
+    """
+    plain = list(map(_as_array, run(None, False)))
+    if len(plain) != len(doubt.actual):
+        return Spread()
+    envelopes, needed = list(map(Envelope, plain)), {}
+    for envelope, before in zip(envelopes, doubt.so_far):
+        envelope.spread = np.array(tensors.read(before))
+    for at, (values, actual, relative) in enumerate(zip(plain, doubt.actual, doubt.relative)):
+        if actual and actual.shape == values.shape:
+            with np.errstate(all="ignore"):
+                needed[at] = (np.abs(tensors.read(actual) - values) - relative * np.abs(values)) / doubt.spreads
+    runs, left, step = doubt.runs, sum(values.size for values in plain) * 2, 0.0
+    while runs < most:
+        rounding = Rounding(runs)
+        try:
+            outputs = run(Choices(None, rounding), False)
+        except Exception as error:
+            failures.observed(error)  # which raises a failure of the machine
+            return Spread()
+        if rounding.lost or len(outputs) != len(plain):
+            return Spread()
+        for envelope, output in zip(envelopes, outputs):
+            envelope.add(_as_array(output))
+        runs, step = runs + 1, max(step, rounding.step)
+        before_it, left = left, sum(int((its > envelopes[at].spread).sum()) for at, its in needed.items())
+        if not left or left > max(STRAGGLERS, before_it / 2):
+            break
+    return _saved(envelopes, step=step, runs=runs)
 
 
 def _envelopes(

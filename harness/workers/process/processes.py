@@ -6,8 +6,10 @@ import contextlib
 import ctypes
 import glob
 import os
+import select
 import signal
 import sys
+from typing import Iterator
 
 # It must agree with `can_fork` of the controller.
 CAN_FORK = hasattr(os, "fork") and sys.platform != "darwin" and not os.environ.get("HARNESS_NO_FORK")
@@ -63,15 +65,35 @@ def end_descendants(job: int) -> None:
         if os.waitpid(job, os.WNOHANG)[0] == 0:
             os.kill(job, signal.SIGKILL)
             os.waitpid(job, 0)
-    # Ending one orphan hands its own children to us.
-    while True:
-        orphans = _children()
-        if not orphans:
-            return
+    end_children()
+
+
+def end_children() -> bool:
+    """End every child of this process, and say whether there was one. Ending one hands its own children to us."""
+    found = False
+    for orphans in iter(_children, []):
+        found = True
         for pid in orphans:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
+    return found
+
+
+@contextlib.contextmanager
+def ending_with(pipe: int) -> Iterator[None]:
+    """Meanwhile this process's group dies if the other end of the pipe is closed. It takes no thread."""
+    import fcntl
+
+    flags = fcntl.fcntl(pipe, fcntl.F_GETFL)
+    fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(pipe, fcntl.F_SETFL, flags | os.O_ASYNC)
+    if select.select([pipe], [], [], 0)[0]:
+        os._exit(0)
+    try:
+        yield
+    finally:
+        fcntl.fcntl(pipe, fcntl.F_SETFL, flags)
 
 
 def exit_code(status: int) -> int:

@@ -1,6 +1,7 @@
 """A worker warms up once, forks as many workers as are wanted, and runs each job in a process of its own.
 
-Requests and replies are lines of JSON. The first request is the warm-up, which is also the canary.
+Requests and replies are lines of JSON. The first request is the warm-up, which is also the canary. A fork that is
+handed a socket besides its pipes is a branch: it does one more warm-up, and then forks workers of its own.
 """
 
 from __future__ import annotations
@@ -89,7 +90,11 @@ def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.sock
                 inherited.close()
             for descriptor in pipes:
                 os.set_inheritable(descriptor, False)
-            return os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+            requests, replies = os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+            if len(pipes) == 2:
+                return requests, replies
+            _warm_branch(requests, replies)
+            return _fork_workers(requests, replies, socket.socket(fileno=pipes[2]))
         for descriptor in pipes:
             os.close(descriptor)
         _send(replies, {"end": "done", "value": pid})
@@ -97,6 +102,22 @@ def _fork_workers(requests: IO[bytes], replies: IO[bytes], handover: socket.sock
         while True:
             os.wait()
     os._exit(0)
+
+
+def _warm_branch(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """This warm-up runs a user's code, so it is contained as a job is. It fails if it leaves a process running."""
+    line, pid = requests.readline(), os.getpid()
+    if not line:
+        os._exit(0)
+    warm_up = json.loads(line)
+    processes.become_job(warm_up["memory"])
+    processes.adopt_orphans()
+    gc.collect(1)
+    with processes.ending_with(requests.fileno()):
+        reply = jobs.attempt(lambda: jobs.call(warm_up))
+    if os.getpid() != pid:  # a copy that the user's code forked
+        os._exit(0)
+    _send(replies, {"end": "fault", "detail": "it started a process"} if processes.end_children() else reply)
 
 
 def _forked(job: Json, requests: IO[bytes], replies: IO[bytes]) -> Json:

@@ -30,8 +30,8 @@ def send_descriptors(over: socket.socket, descriptors: Sequence[int]) -> None:
 
 
 def receive_descriptors(over: socket.socket) -> Sequence[int]:
-    """Return the two that were sent, or none if the other end has closed."""
-    received = over.recvmsg(1, socket.CMSG_SPACE(2 * array.array("i").itemsize))[1]
+    """Return the two or three that were sent, or none if the other end has closed."""
+    received = over.recvmsg(1, socket.CMSG_SPACE(3 * array.array("i").itemsize))[1]
     return array.array("i", received[0][2]) if received else ()
 
 
