@@ -27,6 +27,7 @@ from harness.references.metrics import unknown_outputs
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Status
 from harness.runner.calls import call, workers
+from harness.runner.pool import Role
 from harness.runner.releases import wanted_releases
 from harness.runner.session import Session
 from harness.settings import Settings, file_defaults, read_settings
@@ -75,6 +76,8 @@ def ship(
             shipped.append(Shipped(writing.write(graph, out, [trial.case.source.path]), found))
         return accepted(cells)
 
+    if session.settings.jobs > 1 and isinstance(packer := surgery_role(session), Role):
+        session.pool.start_early(packer)
     run(session, selection, ledger, [follow_up], until_best=True)
     return shipped[0] if shipped else None
 

@@ -52,9 +52,10 @@ class Subject:
 
     def renew(self) -> None:
         """Build the model again if a call has changed it. Even a cached table must not carry into the next run."""
-        if self._snapshot is not None and state.snapshot(self.model) != self._snapshot:
+        before, self._snapshot = self._snapshot, state.snapshot(self.model)
+        if before is not None and self._snapshot != before:
             self.model = functions.build(self._case)[0]
-        self._snapshot = state.snapshot(self.model)
+            self._snapshot = state.snapshot(self.model)
 
     def seed(self, offset: int = 0) -> None:
         functions.seed(functions.SEED + offset)

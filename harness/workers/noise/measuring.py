@@ -122,7 +122,7 @@ def _settling(run: Run, most: int, doubt: Doubt) -> Spread:
             envelope.add(_as_array(output))
         runs, step = runs + 1, max(step, rounding.step)
         before_it, left = left, sum(int((its > envelopes[at].spread).sum()) for at, its in needed.items())
-        if not left or left > max(STRAGGLERS, before_it / 2):
+        if not left or left > max(STRAGGLERS, 0.9 * before_it):
             break
     return _saved(envelopes, step=step, runs=runs)
 
