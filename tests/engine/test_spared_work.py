@@ -61,7 +61,9 @@ def test_a_large_model_gets_only_the_runs_with_noise_that_explain_its_answer(pro
 @pytest.mark.parametrize(("model", "on_a_probe"), [("one_element", False), ("late_rows", True)])
 def test_a_small_fault_of_a_large_model_is_judged_on_all_the_runs(project, noise_runs, model, on_a_probe):
     project.write("m.py", LARGE)
-    cell = project.harness("check", f"m.py:{model}", *OLD, "--probes", 8, "--bound", "x.0=1..12", "--no-workarounds").cell()
+    cell = project.harness(
+        "check", f"m.py:{model}", *OLD, "--probes", 8, "--bound", "x.0=1..12", "--no-workarounds"
+    ).cell()
     assert (cell["status"], "failed" in cell.get("probes", {})) == ("mismatch", on_a_probe)
     assert 16 in noise_runs
 
