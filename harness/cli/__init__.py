@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import io
 import os
@@ -68,6 +69,7 @@ def harness() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and results leave little garbage, and looking for it slows a short run
     for number in stop_signals():
         signal.signal(number, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):

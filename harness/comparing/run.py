@@ -103,6 +103,8 @@ def _with_first_difference(session: Session, comparison: Comparison, judgement: 
     if outcome.detail:
         return replace(cell, warnings=(*cell.warnings, f"where the graphs part could not be found: {outcome.detail}"))
     if (found := outcome.value) is None:
+        if finding.kind in (Kind.SHAPE, Kind.DTYPE):  # which no rounding or optimizer explains
+            return cell
         said = "Run node by node on this processor, without an optimizer, the two graphs nearly agree"
         return replace(cell, detail=f"{cell.detail}. {said}")
     detail = f"the graphs first part at the {found.node.operator} node {found.node.name}"

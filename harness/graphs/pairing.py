@@ -53,7 +53,11 @@ class Side(Struct, frozen=True):
         theirs, ours = self.left
         return UsageError(
             f"the file's {self.noun} {few(theirs)} cannot be paired with {self.owner}'s {few(ours) or 'arguments'}. "
-            + (f"Say which is which, as in --bind {theirs[0]}={ours[0]}" if ours else "Add it to the examples")
+            + (
+                f"Say which is which, as in --bind {theirs[0]}={ours[0]}"
+                if ours
+                else f"Both must have the same {self.noun}s"
+            )
         )
 
 

@@ -145,7 +145,7 @@ class _Shipping:
             return advised(trial, cells) if self._workarounds and not proven else cells
 
         cases = list(map(held.case, by_name.values()))
-        run_cases(self._session, self._program.release, cases, self._ledger, [follow_up])
+        run_cases(self._session, self._program.release, cases, self._ledger, [follow_up], until_best=True)
         modules = dict.fromkeys(piece.module for piece in held.pieces if not self._staged[_key(piece)])
         return [PassedOver(module, "no export of it passes") for module in modules]
 
