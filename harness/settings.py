@@ -287,7 +287,8 @@ def _parse(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         try:
             parsed[name] = FLAGS[key].parse(value)
         except (TypeError, ValueError) as error:
-            raise UsageError(f"{key} cannot be {value!r}: {error}") from error
+            shown = ", ".join(map(repr, value)) if value and isinstance(value, tuple) else repr(value)
+            raise UsageError(f"{key} cannot be {shown}: {error}") from error
         if isinstance(parsed[name], Path):
             parsed[name] = folder / parsed[name].expanduser()
         elif isinstance(parsed[name], Named):

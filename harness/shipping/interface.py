@@ -60,6 +60,15 @@ def interface_of(proven: Proven, file: str, calls: Iterable[Shapes] = ()) -> Int
     return Interface(file=file, inputs=inputs, outputs=outputs, sizes_follow_values=follows_values)
 
 
+def with_more_seen(interface: Interface, other: Interface) -> Interface:
+    def joined(ports: Sequence[Port], others: Sequence[Port]) -> list[Port]:
+        return [replace(port, seen=[*port.seen, *its.seen]) for port, its in zip(ports, others, strict=True)]
+
+    return replace(
+        interface, inputs=joined(interface.inputs, other.inputs), outputs=joined(interface.outputs, other.outputs)
+    )
+
+
 def renamed(proven: Proven, names: Renaming) -> Proven:
     """Its cells show the export call that gives these names. The graph itself gets them when it is packed."""
     trial = proven.trial

@@ -15,7 +15,7 @@ from harness.errors import UsageError, unknown
 from harness.facts import Renaming
 from harness.flags import NewName
 
-_CACHE = re.compile(r"past|cache|(^|\W|_)kv", re.IGNORECASE)
+_CACHE = re.compile(r"past|cache", re.IGNORECASE)
 _COLOURS = (1, 3, 4)
 
 

@@ -32,7 +32,8 @@ from harness.runner.releases import wanted_releases
 from harness.runner.session import Session
 from harness.settings import Settings, file_defaults, read_settings
 from harness.shipping import metadata
-from harness.shipping.interface import interface_of, renamed, wishes_of
+from harness.shipping.broadcasts import broken_by_names
+from harness.shipping.interface import interface_of, renamed, wishes_of, with_more_seen
 from harness.shipping.naming import Interface, chosen_names, refuse_unmet
 
 
@@ -102,10 +103,16 @@ def named_and_packed(proven: Proven, interface: Interface, sidecar: str) -> tupl
     names = chosen_names(interface, wishes)
     try:
         named = renamed(proven, names)
-        return named, packed(named, sidecar)
+        graph = packed(named, sidecar)
     except HarnessError:
         if wishes.axes or not names.axes:
             raise
+    else:
+        if not (broken := broken_by_names(proven, names, graph)):
+            return named, graph
+        wider = with_more_seen(interface, interface_of(proven, interface.file, broken))
+        if chosen_names(wider, wishes) != names:
+            return named_and_packed(proven, wider, sidecar)
     named = renamed(proven, Renaming({}, names.outputs))
     graph = packed(named, sidecar)
     say(f"{interface.file} keeps the exporter's names for its axes, since it does not pass with plainer ones.")

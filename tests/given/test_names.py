@@ -171,3 +171,29 @@ def test_real_inputs_part_names_too_and_a_graph_that_fails_with_them_keeps_the_e
     assert (done.code, "keeps the exporter's names" in done.err) == (0, True), done.out + done.err
     assert (tried[0]["ids"], tried[0]["keys"]) == (["batch", "sequence"], ["batch", "keys_sequence", ""])
     assert b"ids_0" in (project.folder / "m.onnx").read_bytes()
+
+
+BROADCAST = """
+    import torch
+
+    class Scaled(torch.nn.Module):
+        def forward(self, x, scale, other):
+            factor = torch.sigmoid(torch.tanh(scale) * 2).exp().sum(1, keepdim=True)
+            return torch.cat([(x * factor).sin().cos() + x, other], 1)
+
+    def scaled():
+        return Scaled(), *[tuple(torch.randn(batch, 8) for _ in range(3)) for batch in (2, 5)]
+"""
+
+
+def test_an_axis_that_broadcasts_keeps_doing_so_under_its_new_name(project, python_of):
+    project.write("model.py", BROADCAST)
+    done = project.harness("export", "model.py", "--out", "m.onnx", "--torch", "1.12", "--probes", "4")
+    assert done.code == 0, done.out + done.err
+    run_it = """
+import numpy, onnxruntime
+session = onnxruntime.InferenceSession("m.onnx")
+feeds = {name: numpy.ones((batch, 8), "f") for name, batch in dict(x=4, scale=1, other=4).items()}
+print(*[one.shape[0] for one in session.get_inputs()], session.run(None, feeds)[0].shape)
+"""
+    assert python_of("ort", "-c", run_it, cwd=project.folder).strip() == "batch scale_batch batch (4, 16)"
