@@ -45,14 +45,16 @@ def audit(session: Session, script: AuditedScript, ledger: Ledger) -> None:
     acceptances = Acceptances({script.name: script.known_file}, whole={script.name})
     left: dict[str, Path] = {}
     try:
-        _audit_each(session, script, ledger, left)
+        _audit_each(session, script, ledger, left, acceptances)
         acceptances.review(ledger)
     finally:  # only now, so that no run sees the files of an earlier one
         for version, folder in left.items():
             say(f"The files of torch {version} are in {publish(folder, session.settings.out, version)}.")
 
 
-def _audit_each(session: Session, script: AuditedScript, ledger: Ledger, left: dict[str, Path]) -> None:
+def _audit_each(
+    session: Session, script: AuditedScript, ledger: Ledger, left: dict[str, Path], acceptances: Acceptances
+) -> None:
     """Put in `left`, by the version of torch, the folder of what each run wrote in a private view."""
     several = len(wanted_releases(session.settings)) > 1
     names: set[str] = set()
@@ -89,7 +91,7 @@ def _audit_each(session: Session, script: AuditedScript, ledger: Ledger, left: d
         found = ScriptCases(session, script, role, outcome.value)
         try:
             ledger.problems += _problems(script, release, outcome.value, printed)
-            run_cases(session, release, found.cases(ledger.problems), ledger)
+            run_cases(session, release, found.cases(ledger.problems), ledger, [acceptances.judge_the_rest])
         finally:
             session.pool.release(environment)
         names |= found.names_in_files

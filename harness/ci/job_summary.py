@@ -9,7 +9,7 @@ from harness.ci.outcome import Outcome
 from harness.expectations.proposing import proposed
 from harness.judge.conclusion import places
 from harness.judge.gate import is_accepted
-from harness.judge.summary import model_line, why_not_clean
+from harness.judge.summary import model_line, why_not_clean, with_unjudged
 from harness.results.markdown import code_span, escaped, fenced
 from harness.results.records import Cell
 
@@ -71,7 +71,7 @@ def _accepted(outcome: Outcome) -> Iterator[str]:
         about: dict[str, list[Cell]] = collections.defaultdict(list)
         for cell in model.cells:
             if cell.known and is_accepted(cell):
-                said = f"{cell.status}: {escaped(why_not_clean(cell))}"
+                said = f"{cell.status}: {escaped(with_unjudged(why_not_clean(cell), cell))}"
                 about[f"{said}\n  - Reason: {escaped(cell.known.reason)}"].append(cell)
         for text, cells in about.items():
             yield f"- {code_span(model.name)}, {escaped(places(cells))}: {text}"

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from harness.fixes.precision.search import NothingSmaller
 from harness.judge.gate import blocks, is_accepted
-from harness.judge.summary import Model, models, result_line, why_not_clean
+from harness.judge.summary import Model, models, result_line, why_not_clean, with_unjudged
 from harness.results.errors import errors
 from harness.results.quoting import shareable, without_excerpt
 from harness.results.records import NO_TORCH, Cell, CellKey, Results
@@ -140,7 +140,7 @@ def _entry(cell: Cell, against: Mapping[CellKey, str]) -> Entry:
     if cell.works:
         return Entry(name, State.PASSED, cell.detail, cell)
     if cell.known and is_accepted(cell):
-        return Entry(name, State.SKIPPED, f"known: {cell.known.reason} ({_said(cell)})", cell)
+        return Entry(name, State.SKIPPED, with_unjudged(f"known: {cell.known.reason} ({_said(cell)})", cell), cell)
     return Entry(name, State.SKIPPED, _said(cell), cell)
 
 

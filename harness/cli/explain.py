@@ -24,6 +24,7 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
     from harness.diagnose.explainer import Explainer
     from harness.diagnose.repro.filing import Filer, check_repro_folder
     from harness.engine.run import run
+    from harness.expectations.accepting import Acceptances
     from harness.flags import bindings
     from harness.models.catalogue import select_file
     from harness.report.output import recording
@@ -35,8 +36,9 @@ def command(targets: tuple[str, ...], onnx: Path | None, bind: tuple[str, ...], 
     settings = read_settings(flags, file_defaults() if onnx else check_defaults())
     selection = select_file(targets, onnx, bindings(bind))
     check_repro_folder(settings.out)
+    acceptances = Acceptances.of_sources(selection.sources)
     with recording(settings) as (session, ledger):
-        run(session, selection, ledger, follow_ups=[Explainer(Filer())])
+        run(session, selection, ledger, follow_ups=[acceptances.judge_the_rest, Explainer(Filer())])
     results = ledger.results()
     print_explanations(console(), results, settings.out)
     finish(of_catalogue(results, {}), settings)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from harness.engine.faults import Faults
 from harness.engine.judgement import Judgement, Standard, cell_of, judged
 from harness.engine.random_models import RandomModel
 from harness.environments.environment import Environment
@@ -62,6 +63,7 @@ class Trial(ModelJobs):
         self._sharing: Callable[[SharedNoise], Trial | None] = self._with_noise
         self._others = contextlib.ExitStack()  # the trials of this case on shared noise
         self._calibrated: Collection[str] = ()  # the names of the real inputs that its graphs were made on
+        self._settled: dict[tuple[ExportOptions, str], Judgement] = {}
         self.source: Source
         if case.given:
             self.source = FileSource(self, case.given)
@@ -119,6 +121,8 @@ class Trial(ModelJobs):
 
     def verified(self, options: ExportOptions, runtime: str, graph: GraphFile | None = None) -> Judgement:
         """A `graph` that was made from the export is judged in its place."""
+        if graph is None and (settled := self._settled.get((options, runtime))):
+            return settled
         exported = self.exported(options)
         judged_graph, cached = graph or exported.graph, exported.cached
         if judged_graph is None:
@@ -134,6 +138,17 @@ class Trial(ModelJobs):
         )
         found = self.once(("judged", *key, runtime), lambda: self.verify(judged_graph, runtime))
         return replace(found, cached=cached and found.cached)
+
+    def faults(self, options: ExportOptions, runtime: str) -> Faults | None:
+        """Return all of a cell's failures, unless it has no graph, or one that is judged on shared noise."""
+        graph = self.exported(options).graph
+        if graph is None or any(example.drew for example in self.reference.eager.examples):
+            return None
+        return Faults(self.session, graph, runtime, self._standard(graph))
+
+    def settle(self, options: ExportOptions, runtime: str, judgement: Judgement) -> None:
+        """From now on the cell is about this one of its failures, and so are its explanation and its fixes."""
+        self._settled[options, runtime] = judgement
 
     def verify(self, graph: GraphFile, runtime: str) -> Judgement:
         """Judge any graph that stands for this case."""
@@ -159,8 +174,11 @@ class Trial(ModelJobs):
         return self._others.enter_context(contextlib.closing(other))
 
     def _judged(self, graph: GraphFile, runtime: str) -> Judgement:
+        return judged(self.session, graph, runtime, self._standard(graph))
+
+    def _standard(self, graph: GraphFile) -> Standard:
         names = self.reference.layout.output_names
-        standard = Standard(
+        return Standard(
             examples=self.examples,
             checks=self._checks(),
             further=self._further_inputs(graph) if self._probed else (),
@@ -168,7 +186,6 @@ class Trial(ModelJobs):
             # Some of torch's own operators return an empty tensor by design, as a norm does for unused statistics.
             waived=names if self.case.sample else self.session.settings.waived,
         )
-        return judged(self.session, graph, runtime, standard)
 
     def cell(
         self, options: ExportOptions, runtime: str, *, in_full: bool = True, graph: GraphFile | None = None

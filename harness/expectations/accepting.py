@@ -1,25 +1,30 @@
 """A team's `[[known]]` entries for its own model: the failures and the assumptions that it accepts, with reasons.
 
-An entry never changes a status. It only sets `known`, `surprise` and an assumption's `accepted`, which
-`judge/gate.py` reads.
+An entry never makes a pass. It sets `known`, `surprise` and an assumption's `accepted`, which `judge/gate.py` reads.
+A cell whose failure is accepted is judged further, and takes the first failure that no entry accepts.
 """
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.engine.faults import NOTHING_MORE
 from harness.engine.ledger import Ledger
+from harness.engine.trial import Trial
 from harness.environments.machines import this_machine
 from harness.expectations.issues import read_issues
 from harness.expectations.review import deciding, mode_agrees, status_agrees, status_surprise
 from harness.expectations.rules import SHARED, UNEXPLAINED, Expectation, Point, read_own_rules, rules_of_issues
 from harness.judge.advice import is_clean
+from harness.judge.gate import NEEDS_REASON
 from harness.models.catalogue import FunctionFile, relative
+from harness.models.export_options import ExportOptions
 from harness.results.probes import Assumption
 from harness.results.quoting import without_comments
-from harness.results.records import Cell, Known
+from harness.results.records import Cell, CellKey, Known
 from harness.results.vocabulary import Mode, Status
 
 
@@ -36,6 +41,14 @@ class _Entry(NamedTuple):
         return self.rule.holds(Point.of(cell), cell.variant, this_machine())
 
 
+class _Further(NamedTuple):
+    """What came of judging a cell past its accepted failure."""
+
+    reasons: Sequence[str] = ()  # of the entries that accept its failures
+    unjudged: str = NOTHING_MORE
+    has_another: bool = False  # failure, which no entry accepts
+
+
 class Acceptances:
     def __init__(self, files: Mapping[str, Path], whole: Collection[str] = ()) -> None:
         """Read the entries now, so that a malformed file is refused before any work.
@@ -43,6 +56,7 @@ class Acceptances:
         `files` has the TOML file for each `file` of the cells. Those in `whole` are run with all their cases.
         """
         self.files, self._whole = dict(files), whole
+        self._further: dict[CellKey, _Further] = {}
         self._entries = {file: [*_entries(path.with_name(SHARED)), *_entries(path)] for file, path in files.items()}
         self._issues = {
             file: [issue for issue in read_issues(path.parent).values() if issue.status] for file, path in files.items()
@@ -54,6 +68,32 @@ class Acceptances:
         own = [source for source in sources if source.catalogue is None]
         whole = [source.file for source in own if source.name is None and not is_sharded]
         return cls({source.file: source.path.with_suffix(".toml") for source in own}, whole)
+
+    def judge_the_rest(self, trial: Trial, cells: list[Cell]) -> list[Cell]:
+        """The first follow-up of a trial, so that the others are about the failure that is not accepted."""
+        return [self._past_accepted(trial, cell) if self._accepting(cell) else cell for cell in cells]
+
+    def _accepting(self, cell: Cell) -> Known | None:
+        is_failure = cell.file in self.files and cell.status.counts and cell.status is not Status.PASS
+        return self._with_outcome(cell).known if is_failure else None
+
+    def _past_accepted(self, trial: Trial, cell: Cell) -> Cell:
+        options, runtime = ExportOptions.of(cell), cell.runtime
+        first, faults = trial.verified(options, runtime), trial.faults(options, runtime)
+        if faults is None:
+            return cell
+        reasons = []
+        for fault in faults:
+            trial.settle(options, runtime, replace(fault, device=first.device))
+            other = trial.cell(options, runtime)
+            if not (known := self._accepting(other)):
+                self._further[cell.key] = _Further(has_another=True)
+                note = "this cell also has a failure that an entry accepts, and this is another"
+                return replace(other, warnings=(note, *other.warnings))
+            reasons.append(known.reason)
+        trial.settle(options, runtime, first)
+        self._further[cell.key] = _Further(reasons, faults.unjudged)
+        return cell
 
     def review(self, ledger: Ledger) -> None:
         for key, cell in ledger.cells.items():
@@ -81,13 +121,15 @@ class Acceptances:
         entries = [entry for entry in self._entries[cell.file] if entry.covers(cell)]
         rules = [*rules_of_issues(self._issues[cell.file], cell), *(entry.rule for entry in entries)]
         status, mode = deciding(rules, cell)
+        status = _accepting_rule(rules, cell) or status
+        further = self._further.get(cell.key, _Further())
 
         def surprised(rule: Expectation, text: str) -> Cell:
             place = next((entry.place for entry in entries if entry.rule is rule), f"the issue {rule.issue}")
             return replace(cell, surprise=f"{place}: {text}")
 
         if not status_agrees(status, cell):
-            if status is None or status.status is Status.PASS:
+            if status is None or status.status is Status.PASS or further.has_another:
                 return cell
             cure = ". Remove the entry, or narrow its `where`" if cell.status is Status.PASS else ""
             return surprised(status, status_surprise(status, cell) + cure)
@@ -102,10 +144,12 @@ class Acceptances:
         rule = mode if cell.status is Status.PASS and cell.mode not in (None, Mode.HONOURED) else status
         assert rule is not None
         if rule.reason.startswith(UNEXPLAINED):
-            return surprised(rule, "it accepts nothing until you write its `reason`")
+            return surprised(rule, NEEDS_REASON)
         if cell.status is Status.INCONCLUSIVE and rule.cause is None:
             return surprised(rule, f'what was not judged is only accepted by name, so add cause = "{cell.cause}"')
-        return replace(cell, known=Known(rule.reason, rule.link, rule.issue))
+        reason = "; ".join(dict.fromkeys([rule.reason, *further.reasons]))
+        unjudged = "" if cell.status is Status.PASS else further.unjudged
+        return replace(cell, known=Known(reason, rule.link, rule.issue), unjudged=unjudged)
 
     def _stale(self, file: str, cells: Sequence[Cell]) -> Iterator[str]:
         """An entry for another release or runtime, or for a case that was not asked for, is not stale."""
@@ -119,6 +163,13 @@ class Acceptances:
                 yield f"{entry.place} is stale: its `where` names no case of {file}"
             elif rule.assumption and covered and all(_lacks_assumption(rule, cell) for cell in covered):
                 yield f"{entry.place} is stale: no pass that it covers assumes `{rule.assumption}`"
+
+
+def _accepting_rule(rules: Sequence[Expectation], cell: Cell) -> Expectation | None:
+    """Each entry is about one fault of the cell. One that expects a pass overrules those before it."""
+    standing = itertools.takewhile(lambda rule: rule.status is not Status.PASS, reversed(rules))
+    fitting = [rule for rule in standing if rule.has_failure_of(cell)]
+    return min(fitting, key=lambda rule: rule.reason.startswith(UNEXPLAINED), default=None)
 
 
 def _entries(path: Path) -> list[_Entry]:

@@ -52,7 +52,7 @@ def _on_some(follow_up: FollowUp, wanted: Callable[[Cell], bool], trial: Trial, 
 
 def run_and_advise(session: Session, selection: Selection, ledger: Ledger, advice: Advice) -> None:
     acceptances = Acceptances.of_sources(selection.sources, is_sharded=session.settings.shard is not None)
-    run(session, selection, ledger, advice.follow_ups())
+    run(session, selection, ledger, [acceptances.judge_the_rest, *advice.follow_ups()])
     if advice.workarounds:
         ledger.cells.update(other_releases(ledger.cells.values()))
     acceptances.review(ledger)

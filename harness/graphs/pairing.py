@@ -40,7 +40,10 @@ class Side(Struct, frozen=True):
 
     def pair(self, how: str, found: Mapping[str, str]) -> None:
         self.pairs.update(found)
-        named = [theirs if theirs == ours else f"{theirs} = {ours}" for theirs, ours in found.items()]
+        sides = ("the file's ", f"{self.owner}'s ") if how == "by position" else ("", "")
+        named = [
+            theirs if theirs == ours else f"{sides[0]}{theirs} = {sides[1]}{ours}" for theirs, ours in found.items()
+        ]
         self.lines.extend([f"{self.noun}s {how}: {few(named)}"] if found else [])
 
     def pair_by_name(self) -> None:

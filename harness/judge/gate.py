@@ -3,6 +3,8 @@
 from harness.judge.advice import is_clean
 from harness.results.records import Cell
 
+NEEDS_REASON = "it accepts nothing until you write its `reason`"
+
 
 def is_accepted(cell: Cell) -> bool:
     """Whether the cell did not pass, and an entry accepts just that. Show it with `cell.known.reason`, as no pass."""

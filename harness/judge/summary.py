@@ -93,6 +93,7 @@ def model_line(model: Model) -> str:
     alike = [cell for cell in against if (cell.status, cell.cause) == (worst.status, worst.cause)]
     reason = worst.known.reason if worst.known and not blocks(worst) else worst.surprise or why_not_clean(worst)
     parts = [f"{failure_name(alike)}: {shortened(reason, LONGEST_REASON).rstrip('.')}"]
+    parts += dict.fromkeys(cell.unjudged for cell in against if cell.unjudged)
     if others := len(against) - len(alike):
         parts.append(f"{counted(others, 'other cell')} did not pass either")
     if model.passes and not model.standing.blocks:
@@ -112,6 +113,10 @@ def failure_name(cells: Sequence[Cell]) -> str:
 
 def why_not_clean(cell: Cell) -> str:
     return ". ".join(filter(None, (cell.detail, MODES.get(cell.mode or Mode.HONOURED))))
+
+
+def with_unjudged(text: str, cell: Cell) -> str:
+    return f"{text}; {cell.unjudged}" if cell.unjudged else text
 
 
 def pass_line(cells: Sequence[Cell]) -> str:
@@ -223,6 +228,10 @@ def result_line(results: Results) -> str:
         text += f". What passed rests on {counted_assumptions(passes)}"
     if waivers := sum(len(model.waivers) for model in found):
         text += f". It took {counted(waivers, 'waiver')}"
+    if cut_short := sum(bool(cell.unjudged) for cell in results.cells):
+        text += f". An accepted failure kept {counted(cut_short, 'cell')} from being judged in full"
+    if standing is Standing.ACCEPTED:
+        return f"ACCEPTED, which is no pass. {text}."
     if standing is Standing.ERROR:
         return f"NO VERDICT, because of {counted(max(1, len(errors(results))), 'error')}. {text}."
     return f"{'FAIL' if standing.blocks else 'PASS'}. {text}."

@@ -110,6 +110,7 @@ class Cell(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     device: str = ""  # the adapter or the processor, in a runtime that is set apart by it
     known: Known | None = None
     surprise: str = ""  # how the cell of a user's own model differs from the `[[known]]` entry that covers it
+    unjudged: str = ""  # what an accepted failure kept from being judged
     workarounds: tuple[Workaround, ...] = ()
     blame: Blame | None = None
     explanation: Explanation | None = None

@@ -59,7 +59,7 @@ def print_causes(out: Console, cells: Sequence[Cell]) -> None:
         varies = ", for example" if len({cell.detail for cell in group}) > 1 else ""
         accepted = f", accepted ({shortened(first.known.reason, 200)})" if first.known and is_accepted(first) else ""
         line(out, f"  {failure_name(group)}{accepted}{varies}:", "dim")
-        for text in filter(None, (why_not_clean(first), first.surprise)):
+        for text in filter(None, (why_not_clean(first), first.surprise, first.unjudged)):
             if text == first.surprise or text not in first.surprise:
                 line(out, f"    {shortened(text, LONGEST_TEXT)}")
     if len(kinds) > MOST_KINDS:
@@ -69,7 +69,7 @@ def print_causes(out: Console, cells: Sequence[Cell]) -> None:
 def _kind(cell: Cell) -> Hashable:
     failed = cell.probes.failed if cell.probes else None
     where = (failed.source or failed.description) if failed else None, cell.difference and cell.difference.output
-    return cell.status, cell.cause or cell.detail, cell.mode, where, cell.known, cell.surprise
+    return cell.status, cell.cause or cell.detail, cell.mode, where, cell.known, cell.surprise, cell.unjudged
 
 
 def _likeness(model: Model) -> Hashable:

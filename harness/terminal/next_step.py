@@ -3,16 +3,20 @@
 import shlex
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from harness.fixes.search import needs_workaround
 from harness.flags import EXPORTERS
-from harness.judge.advice import safe_ways
+from harness.inputs.feedback.recurrence import USUAL_GROWING_STEPS
+from harness.judge.advice import is_clean, safe_ways
 from harness.judge.conclusion import runtimes_of, setting
-from harness.judge.gate import blocks
+from harness.judge.gate import NEEDS_REASON, blocks
 from harness.judge.summary import Model, Standing
 from harness.results.errors import errors
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_in, rerun_parts
 from harness.results.wording import few
+from harness.settings import USUAL_PROBES
 from harness.terminal.view import View
 
 
@@ -45,19 +49,31 @@ def _after_pass(results: Results, model: Model) -> str:
     if not ways or record is None or record.command or record.catalogue or ways[0].exporter not in EXPORTERS:
         return ""
     cell = ways[0].cells[-1]
-    case, settings, extras = rerun_parts(cell, record, results.environments)
+    case, settings, extras = rerun_parts(
+        cell, replace(record, probe_flags=_for_shipping(record.probe_flags)), results.environments
+    )
     words = [shlex.split(case)[-1], "--out", f"{cell.function}.onnx", *shlex.split(settings)[:2]]
     words += ["--exporter", cell.exporter, *(["--opset", str(cell.opset_requested)] if cell.opset_requested else [])]
     words += [] if runtimes_of(model.cells) == ["ort"] else ["--runtime", ",".join(runtimes_of(model.cells))]
     return f"to get a file that passed, run: harness export {shlex.join(words)} {extras}".rstrip()
 
 
+def _for_shipping(flags: tuple[str, ...]) -> tuple[str, ...]:
+    """Drop what only spares work. A bound, a metric or a waiver says what the user needs, and stays."""
+    if flags[:1] == ("--probes",) and int(flags[1]) < USUAL_PROBES:
+        flags = flags[2:]
+    short_streams = {f"--steps={steps}" for steps in range(USUAL_GROWING_STEPS)}
+    return tuple(flag for flag in flags if flag not in short_streams)
+
+
 def _after_failure(results: Results, model: Model, view: View) -> str:
     failing = sorted(filter(blocks, model.cells), key=lambda cell: cell.status.rank)
     first, record = failing[0], results.cases.get(failing[0].case_key)
     is_of_function = record is not None and not record.command
-    if all(cell.surprise for cell in failing):
+    if all(cell.surprise and is_clean(cell) for cell in failing):
         return "bring the `[[known]]` entry named above in line with what happens now."
+    if all(cell.surprise.endswith(NEEDS_REASON) for cell in failing):
+        return "write the `reason` of the `[[known]]` entry named above, or delete the entry."
     if is_of_function and (ways := safe_ways(model.cells)):
         cell = ways[0].cells[-1]
         opset = f" --opset {cell.opset_requested}" if cell.opset_requested else ""

@@ -17,10 +17,16 @@ class Gaps(Struct, frozen=True):
 
 def gaps(graph: GraphFile, names: Sequence[str], results: Sequence[InputResult], waived: Collection[str]) -> Gaps:
     """`names` are those of the model's outputs, and `results` are of all the examples and probes."""
+    found = each_gap(graph, names, results)
+    notes = [f"{one.output} was not judged, and is waived" for one in found if one.output in waived]
+    return Gaps(next((one for one in found if one.output not in waived), PASS), notes)
+
+
+def each_gap(graph: GraphFile, names: Sequence[str], results: Sequence[InputResult]) -> list[Finding]:
     wiring, found = graph.wiring, list[Finding]()
     compared = {at for result in results for at in result.compared}
     if not compared:
-        return Gaps(Finding(Kind.NOTHING_COMPARED, Stage.COMPARE, "empty, NaN or not the model's"), ())
+        return [Finding(Kind.NOTHING_COMPARED, Stage.COMPARE, "empty, NaN or not the model's")]
     held = {at for result in results for at, one in enumerate(result.by_output) if one.kind is not Kind.NOT_IN_FILE}
     in_file = wiring.names if wiring else {}
     unfilled = [names[at] for at in sorted(held - compared) if at < len(names)]
@@ -34,5 +40,4 @@ def gaps(graph: GraphFile, names: Sequence[str], results: Sequence[InputResult],
             for branch in (True, False)
             if branch not in taken
         ]
-    notes = [f"{one.output} was not judged, and is waived" for one in found if one.output in waived]
-    return Gaps(next((one for one in found if one.output not in waived), PASS), notes)
+    return found

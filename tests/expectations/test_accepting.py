@@ -2,12 +2,14 @@
 
 import pytest
 
+import harness
 from harness.engine.ledger import Ledger
 from harness.errors import UsageError
 from harness.expectations.accepting import Acceptances
 from harness.expectations.proposing import proposed
 from harness.expectations.rules import UNEXPLAINED
 from harness.judge.gate import blocks, is_accepted
+from harness.judge.summary import model_line, models, result_line
 from harness.models.catalogue import select_targets
 from harness.results.probes import Assumption, FailedProbe, Probes
 from tests.results import invented
@@ -142,3 +144,42 @@ def test_proposed_entries_accept_their_cells_once_they_have_a_reason(reviewed):
     explained = reviewed(text.replace(UNEXPLAINED, "We know."), *cells).cells
     assert not any(map(blocks, explained))
     assert proposed(explained) == ""
+
+
+def test_a_cell_that_was_not_judged_further_says_so_and_is_no_pass(reviewed):
+    results = reviewed(ENTRY, cell())
+    assert "nothing more of this cell was judged" in model_line(models(results.cells)[0])
+    assert result_line(results).startswith("ACCEPTED, which is no pass.")
+    assert "kept 1 cell from being judged in full" in result_line(results)
+
+
+TWO_FAULTS = """
+import torch
+
+class Net(torch.nn.Module):
+    def forward(self, x):
+        if x.shape[0] > 20:
+            return x * 2
+        if x.abs().max() > 30:
+            return x.clamp(-30, 30)
+        return x + 1
+
+def one():
+    return Net(), torch.randn(2, 3), torch.randn(4, 3)
+
+def both():
+    return Net(), torch.randn(2, 3), torch.randn(4, 3)
+"""
+ACCEPTING = '[[known]]\nstatus = "mismatch"\ndetail = "`{}`"\nreason = "{}"\nwhere = [{{ case = ["{}"] }}]\n'
+
+
+def test_a_second_fault_does_not_hide_behind_an_accepted_one(tmp_path):
+    (tmp_path / "two.py").write_text(TWO_FAULTS)
+    entries = [("if x.shape[0] > 20", "few", "*"), ("if x.abs().max() > 30", "small", "both")]
+    (tmp_path / "two.toml").write_text("".join(ACCEPTING.format(*entry) for entry in entries))
+    verdict = harness.check(str(tmp_path / "two.py"), torch="1.12", runtime="ort", jobs=1, no_workarounds=True)
+    found = {cell.case: cell for cell in verdict.cells}
+    assert blocks(found["one"])
+    assert "`if x.abs().max() > 30`" in found["one"].detail
+    assert 'detail = "`if x.abs().max() > 30`"' in proposed([found["one"]])
+    assert (blocks(found["both"]), found["both"].known.reason, found["both"].unjudged) == (False, "few; small", "")

@@ -88,7 +88,7 @@ def test_the_line_of_a_pass_names_what_it_rests_on(fields, said):
         ({"mode": "leaked"}, "FAIL ", "FAIL"),
         ({"opset_requested": 9, "opset": 18}, "FAIL ", "FAIL"),
         ({"surprise": "unexpected pass"}, "FAIL ", "FAIL"),
-        ({"status": "mismatch", "known": Known("we never feed that")}, "accepted ", "PASS"),
+        ({"status": "mismatch", "known": Known("we never feed that")}, "accepted ", "ACCEPTED, which is no pass"),
         ({"status": "harness_error"}, "ERROR ", "NO VERDICT"),
     ],
 )
@@ -97,7 +97,7 @@ def test_the_result_agrees_with_the_exit_status(fields, first, result):
     lines = printed(results)
     assert lines[0].startswith(first)
     assert next(line for line in lines if "Of 2 checked" in line).startswith(result)
-    assert bool(harness.Verdict(results)) == (result == "PASS")
+    assert bool(harness.Verdict(results)) == result.startswith(("PASS", "ACCEPTED"))
 
 
 def test_passes_beside_a_file_that_did_not_load_are_no_verdict():
@@ -113,6 +113,21 @@ def test_the_exporters_warnings_are_only_printed_where_no_probe_answered_them():
         ({}, {}, True),
     ):
         assert ("another batch" in "".join(printed(own(cell(warnings=warned, **fields)), **view))) == is_shown
+
+
+def test_only_an_unexpected_pass_leads_to_editing_its_entry():
+    different = cell(status="mismatch", surprise="entry 1 of m.toml: a different failure")
+    assert "[[known]]" not in printed(own(different))[-1]
+    assert "[[known]]" in printed(own(cell(surprise="entry 1 of m.toml: unexpected pass")))[-1]
+
+
+@pytest.mark.parametrize(("probes", "is_advised"), [("4", False), ("400", True)])
+def test_shipping_is_advised_no_flag_that_only_spares_work(probes, is_advised):
+    results = own(cell())
+    flags = ("--probes", probes, "--bound", "x=0..1", "--steps=0")
+    results.cases[results.cells[0].case_key] = CaseRecord(source="", line=1, probe_flags=flags)
+    step = printed(results)[-1]
+    assert ("--probes" in step, "--bound x=0..1" in step, "--steps" in step) == (is_advised, True, False)
 
 
 def test_a_search_that_found_nothing_is_told_from_one_that_did_not_run():

@@ -40,7 +40,7 @@ def line_of(comment):
     [
         ("net.onnx", "inputs by name: image and scale"),
         ("reversed.onnx", "outputs by name: features and logits"),
-        ("unnamed.onnx", "inputs by position: a = image and b = scale"),
+        ("unnamed.onnx", "inputs by position: the file's a = the model's image and the file's b = the model's scale"),
         ("features.onnx", "the file lacks the model's logits"),
         ("external.onnx", "inputs by name"),
         ("weights apart.onnx", "inputs by name"),

@@ -1,7 +1,7 @@
 """What the probes of one cell come to: its finding, what they covered, and what a pass rests on."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +13,8 @@ from harness.inputs.inputs import FailingInput
 from harness.inputs.probes import wording
 from harness.inputs.probes.as_example import example_source
 from harness.inputs.probes.assumptions import assumptions
-from harness.inputs.probes.prober import Prober, ProbeRun
-from harness.inputs.probes.shrinking import shrink
+from harness.inputs.probes.prober import Prober, ProbeRun, withholds_a_pass
+from harness.inputs.probes.shrinking import Shrunk, shrink
 from harness.inputs.saving import save
 from harness.judge.finding import PASS, UNDECIDABLE, Finding, Kind, worst
 from harness.judge.messages import root_cause
@@ -47,33 +47,45 @@ class Probing(Struct, frozen=True):
 
 
 class ProbeEvidence:
-    def __init__(self, run: ProbeRun) -> None:
-        self._run, self._prober, self._reference = run, run.prober, run.prober.reference
+    def __init__(self, run: ProbeRun, shrunk: Shrunk | None = None) -> None:
+        self._shrunk = shrunk
+        self.run, self._prober, self._reference = run, run.prober, run.prober.reference
         self._passed = [one for one in run.tried if one.finding.status is Status.PASS]
 
     @property
     def finding(self) -> Finding:
         """Only a failure bears on the cell's own finding, or else the loss of a quantised file."""
-        if self._run.failing:
-            return self._run.failing.finding
-        losses = [
-            one.finding for one in self._run.tried if one.finding.kind in (Kind.LOSS_ACCEPTED, Kind.LOSS_UNJUDGED)
-        ]
+        if self.run.failing:
+            return self.run.failing.finding
+        losses = [one.finding for one in self.run.tried if one.finding.kind in (Kind.LOSS_ACCEPTED, Kind.LOSS_UNJUDGED)]
         return replace(worst([PASS, *losses]), example=0)
 
     @property
     def results(self) -> Sequence[InputResult]:
-        return [one.result for one in self._run.tried]
+        return [one.result for one in self.run.tried]
 
     @property
     def failing(self) -> Batch | None:
-        return self._run.failing.made.batch if self._run.failing else None
+        return self.run.failing.made.batch if self.run.failing else None
+
+    @functools.cached_property
+    def shrunk(self) -> Shrunk:
+        return self._shrunk or shrink(self.run)
+
+    def for_each_output(self) -> Iterator["ProbeEvidence"]:
+        """Yield this evidence, and then the same about each other output that fails on the reduced probe."""
+        yield self
+        failing = self.shrunk.failing
+        for finding in failing.result.by_output:
+            if withholds_a_pass(finding) and finding.output != failing.finding.output:
+                other = replace(failing, result=replace(failing.result, finding=replace(finding, on_probe=True)))
+                yield ProbeEvidence(replace(self.run, chosen=other), replace(self.shrunk, failing=other))
 
     @functools.cached_property
     def reduced(self) -> FailingInput | None:
-        if self._run.failing is None:
+        if self.run.failing is None:
             return None
-        shrunk, layout, examples = shrink(self._run), self._reference.layout, self._reference.eager.examples
+        shrunk, layout, examples = self.shrunk, self._reference.layout, self._reference.eager.examples
         batch, model = shrunk.failing.made.batch, self._prober.model
         record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, examples, batch.feeds[0]))
         if shrunk.failing.recipe.changes:
@@ -90,7 +102,7 @@ class ProbeEvidence:
         return FailingInput(batch, replace(as_last, probe=record))
 
     def described(self, cell: Cell) -> Cell:
-        assumed = assumptions(self._run) if cell.status is Status.PASS else ()
+        assumed = assumptions(self.run) if cell.status is Status.PASS else ()
         return replace(cell, probes=self._coverage(), assumptions=assumed)
 
     def _coverage(self) -> Probes:
@@ -99,11 +111,11 @@ class ProbeEvidence:
         shapes = {
             given.name: [one.inputs[at].shape for one in calls] for at, given in enumerate(self._reference.inputs)
         }
-        unjudged = sum(one.finding.kind in UNDECIDABLE for one in self._run.tried)
+        unjudged = sum(one.finding.kind in UNDECIDABLE for one in self.run.tried)
         kinds = {wording.kind_of_value(change) for one in self._passed for change in one.recipe.changes}
         return Probes(
             examples=len(examples),
-            ran=len(self._run.tried) - unjudged,
+            ran=len(self.run.tried) - unjudged,
             sizes={
                 name: tuple(tuple(sorted(set(axis))) for axis in zip(*its, strict=True)) for name, its in shapes.items()
             },
@@ -115,7 +127,7 @@ class ProbeEvidence:
             together=self._together(calls),
             unjudged=unjudged,
             steps=sum(bool(one.recipe.step) for one in self._passed),
-            notes=(*self._run.notes, *self._prober.bounds.notes, *self._losses()),
+            notes=(*self.run.notes, *self._prober.bounds.notes, *self._losses()),
         )
 
     def _together(self, calls: Sequence[Example]) -> dict[str, tuple[int, ...]]:
@@ -133,14 +145,14 @@ class ProbeEvidence:
         deaths = {one: how for one, how in self._prober.deaths.items() if isinstance(one, Recipe)}
         lost = {**dict.fromkeys(derived.hung, "it did not return within the probes' time limit"), **deaths}
         notes = [f"PyTorch itself fails on {wording.recipe_name(one, inputs)}: {how}" for one, how in lost.items()]
-        if excused := sum(one.finding.kind is Kind.LOSS_EXCUSED for one in self._run.tried):
+        if excused := sum(one.finding.kind is Kind.LOSS_EXCUSED for one in self.run.tried):
             notes.append(f"{counted(excused, 'probe')} only had to be about as exact as your own inputs, and were")
         if derived.unwatched:
             why = root_cause(derived.unwatched)
             notes.append(
                 f"no probe was aimed and no assumption is known, since the model fails while it is watched: {why}"
             )
-        if derived.untraced and self._run.graph.guards is None:
+        if derived.untraced and self.run.graph.guards is None:
             notes.append(
                 f"what Python takes from sizes is not all known, as tracing fails: {root_cause(derived.untraced)}"
             )

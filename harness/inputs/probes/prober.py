@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -45,6 +45,9 @@ class AnsweredProbe(Struct, frozen=True):
     probe: Probe
     batch: Batch
 
+    def turns(self, decisions: Collection[str]) -> bool:
+        return any(decision.key in decisions for decision in self.probe.turned)
+
 
 class JudgedProbe(Struct, frozen=True):
     made: AnsweredProbe
@@ -54,9 +57,9 @@ class JudgedProbe(Struct, frozen=True):
     def finding(self) -> Finding:
         """An output that is only counted hides no other."""
         found = self.result.finding
-        if _withholds_a_pass(found):
+        if withholds_a_pass(found):
             return found
-        others = [one for one in self.result.by_output if _withholds_a_pass(one)]
+        others = [one for one in self.result.by_output if withholds_a_pass(one)]
         return replace(others[0], on_probe=True) if others else found
 
     @property
@@ -74,10 +77,14 @@ class ProbeRun(Struct, frozen=True):
     tried: Sequence[JudgedProbe]
     untried: Sequence[AnsweredProbe]  # which come after a wrong answer
     notes: Sequence[str] = ()
+    chosen: JudgedProbe | None = None  # the failure that it is about, where that is not the gravest
+    avoided: frozenset[str] = frozenset()  # the keys of the decisions whose failures are accepted
 
     @property
     def failing(self) -> JudgedProbe | None:
-        failed = [one for one in self.tried if _withholds_a_pass(one.finding)]
+        if self.chosen:
+            return self.chosen
+        failed = [one for one in self.tried if withholds_a_pass(one.finding)]
         gravest = worst(one.finding for one in failed) if failed else None
         return next((one for one in failed if one.finding == gravest), None)
 
@@ -270,7 +277,7 @@ def _in_step(reference: EagerReference, axes: Sequence[Axis]) -> list[Sequence[A
     return [group for group in groups.values() if len({axis.input for axis in group}) == len(group) > 1]
 
 
-def _withholds_a_pass(finding: Finding) -> bool:
+def withholds_a_pass(finding: Finding) -> bool:
     """A probe on which eager itself has no one right answer is only counted, and a loss is only added up."""
     return finding.status is not Status.PASS and finding.kind not in (*UNDECIDABLE, Kind.LOSS_UNJUDGED)
 

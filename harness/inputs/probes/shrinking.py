@@ -127,7 +127,9 @@ class _Shrinker:
 
     def _tried(self, recipes: Sequence[Recipe], *, to_the_end: bool = False) -> list[JudgedProbe]:
         run = self._run
-        tried = run.prober.tried(run.graph, run.runtime, run.checks, run.prober.made(recipes), to_the_end=to_the_end)
+        made = [one for one in run.prober.made(recipes) if not one.turns(run.avoided)]
+        to_the_end |= run.chosen is not None  # since a wrong answer may be that of another output
+        tried = run.prober.tried(run.graph, run.runtime, run.checks, made, to_the_end=to_the_end)
         self.seen += tried
         return tried
 

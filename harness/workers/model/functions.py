@@ -77,7 +77,14 @@ def build(case: CaseFunction, *, watched: bool = False) -> tuple[Any, list[Any]]
     torch.set_num_threads(1)  # whatever the file asked for: a forked copy would hang in a thread pool
     problem = _breach(returned)
     if problem:
-        raise WrongModelError(f"{_place(function)}: {case.function}() must return `model, example`, but {problem}")
+        cure = ""
+        if not (isinstance(returned, (tuple, list)) and any(isinstance(one, torch.nn.Module) for one in returned)):
+            name = os.path.basename(case.file.path)
+            cure = f". If it is only a helper, rename it `_{case.function}`, or name your model as {name}:NAME"
+            cure = "" if isinstance(returned, torch.nn.Module) else cure
+        raise WrongModelError(
+            f"{_place(function)}: {case.function}() must return `model, example`, but {problem}{cure}"
+        )
     returned[0].eval()
     return returned[0], list(returned[1:])
 
