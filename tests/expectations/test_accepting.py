@@ -169,16 +169,29 @@ def one():
 
 def both():
     return Net(), torch.randn(2, 3), torch.randn(4, 3)
+
+class Pair(torch.nn.Module):
+    def forward(self, x):
+        y = x * 2 if x.shape[0] > 9 else x + 1
+        return x + 1 if torch.jit.is_tracing() else x, y
+
+def pair():
+    return Pair(), torch.randn(2, 3), torch.randn(4, 3)
 """
-ACCEPTING = '[[known]]\nstatus = "mismatch"\ndetail = "`{}`"\nreason = "{}"\nwhere = [{{ case = ["{}"] }}]\n'
+ACCEPTING = '[[known]]\nstatus = "mismatch"\ndetail = "{}"\nreason = "{}"\nwhere = [{{ case = ["{}"] }}]\n'
 
 
 def test_a_second_fault_does_not_hide_behind_an_accepted_one(tmp_path):
     (tmp_path / "two.py").write_text(TWO_FAULTS)
-    entries = [("if x.shape[0] > 20", "few", "*"), ("if x.abs().max() > 30", "small", "both")]
+    entries = [
+        ("if x.shape[0] > 20", "few", "*"),
+        ("if x.abs().max() > 30", "small", "both"),
+        ("output 1", "r", "pair"),
+    ]
     (tmp_path / "two.toml").write_text("".join(ACCEPTING.format(*entry) for entry in entries))
     verdict = harness.check(str(tmp_path / "two.py"), torch="1.12", runtime="ort", jobs=1, no_workarounds=True)
     found = {cell.case: cell for cell in verdict.cells}
+    assert (blocks(found["pair"]), found["pair"].difference.output) == (True, 2)
     assert blocks(found["one"])
     assert "`if x.abs().max() > 30`" in found["one"].detail
     assert 'detail = "`if x.abs().max() > 30`"' in proposed([found["one"]])

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from harness.facts import Carried
-from harness.graphs.file import GraphFile
+from harness.graphs.feeding import positions
+from harness.graphs.file import GraphFile, reader_role
 from harness.inputs.feedback.evidence import StreamEvidence
 from harness.inputs.feedback.recurrence import Recurrence
 from harness.judge.arrays import Array
@@ -15,6 +16,7 @@ from harness.judge.finding import Finding, Kind
 from harness.references.reference import Batch
 from harness.references.state import Names, grown_axes
 from harness.results.vocabulary import Status
+from harness.runner.calls import call, workers
 from harness.verify.verification import InputResult
 
 _STATE = re.compile(r"state|hidden|cache|mem|past|prev|carry|context|buf|hist|(?<![a-z])(h|c|hx|cx|zi)(?![a-z])")
@@ -32,7 +34,8 @@ class Unstepped(Struct, frozen=True):
 
     def tried(self, graph: GraphFile, runtime: str, so_far: Sequence[InputResult]) -> StreamEvidence:
         names, carried = self.recurrence.names, self.recurrence.carried
-        if pairs := _likely_pairs(names, self.recurrence.examples, carried):
+        pairs = _likely_pairs(names, self.recurrence.examples, carried)
+        if pairs and (any(_is_named(names, pair) for pair in pairs) or self._may_recur(graph, pairs)):
             flags = shlex.join(word for pair in pairs for word in ("--state", names.of(pair)))
             looks = (
                 "an output looks like state, but was" if len(pairs) == 1 else "some outputs look like state, but were"
@@ -44,6 +47,23 @@ class Unstepped(Struct, frozen=True):
                 notes=["--steps did nothing, as no output is known to feed the next call: give --state"]
             )
         return StreamEvidence()
+
+    def _may_recur(self, graph: GraphFile, pairs: Sequence[Carried]) -> bool:
+        """Nothing can drift unless one of these outputs is computed from one of these inputs. In doubt, it may."""
+        session, names, wiring = self.recurrence.session, self.recurrence.names, graph.wiring
+        if graph.host or (wiring and wiring.switch):
+            return True
+        behind = session.job(reader_role(session), call(workers.onnx.flow.inputs_behind, graph.file)).value
+        inputs = wiring.inputs if wiring else positions(graph.facts, self.recurrence.examples.reference.inputs or ())
+        if behind is None or inputs is None or len(behind) != len(names.outputs):
+            return True
+        places = wiring.outputs if wiring and wiring.outputs else range(len(behind))
+        fed, renewed = [pair.input for pair in pairs], [places[pair.output] for pair in pairs]
+        return any(place is None or any(inputs[at] in fed for at in behind[place]) for place in renewed)
+
+
+def _is_named(names: Names, pair: Carried) -> bool:
+    return any(_STATE.search(name.lower()) for name in (names.inputs[pair.input], names.outputs[pair.output]))
 
 
 def _likely_pairs(names: Names, batch: Batch, known: Sequence[Carried]) -> list[Carried]:

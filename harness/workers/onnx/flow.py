@@ -38,6 +38,14 @@ def follow(file: File) -> Flow:
     return Flow(list(map(feed_of, model.graph.output)), _switch(model.graph), _thresholds(model))
 
 
+def inputs_behind(file: File) -> list[list[int]]:
+    """The job that gives, for each output, the places of the inputs from whose values it is computed."""
+    model = onnx.load(file.path, format="protobuf", load_external_data=False)
+    wires, weights = _Wires(model), {weight.name for weight in model.graph.initializer}
+    reached = [wires.reached_from([value.name]) for value in model.graph.input if value.name not in weights]
+    return [[at for at, names in enumerate(reached) if output.name in names] for output in model.graph.output]
+
+
 class _Wires:
     """Which values each value is computed into, and where precision is lost. The nodes may be in any order."""
 
