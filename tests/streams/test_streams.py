@@ -110,3 +110,35 @@ def test_the_state_fix_takes_an_argument_called_state_and_real_inputs(files):
     cell = files.harness("check", "models.py:activity", *EXPORTED, *flags).cell()
     assert [workaround["kind"] for workaround in cell["workarounds"]] == ["state"]
     assert "kept_state_context" in cell["workarounds"][0]["call"]
+
+
+UNNAMED = """
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self, recurs):
+        super().__init__()
+        self.recurs = recurs
+
+    def forward(self, a, b):
+        return a + b, a * b if self.recurs else -a
+
+def plain():
+    return Net(False), (torch.randn(2, 3), torch.randn(2, 3))
+
+def recurrent():
+    return Net(True), (torch.randn(2, 3), torch.randn(2, 3))
+
+def helper():
+    return torch.randn(2, 3), torch.randn(2, 3)
+"""
+
+
+def test_an_unnamed_output_is_only_state_if_it_comes_of_that_input_and_a_helper_is_no_model(new_project):
+    project = new_project()
+    (project.folder / "unnamed.py").write_text(UNNAMED)
+    done = project.harness("check", "unnamed.py", "--torch", "1.12", "--runtime", "ort", "--probes", 0)
+    assert [line.split(": ")[0] for line in done.out.splitlines() if "--state b=" in line] == [
+        "Note on unnamed.py:recurrent"
+    ]
+    assert "rename it `_helper`, or name your model as unnamed.py:NAME" in done.err
