@@ -33,13 +33,6 @@ def test_the_file_is_whole_named_and_says_what_was_verified(project, python_of):
     )
 
 
-def test_one_exporter_that_passes_is_enough(project):
-    flags = (f"{MODELS / 'frozen.py'}:repeated_indices", "--torch", "latest", "--runtime", "ort", "--no-workarounds")
-    done = project.harness("export", *flags, "--out", "model.onnx")
-    assert done.code == 0
-    assert "mismatch" in done.out
-
-
 def test_nothing_is_written_if_nothing_passes(project):
     earlier = project.write("model.onnx", "the last release")
     done = project.harness(

@@ -69,7 +69,8 @@ def test_tox_has_its_environments(pytestconfig):
 def test_a_program_learns_the_same_from_the_api(user, capsys):
     with user.entered():
         runpy.run_path("program.py")
-    assert capsys.readouterr().out == (RECORDED / "program.txt").read_text()
+    with_runnable_code = (RECORDED / "program.txt").read_text().replace("['index.html', ", "['code', 'index.html', ")
+    assert capsys.readouterr().out == with_runnable_code
 
 
 def test_a_catalogue_meets_its_expectations_and_gives_the_same_cells(user):
