@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
 from timing import ratios, timed
 
 from harness.environments.build import ensure
@@ -25,7 +26,9 @@ def main() -> None:
     if set(sys.argv[1:]) - set(MODELS):
         sys.exit(__doc__)
     runtime = next(pin for pin in constant_spec("ort").pins.split() if pin.startswith("onnxruntime=="))
-    rival = ensure(torch_spec(matrix().versions[-1], (runtime, "polygraphy", "transformers")))
+    rival = ensure(
+        replace(torch_spec(matrix().versions[-1]), added=(runtime, "polygraphy", "transformers"), locked=False)
+    )
     # The script may use every core, as it would for a user.
     environ = {name: value for name, value in worker_environ(own=False).items() if "THREAD" not in name}
     environ |= {"PYTHONPATH": str(HERE), "PYTHONPYCACHEPREFIX": str(rival.bytecode)}

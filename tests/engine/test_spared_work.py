@@ -133,6 +133,7 @@ def test_export_tries_a_second_exporter_only_if_the_first_leaves_something_to_wi
     project.write("m.py", BY_EXPORTER)
     done = project.harness("export", f"m.py:{model}", "--out", "m.onnx", "--report", "report", "--probes", 2)
     done.folder = project.folder / "report"
+    assert ("mismatch" in done.out) == ("mismatch" in tried.values())
     assert (done.code, {cell["exporter"]: cell["status"] for cell in done.cells()}) == (0, tried)
 
 

@@ -52,7 +52,9 @@ def test_only_an_errors_words_or_a_draws_label_make_a_failure_known(tmp_path, ar
     (tmp_path / "_search" / "pool.toml").write_text(OF_DRAWS)
     draw = functional("avg_pool2d", Tensor(shape=(1, 2, 2)), kernel_size=2, **arguments)
     setting = {"torch": torch, "exporter": "dynamo", "export_type": ExportType.ONNX, "runtime": "ort"}
-    rest = dict.fromkeys(("variant", "opset_requested", "opset", "stage", "mode", "aten_ops", "cached", "detail"))
+    rest = dict.fromkeys(("variant", "opset_requested", "opset", "stage", "mode", "aten_ops", "cached")) | {
+        "detail": ""
+    }
     cell = Cell(file="found.py", case=draw.function, status=Status(status), cause=cause, **setting, **rest)
     known = Explanations(tmp_path / "_search" / "pool.py").of(draw, cell)
     assert (known and known.reason) == reason
@@ -64,7 +66,9 @@ def test_an_issue_that_finds_its_own_cells_explains_an_error_of_a_draw(tmp_path)
     (tmp_path / "_issues.toml").write_text(issue + 'runtime = ["tvm"]\n')
     explanations, draw = Explanations(tmp_path / "_search" / "any.py"), functional("relu", Tensor(shape=(1,)))
     where = {"file": "f.py", "case": "c", "torch": "2.16.0", "exporter": "dynamo", "runtime": "tvm"}
-    where |= dict.fromkeys(("variant", "opset_requested", "opset", "stage", "mode", "aten_ops", "cached", "detail"))
+    where |= dict.fromkeys(("variant", "opset_requested", "opset", "stage", "mode", "aten_ops", "cached")) | {
+        "detail": ""
+    }
     known = [
         explanations.of(draw, Cell(**where, export_type=ExportType.ONNX, status=Status.UNSUPPORTED, cause=cause))
         for cause in ("TVM lacks Loop", "TVM lacks If")
