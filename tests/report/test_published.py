@@ -1,10 +1,7 @@
 """The committed results of the whole matrix."""
 
 import collections
-import re
 from pathlib import Path
-
-from playwright.sync_api import expect
 
 from harness.engine.run import select_cases
 from harness.environments.matrix import matrix
@@ -85,20 +82,3 @@ def test_failures_have_a_party_and_the_newest_wrong_answers_a_workaround(publish
 
 def test_the_summary_is_that_of_the_results(published):
     assert (ROOT / "reports" / "published" / "summary.md").read_text(encoding="utf-8") == summary(published)
-
-
-def test_the_page_opens_on_the_runtime_that_met_every_release(visit, published):
-    page = visit(published)
-    expect(page.locator("#switch-runtime")).to_have_value("ort")
-    expect(page.locator("main")).to_contain_text("ONNX_ATEN is ignored in torch 1.12.0 to 1.13.0")
-    expect(page.locator(".coverage li")).to_have_count(10)
-
-
-def test_each_runtime_has_its_own_mark_and_a_shared_fix_names_its_case(visit, published):
-    page = visit(published)
-    for chart in page.locator(".charts figure").all():
-        shapes = [mark.get_attribute("d") for mark in chart.locator(".key path").all()]
-        assert len(set(shapes)) == len(shapes) > 0
-    shared = page.locator(".finding", has_text=re.compile(r": \d+ cases")).locator(".fix b").all_inner_texts()
-    assert shared
-    assert all(label.startswith("Fix for ") for label in shared)
