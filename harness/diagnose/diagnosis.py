@@ -21,7 +21,7 @@ from harness.diagnose.repro.export_script import export_script
 from harness.diagnose.repro.graph_script import graph_script
 from harness.diagnose.repro.literals import TooLargeError
 from harness.diagnose.repro.script import Script
-from harness.diagnose.repro.user_source import user_source
+from harness.diagnose.repro.user_source import has_whole_script, user_source
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
 from harness.facts import ExporterWarning
@@ -194,7 +194,9 @@ class Diagnosis:
 
         def whole() -> Iterator[Script]:
             case = self._trial.case
-            yield export_script(self._trial, self._options, runtime, target, user_source(case), case.listed.function)
+            if has_whole_script(case):
+                source = user_source(case)
+                yield export_script(self._trial, self._options, runtime, target, source, case.listed.function)
 
         if not self._trial.source.exports:
             return Located([], _none, notes)
