@@ -18,7 +18,7 @@ def user_source(case: Case) -> str:
 def standalone_text(path: Path, within: tuple[Path, ...] = ()) -> str:
     """Return the file's text, without our marks and without what it does when run as a program.
 
-    A neighbour that it imports relatively stands in place of that import. `within` holds the files that import this one.
+    A neighbour that it imports relatively stands in place of that import. `within` holds the files that import it.
     """
     with tokenize.open(path) as stream:
         lines = stream.readlines()
