@@ -35,7 +35,7 @@ def main(scratch: Path, names: list[str]) -> int:
         # One tox environment at a time too, as each holds a copy of the controller.
         flags = ["--pristine", "--out", str(PARTS / name)]
         flags += [] if name in WITHOUT_PYTEST else ["-q"]
-        flags += [] if name == "ortreleases" else ["--explain", "--workarounds"]
+        flags += ["--blame"] if name == "ortreleases" else ["--explain", "--build-for-scripts", "--workarounds"]
         if run("tox", "--workdir", scratch / "tox", "-e", name, "--", *flags):
             failed.append(name)
         run("harness", "env", "remove", "all")

@@ -86,7 +86,7 @@ jobs:
           mirror=$(docker run --rm debian:13 sed -n '/^URIs: /{s///p;q}' /etc/apt/sources.list.d/debian.sources)
           echo "DEBIAN_MIRROR=$mirror" >> "$GITHUB_ENV"
       - run: pip install tox
-      - run: tox -e "$NAME" -- --pristine ${ADVICE:+--explain --build-for-scripts --workarounds}
+      - run: tox -e "$NAME" -- --pristine --blame ${ADVICE:+--explain --build-for-scripts --workarounds}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
