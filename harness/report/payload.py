@@ -9,6 +9,7 @@ from operator import attrgetter
 import msgspec
 from msgspec import Struct
 
+from harness.report.answers.tables import answers
 from harness.report.findings import Section
 from harness.report.timeline import Timeline
 from harness.report.verdicts import ModelVerdict
@@ -73,6 +74,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
             "columns": timeline.columns,
             "environments": results.environments,
             "verdicts": verdicts,
+            "answers": answers(results, timeline, list(map(str, case_keys.values))),
             "sections": [{"id": section.id, "title": section.title} for section in sections if not section.swept],
             "findings": [
                 {

@@ -77,4 +77,5 @@ def test_the_catalogues_views_are_the_same_beside_a_sweep(visit):
     both.fill("#search", "randn")
     both.keyboard.press("Enter")
     expect(names(both)).to_have_text(["randn"])
-    expect(both.locator("#answer .line")).to_contain_text("randn on torch 2.16.0: inconclusive")
+    expect(both.locator("#answer .line")).to_have_text("torch.randn on torch 2.16.0")
+    expect(both.locator("#answer [data-verdict]")).to_have_attribute("data-verdict", "unjudged")

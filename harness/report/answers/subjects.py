@@ -156,7 +156,7 @@ def _starts_with(case: str, call: str) -> bool:
 
 
 def _keywords(call: ast.Call, function: ast.FunctionDef, given: dict[str, str]) -> tuple[str, ...]:
-    found = {}
+    found: dict[str, str] = {}
     for keyword in call.keywords:
         if keyword.arg is None:  # **options, which are the parameters that the case does not take by name
             taken = {argument.arg for argument in function.args.args}

@@ -8,7 +8,7 @@ async function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-export const { count, fields, cases, columns, environments, sections, findings, verdicts } = await unpack(
+export const { count, fields, cases, columns, environments, sections, findings, verdicts, answers } = await unpack(
   document.getElementById("data").textContent,
 );
 

@@ -1,9 +1,7 @@
-// Reading what a visitor typed: settings, the names of operators, and other words.
+// Reading what a visitor typed: settings, a subject, and other words.
 
 import { fields } from "report/data.js";
-
-/** Without case, underscores and hyphens, GroupNorm is group_norm and GPT-2 is gpt2. */
-export const fold = (text) => text.toLowerCase().replace(/(?<=\w)-(?=\w)|_/g, "");
+import { fold, subjectNamed, withoutNamespace } from "report/subjects.js";
 
 const SETTINGS = ["exporter", "export_type", "runtime", "torch"];
 const OTHER_SPELLINGS = {
@@ -12,6 +10,7 @@ const OTHER_SPELLINGS = {
   jit: "torchscript",
   "dynamo=true": "dynamo",
   "dynamo=false": "torchscript",
+  browser: "ort-web",
   wasm: "ort-web",
   webassembly: "ort-web",
   webgpu: "ort:webgpu",
@@ -22,32 +21,65 @@ const OTHER_SPELLINGS = {
   onednn: "ort:dnnl",
   dnnl: "ort:dnnl",
 };
-const NAMESPACES =
-  /^(?:(?:torch|nn|functional|F|Tensor|ops|aten|torchvision|models|transformers|timm)\.|(?:aten|onnx)::)+(?=\w)/i;
+const MOST_NAME_WORDS = 4; // as in "scaled dot product attention"
+const QUESTION = /^\s*(?:is|are|does|do|can|will|would|should|how|what|which|why)\s|\?\s*$/i;
+/** The words of a question that are not about its subject. */
+const FILLER = new RegExp(
+  "^(?:is|are|does|do|doesn't|can|will|would|should|how|what|which|why|i|we|it|my|a|an|the|be|to|in|on|with|under|" +
+    "for|of|about|and|when|still|now|well|safe(?:ly)?|ok(?:ay)?|fine|right|wrong|broken|correct(?:ly)?|compatible|" +
+    "(?:export|convert|support|work|fail|deploy)(?:s|ed|ing|able|er)?|runs?|us(?:e|ing)|(?:py)?torch|" +
+    "(?:layer|operator|op|model|module|function)s?)$",
+  "i",
+);
+/** A release as torch prints it: 2.5, 2.5.1, 2.5.1+cpu, 2.6.0a0+git1a2b3c or 2.7.0.dev20250101. */
+const RELEASE = /^([12]\.\d+)(\.\d+)?((?:a|b|rc|\.dev|\.post)\d+)?(?:\+[\w.]+)?$/;
 
-/** The values of a setting that a word names. A release is named by its first two numbers too. */
 function valuesOf(name, word) {
-  const isRelease = (value) => value.startsWith(`${word}.`) && /\d\.\d/.test(word);
   const spelt = fold(Object.hasOwn(OTHER_SPELLINGS, fold(word)) ? OTHER_SPELLINGS[fold(word)] : word);
-  return fields[name].values.filter((value) => fold(value) === spelt || isRelease(value));
+  return fields[name].values.filter((value) => fold(value) === spelt);
+}
+
+/** The releases that a word names. `missing` is set if it names one that was not run: others of its series stand in. */
+function releasesOf(word) {
+  const [, series, patch = "", build = ""] = word.match(RELEASE) ?? [];
+  if (!series) return null;
+  const named = series + patch + build;
+  if (fields.torch.values.includes(named)) return { values: [named] };
+  const values = fields.torch.values.filter((value) => value.startsWith(`${series}.`));
+  return { values, missing: patch || !values.length ? named : undefined };
 }
 
 function tidied(text) {
   const call = /^\s*(?:[\w.]+\s*=\s*)?([\w.:]+)\(.*\)/s; // as copied from a model's source
-  return text
+  const plain = QUESTION.test(text) ? text.replace(/(?<=\w)\(.*\)/s, "").replace(/[?,`]|\.\s*$/g, " ") : text;
+  return plain
     .replace(call, "$1")
+    .replace(/\b(?:torch\.onnx\.)?OperatorExportTypes\./g, "")
     .replace(/\bonnx runtime\b/gi, "ort")
     .replace(/\b(?:ort|onnxruntime)[\s=@v-]*(1\.\d+)[.\d]*/gi, "ort@$1")
     .replace(/\b(?:(?:py)?torch[\s=v-]*|v)(?=\d+\.\d)/gi, "");
 }
 
-/** `settings` has the wanted values of each field that was named. `terms` are the other words, without namespaces. */
+const named = (words) => (words.length && words.length <= MOST_NAME_WORDS ? subjectNamed(words) : null);
+
+/**
+ * `settings` has the wanted values of each field that was named, and `missing` a release that was not run.
+ * `terms` are the other words, without namespaces, and `subject` is what they name, if anything.
+ */
 export function parse(text) {
-  const [settings, terms] = [{}, []];
-  for (const word of new Set(tidied(text).split(/\s+/).filter(Boolean))) {
-    const name = SETTINGS.find((each) => valuesOf(each, word).length);
-    if (name) settings[name] = [...(settings[name] ?? []), ...valuesOf(name, word)];
-    else terms.push(word.replace(NAMESPACES, "").replace(/\.(default|Tensor)$/, ""));
+  const words = [...new Set(tidied(text).split(/\s+/).filter(Boolean))];
+  const isPaste = words.filter((word) => !FILLER.test(word)).length > 2 * MOST_NAME_WORDS;
+  const [settings, rest] = [{}, []];
+  let missing;
+  for (const word of words) {
+    const releases = !isPaste && releasesOf(word);
+    const name = releases ? "torch" : SETTINGS.find((each) => valuesOf(each, word).length);
+    if (name) settings[name] = [...(settings[name] ?? []), ...(releases ? releases.values : valuesOf(name, word))];
+    else rest.push(word);
+    if (releases) missing ??= releases.missing;
   }
-  return { settings, terms };
+  const core = rest.filter((word) => !FILLER.test(word));
+  const subject = named(rest) ?? named(core);
+  const isAsking = subject ? !named(rest) : QUESTION.test(text) && (core.length || Object.keys(settings).length);
+  return { settings, missing, subject, terms: (isAsking ? core : rest).map(withoutNamespace) };
 }

@@ -2,9 +2,9 @@
 
 import { cases, count, fields } from "report/data.js";
 import { LOOKS } from "report/looks.js";
-import { fold, parse } from "report/query.js";
-import { isReworded, similar, words } from "report/similar-errors.js";
-import { casesAbout } from "report/subjects.js";
+import { parse } from "report/query.js";
+import { aboutItsOperators, isReworded, similar, verbatim, words } from "report/similar-errors.js";
+import { casesOf, fold } from "report/subjects.js";
 
 const MOST_TERMS = 24;
 const SHORTEST_PASTE = 4; // words
@@ -43,36 +43,32 @@ function keepContaining(found, term) {
   for (let number = 0; number < count; number++) found[number] &= holds[number];
 }
 
-/** The operator, module or architecture that some words name, as { name, cases }. */
-function subjectOf(terms) {
-  if (!terms.length || terms.length >= SHORTEST_PASTE) return null;
-  const whole = terms.join(" ");
-  for (const name of [whole, whole.replace(/^[\w.]+\.(?!py$)(?=\w+$)/, "")]) {
-    const about = casesAbout(name.replaceAll(" ", "_")); // the second try is for a method, as in x.cumsum
-    if (about) return { name, cases: about };
-  }
-  return null;
-}
-
 /**
  * Search the sweep, or all other cells. `found[number]` is 1 for each cell that matches.
- * `approximate` is set where only similar errors do, and `subject` where the text names something that cases are about.
+ * `approximate` is set where only similar errors do. The rest is as `parse` gives it.
  */
 export function search(text, swept) {
   if (isReworded(text)) return { found: similar(text, swept), settings: {}, terms: [text] };
-  const { settings, terms } = parse(text);
-  const subject = subjectOf(terms);
+  const query = parse(text);
+  const { settings, terms, subject } = query;
+  const isPaste = !subject && terms.length > 1 && words(text).size >= SHORTEST_PASTE;
+  // In an error, "ONNX" and "TVM" are no settings.
+  const same = isPaste && verbatim(text, swept);
+  if (same && same.includes(1)) return { found: same, settings: {}, terms };
+
   const found = Uint8Array.from(fields.swept.index, (index) => fields.swept.values[index] === swept);
-  const isAbout = subject && found.some((isIn, number) => isIn && subject.cases[fields.case_key.index[number]]);
+  const own = subject && casesOf(subject);
+  const isAbout = subject && found.some((isIn, number) => isIn && own[fields.case_key.index[number]]);
   for (const [name, wanted] of Object.entries(settings))
     keep(
       found,
       name,
       fields[name].values.map((value) => wanted.includes(value)),
     );
-  if (isAbout) keep(found, "case_key", subject.cases);
+  if (isAbout) keep(found, "case_key", own);
   else if (terms.length > MOST_TERMS) found.fill(0);
   else for (const term of terms) if (found.includes(1)) keepContaining(found, term);
-  if (found.includes(1) || subject || words(text).size < SHORTEST_PASTE) return { found, settings, terms, subject };
+  if (isPaste) keep(found, "detail", aboutItsOperators(text));
+  if (found.includes(1) || !isPaste) return { found, ...query };
   return { found: similar(text, swept), settings: {}, terms, approximate: true };
 }

@@ -1,9 +1,18 @@
 // Finding the cells whose error is like a pasted one.
 
 import { count, failed, fields, read } from "report/data.js";
-import { fold } from "report/query.js";
+import { fold } from "report/subjects.js";
 
 const LEAST_SIMILARITY = 0.5;
+const NEARLY_ALL = 0.9;
+/** The ways in which errors name the operator that they are about. */
+const NAMING = [
+  /\b(?:aten|prims?|torchvision|quantized)(?:::|\.(?=\w+(?:\.\w+)?(?![\w.(])))(\w+)/g,
+  /\b(?:export of|exporting the) operator '?(?:\w+::)?(\w+)/gi,
+  /\b(?:converter|implementation|kernel|registered|frontend ONNX:)(?: for)? ([A-Z]\w+(?:, [A-Z]\w+)*)/g,
+  /\brunning ([A-Z]\w+) node/g,
+  /(\w+)\(-?\d+\) is not a registered/g,
+];
 /** Errors that libraries have worded in many ways, each with what a cell's `detail` says of it. */
 const REWORDED = [
   [
@@ -16,16 +25,35 @@ const REWORDED = [
 
 export const words = (text) => new Set(fold(text).match(/[\p{L}][\p{L}\d]+/gu));
 
-const where = (test) => Uint8Array.from(fields.detail.index, (_, number) => test(number));
+/** The failing cells, in the sweep or outside it, whose error line is among the hits. */
+const failing = (swept, hits) =>
+  Uint8Array.from(fields.detail.index, (key, number) => hits[key] && read.swept(number) === swept && failed(number));
 const errorsOf = new Map(); // by scope
 
 export const isReworded = (query) => REWORDED.some(([theirs]) => theirs.test(query));
 
-/** The operators that a text names: torch's by their namespace, and ONNX's among those in the graphs. */
+/** The operators that a text says it is about, whether or not any was run. */
+const operatorsNamed = (text) =>
+  NAMING.flatMap((pattern) => [...text.matchAll(pattern)].flatMap((match) => match[1].split(", ")));
+
+/** Those, or else the words in it that are ONNX operators of some graph. */
 function operatorsIn(text, onnx) {
-  const torch = text.matchAll(/(?:\b(?:aten|prims?)(?:::|\.)|\boperator (?!aten|prim))(\w+)/g);
-  const capitalised = text.match(/\b[A-Z]\w+/g) ?? [];
-  return new Set([...Array.from(torch, (match) => match[1]), ...capitalised.filter((word) => onnx.has(word))]);
+  const named = operatorsNamed(text);
+  return new Set(named.length ? named : (text.match(/\b[A-Z]\w+/g) ?? []).filter((word) => onnx.has(word)));
+}
+
+/** For each error line, whether it names an operator that the text does. All do, if the text names none. */
+export function aboutItsOperators(text) {
+  const named = new Set(operatorsNamed(text));
+  return fields.detail.values.map((line) => !named.size || line.match(/\w+/g)?.some((word) => named.has(word)));
+}
+
+/** The failing cells whose error holds the whole text, or is all within it. */
+export function verbatim(query, swept) {
+  const spaced = (text) => ` ${text.toLowerCase().replace(/\W+/g, " ").trim()} `;
+  const pasted = spaced(query);
+  const isSame = (line) => spaced(line).includes(pasted) || (words(line).size > 3 && pasted.includes(spaced(line)));
+  return failing(swept, fields.detail.values.map(isSame));
 }
 
 /** The words of each error line, weighted so that one which few errors share counts most. */
@@ -45,17 +73,18 @@ function indexErrors(swept) {
 
 /**
  * A pasted error has wrappers, paths and node names of its own, and `detail` may put it in other words.
- * So look for the lines that it mostly contains, or that name the same operator.
+ * So look for the lines that it mostly contains, or that name the same operator. One about another operator never fits.
  */
 export function similar(query, swept) {
   const [, ours] = REWORDED.find(([theirs]) => theirs.test(query)) ?? [];
   if (ours) {
     const hits = fields.detail.values.map((detail) => ours.test(detail));
-    return where((number) => read.swept(number) === swept && failed(number) && hits[fields.detail.index[number]]);
+    return failing(swept, hits);
   }
   if (!errorsOf.has(swept)) errorsOf.set(swept, indexErrors(swept));
   const errors = errorsOf.get(swept);
   const [pasted, named] = [words(query), operatorsIn(query, errors.onnx)];
+  const isSpecific = operatorsNamed(query).length > 0;
   function share(line) {
     let [shared, whole] = [0, 0];
     for (const word of line) {
@@ -66,9 +95,13 @@ export function similar(query, swept) {
   }
   const scores = new Float64Array(fields.detail.values.length);
   for (const [key, { detail, cause, operators }] of errors.lines) {
-    const bonus = operators.some((operator) => named.has(operator)) ? LEAST_SIMILARITY : 0;
-    scores[key] = Math.max(share(detail), share(cause)) + bonus;
+    const likeness = Math.max(share(detail), share(cause));
+    if (operators.some((operator) => named.has(operator))) scores[key] = likeness + LEAST_SIMILARITY;
+    else if (!operators.length && (!isSpecific || share(detail) >= NEARLY_ALL)) scores[key] = likeness;
   }
-  const bar = scores.reduce((least, score) => Math.max(least, 0.9 * score), LEAST_SIMILARITY);
-  return where((number) => read.swept(number) === swept && scores[fields.detail.index[number]] >= bar);
+  const bar = scores.reduce((least, score) => Math.max(least, NEARLY_ALL * score), LEAST_SIMILARITY);
+  return failing(
+    swept,
+    Array.from(scores, (score) => score >= bar),
+  );
 }

@@ -1,88 +1,59 @@
-// The cases and swept operators that are about an operator, a module or an architecture.
+// The torch calls and models that a visitor may ask about, and their support, as harness/report/answers worked it out.
 
-import { cases, count, fields, read } from "report/data.js";
-import { fold } from "report/query.js";
+import { answers, cellsWhere, fields, read } from "report/data.js";
 
-/** Each line holds the names of one thing, folded. The first is how the sweep calls it. */
-const SYNONYMS = [
-  "interpolate upsample resize upsamplenearest upsamplebilinear upsamplingnearest upsamplingbilinear",
-  "scaleddotproductattention sdpa",
-  "multiheadattentionforward multiheadattention mha",
-  "binarycrossentropywithlogits bcewithlogitsloss",
-  "binarycrossentropy bceloss",
-  "crossentropy crossentropyloss",
-  "kldiv kldivloss",
-  "conv convolution",
-  "pad reflectionpad replicationpad zeropad constantpad circularpad",
-  "silu swish",
-  "gridsample gridsampler",
-  "cat concat concatenate",
-  "clamp clip",
-].map((line) => line.split(" "));
-const CONTAINERS = new Set(["module", "sequential", "parameter", "functional", "modulelist"]);
+/** Without case, underscores and hyphens, GroupNorm is group_norm and GPT-2 is gpt2. */
+export const fold = (text) => text.toLowerCase().replace(/(?<=\w)-(?=\w)|_/g, "");
 
-/** MaxPool2d is { thing: "maxpool", axes: "2d" }. */
-function nameOf(text) {
-  const [, stem, axes] = fold(text).match(/^(.*?)([123]d)?(?:withindices)?$/s);
-  return { stem, axes, thing: SYNONYMS.find((names) => names.includes(stem))?.[0] ?? stem };
-}
+const NAMESPACES =
+  /^(?:(?:torch|nn|functional|F|Tensor|ops|aten|torchvision|models|transformers|timm)\.|(?:aten|onnx)::)+(?=\w)/i;
 
-const isSame = (wanted, name) =>
-  wanted.thing === name.thing && (!wanted.axes || !name.axes || wanted.axes === name.axes);
+export const withoutNamespace = (word) => word.replace(NAMESPACES, "").replace(/\.(default|Tensor)$/, "");
 
-/** Every run of whole words in a name: max_pool_ceil has "maxpool", but not "maxpo". */
-function phrases(name) {
-  const words = name
-    .toLowerCase()
-    .replace(/(?<=[a-z])[123]d/g, "")
-    .split(/[_.]/);
-  return new Set(
-    words.flatMap((_, start) => words.slice(start).map((_, n) => words.slice(start, start + n + 1).join(""))),
+const byFoldedName = new Map(answers.subjects.flatMap((subject) => subject.names.map((name) => [name, subject])));
+
+/** The subject that some words name, such as "nn.GroupNorm", "group norm", "x.cumsum" or "resnet50". */
+export function subjectNamed(words) {
+  const written = words.join("_");
+  const bare = withoutNamespace(written);
+  const method = bare.match(/^\w+\.(?!py$)(\w+)$/)?.[1];
+  // An in-place method comes before its namesake: Tensor.resize_ is not Resize.
+  const keys = [written, bare, ...(method ? [`tensor.${method}`, method] : [])].flatMap((name) =>
+    /[^_]_$/.test(name) ? [`${fold(name)}_`, fold(name)] : [fold(name)],
   );
+  const model = fold(bare).match(/^([a-z]*net|llama|vit|bert|qwen)v?\d+$/)?.[1];
+  const key = [...keys, model].find((each) => byFoldedName.has(each));
+  return key ? byFoldedName.get(key) : null;
 }
 
-/** linalg.norm.subgradients_at_zero is linalg.norm, and nn.functional.pad.reflect is pad. */
-function sweptNames(operator) {
-  const [, space, name] = operator.match(
-    /^(?:nn\.functional\.|torch\.ops\.aten\.|(linalg|fft|special|masked|sparse|signal\.windows)\.)?([^.]*)/,
+/** For each case key, by its index, whether it belongs to the subject. */
+export function casesOf(subject) {
+  const belongs = new Uint8Array(fields.case_key.values.length);
+  for (const index of subject.cases) belongs[index] = 1;
+  return belongs;
+}
+
+/** The narrowest subject of each of these cells' cases. */
+export function subjectsOf(numbers) {
+  const narrowest = new Map();
+  for (const subject of answers.subjects.toSorted((a, b) => b.cases.length - a.cases.length))
+    for (const index of subject.cases) narrowest.set(index, subject);
+  return [...new Set(numbers.map((number) => narrowest.get(fields.case_key.index[number])))].filter(Boolean);
+}
+
+/** A subject's lanes: { column, export_type, exporter, runtime, verdict, working, total, caveats }. */
+export function lanesOf(subject) {
+  const belongs = casesOf(subject);
+  const cells = Map.groupBy(
+    cellsWhere((number) => belongs[fields.case_key.index[number]] && read.status(number) !== "not_applicable"),
+    (number) => [read.column(number), read.export_type(number), read.exporter(number), read.runtime(number)].join(),
   );
-  const short = operator.replace(/^nn\.functional\./, "");
-  return [short, ...(space ? [`${space}.${name}`] : []), ...(["masked", "sparse"].includes(space) ? [] : [name])];
-}
-
-function describe() {
-  const all = [];
-  for (let number = 0; number < count; number++) {
-    const at = fields.case_key.index[number];
-    all[at] ??= { name: read.case(number).replace(/\[.*/s, ""), swept: read.swept(number), aten: new Set() };
-    for (const name of read.aten_ops(number)) all[at].aten.add(name);
-  }
-  return all.map(({ name, swept, aten }, at) => {
-    if (swept) return { swept, phrases: new Set(), main: sweptNames(name).map(nameOf), calls: [] };
-    const named = (pattern) => Array.from((cases[at]?.source ?? "").matchAll(pattern), (match) => nameOf(match[1]));
-    const layers = named(/\b(?:nn|F|functional)\.(\w+)/g).filter(({ thing }) => !CONTAINERS.has(thing));
-    // A network calls many layers, and is about none of them unless its name says so.
-    const main = new Set(layers.map(({ thing }) => thing)).size === 1 ? layers : [];
-    const calls = [...named(/[."](\w+)/g), ...[...aten].map(nameOf)];
-    return { swept, phrases: phrases(name), main, calls, words: named(/"(\w+)"/g) };
+  let place = 0;
+  return subject.lanes.map((step, i) => {
+    const lane = answers.lanes[(place += step)];
+    const [column, export_type, exporter, runtime] = lane;
+    const [support, numbers] = [answers.supports[subject.supports[i]], cells.get(lane.join())];
+    const caveats = support.caveats.map((caveat) => ({ ...caveat, cells: caveat.cells.map((at) => numbers[at]) }));
+    return { column, export_type, exporter, runtime, ...support, caveats, cells: numbers };
   });
-}
-
-let described;
-
-/** Which cases, by their index among the case keys, are about the term. Null if none is. */
-export function casesAbout(term) {
-  described ??= describe();
-  const wanted = nameOf(term);
-  const inName = (one) => one.phrases.has(wanted.stem) || one.phrases.has(wanted.thing);
-  const callsIt = (one) => [...one.main, ...(inName(one) ? one.calls : [])].some((name) => isSame(wanted, name));
-  const isOnnx = fields.operators.values.some((operators) => Object.hasOwn(operators, term));
-  const sized = wanted.stem.replace(/\d+$/, ""); // resnet50
-  const tests = [
-    callsIt,
-    ...(isOnnx
-      ? []
-      : [inName, (one) => one.words?.some((name) => isSame(wanted, name)), (one) => one.phrases.has(sized)]),
-  ];
-  return tests.map((test) => described.map(test)).find((hits) => hits.includes(true)) ?? null;
 }

@@ -1,28 +1,52 @@
 // The answer to the search, which stands before everything else.
 
-import { answer, lanesText } from "report/answer.js";
-import { buttonOf } from "report/cell-button.js";
-import { read } from "report/data.js";
-import { fill, h, sentence } from "report/dom.js";
+import { answer, byAdvice, causes, commonest } from "report/answer.js";
+import { buttonOf, cellLink } from "report/cell-button.js";
+import { failed, read } from "report/data.js";
+import { copyable, fill, h, sentence } from "report/dom.js";
 import { fix, partyTag } from "report/finding.js";
-import { ranges } from "report/ranges.js";
-import { rowOf } from "report/rows.js";
+import { releaseRanges } from "report/ranges.js";
 import { searched } from "report/selection.js";
-import { watch } from "report/state.js";
-import { counted } from "report/words.js";
+import { linkTo, watch } from "report/state.js";
+import { subjectsOf } from "report/subjects.js";
+import { callOf, rateOf, supportTable, verdictOf } from "report/support-table.js";
+import { byName, counted, grouped, listed } from "report/words.js";
 
 const MOST_OPEN = 4;
 const MOST_LISTED = 40;
+const MOST_NAMES = 6;
 const NOTHING =
   "No case, operator or error here matches the search. `harness check FILE.py:NAME` judges your own model.";
 
-/** One cause of failure, from its cells. */
-function fault(numbers, all) {
+const distinct = (items) => [...new Set(items)];
+const line = (text) => h("p", { class: "line", role: "status" }, sentence(text));
+const note = (...content) => h("p", { class: "muted" }, content);
+const few = (names) =>
+  listed(
+    names.length > MOST_NAMES ? [...names.slice(0, MOST_NAMES - 1), `${names.length - MOST_NAMES + 1} more`] : names,
+  );
+
+function evidence(numbers) {
+  const size = (swept) => distinct(numbers.filter((n) => read.swept(n) === swept).map(read.case_key)).length;
+  const sizes = [size(false) && counted(size(false), "case"), size(true) && counted(size(true), "swept sample")];
+  return listed(sizes.filter(Boolean));
+}
+
+/** "in ort and tvm under dynamo, in ort under torchscript": exactly the lanes of these cells. */
+function lanesText(numbers) {
+  const runtimes = (some) => few(distinct(some.map(read.runtime)).sort(byName));
+  const phrase = (sets) => `in ${runtimes(sets[0])} under ${listed(sets.map(([n]) => read.exporter(n)).sort(byName))}`;
+  return commonest(commonest(numbers, read.exporter), runtimes).map(phrase).join(", ");
+}
+
+/** One cause of failure, from its cells. A guess shows the error itself, and neither a reason nor a fix. */
+function fault(numbers, { total, isGuess }) {
   const [lead] = numbers;
   const others = new Set(numbers.map(read.case_key)).size - 1;
-  const type = read.export_type(lead) === "ONNX" ? "" : ` as ${read.export_type(lead)}`;
-  const name = h("code", {}, read.sample(lead)?.call ?? read.case(lead));
-  const history = rowOf[lead].cells.flat().length > 1 && h("span", {}, ranges(rowOf[lead]));
+  const types = distinct(numbers.map(read.export_type)).sort(byName);
+  const type = types.join() === "ONNX" ? "" : ` as ${listed(types)}`;
+  const parties = distinct(numbers.map((number) => read.blame(number)?.party).filter(Boolean));
+  const share = total && h("span", {}, `${grouped(numbers.length)} of ${counted(total, "cell")}`);
   return h(
     "li",
     { class: "fault" },
@@ -30,24 +54,125 @@ function fault(numbers, all) {
     h(
       "div",
       {},
-      h("p", {}, name, others > 0 && ` and ${others} more`, `${type}, ${lanesText(numbers, all)}`),
-      h("p", { class: "why" }, read.known(lead) ? sentence(read.known(lead).reason) : read.detail(lead)),
-      fix(lead),
-      h("p", { class: "meta" }, partyTag(read.blame(lead)?.party), history),
+      h("p", {}, h("code", {}, callOf(lead)), others > 0 && ` and ${others} more`, `${type}, ${lanesText(numbers)}`),
+      h("p", { class: "why" }, read.known(lead) && !isGuess ? sentence(read.known(lead).reason) : read.detail(lead)),
+      !isGuess && fix(lead, others > 0),
+      !isGuess && h("p", { class: "meta" }, parties.length === 1 && partyTag(parties[0]), share || null),
     ),
   );
 }
 
-export function faultList(faults, all) {
+/** `faults` are the cells of each cause. */
+export function faultList(faults, options = {}) {
   const list = (some) =>
     h(
       "ul",
       { class: "faults" },
-      some.map((numbers) => fault(numbers, all)),
+      some.map((numbers) => fault(numbers, options)),
     );
   const rest = faults.slice(MOST_OPEN, MOST_LISTED);
   const more = rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, "more cause")), list(rest));
   return faults.length > 0 && [list(faults.slice(0, MOST_OPEN)), more];
+}
+
+/** What mended the most of these cells, and the command that did so for a file that is already exported. */
+function usualFixes(numbers) {
+  const fixes = byAdvice(numbers.filter((number) => read.workarounds(number).length)).flatMap((number) =>
+    read.workarounds(number).map((workaround) => ({ number, ...workaround })),
+  );
+  const tried = distinct(fixes.map(({ number }) => number)).length;
+  const [usual] = commonest(fixes, ({ summary }) => summary);
+  const [repair] = commonest(
+    fixes.filter(({ command }) => command),
+    ({ command }) => command,
+  );
+  function said(label, same) {
+    const [{ number, summary, command }] = same;
+    const share = `It mended ${grouped(same.length)} of the ${counted(tried, "cell")} with a fix`;
+    return [
+      h("p", { class: "fix" }, h("b", {}, label), sentence(`${summary}. `), cellLink(number, share), "."),
+      command && copyable(command),
+    ];
+  }
+  const isUsual = usual && 3 * usual.length >= tried; // or else the failures have too little in common
+  return isUsual && [said("Usual fix: ", usual), repair && !usual[0].command && said("For an exported file: ", repair)];
+}
+
+/** Say so if most of these failures come from another export type, where plain ONNX does not have them. */
+function exportTypes(numbers) {
+  const key = (n) => `${read.case_key(n)} ${read.column(n)} ${read.exporter(n)} ${read.runtime(n)}`;
+  const special = numbers.filter((number) => read.export_type(number) !== "ONNX");
+  const plain = new Set(numbers.filter((number) => read.export_type(number) === "ONNX").map(key));
+  if (2 * special.filter((number) => !plain.has(key(number))).length <= numbers.length) return null;
+  const types = listed(commonest(special, read.export_type).map(([number]) => read.export_type(number)));
+  return h("p", {}, `${grouped(special.length)} of them come from an export type other than ONNX: ${types}.`);
+}
+
+function related(numbers) {
+  const subjects = subjectsOf(numbers);
+  const links = subjects
+    .slice(0, 2 * MOST_NAMES)
+    .map(({ titles, names }, i) => [i > 0 && ", ", h("a", linkTo({ q: names[0] }, "answer"), titles[0])]);
+  const rest = subjects.length - links.length;
+  return links.length > 0 && note("See the support of ", links, rest > 0 && ` and ${grouped(rest)} more`, ".");
+}
+
+function ofText({ numbers }) {
+  const failing = numbers.filter(failed);
+  if (failing.length < numbers.length)
+    return [
+      line(
+        `Found in ${counted(numbers.length, "cell")} of ${evidence(numbers)}, of which ${grouped(failing.length)} fail.`,
+      ),
+      related(numbers),
+      faultList(causes(failing), { total: failing.length }),
+    ];
+  // Only failures have an error or a reason to match, so this says nothing of the same cases' other cells.
+  return [
+    line(`Found in ${counted(failing.length, "failing cell")} of ${evidence(failing)}.`),
+    exportTypes(failing),
+    usualFixes(failing),
+    faultList(causes(failing), { total: failing.length }),
+    note(`Seen in torch ${releaseRanges(failing.map(read.column))}.`),
+    related(failing),
+  ];
+}
+
+const ofGuess = ({ numbers }) => [
+  line("A guess: no cell has this error, and these only look like it."),
+  note(sentence("Yours may have another cause. `harness check FILE.py:NAME` judges your own model.")),
+  faultList(causes(numbers), { isGuess: true }),
+];
+
+function ofSubject({ subject, torch, lanes, columns }) {
+  // A kernel with a private name is counted, but is not what anyone calls it.
+  const titles = subject.titles.filter((title, _, all) => !title.includes("._") || all.every((t) => t.includes("._")));
+  const name = few(titles.map((title) => `\`${title}\``));
+  const releases = columns.length > 0 && `It was run in torch ${releaseRanges(columns)}.`;
+  if (!lanes.length)
+    return [line(`${name}: ${releases ? "not run with those settings" : "no cell could be run"}.`), note(releases)];
+  const isOnlyRelease = distinct(columns).length === 1;
+  return [
+    line(`${name} on torch ${torch}`),
+    supportTable(lanes, verdictOf),
+    note(
+      `From ${evidence(lanes.flatMap(({ cells }) => cells))}.`,
+      !isOnlyRelease && ` ${releases} Add a release, an exporter or a runtime to the search to choose it.`,
+    ),
+  ];
+}
+
+const ofSettings = ({ torch, lanes }) => [
+  line(`Of ${evidence(lanes.flatMap(({ cells }) => cells))} on torch ${torch}`),
+  supportTable(lanes, rateOf),
+];
+
+const KINDS = { subject: ofSubject, settings: ofSettings, text: ofText, guess: ofGuess, nothing: () => line(NOTHING) };
+
+function standIn({ missing, settings }) {
+  if (!missing) return null;
+  const instead = settings.torch.length ? `Its series is here as ${listed(settings.torch.toSorted(byName))}.` : "";
+  return h("p", { class: "stand-in" }, `Torch ${missing} was not run. ${instead}`);
 }
 
 export function answerView() {
@@ -59,13 +184,7 @@ export function answerView() {
     document.body.classList.toggle("answered", Boolean(results[0]?.subject));
     if (view.hidden) return fill(view);
     const found = answer(results);
-    if (!found) return fill(view, h("p", { class: "line", role: "status" }, sentence(NOTHING)));
-    fill(
-      view,
-      h("p", { class: "line", role: "status" }, sentence(found.line.replace(/\.?$/, "."))),
-      found.notes.map((note) => note && h("p", { class: "muted" }, note)),
-      faultList(found.faults, found.all),
-    );
+    fill(view, standIn(results[0]), KINDS[found.kind](found));
   });
   return view;
 }

@@ -1,7 +1,7 @@
 // What `check`, `audit` or `compare` concluded of each of the user's models, and what that rests on.
 
 import { faults } from "report/answer.js";
-import { cellAt, cellsWhere, counts, read, verdicts } from "report/data.js";
+import { cellAt, cellsWhere, read, verdicts } from "report/data.js";
 import { copyable, h } from "report/dom.js";
 import { LOOKS, mark } from "report/looks.js";
 import { dataSet } from "report/panel-data.js";
@@ -31,7 +31,7 @@ function model({ case: key, conclusions, call }, numbers) {
   const passes = numbers.filter((number) => read.status(number) === "pass");
   const assumptions = distinct(passes.flatMap(read.assumptions));
   const unjudged = numbers.filter((number) => ["inconclusive", "harness_error"].includes(read.status(number)));
-  const failures = faultList(faults(numbers), numbers.filter(counts));
+  const failures = faultList(faults(numbers));
   const withData = numbers.filter(read.data);
   const shown = withData.find((number) => !passes.includes(number)) ?? withData[0];
   const data = withData.length > 0 && dataSet(cellAt(shown));

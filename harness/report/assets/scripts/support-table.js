@@ -1,0 +1,144 @@
+// A small table of runtimes by exporters. For a subject, each place holds a verdict and caveats that open their cells.
+
+import { byAdvice } from "report/answer.js";
+import { buttonOf, cellLink } from "report/cell-button.js";
+import { columns, failed, read } from "report/data.js";
+import { fill, h, sentence } from "report/dom.js";
+import { fix, partyTag } from "report/finding.js";
+import { LOOKS, mark } from "report/looks.js";
+import { isOrtRelease } from "report/rows.js";
+import { byName, counted, grouped, listed, percent } from "report/words.js";
+
+const MAIN_RUNTIMES = ["ort", "tvm"];
+const MOST_ROWS = 3; // that are all shown at once
+const MOST_ERRORS = 3; // likewise. Wrong answers are never folded away
+
+const VERDICTS = {
+  right: [LOOKS.pass, "Right"],
+  wrong: [LOOKS.mismatch, "Has wrong answers"],
+  partly: [{ glyph: "◐", tone: "lacking" }, "Some calls fail"],
+  fails: [LOOKS.export_error, "Fails"],
+  broken_mode: [LOOKS.broken_mode, "Mode not honoured"],
+  other_opset: [LOOKS.other_opset, "Other opset"],
+  unjudged: [LOOKS.inconclusive, "Not judged"],
+};
+const SHORTFALLS = {
+  wrong: "Wrong answer",
+  error: "Error",
+  broken_mode: "Mode not honoured",
+  other_opset: "Written at another opset",
+  unjudged: "Not judged",
+};
+
+const distinct = (items) => [...new Set(items)];
+const isWrong = (number) => read.status(number) === "mismatch";
+export const callOf = (number) => read.sample(number)?.call ?? read.case(number);
+
+function why(number) {
+  if (failed(number)) return read.known(number) ? sentence(read.known(number).reason) : read.detail(number);
+  if (read.mode(number) === "ignored") return `The exporter ignored ${read.export_type(number)}.`;
+  return read.detail(number);
+}
+
+function caveat({ shortfall, condition, cells }, total) {
+  const [lead] = byAdvice(cells);
+  const cases = distinct(cells.map(read.case));
+  const isOneCase = cases.length === 1 && !read.swept(lead) && total > cells.length;
+  const where = condition || (isOneCase && `in \`${cases[0]}\``);
+  // Where the cells share a cause but word it differently, one of them is an example.
+  const isExample = !read.known(lead) && distinct(cells.map(read.detail)).length > 1;
+  const reason = () => why(lead) && h("span", { class: "why" }, isExample && "For example: ", why(lead));
+  const summary = h(
+    "summary",
+    {},
+    h("b", {}, SHORTFALLS[shortfall]),
+    where && [" ", sentence(where)],
+    " ",
+    h("span", { class: "share" }, `${grouped(cells.length)} of ${grouped(total)}`),
+    !condition && reason(),
+  );
+  const item = (number) => h("li", {}, buttonOf(number), h("code", {}, cellLink(number, callOf(number))));
+  const party = distinct(cells.map((number) => read.blame(number)?.party).filter(Boolean));
+  const body = h("div");
+  const ontoggle = () =>
+    body.firstChild ??
+    fill(
+      body,
+      condition && reason(),
+      failed(lead) && fix(lead, cases.length > 1),
+      party.length === 1 && h("p", { class: "meta" }, partyTag(party[0])),
+      h("ul", {}, cells.map(item)),
+    );
+  return h("details", { class: "caveat", "data-shortfall": shortfall, ontoggle }, summary, body);
+}
+
+export function verdictOf({ verdict, working, total, caveats }) {
+  const [look, label] = VERDICTS[verdict];
+  const errors = caveats.filter(({ shortfall }) => shortfall === "error");
+  const folded = errors.length > MOST_ERRORS + 1 ? errors.slice(MOST_ERRORS) : [];
+  const drawn = (some) => some.map((each) => caveat(each, total));
+  return [
+    h(
+      "p",
+      { class: "standing", "data-verdict": verdict },
+      mark(look),
+      h("b", {}, label),
+      h("span", { class: "share" }, `${grouped(working)} of ${grouped(total)} right`),
+    ),
+    drawn(caveats.filter((each) => !folded.includes(each))),
+    folded.length > 0 && h("details", {}, h("summary", {}, counted(folded.length, "more error")), drawn(folded)),
+  ];
+}
+
+export function rateOf({ cells }) {
+  const [working, wrong] = [cells.filter(read.works).length, cells.filter(isWrong).length];
+  return h(
+    "p",
+    { class: "standing" },
+    h("b", {}, `${percent(working, cells.length)} right`),
+    h("span", { class: "share" }, `${grouped(working)} of ${grouped(cells.length)}, ${counted(wrong, "wrong answer")}`),
+  );
+}
+
+function table(rows, exporters, content) {
+  const line = (lanes) => {
+    const [{ runtime, column, export_type }] = lanes;
+    const notes = [export_type !== "ONNX" && export_type, columns[column].variant].filter(Boolean);
+    const place = (exporter) => {
+      const lane = lanes.find((each) => each.exporter === exporter);
+      const inside = lane ? content(lane) : h("p", { class: "muted" }, "Not run");
+      return h("td", { "data-exporter": exporter, "data-runtime": runtime }, inside);
+    };
+    const head = h("th", { scope: "row" }, runtime, notes.length > 0 && h("small", {}, notes.join(", ")));
+    return h("tr", {}, head, exporters.map(place));
+  };
+  const heads = ["Runtime", ...exporters].map((name) => h("th", { scope: "col" }, name));
+  return h("table", { class: "support" }, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, rows.map(line)));
+}
+
+/** `content` draws one lane. The main runtimes are shown, and the others open on demand. */
+export function supportTable(lanes, content) {
+  const exporters = distinct(lanes.map((lane) => lane.exporter)).sort(byName);
+  const rows = [...Map.groupBy(lanes, (lane) => [lane.runtime, lane.export_type, lane.column].join()).values()];
+  rows.sort(([a], [b]) => byName(a.runtime, b.runtime));
+  const isMain = ([{ runtime }]) => MAIN_RUNTIMES.includes(runtime);
+  if (rows.length <= MOST_ROWS || !rows.some(isMain)) return table(rows, exporters, content);
+  function folded(some, noun) {
+    const wrong = distinct(some.flat().flatMap((lane) => (lane.cells.some(isWrong) ? [lane.runtime] : [])));
+    const names = wrong.length > 2 * MOST_ROWS ? `${wrong.length} of them` : listed(wrong);
+    const summary = h(
+      "summary",
+      {},
+      counted(some.length, noun),
+      wrong.length > 0 && `, with wrong answers in ${names}`,
+    );
+    return some.length > 0 && h("details", { class: "others" }, summary, table(some, exporters, content));
+  }
+  const releases = rows.filter(([{ runtime }]) => isOrtRelease(runtime));
+  const others = rows.filter((row) => !isMain(row) && !releases.includes(row));
+  return [
+    table(rows.filter(isMain), exporters, content),
+    folded(others, "more runtime"),
+    folded(releases, "ORT release"),
+  ];
+}
