@@ -1,6 +1,7 @@
 """Write the `[[known]]` entries that would accept just the failures and assumptions that some cells show."""
 
 import collections
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from harness.judge.gate import blocks
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Status
 
+_OUTPUT = re.compile(r"(?<=, )output (\d+|'.*?'):")
 _Keys = tuple[tuple[str, str], ...]
 
 
@@ -42,6 +44,8 @@ def _outcome(cell: Cell) -> Iterator[tuple[str, str]]:
         probe = cell.probes.failed if cell.probes else None
         if probe and (cited := f"`{probe.code}`" if probe.source else probe.description) in cell.detail:
             yield "detail", cited
+        elif output := _OUTPUT.search(cell.detail):  # or the entry would accept a fault in any other output too
+            yield "detail", output[0]
     elif cell.other_opset:
         yield from (("status", str(cell.status)), ("detail", cell.detail))
     if cell.mode not in (None, Mode.HONOURED):

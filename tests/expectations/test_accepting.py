@@ -146,6 +146,13 @@ def test_proposed_entries_accept_their_cells_once_they_have_a_reason(reviewed):
     assert proposed(explained) == ""
 
 
+@pytest.mark.parametrize(("output", "other"), [("output 1", "output 12"), ("output 'boxes'", "output 'scores'")])
+def test_a_proposed_entry_accepts_a_fault_of_its_own_output_only(reviewed, output, other):
+    known, new = (cell(detail=f"example 1, {name}: 2 of 4 values differ") for name in (output, other))
+    entry = proposed([known]).replace(UNEXPLAINED, "We know.")
+    assert [blocks(reviewed(entry, one).cells[0]) for one in (known, new)] == [False, True]
+
+
 def test_a_cell_that_was_not_judged_further_says_so_and_is_no_pass(reviewed):
     results = reviewed(ENTRY, cell())
     assert "nothing more of this cell was judged" in model_line(models(results.cells)[0])
