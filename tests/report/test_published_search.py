@@ -55,6 +55,7 @@ def caveats(place, shortfall):
         ("x.cumsum(0)", "torch.cumsum"),
         ("torch.clip", "torch.clamp"),
         ("MaxPool", "F.max_pool3d"),
+        ("does pooling export to tvm", "F.adaptive_avg_pool1d"),
         ("Llama", "llama_static_cache"),
         ("resnet50", "resnet"),
     ],
@@ -121,7 +122,7 @@ def test_a_release_is_found_as_torch_prints_it(page):
 
 
 def test_an_error_is_answered_from_all_its_cells(page, published):
-    cells = [cell for cell in published.cells if cell.status.failed and "lacks ATen" in cell.cause]
+    cells = [cell for cell in published.cells if re.search("lacks (a converter for )?ATen", cell.detail)]
     special = sum(cell.export_type != "ONNX" for cell in cells)
     answer = ask(page, "ATen is not a registered function/op")
     text = answer.text_content()
@@ -150,6 +151,7 @@ def test_a_near_match_is_a_guess_and_claims_no_release(page):
     assert answer.locator(".line").text_content().startswith("A guess")
     assert "median" in answer.locator(".fault").first.text_content()
     assert not re.search(r"since|\b[12]\.\d+\.\d", answer.text_content())
+    expect(page.locator("#findings")).to_be_hidden()
 
 
 @pytest.mark.parametrize(

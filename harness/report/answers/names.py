@@ -53,6 +53,8 @@ def subjects(results: Results) -> list[Subject]:
         _add(calls[name], call.name, key)
         if _AXES.search(name):
             _add(families[_AXES.sub("", name)], call.name, key)
+        if re.search(r"pool\dd$", name):
+            _add(families["pooling"], call.name, key)
     found = {**families, **calls}
     for key, subject in _of_models(models, firsts.values(), results).items():
         found.setdefault(key, subject)  # a case called mean_by_len does not take the name of torch.mean

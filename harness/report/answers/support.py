@@ -1,7 +1,7 @@
 """Judge one subject in one lane: a verdict, and a caveat for every cell that does not simply work."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -54,6 +54,12 @@ def shortfall(cell: Cell) -> Shortfall | None:
     if cell.mode not in (None, Mode.HONOURED):
         return Shortfall.BROKEN_MODE
     return Shortfall.OTHER_OPSET if cell.status is Status.PASS else Shortfall.UNJUDGED
+
+
+def outline(cell: Cell) -> Hashable:
+    """Return all that `support` reads of a cell. Most lanes of a subject have equal outlines."""
+    kind = shortfall(cell)
+    return cell.file, cell.case, cell.sample, cell.opset_requested, kind, kind and _cause(cell)
 
 
 def support(cells: Sequence[Cell], records: Mapping[str, CaseRecord]) -> Support:

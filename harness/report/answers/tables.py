@@ -1,16 +1,18 @@
 """Work out every subject's support table, and pack them for assets/scripts/subjects.js."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from harness.report.answers.names import Subject, subjects
-from harness.report.answers.support import Support, support
+from harness.report.answers.support import Support, outline, support
 from harness.report.timeline import Timeline
 from harness.results.records import Results
 from harness.results.vocabulary import ExportType, Status
+
+Item = TypeVar("Item", bound=Hashable)
 
 
 class Lane(NamedTuple):
@@ -46,22 +48,31 @@ class Answers(Struct, frozen=True):
 
 def tables(results: Results, timeline: Timeline) -> Iterator[tuple[Subject, list[Entry]]]:
     cells = results.cells
-    lanes: dict[Lane, Lane] = {}
-    by_case: dict[str, list[tuple[Lane, int]]] = defaultdict(list)
+    lane_of, lanes = _numbered((timeline.index(cell), cell.export_type, cell.exporter, cell.runtime) for cell in cells)
+    named = [Lane(*lane) for lane in lanes]
+    outline_of, _ = _numbered(map(outline, cells))
+    by_case: dict[str, list[int]] = defaultdict(list)
     for number, cell in enumerate(cells):
         if cell.status is not Status.NOT_APPLICABLE:
-            lane = Lane(timeline.index(cell), cell.export_type, cell.exporter, cell.runtime)
-            by_case[cell.case_key].append((lanes.setdefault(lane, lane), number))
+            by_case[cell.case_key].append(number)
     for subject in subjects(results):
-        by_lane: dict[Lane, list[int]] = defaultdict(list)
-        for case in subject.cases:
-            for lane, number in by_case[case]:
-                by_lane[lane].append(number)
+        by_lane: dict[int, list[int]] = defaultdict(list)
+        for number in sorted(number for case in subject.cases for number in by_case[case]):
+            by_lane[lane_of[number]].append(number)
         entries = []
-        for lane in sorted(by_lane):
-            numbers = sorted(by_lane[lane])
-            entries.append(Entry(lane, numbers, support([cells[number] for number in numbers], results.cases)))
+        judged: dict[tuple[int, ...], Support] = {}
+        for lane, numbers in sorted(by_lane.items()):
+            key = tuple(map(outline_of.__getitem__, numbers))
+            if key not in judged:
+                judged[key] = support([cells[number] for number in numbers], results.cases)
+            entries.append(Entry(named[lane], numbers, judged[key]))
         yield subject, entries
+
+
+def _numbered(items: Iterable[Item]) -> tuple[list[int], list[Item]]:
+    """Return each item's place among the distinct ones, and those."""
+    places: dict[Item, int] = {}
+    return [places.setdefault(item, len(places)) for item in items], list(places)
 
 
 def answers(results: Results, timeline: Timeline, case_keys: list[str]) -> Answers:

@@ -96,7 +96,11 @@ export function rateOf({ cells }) {
     "p",
     { class: "standing" },
     h("b", {}, `${percent(working, cells.length)} right`),
-    h("span", { class: "share" }, `${grouped(working)} of ${grouped(cells.length)}, ${counted(wrong, "wrong answer")}`),
+    h(
+      "span",
+      { class: "share" },
+      `${grouped(working)} of ${counted(cells.length, "cell")}, ${counted(wrong, "wrong answer")}`,
+    ),
   );
 }
 

@@ -88,7 +88,7 @@ function usualFixes(numbers) {
   );
   function said(label, same) {
     const [{ number, summary, command }] = same;
-    const share = `It mended ${grouped(same.length)} of the ${counted(tried, "cell")} with a fix`;
+    const share = `Checked on ${counted(same.length, "cell")}`;
     return [
       h("p", { class: "fix" }, h("b", {}, label), sentence(`${summary}. `), cellLink(number, share), "."),
       command && copyable(command),
@@ -127,13 +127,12 @@ function ofText({ numbers }) {
       related(numbers),
       faultList(causes(failing), { total: failing.length }),
     ];
-  // Only failures have an error or a reason to match, so this says nothing of the same cases' other cells.
   return [
     line(`Found in ${counted(failing.length, "failing cell")} of ${evidence(failing)}.`),
     exportTypes(failing),
     usualFixes(failing),
     faultList(causes(failing), { total: failing.length }),
-    note(`Seen in torch ${releaseRanges(failing.map(read.column))}.`),
+    note(`Seen in torch ${releaseRanges(failing.map(read.column))}. Other cells of the same cases may pass.`),
     related(failing),
   ];
 }
@@ -163,7 +162,7 @@ function ofSubject({ subject, torch, lanes, columns }) {
 }
 
 const ofSettings = ({ torch, lanes }) => [
-  line(`Of ${evidence(lanes.flatMap(({ cells }) => cells))} on torch ${torch}`),
+  line(`Pass rates of ${evidence(lanes.flatMap(({ cells }) => cells))} on torch ${torch}`),
   supportTable(lanes, rateOf),
 ];
 
@@ -180,10 +179,10 @@ export function answerView() {
   watch(["q"], ({ q }) => {
     const results = [searched(q, false), searched(q, true)];
     view.hidden = !results[0];
-    // The answer lists this subject's own faults, where a finding would be headed by other cases' names.
-    document.body.classList.toggle("answered", Boolean(results[0]?.subject));
+    const found = results[0] && answer(results);
+    // A finding would tell of other subjects too, or lend a guess the releases of another error.
+    document.body.classList.toggle("answered", ["subject", "guess"].includes(found?.kind));
     if (view.hidden) return fill(view);
-    const found = answer(results);
     fill(view, standIn(results[0]), KINDS[found.kind](found));
   });
   return view;
