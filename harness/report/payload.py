@@ -9,6 +9,7 @@ from operator import attrgetter
 import msgspec
 from msgspec import Struct
 
+from harness.report.advice import advise, export_commands
 from harness.report.answers.tables import answers
 from harness.report.findings import Section
 from harness.report.timeline import Timeline
@@ -48,6 +49,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
 
     numbers = {id(cell): number for number, cell in enumerate(cells)}
     fields = {name: _field(map(attrgetter(name), cells)) for name in Cell.__struct_fields__ if name not in _UNSHOWN}
+    advice = advise(results)
     fields |= {
         "case_key": case_keys,
         "column": _field(map(timeline.index, cells)),
@@ -62,6 +64,8 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
         ),
         "drift_lines": _field(drift_lines(cell.drift) if cell.drift else () for cell in cells),
         "findings": _field(memberships.get(id(cell), ()) for cell in cells),
+        "proven_in_ort": _field(advice.proven_in_ort),
+        "for_release": _field(advice.for_release),
         "rerun_case": _field(parts[0] for parts in reruns),
         "rerun_settings": _field(parts[1] for parts in reruns),
         "rerun_extras": _field(parts[2] for parts in reruns),
@@ -72,6 +76,7 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
             "fields": fields,
             "cases": records,
             "columns": timeline.columns,
+            "exportCommands": export_commands(results),
             "environments": results.environments,
             "verdicts": verdicts,
             "answers": answers(results, timeline, list(map(str, case_keys.values))),

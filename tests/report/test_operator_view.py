@@ -1,5 +1,6 @@
 """A sweep on the page, alone and beside the catalogue."""
 
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from tests.results.invented import cell, history, results, swept
@@ -36,7 +37,7 @@ def test_coverage_counts_operators_and_leads_to_them(visit):
     expect(line).to_contain_text("25% 1 of 4")
     line.locator("[data-verdict=none]").click()
     expect(names(page)).to_have_text(["gcd"])
-    expect(page.locator("#operator-list .remark")).to_have_text("OpInfo lists no float32")
+    expect(page.locator("#operator-list .remark")).to_have_text("torchscript · ort: OpInfo lists no float32")
 
     page.locator(".coverage li", has_text="2.16.0 torchscript · ort").locator("[data-verdict=mismatch]").click()
     page.locator("#operator-list [data-outcome=mismatch]").click()  # the last of nine, and shown first
@@ -46,6 +47,31 @@ def test_coverage_counts_operators_and_leads_to_them(visit):
     page.keyboard.press("Escape")
     page.get_by_role("button", name="4 more samples").click()
     expect(page.locator("#operator-list td .mark")).to_have_count(9)
+
+
+def test_an_operator_counts_once_and_each_reason_names_its_lane(visit):
+    def half(**fields):
+        return replace(swept("abs", 0, "half", **fields), case="abs[dtype=float16,sample=0]")
+
+    lanes = [{"exporter": one, "runtime": other} for one in ("torchscript", "dynamo") for other in ("tvm", "ort")]
+    cells = [swept("abs", 0, "single", **lane) for lane in lanes] + [swept("abs", 1, "empty", status="inconclusive")]
+    cells += [half(status="unsupported", detail="no kernel", **lane) for lane in lanes[:2]]
+    cells += [half(status="mismatch", detail="overflows", **lanes[3])]
+    page = visit(results(*cells), viewport={"width": 360, "height": 700})
+    expect(names(page)).to_have_text(["abs"])
+    expect(page.locator("#operator-list .remark div")).to_have_text(
+        ["dynamo · ort (float16): overflows", "torchscript · ort, tvm (float16): no kernel"]
+    )
+    line = page.locator(".coverage li", has_text="torchscript · ort")
+    expect(line).to_contain_text("0% 0 of 1")
+    edges = page.locator("#operator-list [data-lane]").evaluate_all(
+        "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+    )
+    assert len(edges) == 4
+    assert max(edges) <= 360
+    page.click("#switch-dtype-float32")
+    expect(line).to_contain_text("100% 1 of 1")
+    expect(page.locator("#operator-list .remark")).not_to_contain_text("overflows")
 
 
 def test_only_the_same_sample_makes_a_regression_or_advice(visit):

@@ -151,7 +151,7 @@ def test_the_panel_tells_the_whole_story(visit):
     panel.get_by_role("button", name="Copy").click()
     expect(panel.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == rerun_command(WRONG, SAMPLE.cases[WRONG.case_key], {})
-    expect(panel.locator(".nearest button")).to_have_text(["✓torch 2.13.0", "✓ort"])
+    expect(panel.locator(".nearest button")).to_have_text(["✓torch 2.13.0"])
     panel.locator(".nearest button").last.click()
     expect(panel.locator(".verdict")).to_have_text("✓Pass")
 

@@ -1,6 +1,7 @@
 // A sweep's cells by operator, and what an operator's samples add up to.
 
-import { counts, failed, passed, read } from "report/data.js";
+import { counts, passed, read } from "report/data.js";
+import { byLane } from "report/lanes.js";
 import { LOOKS } from "report/looks.js";
 import { settings, settingText, sweptRows } from "report/rows.js";
 
@@ -16,38 +17,43 @@ export const VERDICTS = {
 
 /** `numbers` are the cells of its samples. */
 function verdict(numbers) {
-  const judged = numbers.filter(counts);
-  if (!judged.length) return "none";
+  if (!numbers.some(counts)) return "none";
+  const judged = numbers.filter((number) => counts(number) && read.status(number) !== "inconclusive");
+  if (!judged.length) return "inconclusive";
   if (judged.some((number) => read.status(number) === "mismatch")) return "mismatch";
   if (judged.some(passed)) return judged.every(passed) ? "pass" : "partly";
-  return judged.some((number) => failed(number) || read.other_opset(number)) ? "fails" : "inconclusive";
+  return "fails";
 }
 
 const telling = settings.filter(
   ({ key }) => ["exporter", "runtime"].includes(key) || sweptRows.some((row) => row[key] !== sweptRows[0][key]),
 );
 const laneOf = (row) => telling.map(({ key }) => settingText(row, key)).join(" · ");
-const split = (row) => row.name.match(/^([^[]*)(?:\[dtype=(\w+))?/);
-const hasDtypes = sweptRows.some((row) => split(row)[2] !== split(sweptRows[0])[2]);
+export const dtypeOf = (row) => row.name.match(/\[dtype=(\w+)/)?.[1];
 
 function collect() {
   const operators = new Map();
-  const lanes = new Map();
+  const rowOfLane = new Map();
   for (const row of sweptRows) {
-    const [, name, dtype] = split(row);
-    const [key, lane] = [`${name} ${dtype}`, laneOf(row)];
-    if (!operators.has(key)) operators.set(key, { name, dtype: hasDtypes && dtype, lanes: new Map() });
-    const own = operators.get(key).lanes;
+    const [[name], lane] = [row.name.split("["), laneOf(row)];
+    if (!operators.has(name)) operators.set(name, { name, lanes: new Map() });
+    const own = operators.get(name).lanes;
     if (!own.has(lane)) own.set(lane, []);
     own.get(lane).push(row);
-    lanes.set(lane, row.type);
+    rowOfLane.set(lane, row);
   }
-  return { operators: [...operators.values()], lanes };
+  const lanes = [...rowOfLane].sort(([, a], [, b]) => byLane(a, b)).map(([lane, row]) => [lane, row.type]);
+  return { operators: [...operators.values()], lanes: new Map(lanes) };
 }
+
+export const dtypes = [...new Set(sweptRows.map(dtypeOf))].filter(Boolean).sort();
+
+/** The dtype that the URL's values choose, or null for all of them. */
+export const chosenDtype = ({ dtype }) => (dtypes.includes(dtype) ? dtype : null);
 
 /**
  * A lane is one exporter and runtime, with the export type and opset where those vary; `lanes` gives each one's
- * export type. An operator has the rows of its samples in each lane.
+ * export type. An operator has the rows of its samples in each lane, whatever their dtypes.
  */
 export const { operators, lanes } = collect();
 
@@ -56,12 +62,12 @@ export const sweptColumns = [...new Set(sweptRows.flatMap((row) => Object.keys(r
   (a, b) => a - b,
 );
 
-/** The rows of an operator's samples in one lane and release. */
-export const samples = (operator, lane, column) =>
-  (operator.lanes.get(lane) ?? []).filter((row) => column in row.cells);
+/** The rows of an operator's samples in one lane and release, and of one dtype if that is given. */
+export const samples = (operator, lane, column, dtype) =>
+  (operator.lanes.get(lane) ?? []).filter((row) => column in row.cells && (!dtype || dtypeOf(row) === dtype));
 
 /** Null where it was not run. */
-export function verdictOf(operator, lane, column) {
-  const numbers = samples(operator, lane, column).map((row) => row.cells[column]);
+export function verdictOf(operator, lane, column, dtype) {
+  const numbers = samples(operator, lane, column, dtype).map((row) => row.cells[column]);
   return numbers.length ? verdict(numbers) : null;
 }

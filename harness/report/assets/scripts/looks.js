@@ -62,3 +62,10 @@ export function outcome(row, column) {
 }
 
 export const mark = ({ glyph, tone }) => h("span", { class: `mark ${tone}`, "aria-hidden": "true" }, glyph);
+
+export const legendOf = (looks) =>
+  h(
+    "div",
+    { class: "legend" },
+    looks.map((look) => h("span", { title: look.meaning }, mark(look), look.label)),
+  );

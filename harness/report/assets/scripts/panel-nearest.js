@@ -1,14 +1,15 @@
-// The smallest changes of settings under which this case was run and passed.
+// The smallest changes of settings under which this case was run and passed, in the same runtime.
 
 import { openCell } from "report/cell-button.js";
 import { columns, counts, read } from "report/data.js";
 import { h } from "report/dom.js";
 import { LOOKS, mark } from "report/looks.js";
+import { forRelease } from "report/panel-release.js";
 import { allRows, settingText } from "report/rows.js";
 
 const MOST = 4;
-// Changing an argument is easier than changing what is installed, or what is deployed.
-const COSTS = { opset: 1, type: 1, exporter: 2, torch: 3, runtime: 4 };
+// Changing an argument is easier than changing what is installed. What is deployed cannot be changed at all.
+const COSTS = { opset: 1, type: 1, exporter: 2, torch: 3 };
 
 function option(cell, from, row, column) {
   const changes = Object.keys(COSTS).filter((key) =>
@@ -29,7 +30,7 @@ function button({ row, column, changes }) {
 export function nearest(cell, from) {
   if (cell.works || (!counts(cell.number) && (cell.swept || cell.status !== "not_applicable"))) return null;
   const options = allRows
-    .filter((row) => row.caseKey === from.caseKey && row.type === "ONNX")
+    .filter((row) => row.caseKey === from.caseKey && row.runtime === from.runtime && row.type === "ONNX")
     .flatMap((row) =>
       row.cells.flatMap((number, column) => (read.works(number) ? [option(cell, from, row, column)] : [])),
     )
@@ -38,10 +39,11 @@ export function nearest(cell, from) {
   for (const each of options) {
     if (!best.some(({ changes }) => changes.every((key) => each.changes.includes(key)))) best.push(each);
   }
-  return {
-    title: "Nearest settings that pass",
-    content: best.length
-      ? h("ul", { class: "nearest" }, best.slice(0, MOST).map(button))
-      : h("p", {}, "This case passes under none of the settings that were run with export type ONNX."),
-  };
+  const title = `Nearest settings that pass in ${from.runtime}`;
+  const content = best.length
+    ? h("ul", { class: "nearest" }, best.slice(0, MOST).map(button))
+    : h("p", {}, `In ${from.runtime}, it passes under none of the settings that were run with export type ONNX.`);
+  const release = forRelease(cell);
+  if (!release) return { title, content };
+  return { title: release.title, content: [release.content, best.length > 0 && [h("h3", {}, title), content]] };
 }

@@ -10,12 +10,17 @@ function workaround({ summary, call, command, assumptions = [] }) {
   return h("div", { class: "workaround" }, h("p", {}, `${capitalised}.`), code, assumed);
 }
 
-export function workarounds(cell) {
-  const suggestion = cell.suggestion && h("p", {}, sentence(`Not run: ${cell.suggestion}.`));
-  if (!cell.workarounds.length) return suggestion ? { title: "The usual cure", content: suggestion } : null;
-  const note = `Run in ${cell.runtime} and compared with the unchanged model. The code takes \`model\` and its first \`example\`.`;
-  return {
-    title: "What to do instead",
-    content: [h("p", { class: "muted" }, sentence(note)), cell.workarounds.map(workaround)],
-  };
+const TAKES = "The code takes `model` and its first `example`.";
+
+function section(title, note, fixes) {
+  return { title, content: [h("p", { class: "muted" }, sentence(`${note} ${TAKES}`)), fixes.map(workaround)] };
+}
+
+export function workarounds({ workarounds: own, proven_in_ort: borrowed, runtime, suggestion }) {
+  if (own.length) return section("What to do instead", `Run in ${runtime} and compared with the unchanged model.`, own);
+  if (borrowed.length) {
+    const note = `The same graph fails in the same way in ort. This was proven there, and was not run in ${runtime}.`;
+    return section("What mends it in ort", note, borrowed);
+  }
+  return suggestion ? { title: "The usual cure", content: h("p", {}, sentence(`Not run: ${suggestion}.`)) } : null;
 }

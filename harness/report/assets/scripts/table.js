@@ -75,6 +75,19 @@ export function markTable(label, before, after) {
   return { box, table, body, setHeadings };
 }
 
+/** A table with a column for each lane. On a phone its rows become blocks, so that every lane is in sight. */
+export function laneTable(label, before, lanes) {
+  const made = markTable(label, before, "Outcome");
+  made.setHeadings(lanes.map((lane) => h("th", { scope: "col", class: "lane" }, lane)));
+  made.table.classList.add("lanes");
+  made.table.classList.remove("dense");
+  made.table.style.setProperty("--lines", Math.ceil(lanes.length / 2));
+  return made;
+}
+
+/** A cell of such a table. It names its lane where the table's header is not shown. */
+export const laneCell = (lane, ...content) => h("td", { "data-lane": lane }, content);
+
 /** A case's name, which may break before its parameters and between them. */
 export function caseName(text, kind = "name") {
   const [, name, parameters] = text.match(/^([^[]*)(.*)$/s);

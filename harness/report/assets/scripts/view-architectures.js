@@ -3,14 +3,15 @@
 import { cellButton } from "report/cell-button.js";
 import { columns, failed, newestFirst, read } from "report/data.js";
 import { h, sentence } from "report/dom.js";
+import { byLane } from "report/lanes.js";
 import { isArchitecture, rows } from "report/rows.js";
-import { caseName, markTable, setTabStop } from "report/table.js";
+import { caseName, laneCell, laneTable, setTabStop } from "report/table.js";
 
 const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
 
 /** Why it fails, or else what its pass covers and assumes. */
 function remark(own, column) {
-  const numbers = own.map((row) => row.cells[column]);
+  const numbers = own.toSorted(byLane).map((row) => row.cells[column]);
   const why = (number) =>
     h("div", {}, `${read.exporter(number)} · ${read.runtime(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
   if (numbers.some(failed)) return numbers.filter(failed).map(why);
@@ -26,14 +27,13 @@ export function architecturesView() {
   const column = newestFirst.find((at) => all.some((row) => at in row.cells));
   if (column === undefined) return null;
   const shown = all.filter((row) => column in row.cells);
-  const lanes = [...new Set(shown.map(laneOf))];
-  const { box, table, body, setHeadings } = markTable("Architectures against exporters", "Architecture", "Outcome");
-  setHeadings(lanes.map((lane) => h("th", { scope: "col", class: "lane" }, lane)));
+  const lanes = [...new Set(shown.toSorted(byLane).map(laneOf))];
+  const { box, table, body } = laneTable("Architectures against exporters", "Architecture", lanes);
   for (const own of Map.groupBy(shown, (row) => row.caseKey).values()) {
     const cell = (lane) =>
       own.filter((row) => laneOf(row) === lane).map((row) => cellButton(row, column, { tabindex: "-1" }));
     const name = h("th", { scope: "row" }, caseName(own[0].name));
-    const cells = lanes.map((lane) => h("td", {}, cell(lane)));
+    const cells = lanes.map((lane) => laneCell(lane, cell(lane)));
     body.append(h("tr", { class: "first" }, name, cells, h("td", { class: "remark" }, remark(own, column))));
   }
   setTabStop(table);

@@ -1,9 +1,11 @@
 // From one torch, exporter and runtime to another: what gets worse, and what gets better.
 
 import { buttonOf } from "report/cell-button.js";
-import { cellsWhere, columns, counts, failed, newestFirst, read } from "report/data.js";
+import { compared, differ, sides } from "report/changes.js";
+import { columns, failed, read } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
 import { fix } from "report/finding.js";
+import { byExporter, byRuntime } from "report/lanes.js";
 import { isOrtRelease, rowOf } from "report/rows.js";
 import { update, watch } from "report/state.js";
 import { byName, counted, grouped } from "report/words.js";
@@ -11,76 +13,46 @@ import { byName, counted, grouped } from "report/words.js";
 const BATCH = 8;
 const PARTS = { torch: "torch", exporter: "Exporter", runtime: "Runtime" };
 
-/** A side is one torch, exporter and runtime, with its judged cells under plain ONNX. */
-const sides = [
-  ...Map.groupBy(
-    cellsWhere((number) => counts(number) && read.export_type(number) === "ONNX"),
-    (number) => [columns[read.column(number)].name, read.exporter(number), read.runtime(number)].join("|"),
-  ),
-]
-  .map(([key, numbers]) => {
-    const [first] = numbers;
-    const column = read.column(first);
-    return {
-      key,
-      numbers,
-      column,
-      torch: columns[column].name,
-      exporter: read.exporter(first),
-      runtime: read.runtime(first),
-    };
-  })
-  .sort(
-    (a, b) =>
-      newestFirst.indexOf(a.column) - newestFirst.indexOf(b.column) ||
-      (b.runtime === "ort") - (a.runtime === "ort") ||
-      (b.runtime === "tvm") - (a.runtime === "tvm") ||
-      byName(b.runtime, a.runtime) ||
-      byName(a.exporter, b.exporter),
-  );
-
 export const sideAt = (key) => sides.find((side) => side.key === key);
 
-/** The first side that differs from this one in one part alone, and passes the test. */
-const beside = (side, part, test = () => true) =>
-  sides.find(
-    (other) => Object.keys(PARTS).every((each) => (other[each] === side[each]) !== (each === part)) && test(other),
+/** Each side of `some`, with each later one that differs from it in this part alone, as [later, earlier]. */
+function pairsIn(some, part) {
+  const isBeside = (a, b) => Object.keys(PARTS).every((each) => (a[each] === b[each]) !== (each === part));
+  return some.flatMap((side, at) =>
+    some
+      .slice(at + 1)
+      .filter((other) => isBeside(side, other))
+      .map((other) => [other, side]),
   );
-
-/** The usual questions, as [label, from, to], where the results can answer them. */
-function questions() {
-  const ort = sides.find(({ runtime }) => isOrtRelease(runtime));
-  const upgraded = sides.find((side) => beside(side, "torch"));
-  const [first] = sides;
-  return [
-    upgraded && ["Upgrade torch", beside(upgraded, "torch"), upgraded],
-    ["Change exporter", beside(first, "exporter"), first],
-    ort && ["Upgrade ONNX Runtime", beside(ort, "runtime", ({ runtime }) => isOrtRelease(runtime)), ort],
-    ["Two runtimes", first, beside(first, "runtime", ({ runtime }) => !isOrtRelease(runtime))],
-  ].filter((question) => question?.every(Boolean));
 }
 
-/** A wrong answer is worse than an error, since nobody notices it. */
-const harm = (number) => (read.status(number) === "mismatch" ? 3 : failed(number) ? 2 : read.works(number) ? 0 : 1);
-
-function compared(from, to) {
-  const identity = (number) => `${rowOf[number].caseKey}|${rowOf[number].opset}`;
-  const before = new Map(from.numbers.map((number) => [identity(number), number]));
-  const pairs = to.numbers.map((number) => [before.get(identity(number)), number]).filter(([old]) => old !== undefined);
-  const isSweptOnBoth = pairs.some(([old]) => read.swept(old));
-  const comparable = [...from.numbers, ...to.numbers].filter((number) => isSweptOnBoth || !read.swept(number));
-  const order = (side) => (a, b) => harm(b[side]) - harm(a[side]) || read.swept(a[side]) - read.swept(b[side]);
-  return {
-    worse: pairs.filter(([old, now]) => harm(now) > harm(old)).sort(order(1)),
-    better: pairs.filter(([old, now]) => harm(now) < harm(old)).sort(order(0)),
-    stillWrong: pairs.filter((pair) => pair.every((number) => read.status(number) === "mismatch")).length,
-    shared: pairs.length,
-    unshared: comparable.length - 2 * pairs.length,
+/** The usual questions that the results can answer. Each takes its first pair that differs, if any does. */
+function questions() {
+  const releases = sides
+    .filter(({ runtime }) => isOrtRelease(runtime))
+    .sort((a, b) => byName(b.runtime, a.runtime));
+  const others = sides.filter(({ runtime }) => !isOrtRelease(runtime));
+  const isUpgrade = ([from, to]) => columns[from.column].variant === columns[to.column].variant;
+  const torches = pairsIn([...others, ...releases], "torch");
+  const candidates = {
+    "Upgrade torch": torches.some(isUpgrade) ? torches.filter(isUpgrade) : torches,
+    "Change exporter": pairsIn(sides, "exporter"),
+    "Upgrade ONNX Runtime": pairsIn(releases, "runtime"),
+    "Two runtimes": pairsIn(others.length > 1 ? others : [...others, ...releases.slice(0, 1)], "runtime").map((pair) =>
+      pair.toReversed(),
+    ),
   };
+  return Object.entries(candidates)
+    .filter(([, pairs]) => pairs.length)
+    .map(([label, pairs]) => {
+      const telling = pairs.find((pair) => differ(...pair));
+      const [from, to] = telling ?? pairs[0];
+      return { label, from, to, differs: Boolean(telling) };
+    });
 }
 
 function change([old, now]) {
-  const bad = harm(now) > harm(old) ? now : old;
+  const bad = read.works(now) ? old : now;
   const { opset } = rowOf[now];
   const name = [h("code", {}, read.sample(now)?.call ?? read.case(now)), opset !== "default" && ` at opset ${opset}`];
   const why = read.known(bad) ? sentence(read.known(bad).reason) : read.detail(bad);
@@ -106,16 +78,29 @@ function card(kind, title, pairs) {
   );
 }
 
-/** Three lists that choose a side. Where the choice has no results, the most similar side that has is taken. */
+/**
+ * Three lists that choose a side. An exporter or a runtime can only be chosen if it was run with the side's torch,
+ * so neither changes that. Where a choice has no results with the rest of the side, the runtime gives way last.
+ */
 function chooser(key, label, side, other) {
   function list([part, caption]) {
+    const within = sides.filter((one) => part === "torch" || one.torch === side.torch);
     function onchange({ target }) {
-      const likeness = (one) => Object.keys(PARTS).filter((each) => one[each] === side[each]).length;
-      const [best] = sides.filter((one) => one[part] === target.value).sort((a, b) => likeness(b) - likeness(a));
+      const likeness = (one) => 2 * (one.runtime === side.runtime) + (one.exporter === side.exporter);
+      const [best] = within.filter((one) => one[part] === target.value).sort((a, b) => likeness(b) - likeness(a));
       update({ ...other, [key]: best.key });
     }
     const values = [...new Set(sides.map((one) => one[part]))];
-    const options = values.map((value) => h("option", { value, selected: value === side[part] }, value));
+    if (part !== "torch") values.sort(part === "runtime" ? byRuntime : byExporter);
+    const option = (value, disabled) => h("option", { value, disabled, selected: value === side[part] }, value);
+    const { run, absent } = Object.groupBy(values, (value) =>
+      within.some((one) => one[part] === value) ? "run" : "absent",
+    );
+    const unrun = absent?.map((value) => option(value, true));
+    const options = [
+      run.map((value) => option(value, false)),
+      unrun && h("optgroup", { label: `Not run with torch ${side.torch}` }, unrun),
+    ];
     const select = h("select", { id: `${key}-${part}`, onchange }, options);
     return h("label", { class: "switch" }, h("span", { class: "caption" }, caption), select);
   }
@@ -127,21 +112,30 @@ function chooser(key, label, side, other) {
   );
 }
 
-function summary({ worse, better, stillWrong, shared, unshared }) {
+function summary({ worse, better, other, stillWrong, shared, alone }) {
   const wrong = worse.filter(([, now]) => read.status(now) === "mismatch").length;
-  const rest = unshared ? ` Not compared, since only one side ran them: ${grouped(unshared)}.` : "";
-  const changes = `${grouped(worse.length)} worse, with ${counted(wrong, "new wrong answer")}, and ${grouped(better.length)} better`;
-  return `Of ${counted(shared, "case")} that both sides ran: ${changes}. Wrong on both sides: ${grouped(stillWrong)}.${rest}`;
+  const swept = alone.filter(read.swept).length;
+  const among = swept === alone.length ? "all" : grouped(swept);
+  const sentences = [
+    `Of ${counted(shared, "case")} judged on both sides: ${grouped(worse.length)} worse,`,
+    `with ${counted(wrong, "new wrong answer")}, and ${grouped(better.length)} better.`,
+    other.length > 0 && `Changed without passing: ${grouped(other.length)}.`,
+    `Wrong on both sides: ${grouped(stillWrong)}.`,
+    alone.length > 0 && `Not compared, since only one side judged them: ${grouped(alone.length)}.`,
+    swept > 0 && `Swept samples make up ${among} of those.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 export function compareView() {
   const usual = sides.length > 1 ? questions() : [];
   if (!usual.length) return null;
+  const opening = usual.find(({ differs }) => differs) ?? usual[0];
   const content = h("div");
   watch(["from", "to"], (values) => {
     const focused = document.activeElement.id;
-    const [from, to] = [sideAt(values.from) ?? usual[0][1], sideAt(values.to) ?? usual[0][2]];
-    const shortcut = ([label, one, other], at) => {
+    const [from, to] = [sideAt(values.from) ?? opening.from, sideAt(values.to) ?? opening.to];
+    const shortcut = ({ label, from: one, to: other }, at) => {
       const onclick = () => update({ from: one.key, to: other.key });
       const pressed = String(one === from && other === to);
       return h("button", { type: "button", id: `question-${at}`, "aria-pressed": pressed, onclick }, label);
@@ -167,6 +161,7 @@ export function compareView() {
         { class: "cards" },
         card("worse", "Gets worse", changes.worse),
         card("better", "Gets better", changes.better),
+        changes.other.length > 0 && card("other", "Changes without passing", changes.other),
       ),
     );
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

@@ -2,7 +2,8 @@
 
 import { columns, counts, newestFirst, read } from "report/data.js";
 import { h } from "report/dom.js";
-import { lacksExporter, LOOKS, mark, MODES } from "report/looks.js";
+import { byExporter } from "report/lanes.js";
+import { lacksExporter, legendOf, LOOKS, MODES } from "report/looks.js";
 import { optionsOf, rows } from "report/rows.js";
 import { linkTo } from "report/state.js";
 import { markTable, releaseHeading, setTabStop } from "report/table.js";
@@ -56,7 +57,7 @@ export function modesView() {
   const typed = rows.filter((row) => row.type !== "ONNX" || row.cells.some((number) => read.mode(number) === "leaked"));
   const shown = newestFirst.filter((column) => !columns[column].variant || typed.some((row) => column in row.cells));
   setHeadings(shown.map(releaseHeading));
-  for (const exporter of optionsOf("exporter").filter((each) => typed.some((row) => row.exporter === each))) {
+  for (const exporter of [...new Set(typed.map((row) => row.exporter))].sort(byExporter)) {
     body.append(
       h("tr", { class: "family" }, h("th", { scope: "row" }, exporter), h("td", { colspan: shown.length + 1 })),
     );
@@ -71,7 +72,6 @@ export function modesView() {
   }
   setTabStop(table);
   const looks = [...Object.values(MODES), UNJUDGED, LOOKS.not_applicable, LOOKS.not_run];
-  const keys = looks.map((look) => h("span", { title: look.meaning }, mark(look), look.label));
   const note = "Did the export type do what it promises? A number counts the cases where it did not.";
-  return { id: "modes", title: "Export types", note, content: [h("div", { class: "legend" }, keys), box] };
+  return { id: "modes", title: "Export types", note, content: [legendOf(looks), box] };
 }

@@ -1,16 +1,34 @@
 // The sweep: how many operators work in each release, exporter and runtime, then its findings and its operators.
 
-import { lanes, operators, sweptColumns, verdictOf, VERDICTS } from "report/coverage.js";
+import {
+  chosenDtype,
+  dtypeOf,
+  dtypes,
+  lanes,
+  operators,
+  samples,
+  sweptColumns,
+  verdictOf,
+  VERDICTS,
+} from "report/coverage.js";
 import { columns } from "report/data.js";
-import { h } from "report/dom.js";
-import { lacksExporter, mark } from "report/looks.js";
+import { fill, h } from "report/dom.js";
+import { lacksExporter, legendOf } from "report/looks.js";
 import { operatorList } from "report/operator-list.js";
-import { linkTo } from "report/state.js";
+import { ALL } from "report/selection.js";
+import { linkTo, watch } from "report/state.js";
+import { control } from "report/switches.js";
 import { findingCards } from "report/view-findings.js";
 import { grouped, percent } from "report/words.js";
 
-function coverageRow(column, lane) {
-  const verdicts = operators.map((operator) => verdictOf(operator, lane, column)).filter(Boolean);
+/** Lanes may have been swept in different dtypes, and their shares then differ for that reason too. */
+function sweptIn(column, lane) {
+  const own = new Set(operators.flatMap((operator) => samples(operator, lane, column).map(dtypeOf)));
+  return h("small", { class: "muted" }, dtypes.filter((dtype) => own.has(dtype)).join(", "));
+}
+
+function coverageRow(column, lane, dtype) {
+  const verdicts = operators.map((operator) => verdictOf(operator, lane, column, dtype)).filter(Boolean);
   const tally = Object.keys(VERDICTS).map((key) => [key, verdicts.filter((each) => each === key).length]);
   const { pass, none } = Object.fromEntries(tally);
   const judged = verdicts.length - none;
@@ -18,7 +36,7 @@ function coverageRow(column, lane) {
   const { name } = columns[column];
   const segment = ([key, number]) => {
     const label = `${VERDICTS[key].label}: ${grouped(number)}`;
-    const target = linkTo({ swept: name, lane, verdict: key }, "operator-list");
+    const target = linkTo({ swept: name, lane, verdict: key, dtype }, "operator-list");
     const attributes = { class: VERDICTS[key].tone, style: `flex-grow:${number}`, title: label, "aria-label": label };
     return (
       number > 0 &&
@@ -28,7 +46,7 @@ function coverageRow(column, lane) {
   return h(
     "li",
     {},
-    h("span", {}, h("b", {}, name), ` ${lane}`),
+    h("span", {}, h("b", {}, name), ` ${lane}`, !dtype && dtypes.length > 1 && sweptIn(column, lane)),
     h("span", { class: "shares" }, tally.map(segment)),
     h("span", {}, judged > 0 && [h("b", {}, percent(pass, judged)), ` ${grouped(pass)} of ${grouped(judged)}`]),
   );
@@ -36,9 +54,18 @@ function coverageRow(column, lane) {
 
 function coverage() {
   const plain = [...lanes.keys()].filter((lane) => lanes.get(lane) === "ONNX");
-  const items = sweptColumns.toReversed().flatMap((column) => plain.map((lane) => coverageRow(column, lane)));
-  const keys = Object.values(VERDICTS).map((look) => h("span", {}, mark(look), look.label));
-  return items.some(Boolean) && [h("div", { class: "legend" }, keys), h("ul", { class: "card coverage" }, items)];
+  const content = h("div", { class: "shares-by-lane" });
+  watch(["dtype"], (values) => {
+    const [focused, dtype] = [document.activeElement.id, chosenDtype(values)];
+    const items = sweptColumns.toReversed().flatMap((column) => plain.map((lane) => coverageRow(column, lane, dtype)));
+    fill(
+      content,
+      dtypes.length > 1 && h("div", { class: "switches" }, control("dtype", "Dtype", [ALL, ...dtypes], dtype ?? ALL)),
+      items.some(Boolean) && [legendOf(Object.values(VERDICTS)), h("ul", { class: "card coverage" }, items)],
+    );
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  });
+  return content;
 }
 
 export function operatorsView() {
@@ -46,7 +73,7 @@ export function operatorsView() {
   return {
     id: "operators",
     title: "Operators",
-    note: "Samples from PyTorch’s own OpInfo database. An operator counts as covered if all that were judged pass.",
+    note: "Samples from PyTorch’s own OpInfo database. An operator counts once, and is covered if all that were judged pass.",
     content: [coverage(), findingCards(true), operatorList()],
   };
 }

@@ -1,8 +1,11 @@
 // The cases of one torch against the releases of ONNX Runtime.
 
 import { cellButton } from "report/cell-button.js";
-import { columns, counts, newestFirst, passed, read } from "report/data.js";
-import { fill, h } from "report/dom.js";
+import { columns, counts, exportCommands, newestFirst, passed, read } from "report/data.js";
+import { copyable, fill, h, sentence } from "report/dom.js";
+import { byExporter } from "report/lanes.js";
+import { legendOf, LOOKS, outcome } from "report/looks.js";
+import { releaseName, WHAT_EXPORT_DOES } from "report/panel-release.js";
 import { isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { narrowed } from "report/selection.js";
 import { watch } from "report/state.js";
@@ -47,12 +50,29 @@ function rateRow(own, column) {
   return h("tr", { class: "family" }, h("th", { scope: "row" }, "All cases"), RUNTIMES.map(rate), h("td"));
 }
 
+/** A release that refuses the file gives no answer, so it is neither of the two. */
+function isRightAndWrong(its, column) {
+  const numbers = its.map((row) => row.cells[column]);
+  return numbers.some(passed) && numbers.some((number) => read.status(number) === "mismatch");
+}
+
+/** The command for a model of the visitor's own, in the release that they choose. */
+function ownModel(chosen) {
+  const runtime = RUNTIMES.includes(chosen) ? chosen : RUNTIMES.at(-1);
+  const text = `This makes a file for ${releaseName(runtime)} from the function \`net\` in your \`model.py\`.`;
+  const note = h("p", { class: "muted" }, sentence(`${text} ${WHAT_EXPORT_DOES}`));
+  return [
+    control("deployed", "Your release", RUNTIMES, runtime, minor),
+    h("div", {}, copyable(exportCommands[runtime]), note),
+  ];
+}
+
 export function ortReleasesView() {
   const all = rows.filter((row) => isOrtRelease(row.runtime) && row.type === "ONNX");
   const column = newestFirst.find((at) => all.some((row) => at in row.cells));
   if (column === undefined) return null;
   const judged = all.filter((row) => column in row.cells && counts(row.cells[column]));
-  const exporters = [...new Set(judged.map((row) => row.exporter))].sort(byName);
+  const exporters = [...new Set(judged.map((row) => row.exporter))].sort(byExporter);
   const { box, table, body, setHeadings } = markTable(
     "Cases against releases of ONNX Runtime",
     "Case",
@@ -60,6 +80,7 @@ export function ortReleasesView() {
   );
   setHeadings(RUNTIMES.map((runtime) => h("th", { scope: "col", class: "release", title: runtime }, minor(runtime))));
   const controls = h("div", { class: "switches" });
+  const [legend, command] = [h("div"), h("div", { class: "for-release own-model" })];
   const more = h("button", { type: "button", class: "more", onclick: () => draw(Infinity) });
   let own, lines;
 
@@ -74,19 +95,21 @@ export function ortReleasesView() {
     setTabStop(table);
   }
 
-  watch(["ort", "q"], (values) => {
+  watch(["ort", "q", "deployed"], (values) => {
     const [focused, { found }] = [document.activeElement.id, narrowed({ q: values.q }, false)];
     const exporter = exporters.includes(values.ort) ? values.ort : exporters[0];
     own = judged.filter((row) => row.exporter === exporter);
-    const differs = (its) => new Set(its.map((row) => read.status(row.cells[column]) === "mismatch")).size;
     lines = [...Map.groupBy(own, (row) => `${row.caseKey}|${row.opset}`).values()]
       .filter((its) => !found || its.some((row) => found[row.cells[column]]))
-      .sort((a, b) => differs(b) - differs(a))
+      .sort((a, b) => isRightAndWrong(b, column) - isRightAndWrong(a, column))
       .map((its) => RUNTIMES.map((runtime) => its.find((row) => row.runtime === runtime)));
     fill(controls, control("ort", "Exporter", exporters, exporter));
+    const drawn = new Set(lines.flat().map((row) => row && outcome(row, column)));
+    fill(legend, legendOf(Object.keys(LOOKS).flatMap((key) => (drawn.has(key) ? [LOOKS[key]] : []))));
+    fill(command, ownModel(values.deployed));
     draw(SHOWN_FIRST);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
-  const note = `Files from torch ${columns[column].name}. Cases that are wrong in only some releases come first.`;
-  return { id: "ort-releases", title: "ORT releases", note, content: [controls, box, more] };
+  const note = `Files from torch ${columns[column].name}. Cases that pass in one release and are wrong in another come first.`;
+  return { id: "ort-releases", title: "ORT releases", note, content: [controls, legend, box, more, command] };
 }

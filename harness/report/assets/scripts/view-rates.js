@@ -2,13 +2,14 @@
 
 import { columns, counts, passed } from "report/data.js";
 import { fill, h, svg } from "report/dom.js";
+import { byExporter, byRuntime } from "report/lanes.js";
 import { isArchitecture, isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { watch } from "report/state.js";
 import { grouped, percent } from "report/words.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [420, 132, 36, 18, 8, 20];
 const MOST_LABELS = 7;
-// Each has its color as .series-N in charts.css.
+const COLORS = 12; // .series-N in charts.css
 const SHAPES = [
   "M-1.8 0a1.8 1.8 0 1 0 3.6 0a1.8 1.8 0 1 0-3.6 0",
   "M-3-3h6v6h-6z",
@@ -22,7 +23,23 @@ const SHAPES = [
   "M3.6 0l-6-3.4v6.8z",
   "M-3-3h6l-6 6h6z",
   "M-3-3v6l6-6v6z",
+  "M0-4l1.1 2.9 2.9 1.1-2.9 1.1-1.1 2.9-1.1-2.9-2.9-1.1 2.9-1.1z",
+  "M0 0v4M0 0l-3.5-2.6M0 0l3.5-2.6",
+  "M-3.6 2a3.6 4.4 0 0 1 7.2 0z",
+  "M-3.4-3h6.8M0-3v6.6",
+  "M-3-3.4v6.4h6.4",
 ];
+
+/** A runtime's place here gives it one shape and one color, in every chart and under every switch. */
+const RUNTIMES = optionsOf("runtime")
+  .filter((runtime) => !isOrtRelease(runtime))
+  .sort(byRuntime);
+
+/** The first two have the long lines, and share their colors with no other. */
+function styleOf(at) {
+  const color = at < 2 ? at : 2 + ((at - 2) % (COLORS - 2));
+  return { shape: SHAPES[at % SHAPES.length], color: `series-${color}` };
+}
 
 /** A variant is no step in time, so it is on the axis only if there is nothing else. */
 const AXIS = [...columns.keys()].filter((at) => !columns[at].variant || columns.every(({ variant }) => variant));
@@ -54,10 +71,10 @@ function line({ runtime, style, points }) {
   const dot = (point) =>
     svg(
       "path",
-      { class: "dot", d: SHAPES[style], transform: `translate(${place(point)})` },
+      { class: "dot", d: style.shape, transform: `translate(${place(point)})` },
       svg("title", {}, `${runtime}: ${rateText(point)}`),
     );
-  return svg("g", { class: `series-${style}` }, svg("path", { class: "line", d: path.join("") }), points.map(dot));
+  return svg("g", { class: style.color }, svg("path", { class: "line", d: path.join("") }), points.map(dot));
 }
 
 function plot(exporter, series) {
@@ -82,15 +99,15 @@ function bar({ runtime, style, points }) {
   const point = points.at(-1);
   const filled = h("i", { style: `width:${percent(point.passes, point.total)}` });
   const text = `${grouped(point.passes)} of ${grouped(point.total)}`;
-  return h("p", { class: `bar series-${style}` }, h("span", {}, runtime), h("span", {}, filled), h("span", {}, text));
+  return h("p", { class: `bar ${style.color}` }, h("span", {}, runtime), h("span", {}, filled), h("span", {}, text));
 }
 
 function key({ runtime, style, points }) {
   const newest = points.at(-1);
   const symbol = svg(
     "svg",
-    { viewBox: "-5 -5 10 10", class: `series-${style}` },
-    svg("path", { class: "dot", d: SHAPES[style] }),
+    { viewBox: "-5 -5 10 10", class: style.color },
+    svg("path", { class: "dot", d: style.shape }),
   );
   return h(
     "span",
@@ -105,15 +122,10 @@ function key({ runtime, style, points }) {
 function chart(exporter, plain) {
   const own = plain.filter((row) => row.exporter === exporter);
   const isOnAxis = own.some((row) => AXIS.some((column) => column in row.cells));
-  const series = optionsOf("runtime")
-    .filter((runtime) => !isOrtRelease(runtime))
-    .map((runtime) => {
-      const its = own.filter((row) => row.runtime === runtime);
-      return { runtime, points: tally(its, (column) => !isOnAxis || AXIS.includes(column)) };
-    })
-    .filter(({ points }) => points.length)
-    .sort((a, b) => b.points.flat().length - a.points.flat().length)
-    .map((one, at) => ({ ...one, style: at % SHAPES.length }));
+  const series = RUNTIMES.map((runtime, at) => {
+    const its = own.filter((row) => row.runtime === runtime);
+    return { runtime, style: styleOf(at), points: tally(its, (column) => !isOnAxis || AXIS.includes(column)) };
+  }).filter(({ points }) => points.length);
   if (!series.length) return null;
   const caption = h("figcaption", {}, h("code", {}, exporter), series.map(key));
   const drawn = new Set(series.flatMap(({ points }) => points.flatMap(({ column }) => column)));
@@ -130,7 +142,9 @@ export function ratesView() {
     fill(note, `Export type ONNX, ${opset ? `opset ${opset}` : "every opset that was run"}.`);
     fill(
       charts,
-      optionsOf("exporter").map((exporter) => chart(exporter, plain)),
+      optionsOf("exporter")
+        .toSorted(byExporter)
+        .map((exporter) => chart(exporter, plain)),
     );
   });
   return { id: "rates", title: "Pass rate", note, content: charts };
