@@ -103,6 +103,7 @@ jobs:
         name: [history, optional, pretrained]
     env:
       NAME: ${{ matrix.name }}
+      HARNESS_TESTS_NEED_FIREFOX: "1" # the runner's image has it
       UV_TORCH_BACKEND: cpu
     steps:
       - uses: actions/checkout@v7

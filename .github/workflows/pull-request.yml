@@ -22,6 +22,7 @@ jobs:
         name: [lint, tests, search, torch112, torch216]
     env:
       NAME: ${{ matrix.name }}
+      HARNESS_TESTS_NEED_FIREFOX: "1" # the runner's image has it, and Chrome
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:

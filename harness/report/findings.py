@@ -11,10 +11,11 @@ from packaging.version import Version
 
 from harness.environments.matrix import ORT_RELEASE
 from harness.files import digest
+from harness.report.answers.subjects import split_operator, torch_call
 from harness.report.timeline import Timeline
 from harness.results.records import Cell, Known, Results
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
-from harness.results.wording import common_cause, counted, listed
+from harness.results.wording import common_cause, counted, few, listed
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_NAMES = 2
@@ -39,6 +40,7 @@ class Headline(Struct, frozen=True, kw_only=True):
     id: str  # the same from one night's page to the next, so that links last
     aliases: tuple[str, ...] = ()  # the ids of its parts, one for each function, which links may hold too
     sentence: str  # names are between backticks
+    examples: str  # the cases that show it, where the sentence names their torch calls. Others may be right
     settings: str  # the exporters and runtimes that it concerns
     cause: str = ""
     known: Known | None = None
@@ -70,7 +72,7 @@ def find(results: Results, timeline: Timeline, *, swept: bool = False) -> list[S
 
 class _Sections:
     def __init__(self, results: Results, timeline: Timeline, swept: bool) -> None:
-        self.timeline, self.swept = timeline, swept
+        self.timeline, self.swept, self.records = timeline, swept, results.cases
         self.cells = [cell for cell in results.cells if cell.status.counts and cell.swept == swept]
         self.caffe2 = {key for key, record in results.environments.items() if record.caffe2}
         self.histories = _grouped(sorted(self.cells, key=timeline.index), _series)
@@ -82,7 +84,7 @@ class _Sections:
     def silent(self) -> Iterator[Headline]:
         wrong = (cell for cell in self.failed if cell.status is Status.MISMATCH)
         for key, cells in _grouped(wrong, _root_cause).items():
-            sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
+            sentence = f"{self._names(cells)} {self._verb(cells)} in torch {self._ranges(cells)}"
             finding = self._finding(("silent", *key), sentence, cells, cause=cells[-1].detail)
             parts = {(cell.file, cell.function, cell.cause, _reason(cell)) for cell in cells}
             yield replace(finding, aliases=tuple(sorted(self._id("silent", *part) for part in parts - {key})))
@@ -97,9 +99,9 @@ class _Sections:
             good, ranges, fixed = key[:3]
             span = ranges + (f" (fixed by {fixed})" if fixed else "")
             if self.timeline.release_before(cells[0]) == good:
-                sentence = f"{_names(cells)} passed in torch {good} and {_verb(cells)} in {span}"
+                sentence = f"{self._names(cells)} passed in torch {good} and {self._verb(cells)} in {span}"
             else:
-                sentence = f"{_names(cells)} {_verb(cells)} in torch {span}"
+                sentence = f"{self._names(cells)} {self._verb(cells)} in torch {span}"
                 sentence += f". The last pass was in {good}, and the releases between were not run this way"
             cause = common_cause([cell for cell in cells if cell.torch == cells[0].torch])
             # The range is left out of the id, since it grows with each release.
@@ -121,7 +123,7 @@ class _Sections:
         for key, cells in groups.items():
             by_design, few, exporter, export_type, mode = key
             scope = "" if exporter == "torchscript" else f" under `{exporter}`"  # export types began as TorchScript's
-            scope += f" for {_names(cells)}" if few else ""
+            scope += f" for {self._names(cells)}" if few else ""
             sentence = f"`{export_type}` {BROKEN_PROMISES[mode]}{scope} in torch {self._ranges(cells)}"
             cause = "These are Caffe2 builds, which do so by design." if by_design else ""
             findings.append((key[:2], self._finding(("mode", *key), sentence, cells, cause=cause, of_export=True)))
@@ -137,7 +139,7 @@ class _Sections:
     def failures(self, plain: bool) -> Iterator[Headline]:
         loud = (cell for cell in self.failed if cell.status is not Status.MISMATCH and _is_plain(cell) == plain)
         for key, cells in _grouped(loud, lambda cell: (cell.status, *_fault(cell))).items():
-            sentence = f"{_names(cells)} {_verb(cells)} in torch {self._ranges(cells)}"
+            sentence = f"{self._names(cells)} {self._verb(cells)} in torch {self._ranges(cells)}"
             yield self._finding(("failure", plain, *key), sentence, cells, cause=common_cause(cells))
 
     def _finding(
@@ -162,6 +164,7 @@ class _Sections:
         return Headline(
             id=self._id(*key),
             sentence=f"{sentence}: {counted(cases, 'sample' if self.swept else 'case')}",
+            examples=self._examples(cells) if not of_export else "",
             settings=" · ".join(settings),
             cause=cause,
             known=known if 2 * count > len(cells) and 2 * explained > cases else None,
@@ -172,6 +175,28 @@ class _Sections:
             cases=cases,
             cells=cells,
         )
+
+    def _calls(self, cells: Iterable[Cell]) -> list[str]:
+        """Name the torch calls of the cells. A case that is about no one call stands under its own name."""
+        names = []
+        for function, own in _grouped(cells, lambda cell: cell.function).items():
+            cases = {cell.case_key: cell for cell in own}.values()
+            calls = [torch_call(cell, self.records.get(cell.case_key)) for cell in cases]
+            names += [_case_name(own) if call == function else call for call in calls]
+        return list(dict.fromkeys(names))
+
+    def _names(self, cells: Iterable[Cell]) -> str:
+        return _few([f"`{name}`" for name in self._calls(cells)])
+
+    def _verb(self, cells: list[Cell]) -> str:
+        one, several = VERBS[cells[0].status] if len({cell.status for cell in cells}) == 1 else ("fails", "fail")
+        return several if len(self._calls(cells)) > 1 else one
+
+    def _examples(self, cells: list[Cell]) -> str:
+        names = [_case_name(own) for own in _grouped(cells, lambda cell: cell.function).values()]
+        if self.swept:  # only the variants of an operator say more than its call
+            names = names if any(split_operator(name)[1] for name in names) else []
+        return "" if names == self._calls(cells) else _few(names)
 
     def _id(self, *key: object) -> str:
         return digest(*key)[:10] + ("-sweep" if self.swept else "")
@@ -280,17 +305,11 @@ def _reason(cell: Cell) -> str:
     return cell.known.reason if cell.known else ""
 
 
-def _verb(cells: list[Cell]) -> str:
-    one, several = VERBS[cells[0].status] if len({cell.status for cell in cells}) == 1 else ("fails", "fail")
-    return several if len({cell.function for cell in cells}) > 1 else one
+def _case_name(cells: list[Cell]) -> str:
+    """Name the cells of one function. Its parameters are shown if only one set of them is concerned."""
+    first = cells[0]
+    return first.function if first.swept or len({cell.case for cell in cells}) > 1 else first.case
 
 
-def _names(cells: Iterable[Cell]) -> str:
-    """Name the cells' functions. A function's parameters are shown if only one set of them is concerned."""
-    functions = _grouped(cells, lambda cell: cell.function).items()
-    names = [
-        f"`{name if own[0].swept or len({cell.case for cell in own}) > 1 else own[0].case}`" for name, own in functions
-    ]
-    if len(names) > MOST_NAMES + 1:
-        names[MOST_NAMES:] = [f"{len(names) - MOST_NAMES:,} more"]
-    return listed(names)
+def _few(names: list[str]) -> str:
+    return few(names, MOST_NAMES) if len(names) > MOST_NAMES + 1 else listed(names)

@@ -7,9 +7,11 @@ import jinja2
 
 from harness.files import write_atomically
 from harness.report.findings import find
+from harness.report.overview import overview
 from harness.report.payload import payload
+from harness.report.project import project_url
 from harness.report.timeline import Timeline
-from harness.report.verdicts import verdicts
+from harness.report.verdicts import verdict
 from harness.results.gaps import all_problems
 from harness.results.records import Results
 from harness.results.vocabulary import Status
@@ -28,17 +30,19 @@ def write_page(results: Results, folder: Path) -> Path:
 def _render(results: Results) -> str:
     timeline = Timeline(results)
     sections = [*find(results, timeline), *find(results, timeline, swept=True)]
-    of_models = verdicts(results)
+    of_models = verdict(results)
+    of_catalogue = None if of_models else overview(results, project_url())
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return jinja.from_string((ASSETS / "index.html.jinja").read_text(encoding="utf-8")).render(
         totals=_totals(results),
         date=results.created[:10],
         problems=_problems(results),
         sections=sections,
-        verdicts=of_models,
+        verdict=of_models,
+        overview=of_catalogue,
         styles="\n".join(path.read_text(encoding="utf-8") for path in sorted(ASSETS.glob("styles/*.css"))),
         import_map={"imports": {f"report/{path.name}": _data_url(path) for path in ASSETS.glob("scripts/*.js")}},
-        payload=payload(results, timeline, sections, of_models),
+        payload=payload(results, timeline, sections, of_models, of_catalogue),
     )
 
 

@@ -12,8 +12,9 @@ from msgspec import Struct
 from harness.report.advice import advise, export_commands
 from harness.report.answers.tables import answers
 from harness.report.findings import Section
+from harness.report.overview import Overview, default_exporter
 from harness.report.timeline import Timeline
-from harness.report.verdicts import ModelVerdict
+from harness.report.verdicts import Verdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
 from harness.results.wording import (
@@ -35,7 +36,7 @@ class Field(Struct, frozen=True):
     index: list[int]
 
 
-def payload(results: Results, timeline: Timeline, sections: Sequence[Section], verdicts: Sequence[ModelVerdict]) -> str:
+def payload(results: Results, timeline: Timeline, sections: Sequence[Section], verdict: Verdict | None, overview: Overview | None) -> str:
     """Return the data as JSON, or as gzip in base64 if it is large. Either is safe inside a script element."""
     cells = results.cells
     case_keys = _field(cell.case_key for cell in cells)
@@ -78,8 +79,10 @@ def payload(results: Results, timeline: Timeline, sections: Sequence[Section], v
             "columns": timeline.columns,
             "exportCommands": export_commands(results),
             "environments": results.environments,
-            "verdicts": verdicts,
             "answers": answers(results, timeline, list(map(str, case_keys.values))),
+            "verdict": verdict,
+            "overview": overview,
+            "default_exporter": default_exporter(timeline.columns),
             "sections": [{"id": section.id, "title": section.title} for section in sections if not section.swept],
             "findings": [
                 {

@@ -1,9 +1,12 @@
 """A short text of the results, in which a change to compressed files can be reviewed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
-from harness.report.findings import MAIN_RUNTIMES, find
+from msgspec.structs import astuple
+
+from harness.report.findings import MAIN_RUNTIMES, Headline, find
+from harness.report.tally import tally
 from harness.report.timeline import Timeline
 from harness.results.records import Cell, Results
 from harness.results.vocabulary import ExportType, Party, Status
@@ -28,10 +31,15 @@ def summary(results: Results) -> str:
             lines += ["", f"## {title}", "", *_table(cells)]
     [silent] = [section for section in find(results, timeline) if section.id == "silent"]
     if standing := sorted(
-        f"- {finding.sentence} ({finding.settings})" for finding in silent.findings if finding.current
+        _finding_line(finding) for finding in silent.findings if finding.current
     ):
         lines += ["", "## Wrong answers of the cases that still stand", "", *standing]
     return "\n".join(lines) + "\n"
+
+
+def _finding_line(finding: Headline) -> str:
+    examples = f", {finding.examples}" if finding.examples else ""
+    return f"- {finding.sentence}{examples} ({finding.settings})"
 
 
 def _advice(cells: Sequence[Cell]) -> list[str]:
@@ -55,16 +63,9 @@ def _share(part: int, whole: int) -> str:
 
 
 def _table(cells: Sequence[Cell]) -> list[str]:
-    tallies: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    lanes: dict[tuple[str, str, str], list[Cell]] = defaultdict(list)
     for cell in cells:
-        tallies[release_name(cell.torch, cell.variant), cell.exporter, cell.runtime][_outcome(cell)] += 1
-    outcomes = ("pass", "wrong answer", "error", "other")
-    rows = [(*key, *(str(tally[outcome]) for outcome in outcomes)) for key, tally in tallies.items()]
-    heading = ("torch", "exporter", "runtime", *outcomes)
+        lanes[release_name(cell.torch, cell.variant), cell.exporter, cell.runtime].append(cell)
+    rows = [(*key, *map(str, astuple(tally(lane)))) for key, lane in lanes.items()]
+    heading = ("torch", "exporter", "runtime", "pass", "wrong answer", "error", "other")
     return [f"| {' | '.join(row)} |" for row in (heading, ("---",) * len(heading), *rows)]
-
-
-def _outcome(cell: Cell) -> str:
-    if cell.status.failed:
-        return "wrong answer" if cell.status is Status.MISMATCH else "error"
-    return "pass" if cell.works else "other"

@@ -2,7 +2,7 @@ import pytest
 
 from harness.report.findings import find
 from harness.report.timeline import Timeline
-from harness.results.records import Known
+from harness.results.records import CaseRecord, Known
 from tests.results.invented import aten, cell, environment, history, results
 
 
@@ -124,3 +124,13 @@ def test_a_failure_that_was_only_reworded_is_not_called_fixed():
     mended = history("b", {"1.11.0": "crash", "1.12.0": "pass"})
     over = {finding.cause: finding.over for finding in found(*reworded, *mended)["failures"]}
     assert over == {"new": False, "old": False, "why it is crash": True}
+
+
+def test_a_finding_is_headed_by_the_torch_call_and_still_names_its_cases():
+    names = "cumsum_bool", "cumsum_int32"
+    cells = [cell(name, status="mismatch", known=Known("narrow")) for name in names]
+    source = "def {}():\n    return Function(lambda x: torch.cumsum(x, 0)), torch.ones(2)"
+    cases = {one.case_key: CaseRecord(source=source.format(one.case), line=1, catalogue="builtin") for one in cells}
+    [finding] = found(*cells, cases=cases)["silent"]
+    assert finding.sentence == "`torch.cumsum` gives a wrong answer in torch 1.12.0: 2 cases"
+    assert finding.examples == "cumsum_bool and cumsum_int32"

@@ -1,13 +1,14 @@
 """Getting about the page: links, the Back button, the focus, and what stays in view."""
 
 import re
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from harness.environments.matrix import matrix
 from tests.report.test_page import SAMPLE, WRONG, names
-from tests.results.invented import aten, cell, history, results
+from tests.results.invented import aten, cell, history, results, swept
 
 LONG = results(*(each for n in range(60) for each in history(f"pool{n}", dict.fromkeys(matrix().versions, "pass"))))
 
@@ -71,3 +72,68 @@ def test_copy_is_a_few_keys_away(visit):
     page.locator("#matrix [data-outcome=crash]").first.click()
     page.keyboard.press("Tab")
     expect(page.get_by_role("dialog").get_by_role("button", name="Copy").first).to_be_focused()
+
+
+@pytest.mark.firefox
+def test_the_panel_opens_at_its_top_and_stays_through_a_double_click_and_a_drag(visit):
+    page = visit(SAMPLE, viewport={"width": 1600, "height": 400})
+    panel, marks = page.locator("#panel"), page.locator("#matrix td > button")
+    page.locator("#matrix [data-outcome=mismatch]").click()
+    assert panel.evaluate("panel => (panel.scrollTop = 200, panel.scrollTop)") == 200
+    page.mouse.click(20, 200)
+    expect(page).not_to_have_url(re.compile("cell="))
+
+    assert marks.first.bounding_box()["x"] < 900  # so that the second click lands beside the panel
+    marks.first.dblclick()
+    assert panel.evaluate("panel => [panel.open, panel.scrollTop]") == [True, 0]
+    for start, end in ((1300, 20), (20, 1300)):
+        page.mouse.move(start, 20)
+        page.mouse.down()
+        page.mouse.move(end, 25, steps=2)
+        page.mouse.up()
+        assert panel.evaluate("panel => panel.open")
+
+
+@pytest.mark.firefox
+def test_what_changes_nothing_adds_no_step_to_back(visit):
+    page = visit(SAMPLE)
+    page.locator("#switch-runtime-tvm").click()
+    steps = page.evaluate("history.length")
+    page.locator("#switch-runtime-tvm").click()
+    page.locator("#switch-show-all").click()
+    page.locator("#search").press("Enter")
+    assert page.evaluate("history.length") == steps
+    page.go_back()
+    expect(page).not_to_have_url(re.compile("runtime="))
+
+
+SHARED = {
+    "matrix": cell("pool99", "2.16.0", "crash", export_type="ONNX_FALLTHROUGH", runtime="tvm"),
+    "architectures": cell("llama", "2.16.0", file="cases/_architectures/text.py"),
+    "ort-releases": cell("pool1", "2.16.0", runtime="ort@1.18"),
+    "operator-list": swept("add", 0, "digest"),
+}
+
+
+@pytest.mark.parametrize("view", SHARED)
+def test_a_shared_cell_closes_onto_the_view_that_holds_it(visit, view):
+    others = [cell(f"pool{n}", "2.16.0", exporter="dynamo", runtime="ort@1.19" if n < 2 else "ort") for n in range(120)]
+    shared = SHARED[view]
+    key = f"{shared.case_key}{'@digest' if shared.swept else ''}|torchscript|{shared.export_type}|default|{shared.runtime}"
+    page = visit(results(*SHARED.values(), *others), urlencode({"cell": key, "torch": shared.torch}))
+    page.locator("#close").click()
+    button = page.locator(f"#{view} [data-cell='{list(SHARED).index(view)}']")
+    expect(button).to_be_focused()
+    expect(button).to_be_in_viewport()
+
+
+def test_on_a_phone_the_search_box_has_the_full_width(visit):
+    page = visit(SAMPLE, viewport={"width": 360, "height": 740})
+    assert page.locator("#search").bounding_box()["width"] >= 330
+
+
+@pytest.mark.parametrize(("newest", "exporter"), [("2.8.0", "torchscript"), ("2.9.1", "dynamo")])
+def test_the_matrix_opens_on_the_default_exporter_of_the_newest_torch(visit, newest, exporter):
+    lanes = ("1.12.0", "torchscript"), (newest, "torchscript"), (newest, "dynamo")
+    page = visit(results(*(cell(f"pool{n}", torch, exporter=name) for n in range(30) for torch, name in lanes)))
+    expect(page.locator(f"#switch-exporter-{exporter}")).to_have_attribute("aria-pressed", "true")

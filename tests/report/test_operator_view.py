@@ -82,7 +82,7 @@ def test_only_the_same_sample_makes_a_regression_or_advice(visit):
     page.keyboard.press("Escape")
     page.fill("#search", "")
     regression = page.locator("[data-section=regressions] .sentence")
-    expect(regression).to_have_text("abs passed in torch 2.15.0 and gives a wrong answer in 2.16.0: 1 sample")
+    expect(regression).to_have_text("torch.abs passed in torch 2.15.0 and gives a wrong answer in 2.16.0: 1 sample")
     regression.click()
     expect(names(page)).to_have_text(["abs"])
     expect(names(page)).to_be_in_viewport()

@@ -8,8 +8,10 @@ async function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-export const { count, fields, cases, columns, environments, exportCommands, sections, findings, verdicts, answers } =
-  await unpack(document.getElementById("data").textContent);
+const data = await unpack(document.getElementById("data").textContent);
+
+export const { count, fields, cases, columns, environments, exportCommands, sections, findings, answers } = data;
+export const { verdict, overview, default_exporter: defaultExporter } = data;
 
 for (const field of Object.values(fields)) {
   field.index = field.index.length ? Uint32Array.from(field.index) : new Uint32Array(count);

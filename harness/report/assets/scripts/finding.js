@@ -19,9 +19,14 @@ export function fix(number, amongSeveral = false) {
 export const partyTag = (party) =>
   party && party !== "unknown" && h("span", { class: "party" }, `Fault: ${PARTIES[party].toLowerCase()}`);
 
-export function explanation({ settings, cause, known, party, lead, cases, over, section }) {
+export function explanation({ examples, settings, cause, known, party, lead, cases, over, section }) {
   const why = known?.reason ?? cause;
-  const tags = [partyTag(party), h("span", {}, settings), over && h("span", {}, "since fixed")];
+  const tags = [
+    partyTag(party),
+    examples && h("span", {}, `seen in ${examples}`),
+    h("span", {}, settings),
+    over && h("span", {}, "since fixed"),
+  ];
   return [
     why && h("p", { class: "why", title: cause }, sentence(why)),
     section !== "modes" && fix(lead, cases > 1),

@@ -4,6 +4,7 @@ import { findingWith } from "report/data.js";
 import { fill } from "report/dom.js";
 import { linkedCell } from "report/panel.js";
 import { FILTERS } from "report/selection.js";
+import { holders } from "report/shared-cell.js";
 import { onArrival, revealFirst, watch } from "report/state.js";
 import { sideAt } from "report/view-compare.js";
 
@@ -18,12 +19,13 @@ function whatIsGone(values) {
 function land(values) {
   const has = (keys) => keys.some((key) => values[key]);
   if (whatIsGone(values)) return;
-  const swept = linkedCell(values)?.row.swept ?? findingWith(values.finding)?.swept;
-  if (swept || has(["swept", "lane", "verdict"])) revealFirst("operator-list");
+  const cell = linkedCell(values);
+  if (cell) revealFirst(...holders(cell));
+  else if (findingWith(values.finding)?.swept || has(["swept", "lane", "verdict"])) revealFirst("operator-list");
   else if (has(["from", "to"])) revealFirst("compare");
   else if (has(["ort"])) revealFirst("ort-releases");
   else if (values.q && !values.finding) scrollTo(0, 0);
-  else if (has(["cell", ...FILTERS])) revealFirst("matrix", "operator-list");
+  else if (has(FILTERS)) revealFirst("matrix", "operator-list");
 }
 
 export function startLanding(notice) {

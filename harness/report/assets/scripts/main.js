@@ -13,12 +13,18 @@ import { matrixView } from "report/view-matrix.js";
 import { modesView } from "report/view-modes.js";
 import { operatorsView } from "report/view-operators.js";
 import { ortReleasesView } from "report/view-ort-releases.js";
+import { overviewView } from "report/view-overview.js";
 import { ratesView } from "report/view-rates.js";
 import { verdictView } from "report/view-verdict.js";
 
 /** Each returns { id, title, note, content }, or null if the results give it nothing to show. */
 const CASE_VIEWS = [findingsView, ratesView, compareView, architecturesView, matrixView, ortReleasesView, modesView];
-const VIEWS = [verdictView, ...(rows.length || !sweptRows.length ? CASE_VIEWS : [compareView]), operatorsView];
+const VIEWS = [
+  verdictView,
+  overviewView,
+  ...(rows.length || !sweptRows.length ? CASE_VIEWS : [compareView]),
+  operatorsView,
+];
 
 const main = document.getElementById("views");
 const views = VIEWS.map((view) => view()).filter(Boolean);

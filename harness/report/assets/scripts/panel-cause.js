@@ -22,6 +22,9 @@ function opsetText({ opset, opset_requested: requested, other_opset: isOther }) 
   return isOther ? `${opset} was written, not ${requested}. This cell is no evidence for opset ${requested}.` : opset;
 }
 
+/** An entry of a user's own model gives the reason to accept a failure, and one of a catalogue gives its cause. */
+const isAccepted = ({ record, works }) => Boolean(record) && !record.catalogue && !works;
+
 export function cause(cell) {
   return {
     title: "What happened",
@@ -34,7 +37,9 @@ export function cause(cell) {
         ["Paired", cell.binding.length > 0 && cell.binding.map((text) => h("div", {}, text))],
         ["Loss", cell.loss_lines.length > 0 && cell.loss_lines.map((text) => h("div", {}, text))],
         ["While", STAGES[cell.stage]],
-        ["Cause", cell.known && sentence(cell.known.reason)],
+        [isAccepted(cell) ? "Accepted" : "Cause", cell.known && sentence(cell.known.reason)],
+        ["Unexpected", cell.surprise],
+        ["Not judged", cell.unjudged],
         ["Upstream", cell.known?.link && link(cell.known.link)],
         ["Case’s origin", cell.record?.link && link(cell.record.link)],
         ["Mode", cell.mode && modeText(cell)],

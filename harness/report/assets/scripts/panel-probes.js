@@ -6,7 +6,13 @@ const line = ({ source, code }) =>
   source && [h("p", {}, h("code", {}, source)), code && h("pre", { class: "source" }, code)];
 
 export const assumption = (one) =>
-  h("div", { class: "assumption" }, line(one), h("p", { class: "muted" }, sentence(one.text)));
+  h(
+    "div",
+    { class: "assumption" },
+    line(one),
+    h("p", { class: "muted" }, sentence(one.text)),
+    one.accepted && h("p", {}, h("b", {}, "Accepted: "), sentence(one.accepted)),
+  );
 
 export function failingProbe({ probes }) {
   if (!probes?.failed) return null;

@@ -15,6 +15,7 @@ import { operators, rerun, source, versions } from "report/panel-record.js";
 import { workarounds } from "report/panel-workarounds.js";
 import { ranges } from "report/ranges.js";
 import { allRows, rowKey, settings, settingText } from "report/rows.js";
+import { showInItsView } from "report/shared-cell.js";
 import { closeCell, state, watch } from "report/state.js";
 
 /** Each takes the cell and its row, and returns { title, content }, or null if it has nothing to say. */
@@ -78,11 +79,40 @@ export function linkedCell({ cell, torch }) {
   return row && column in row.cells ? { row, column } : null;
 }
 
+/** Close on a click that starts and ends beside the panel, which a drag into or out of the panel does not. */
+function closeOnBackdrop(dialog) {
+  const isBeside = (event) => event.target === dialog && event.clientX < dialog.getBoundingClientRect().left;
+  let pressedBeside, releasedBeside;
+  dialog.addEventListener("mousedown", (event) => (pressedBeside = isBeside(event)));
+  dialog.addEventListener("mouseup", (event) => (releasedBeside = isBeside(event)));
+  dialog.addEventListener("click", () => {
+    if (pressedBeside && releasedBeside) dialog.close();
+    pressedBeside = false;
+  });
+}
+
+/** The second click of a double click on a cell lands on whatever the first has opened there. */
+function ignoreSecondClick(dialog) {
+  let beganInPanel;
+  addEventListener("mousedown", ({ detail }) => detail === 1 && (beganInPanel = dialog.open), { capture: true });
+  function ignore(event) {
+    if (event.detail < 2 || beganInPanel) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
+  for (const type of ["mousedown", "click"]) dialog.addEventListener(type, ignore, { capture: true });
+}
+
 export function startPanel(dialog) {
   dialog.addEventListener("close", () => {
-    if (!dialog.open && state().cell) closeCell();
+    const cell = !dialog.open && linkedCell(state());
+    if (!cell) return;
+    const wasShared = !history.state?.opensCell;
+    closeCell();
+    if (wasShared) showInItsView(cell);
   });
-  dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
+  ignoreSecondClick(dialog);
+  closeOnBackdrop(dialog);
   watch(["cell", "torch"], (values) => {
     const { row, column } = linkedCell(values) ?? {};
     if (!row) return dialog.close();
@@ -92,6 +122,8 @@ export function startPanel(dialog) {
     const focused = dialog.open && document.activeElement.id;
     fill(dialog, h("div", {}, header(dialog, row, column), sections));
     if (!dialog.open) dialog.showModal();
+    // Stepping through the releases keeps the strip under the pointer.
+    if (!String(focused).startsWith("release-")) dialog.scrollTop = 0;
     (document.getElementById(focused) ?? document.getElementById("close")).focus();
   });
 }

@@ -1,13 +1,15 @@
 // A row is one case under one exporter, export type, opset and runtime, with its cell in each release.
 
-import { cases, count, fields, read } from "report/data.js";
+import { cases, count, defaultExporter, fields, read } from "report/data.js";
 import { byName } from "report/words.js";
 
-const FIRST = ["torchscript", "ONNX", "default"];
+const FIRST = [defaultExporter, "torchscript", "ONNX", "default"];
+
+const turn = (option) => (FIRST.includes(option) ? FIRST.indexOf(option) : FIRST.length);
 
 function setting(key, label, field) {
   const names = fields[field].values.map((value) => String(value ?? "default"));
-  const options = [...names].sort((a, b) => FIRST.includes(b) - FIRST.includes(a) || byName(a, b));
+  const options = [...names].sort((a, b) => turn(a) - turn(b) || byName(a, b));
   return { key, label, options, index: fields[field].index, ranks: names.map((name) => options.indexOf(name)) };
 }
 

@@ -1,6 +1,6 @@
 // The rows that the search, a chosen finding and the switches leave.
 
-import { columns, counts, failed, fields, findings, findingWith, newestFirst, read } from "report/data.js";
+import { columns, counts, defaultExporter, failed, fields, findings, findingWith, newestFirst, read } from "report/data.js";
 import { outcome } from "report/looks.js";
 import { isArchitecture, rows, settings } from "report/rows.js";
 import { search } from "report/search.js";
@@ -61,6 +61,7 @@ function preset(setting, some, isNarrowed) {
   const hidesNone = (option) => caseCount(some.filter((row) => fits(row, key, option))) === all;
   if (isNarrowed && choices(setting).includes(MAIN) && some.length > FEW_ROWS && hidesNone(MAIN)) return MAIN;
   if (key !== "type" && (isNarrowed || columns.length === 1 || some.length <= FEW_ROWS)) return ALL;
+  if (key === "exporter" && hidesNone(defaultExporter)) return defaultExporter;
   // Of several, the one that was run on the most releases: an optional runtime has one column.
   const reach = (option) => columns.filter((_, at) => some.some((row) => row[key] === option && at in row.cells));
   // A case that is only meant for another runtime, as the quantised ones are, does not count against `ort`.

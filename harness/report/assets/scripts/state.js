@@ -14,10 +14,13 @@ function focusMark() {
   return name && `${view ? `#${view.id} ` : ""}[${name}="${CSS.escape(element.getAttribute(name))}"]`;
 }
 
-/** Go to these values, keeping only the theme. With `replace`, the Back button skips the step. */
+const sortedFragment = (values) => fragment(Object.fromEntries(Object.entries(values).sort()));
+
+/** Go to these values, keeping only the theme. With `replace`, or if nothing changes, the Back button skips the step. */
 export function go(values, { replace = false } = {}) {
-  const address = fragment({ theme: state().theme, ...values });
-  if (replace) history.replaceState(history.state, "", address);
+  const next = { theme: state().theme, ...values };
+  const address = fragment(next);
+  if (replace || sortedFragment(next) === sortedFragment(state())) history.replaceState(history.state, "", address);
   else {
     history.replaceState({ ...history.state, focus: focusMark() }, "");
     history.pushState({ opensCell: Boolean(values.cell) }, "", address);

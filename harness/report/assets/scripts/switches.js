@@ -21,11 +21,11 @@ export function control(key, label, options, chosen, textOf = () => null) {
     return h("label", { class: "switch" }, caption, h("select", { id: `switch-${key}`, onchange }, choices));
   }
   const button = (option) => {
-    const pressed = String(option === chosen || options.length === 1);
-    const onclick = () => update({ [key]: option });
+    const isOn = option === chosen || options.length === 1;
+    const onclick = () => isOn || update({ [key]: option });
     return h(
       "button",
-      { type: "button", id: `switch-${key}-${option}`, "aria-pressed": pressed, onclick },
+      { type: "button", id: `switch-${key}-${option}`, "aria-pressed": String(isOn), onclick },
       text(option),
     );
   };

@@ -1,23 +1,58 @@
 // What `check`, `audit` or `compare` concluded of each of the user's models, and what that rests on.
 
-import { faults } from "report/answer.js";
-import { cellAt, cellsWhere, read, verdicts } from "report/data.js";
-import { copyable, h } from "report/dom.js";
+import { buttonOf } from "report/cell-button.js";
+import { cellAt, cellsWhere, failed, read, verdict } from "report/data.js";
+import { copyable, h, sentence } from "report/dom.js";
+import { fix, partyTag } from "report/finding.js";
 import { LOOKS, mark } from "report/looks.js";
 import { dataSet } from "report/panel-data.js";
 import { assumption } from "report/panel-probes.js";
-import { faultList } from "report/view-answer.js";
 
 const MARKS = {
-  passed: LOOKS.pass,
-  assumed: { glyph: "✓", tone: "doubt" },
-  failed: LOOKS.export_error,
-  none: LOOKS.inconclusive,
+  ERROR: LOOKS.harness_error,
+  FAIL: LOOKS.export_error,
+  UNJUDGED: LOOKS.inconclusive,
+  accepted: { glyph: "✕", tone: "doubt" },
+  pass: LOOKS.pass,
+  skipped: LOOKS.not_applicable,
 };
+const ASSUMED = { glyph: "✓", tone: "doubt" };
 
 const distinct = (items) => [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
 const part = (title, content) => h("div", { class: "part" }, h("h4", {}, title), content);
 const paragraphs = (texts) => texts.map((text) => h("p", {}, text));
+
+function markOf(standing, numbers) {
+  const assumes = standing === "pass" && numbers.some((number) => read.assumptions(number).length);
+  return mark(assumes ? ASSUMED : MARKS[standing]);
+}
+
+function heading({ lead, accepted, surprise }) {
+  if (accepted) return "Accepted, which is no pass";
+  if (surprise) return "Not as its entry says";
+  return ["inconclusive", "harness_error"].includes(read.status(lead)) ? "What could not be judged" : "What failed";
+}
+
+function objection({ name, lead, detail, accepted, surprise, unjudged }) {
+  const labelled = (label, text) => text && h("p", {}, h("b", {}, label), sentence(text));
+  const party = partyTag(read.blame(lead)?.party);
+  return h(
+    "li",
+    { class: "objection" },
+    buttonOf(lead),
+    h(
+      "div",
+      {},
+      h("p", {}, name),
+      detail && !surprise.includes(detail) && h("p", { class: "why" }, detail),
+      surprise && h("p", {}, surprise),
+      labelled("Accepted: ", accepted),
+      labelled("Not judged in full: ", unjudged),
+      failed(lead) && fix(lead),
+      party && h("p", { class: "meta" }, party),
+    ),
+  );
+}
 
 function coverage(passes) {
   const linesOf = (number) => [...read.data_lines(number), ...read.coverage(number)];
@@ -27,23 +62,19 @@ function coverage(passes) {
   return passes.length > 0 && part("The passes cover", covered);
 }
 
-function model({ case: key, conclusions, call }, numbers) {
+function model({ case: key, standing, line, conclusions, objections, call }, numbers) {
   const passes = numbers.filter((number) => read.status(number) === "pass");
   const assumptions = distinct(passes.flatMap(read.assumptions));
-  const unjudged = numbers.filter((number) => ["inconclusive", "harness_error"].includes(read.status(number)));
-  const failures = faultList(faults(numbers));
   const withData = numbers.filter(read.data);
   const shown = withData.find((number) => !passes.includes(number)) ?? withData[0];
   const data = withData.length > 0 && dataSet(cellAt(shown));
   return h(
     "article",
-    { class: "card model" },
-    h("h3", {}, h("code", {}, key)),
-    conclusions.map(({ outcome, text }) =>
-      h("p", { class: "line", "data-conclusion": outcome }, mark(MARKS[outcome]), text),
-    ),
-    failures && part("What failed", failures),
-    unjudged.length > 0 && part("What could not be judged", paragraphs(distinct(unjudged.map(read.detail)))),
+    { class: "card model", "data-standing": standing },
+    h("h3", {}, markOf(standing, passes), `${standing} `, h("code", {}, key)),
+    h("p", {}, sentence(line)),
+    conclusions.map(({ outcome, text }) => h("p", { class: "muted", "data-conclusion": outcome }, text)),
+    [...Map.groupBy(objections, heading)].map(([title, some]) => part(title, h("ul", {}, some.map(objection)))),
     coverage(passes),
     data && part(data.title, data.content),
     assumptions.length > 0 && part("The passes assume", assumptions.map(assumption)),
@@ -52,10 +83,20 @@ function model({ case: key, conclusions, call }, numbers) {
 }
 
 export function verdictView() {
-  if (!verdicts.length) return null;
+  if (!verdict) return null;
+  const { standing, line, stale, models } = verdict;
   const byCase = Map.groupBy(
     cellsWhere((number) => !read.swept(number)),
     read.case_key,
   );
-  return { id: "verdict", title: "Verdict", content: verdicts.map((each) => model(each, byCase.get(each.case))) };
+  const numbers = models.flatMap((each) => byCase.get(each.case));
+  const content = [
+    h("p", { class: "result", "data-standing": standing }, markOf(standing, numbers), line),
+    stale.map((text) => h("p", { class: "stale" }, mark(LOOKS.broken_mode), `Warning: ${text}.`)),
+    models.map((each) => model(each, byCase.get(each.case))),
+  ];
+  // The results do not say which command wrote them, and `export` may have written a file where `check` would fail.
+  const hasWay = models.some((each) => each.standing === "FAIL" && each.call);
+  const note = hasWay && sentence("This counts every export, as `check` does. `export` needs only one that passes.");
+  return { id: "verdict", title: "Verdict", note, content };
 }
