@@ -13,6 +13,7 @@ QUIET_FIREFOX = {
     "app.shield.optoutstudies.enabled": False,
     "app.update.auto": False,
     "browser.discovery.enabled": False,
+    "browser.ml.enable": False,
     "browser.newtabpage.activity-stream.telemetry": False,
     "browser.region.network.url": "",
     "browser.region.update.enabled": False,
@@ -50,8 +51,9 @@ def firefox(playwright):
     if not installed:
         stop = pytest.fail if os.environ.get("HARNESS_TESTS_NEED_FIREFOX") else pytest.skip
         stop("neither firefox-esr nor firefox is on PATH")
+    preferences = {**QUIET_FIREFOX, "security.fileuri.strict_origin_policy": True}  # as visitors have it
     # A released Firefox heeds services.settings.server only under this variable.
     environ = {**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
     return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=installed, firefox_user_prefs=QUIET_FIREFOX, env=environ
+        channel="moz-firefox", executable_path=installed, firefox_user_prefs=preferences, env=environ
     )
