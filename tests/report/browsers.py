@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from playwright.sync_api import Error
 
 # Playwright's profile leaves parts of Firefox's own traffic on.
 QUIET_FIREFOX = {
@@ -47,13 +48,18 @@ def chromium(playwright):
 
 def firefox(playwright):
     """The system's Firefox, which Playwright drives over WebDriver BiDi."""
+    stop = pytest.fail if os.environ.get("HARNESS_TESTS_NEED_FIREFOX") else pytest.skip
     installed = shutil.which("firefox-esr") or shutil.which("firefox")
     if not installed:
-        stop = pytest.fail if os.environ.get("HARNESS_TESTS_NEED_FIREFOX") else pytest.skip
         stop("neither firefox-esr nor firefox is on PATH")
     preferences = {**QUIET_FIREFOX, "security.fileuri.strict_origin_policy": True}  # as visitors have it
     # A released Firefox heeds services.settings.server only under this variable.
     environ = {**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
-    return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=installed, firefox_user_prefs=preferences, env=environ
-    )
+    try:
+        browser = playwright.firefox.launch(
+            channel="moz-firefox", executable_path=installed, firefox_user_prefs=preferences, env=environ
+        )
+        browser.new_page(offline=True).close()
+    except Error as error:
+        stop(f"this Playwright cannot drive {installed}, which may be too old: {error.message}")
+    return browser

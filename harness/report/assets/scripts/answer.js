@@ -25,7 +25,6 @@ export function causes(numbers) {
 }
 
 /** The same, with wrong answers first. */
-export const faults = (numbers) => causes(numbers).sort((a, b) => isWrong(b[0]) - isWrong(a[0]));
 
 /** Of some lanes, those of the newest release. Unless the search says otherwise, under plain ONNX. */
 function newest(lanes) {

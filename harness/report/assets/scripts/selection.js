@@ -64,8 +64,9 @@ function preset(setting, some, isNarrowed) {
   if (key === "exporter" && hidesNone(defaultExporter)) return defaultExporter;
   // Of several, the one that was run on the most releases: an optional runtime has one column.
   const reach = (option) => columns.filter((_, at) => some.some((row) => row[key] === option && at in row.cells));
+  const reached = columns.filter((_, at) => some.some((row) => at in row.cells));
   // A case that is only meant for another runtime, as the quantised ones are, does not count against `ort`.
-  const isMain = (option) => key === "runtime" && option === "ort" && reach(option).length > columns.length / 2;
+  const isMain = (option) => key === "runtime" && option === "ort" && reach(option).length > reached.length / 2;
   const fitting = (key === "type" ? options.slice(0, 1) : options).filter((one) => hidesNone(one) || isMain(one));
   return fitting.sort((a, b) => reach(b).length - reach(a).length)[0] ?? ALL;
 }

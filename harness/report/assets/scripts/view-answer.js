@@ -63,7 +63,7 @@ function fault(numbers, { total, isGuess }) {
 }
 
 /** `faults` are the cells of each cause. */
-export function faultList(faults, options = {}) {
+function faultList(faults, options = {}) {
   const list = (some) =>
     h(
       "ul",
