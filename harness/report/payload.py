@@ -36,7 +36,13 @@ class Field(Struct, frozen=True):
     index: list[int]
 
 
-def payload(results: Results, timeline: Timeline, sections: Sequence[Section], verdict: Verdict | None, overview: Overview | None) -> str:
+def payload(
+    results: Results,
+    timeline: Timeline,
+    sections: Sequence[Section],
+    verdict: Verdict | None,
+    overview: Overview | None,
+) -> str:
     """Return the data as JSON, or as gzip in base64 if it is large. Either is safe inside a script element."""
     cells = results.cells
     case_keys = _field(cell.case_key for cell in cells)

@@ -30,9 +30,7 @@ def summary(results: Results) -> str:
         if cells := [cell for cell in plain if cell.swept == swept]:
             lines += ["", f"## {title}", "", *_table(cells)]
     [silent] = [section for section in find(results, timeline) if section.id == "silent"]
-    if standing := sorted(
-        _finding_line(finding) for finding in silent.findings if finding.current
-    ):
+    if standing := sorted(_finding_line(finding) for finding in silent.findings if finding.current):
         lines += ["", "## Wrong answers of the cases that still stand", "", *standing]
     return "\n".join(lines) + "\n"
 

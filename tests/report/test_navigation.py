@@ -119,7 +119,8 @@ SHARED = {
 def test_a_shared_cell_closes_onto_the_view_that_holds_it(visit, view):
     others = [cell(f"pool{n}", "2.16.0", exporter="dynamo", runtime="ort@1.19" if n < 2 else "ort") for n in range(120)]
     shared = SHARED[view]
-    key = f"{shared.case_key}{'@digest' if shared.swept else ''}|torchscript|{shared.export_type}|default|{shared.runtime}"
+    case = shared.case_key + ("@digest" if shared.swept else "")
+    key = f"{case}|torchscript|{shared.export_type}|default|{shared.runtime}"
     page = visit(results(*SHARED.values(), *others), urlencode({"cell": key, "torch": shared.torch}))
     page.locator("#close").click()
     button = page.locator(f"#{view} [data-cell='{list(SHARED).index(view)}']")

@@ -33,7 +33,10 @@ def lanes(dynamo, torchscript, torch="2.16.0", **fields):
     [
         (lanes("pass pass", "pass crash"), "2.16.0, start with `dynamo`, which is torch's default."),
         (lanes("pass crash", "pass pass"), "2.16.0, start with `torchscript`, though torch's default is `dynamo`."),
-        (lanes("pass pass", "pass crash", "2.8.0"), "2.8.0, start with `dynamo`, though torch's default is `torchscript`."),
+        (
+            lanes("pass pass", "pass crash", "2.8.0"),
+            "2.8.0, start with `dynamo`, though torch's default is `torchscript`.",
+        ),
         (lanes("pass mismatch", "pass crash"), "2.16.0, start with `torchscript`, though torch's default is `dynamo`."),
         (lanes("pass crash", "crash pass"), "2.16.0, these cases do not tell `dynamo` and `torchscript` apart."),
         (lanes("", "pass", "1.12.0"), "1.12.0, these results hold one exporter, `torchscript`."),
@@ -47,7 +50,9 @@ def test_only_plain_exports_of_the_newest_torch_that_both_exporters_met_are_comp
     cells = lanes("pass mismatch pass pass pass", "pass pass not_applicable harness_error")
     cells += lanes("pass pass", "crash crash", "2.15.0") + lanes("pass pass", "crash crash", opset_requested=18)
     cells += [*lanes("pass pass", "crash crash", variant="local"), aten("b", "2.16.0", "honoured")]
-    cells += lanes("crash pass pass", "mismatch pass pass", runtime="ort-web") + lanes("pass", "pass", runtime="ort@1.20")
+    cells += lanes("crash pass pass", "mismatch pass pass", runtime="ort-web") + lanes(
+        "pass", "pass", runtime="ort@1.20"
+    )
     found = overview(results(*cells), None)
     assert found.reasons == [
         "In ONNX Runtime, `torchscript` is right on 2 of 2 cases, and silently wrong on 0."
@@ -75,7 +80,10 @@ def test_what_speaks_for_the_other_exporter_is_said_too():
 def test_there_is_no_advice_without_evidence_from_the_catalogue():
     assert overview(results(cell(status="harness_error")), None) is None
     assert overview(results(*lanes("pass", "not_applicable pass")), None) is None
-    assert overview(results(cell(), cases={cell().case_key: CaseRecord(source="", line=1, catalogue="mine")}), None) is None
+    assert (
+        overview(results(cell(), cases={cell().case_key: CaseRecord(source="", line=1, catalogue="mine")}), None)
+        is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ def of_user(*cells, **fields):
 
 def test_what_is_accepted_is_shown_with_its_reason_and_as_no_pass(visit):
     failure = own("net", "mismatch", known=Known(REASON), unjudged="its probes were not judged")
-    assumed = Assumption(text="it never turned", source="model.py:21", code="if n > 9", accepted="No batch is so large.")
+    assumed = Assumption(
+        text="it never turned", source="model.py:21", code="if n > 9", accepted="No batch is so large."
+    )
     whole = of_user(failure, own("other", assumptions=(assumed,)), stale=("model.toml:3 names no case",))
     page = visit(whole)
     view = page.locator("main > section:visible").first
@@ -40,7 +42,9 @@ def test_an_unexpected_pass_fails_and_what_was_not_judged_does_not_pass(visit):
     surprise = "model.toml:1: it passed, and mismatch was expected"
     page = visit(of_user(own("fine"), own("noisy", "inconclusive"), own("net", surprise=surprise)))
     expect(page.locator("#verdict .result")).to_contain_text("FAIL. Of 3 checked")
-    expect(page.locator(".model h3")).to_have_text(["✕FAIL model.py:net", "?UNJUDGED model.py:noisy", "✓pass model.py:fine"])
+    expect(page.locator(".model h3")).to_have_text(
+        ["✕FAIL model.py:net", "?UNJUDGED model.py:noisy", "✓pass model.py:fine"]
+    )
     unexpected, unjudged = page.locator(".model .part", has=page.locator(".objection")).all()
     expect(unexpected).to_contain_text(f"unexpected pass (torchscript on 2.16.0 in ort){surprise}")
     expect(unjudged).to_contain_text("What could not be judged")

@@ -24,8 +24,6 @@ export function causes(numbers) {
   return commonest(numbers.filter(failed), (number) => `${isWrong(number)} ${cause(number)}`).map(byAdvice);
 }
 
-/** The same, with wrong answers first. */
-
 /** Of some lanes, those of the newest release. Unless the search says otherwise, under plain ONNX. */
 function newest(lanes) {
   const plain = orAll(lanes, (lane) => lane.export_type === "ONNX");

@@ -82,7 +82,7 @@ export function overviewView() {
         "p",
         { class: "muted" },
         sentence("In `model.py`, write a function that returns the model and some example inputs. "),
-        project ? ["See ", link(project), "."] : sentence("The command is that of `torch-onnx-harness`."),
+        project ? ["See ", link(project), "."] : sentence("`torch-onnx-harness` has the command."),
       ),
     ),
     h("article", { class: "card targets" }, targetTable(overview)),
