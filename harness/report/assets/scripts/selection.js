@@ -1,6 +1,16 @@
 // The rows that the search, a chosen finding and the switches leave.
 
-import { columns, counts, defaultExporter, failed, fields, findings, findingWith, newestFirst, read } from "report/data.js";
+import {
+  columns,
+  counts,
+  defaultExporter,
+  failed,
+  fields,
+  findings,
+  findingWith,
+  newestFirst,
+  read,
+} from "report/data.js";
 import { outcome } from "report/looks.js";
 import { isArchitecture, rows, settings } from "report/rows.js";
 import { search } from "report/search.js";
