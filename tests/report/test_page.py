@@ -276,9 +276,11 @@ def test_a_lack_of_evidence_is_not_good_news(visit):
     expect(visit(results(cell(status="inconclusive"))).locator("#findings")).to_contain_text("inconclusive")
 
 
-def test_large_results_are_compressed_and_every_row_can_be_reached(visit, tmp_path):
+def test_large_results_are_compressed_and_every_row_can_be_reached(visit):
     cells = [cell(f"case{n}", status="crash", detail=f"{n} {'long ' * 1000}", runtime="ort:gpu") for n in range(150)]
     page = visit(results(*cells))
-    assert (tmp_path / "index.html").stat().st_size < LARGEST_PLAIN
+    data = page.text_content("#data")
+    assert not data.startswith("{")
+    assert len(data) < LARGEST_PLAIN
     page.locator("#matrix > .more").click()
     assert names(page) == [each.case for each in cells]
