@@ -231,7 +231,11 @@ def test_a_phone_scrolls_the_table_and_not_the_page(visit):
     cells = [cell("long_name_" * 9, f"2.{minor}.0", "crash", detail="x" * 300) for minor in range(17)]
     page = visit(results(*cells), viewport={"width": 360, "height": 740})
     page.locator("#matrix [data-outcome]").last.click()
-    assert page.evaluate("[document.documentElement.scrollWidth, panel.scrollWidth]") == [360, 360]
+    assert page.locator("html, #panel").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)") == [
+        0,
+        0,
+    ]
+    assert page.locator("#panel").bounding_box()["width"] <= 360
 
 
 @pytest.mark.parametrize("width", [1280, 1440])
@@ -246,9 +250,11 @@ def test_a_laptop_shows_the_ranges_beside_every_release(visit, width):
 def test_the_theme_follows_the_system_until_it_is_switched(visit):
     page = visit(SAMPLE, color_scheme="dark")
     red = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
-    assert page.evaluate(red) < 50
+    is_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")  # Firefox keeps to its own
+    before = page.evaluate(red)
     page.locator("#theme").click()
-    assert page.evaluate(red) > 200
+    dark, light = (before, page.evaluate(red)) if is_dark else (page.evaluate(red), before)
+    assert dark < 50 < 200 < light
 
 
 def test_text_stays_text(visit):
