@@ -130,7 +130,7 @@ def test_a_shared_cell_closes_onto_the_view_that_holds_it(visit, view):
 
 def test_on_a_phone_the_search_box_has_the_full_width(visit):
     page = visit(SAMPLE, viewport={"width": 360, "height": 740})
-    assert page.locator("#search").bounding_box()["width"] >= 330
+    assert page.locator("#search").bounding_box()["width"] >= 0.9 * page.locator("body").bounding_box()["width"]
 
 
 @pytest.mark.parametrize(("newest", "exporter"), [("2.8.0", "torchscript"), ("2.9.1", "dynamo")])
