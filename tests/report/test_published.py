@@ -1,6 +1,8 @@
 """The committed results of the whole matrix."""
 
 import collections
+import lzma
+import re
 from pathlib import Path
 
 from harness.engine.run import select_cases
@@ -78,6 +80,20 @@ def test_failures_have_a_party_and_the_newest_wrong_answers_a_workaround(publish
     wrong = [cell for cell in failed if cell.status is Status.MISMATCH and cell.torch == NEWEST]
     assert sum(bool(cell.blame) and cell.blame.party is not Party.UNKNOWN for cell in failed) >= 0.9 * len(failed)
     assert sum(bool(cell.workarounds) for cell in wrong) >= 0.7 * len(wrong)
+
+
+def test_nine_in_ten_of_the_newest_wrong_answers_have_a_party_in_whatever_runtime(published):
+    wrong = [cell for cell in published.cells if cell.status is Status.MISMATCH and cell.torch == NEWEST]
+    assert len({cell.runtime for cell in wrong}) > 20
+    assert sum(bool(cell.blame) and cell.blame.party is not Party.UNKNOWN for cell in wrong) >= 0.9 * len(wrong)
+
+
+def test_no_file_holds_a_path_of_the_machine_that_made_it_or_an_error_of_its_set_up():
+    foreign = re.compile(r"(?<![\w.>])/(?:tmp|home|root|work|Users|var/folders)/\S*|ModuleNotFoundError[^\"]*")
+    files = sorted(ROOT.glob("reports/published/*/results.json.xz"))
+    found = {file.parent.name: foreign.findall(lzma.decompress(file.read_bytes()).decode())[:3] for file in files}
+    assert len(found) > len(matrix().versions)
+    assert {name: its for name, its in found.items() if its} == {}
 
 
 def test_the_summary_is_that_of_the_results(published):

@@ -21,9 +21,9 @@ function land(values) {
   if (whatIsGone(values)) return;
   const cell = linkedCell(values);
   if (cell) revealFirst(...holders(cell));
-  else if (findingWith(values.finding)?.swept || has(["swept", "lane", "verdict"])) revealFirst("operator-list");
+  else if (findingWith(values.finding)?.swept || has(["swept", "lane", "verdict", "dtype"])) revealFirst("operator-list");
   else if (has(["from", "to"])) revealFirst("compare");
-  else if (has(["ort"])) revealFirst("ort-releases");
+  else if (has(["ort", "deployed"])) revealFirst("ort-releases");
   else if (values.q && !values.finding) scrollTo(0, 0);
   else if (has(FILTERS)) revealFirst("matrix", "operator-list");
 }
