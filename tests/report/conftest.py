@@ -19,7 +19,7 @@ def pytest_generate_tests(metafunc):
     if "browser_name" in metafunc.fixturenames:
         always = metafunc.definition.get_closest_marker("firefox")
         firefox = pytest.param("firefox", marks=() if always else pytest.mark.optional)
-        metafunc.parametrize("browser_name", ["chromium", firefox])
+        metafunc.parametrize("browser_name", ["chromium", firefox], scope="module")
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ def launched():
         yield functools.cache(lambda name: getattr(browsers, name)(playwright))
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser(launched, browser_name):
     return launched(browser_name)
 

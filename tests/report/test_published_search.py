@@ -6,18 +6,17 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.environments.matrix import matrix
-from harness.report.page import write_page
 
 NEWEST = matrix().versions[-1]
 
 
 @pytest.fixture(scope="module")
-def page(browser, published, tmp_path_factory):
-    """One page for all the searches, since it takes seconds to build."""
+def page(browser, published_page):
+    """One page for all the searches, since it takes seconds to open."""
     faults = []
     opened = browser.new_page(offline=True)
     opened.on("pageerror", lambda error: faults.append(error.stack))
-    opened.goto(write_page(published, tmp_path_factory.mktemp("page")).as_uri(), timeout=0)
+    opened.goto(published_page.as_uri(), timeout=0)
     expect(opened.locator("main:not([aria-busy])")).to_be_visible()
     yield opened
     opened.close()
