@@ -57,6 +57,12 @@ def caveats(place, shortfall):
         ("does pooling export to tvm", "F.adaptive_avg_pool1d"),
         ("Llama", "llama_static_cache"),
         ("resnet50", "resnet"),
+        ("GPT2LMHeadModel", "gpt2"),
+        ("BertModel", "bert"),
+        ("transformers.T5ForConditionalGeneration", "t5_decoder"),
+        ('BertForSequenceClassification.from_pretrained("bert-base-uncased")', "bert"),
+        ("my layer norm gives garbage after the upgrade", "nn.LayerNorm"),
+        ("why is softmax so slow all the time?", "nn.Softmax"),
     ],
 )
 def test_what_people_type_finds_its_subject(page, text, name):
@@ -146,11 +152,13 @@ def test_a_pasted_error_finds_its_cause(page, error, held):
 
 
 def test_a_near_match_is_a_guess_and_claims_no_release(page):
-    answer = ask(page, "Exporting the operator 'aten::median' to ONNX opset version 17 is not supported.")
+    answer = ask(page, "RuntimeError: while lowering aten::median, my own pass gave up")
     assert answer.locator(".line").text_content().startswith("A guess")
     assert "median" in answer.locator(".fault").first.text_content()
     assert not re.search(r"since|\b[12]\.\d+\.\d", answer.text_content())
     expect(page.locator("#findings")).to_be_hidden()
+    expect(page.locator("#ort-releases")).to_be_hidden()
+    assert set(page.locator("#matrix .remark").all_text_contents()) == {""}
 
 
 @pytest.mark.parametrize(
@@ -167,3 +175,92 @@ def test_a_near_match_is_a_guess_and_claims_no_release(page):
 )
 def test_an_error_about_an_operator_that_never_ran_finds_nothing(page, error):
     assert ask(page, error).text_content().startswith("No case, operator or error here matches")
+
+
+@pytest.mark.parametrize(
+    ("text", "left_out"),
+    [
+        ("why does my avg_pool2d give different results in onnxruntime", "“give”, “different” and “results”"),
+        ("avg_pool2d different", "“different”"),
+        ("avg_pool2d results", "“results”"),
+    ],
+)
+def test_unknown_words_are_left_out_and_hide_no_wrong_answer(page, text, left_out):
+    answer = ask(page, text)
+    assert answer.locator(".left-out").text_content() == f"Left out of the search: {left_out}."
+    assert "wrong" in [verdict(lane(answer, exporter, "ort")) for exporter in ("dynamo", "torchscript")]
+
+
+@pytest.mark.parametrize(
+    ("error", "ours"),
+    [
+        (
+            "Exporting the operator 'aten::searchsorted' to ONNX opset version 20 is not supported",
+            r"no translation for aten::searchsorted\b",
+        ),
+        ("No ONNX function found for <OpOverload(op='aten.median', overload='dim')>", r"translation .*aten\.median\b"),
+        ("Unsupported FX nodes: {'call_function': ['prims.iota.default']}.", r"translation .*prims\.iota\b"),
+        ("NOT_IMPLEMENTED : Could not find an implementation for Gemm(13) node with name 'a'", r"a kernel for Gemm\b"),
+        ("Fatal error: aten:softplus(-1) is not a registered function/op", "Runtime lacks the ATen operator softplus"),
+        ("The following operators are not supported for frontend ONNX: Loop", r"a converter for (\w+, )*Loop\b"),
+        ('File "a.py", line 3, in f ValueError: Dynamic pads are not supported yet.', "Dynamic pads are not supported"),
+        ("Opset 20 is under development and support for this is limited", "lacks opset"),
+        ("Unknown model file format version.", "lacks (this )?IR version"),
+    ],
+)
+def test_a_librarys_own_words_find_the_cells_that_hold_ours(page, published, error, ours):
+    count = sum(cell.status.failed and bool(re.search(ours, cell.detail)) for cell in published.cells)
+    assert ask(page, error).locator(".line").text_content().startswith(f"Found in {count:,} failing cell")
+
+
+@pytest.mark.parametrize(
+    ("operator", "said"),
+    [("mylib.nms3d", "was not run"), ("mylib.median", "was not run"), ("aten.relu", "was run")],
+)
+def test_a_missing_translation_that_no_cell_has_says_whether_the_operator_was_run(page, operator, said):
+    answer = ask(
+        page,
+        f"DispatchError: No ONNX function found for <OpOverload(op='{operator}', overload='default')>. Failure message:"
+        " No decompositions registered for the real-valued input. ConversionError: Failed to convert the exported"
+        " program to an ONNX model. This is step 3/3 of exporting the model to ONNX.",
+    )
+    assert f"{operator} {said}" in answer.text_content()
+    assert answer.locator(".fault").count() == 0
+
+
+def test_an_old_ort_release_has_its_usual_cause_and_its_command(page):
+    answer = ask(page, "onnxruntime 1.14.1")
+    assert re.search("Usual cause.*IR version", lane(answer, "dynamo", "ort@1.14").text_content())
+    assert "at the default opset" in lane(answer, "torchscript", "ort@1.14").text_content()
+    assert answer.locator("pre").text_content() == "harness export model.py:net --runtime ort@1.14 --out model.onnx"
+
+
+def test_the_upgrade_view_tells_cases_from_their_opsets(page):
+    page.evaluate("location.hash = 'to=2.16.0|dynamo|ort&from=2.6.0|torchscript|ort'")
+    expect(page.locator("#from-torch")).to_have_value("2.6.0")
+    said = re.match(r"Of (\d+) pairs of case and opset \((\d+) cases", page.text_content("#compare .status"))
+    assert int(said[1]) > int(said[2])
+
+
+def test_the_heading_starts_with_what_was_asked(page):
+    assert ask(page, "nn.InstanceNorm2d tvm").locator(".line").text_content().startswith("nn.InstanceNorm2d (judged by")
+
+
+def test_the_matrix_points_to_the_sweep_and_a_phone_shows_a_caveats_operator(page):
+    answer = ask(page, "can I export torch.fft.rfft to onnx?")
+    assert page.text_content("#matrix .status").startswith("The search finds only swept samples")
+    size = page.viewport_size
+    page.set_viewport_size({"width": 360, "height": 740})
+    why = answer.locator(".why", has_text="no translation for").first
+    is_whole = why.evaluate("why => why.scrollHeight <= why.clientHeight && why.clientHeight > 0")
+    page.set_viewport_size(size)
+    assert is_whole
+
+
+def test_a_rows_setting_is_level_with_its_marks(page):
+    ask(page, "x.scatter_reduce")
+    rows = page.locator("#matrix tr.case").all()
+    assert rows
+    for row in rows[:4]:
+        setting, mark = (row.locator(part).first.bounding_box() for part in (".setting", "td > .mark"))
+        assert mark["y"] < setting["y"] + setting["height"] / 2 < mark["y"] + mark["height"]

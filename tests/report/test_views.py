@@ -78,7 +78,8 @@ def test_the_upgrade_views_counts_are_those_of_the_published_cells(visit, publis
         better = sum(now.works and not before.works for before, now in pairs)
         broken = sum(before.works and not now.works for before, now in pairs)
         wrong = sum(now.status == "mismatch" != before.status for before, now in pairs)
-        assert f"Of {len(pairs)} cases" in text
+        cases = len({(now.file, now.case) for _, now in pairs if not now.swept})
+        assert f"Of {len(pairs)} pairs of case and opset ({cases} cases" in text
         assert re.search(rf"with {wrong} new wrong answers? and {better} better", text)
         assert int(re.search(r"(\d+) worse", text)[1]) >= max(broken, wrong)
         assert better + broken + wrong > 0

@@ -25,7 +25,11 @@ _SYNONYMS = [
     "clamp clip",
 ]
 _NAMES_OF = {name: line.split() for line in _SYNONYMS for name in line.split()}
-_OTHER_NAMES = {"conv": ["convolution"], "detectors": ["detector", "detection", "objectdetection", "objectdetector"]}
+_OTHER_NAMES = {
+    "conv": ["convolution"],
+    "detectors": ["detector", "detection", "objectdetection", "objectdetector"],
+    "vit": ["visiontransformer"],
+}
 _AXES = re.compile(r"[123]d$")
 _ONE_FUNCTION = re.compile(r"batchnorm|instancenorm|pad|interpolate|gridsample")  # for modules of any number of axes
 _NAMESPACE = re.compile(r"(torch\.ops\.aten|torch|nn|F|Tensor(?!\.unfold$))\.")  # F.unfold is another thing

@@ -32,11 +32,11 @@ function newest(lanes) {
   return { torch, lanes: plain.filter((lane) => release(lane) === torch) };
 }
 
-function ofSubject({ subject, settings }) {
+function ofSubject({ subject, settings, asked }) {
   const all = lanesOf(subject);
   const valueOf = (lane, name) => (name === "torch" ? columns[lane.column].torch : lane[name]);
   const fits = (lane) => Object.entries(settings).every(([name, wanted]) => wanted.includes(valueOf(lane, name)));
-  return { kind: "subject", subject, ...newest(all.filter(fits)), columns: all.map((lane) => lane.column) };
+  return { kind: "subject", subject, asked, ...newest(all.filter(fits)), columns: all.map((lane) => lane.column) };
 }
 
 /** How many cases work in each lane. A variant, or the sweep, speaks only where nothing else ran. */
@@ -59,13 +59,13 @@ function ofSettings(numbers) {
 
 /** `results` are those of the search outside the sweep and in it. The answer's `kind` says what else it holds. */
 export function answer(results) {
-  const [{ subject, terms }] = results;
+  const [{ subject, terms, operators = [] }] = results;
   if (subject) return ofSubject(results[0]);
   // An exact match on one side is worth more than a similar error on the other.
   const exact = results.filter(({ approximate, found }) => !approximate && found.includes(1));
   const used = exact.length ? exact : results;
   const numbers = cellsWhere((number) => counts(number) && used.some(({ found }) => found[number]));
-  if (!numbers.length) return { kind: "nothing" };
+  if (!numbers.length) return { kind: "nothing", operators };
   if (!terms.length) return ofSettings(numbers);
-  return { kind: exact.length ? "text" : "guess", numbers };
+  return { kind: exact.length ? "text" : "guess", numbers, operators };
 }

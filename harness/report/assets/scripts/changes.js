@@ -34,7 +34,7 @@ function direction([old, now]) {
   return harm(now) > harm(old) ? "worse" : "other";
 }
 
-/** `worse`, `better` and `other` hold pairs of cells. `alone` holds the cells that have none on the other side. */
+/** `worse`, `better` and `other` hold pairs of cells. `shared` holds one of each pair, and `alone` those without. */
 export function compared(from, to) {
   const pairs = [...to.cells].filter(([key]) => from.cells.has(key)).map(([key, now]) => [from.cells.get(key), now]);
   const lacking = (one, other) => [...one.cells].filter(([key]) => !other.cells.has(key)).map(([, number]) => number);
@@ -45,7 +45,7 @@ export function compared(from, to) {
     better: better.sort(order(0)),
     other: other.sort(order(0)),
     stillWrong: same.filter(([old]) => read.status(old) === "mismatch").length,
-    shared: pairs.length,
+    shared: pairs.map(([, now]) => now),
     alone: [...lacking(from, to), ...lacking(to, from)],
   };
 }

@@ -1,13 +1,19 @@
 // For a cell that fails in one release of ONNX Runtime: how to get a file for it, and which release takes this one.
 
 import { cellLink } from "report/cell-button.js";
-import { read } from "report/data.js";
+import { exportCommands, read } from "report/data.js";
 import { copyable, h, sentence } from "report/dom.js";
 
-export const releaseName = (runtime) => `ONNX Runtime ${runtime.replace("ort@", "")}`;
+const releaseName = (runtime) => `ONNX Runtime ${runtime.replace("ort@", "")}`;
 
-export const WHAT_EXPORT_DOES =
+const WHAT_EXPORT_DOES =
   "It looks for an exporter, opset and IR version that this release takes, and writes the file only if it passes there.";
+
+/** The command for a model of the visitor's own. */
+export function commandFor(runtime) {
+  const text = `This makes a file for ${releaseName(runtime)} from the function \`net\` in your \`model.py\`.`;
+  return [copyable(exportCommands[runtime]), h("p", { class: "muted" }, sentence(`${text} ${WHAT_EXPORT_DOES}`))];
+}
 
 function making({ onnx }, { command, target }) {
   const does = onnx ? "It writes the file only if it passes in this release." : WHAT_EXPORT_DOES;

@@ -31,6 +31,9 @@ const FILLER = new RegExp(
     "(?:layer|operator|op|model|module|function)s?)$",
   "i",
 );
+/** Names of torch calls that, as plain words in a sentence, are seldom meant so. */
+const EVERYDAY = /^(?:.|all|any|where|long|short|real|full|empty|equal|half|double|float|put|take|mode|python|faster)$/i;
+const AS_CODE = /\w[_.:\d]|[a-z][A-Z]/;
 /** A release as torch prints it: 2.5, 2.5.1, 2.5.1+cpu, 2.6.0a0+git1a2b3c or 2.7.0.dev20250101. */
 const RELEASE = /^([12]\.\d+)(\.\d+)?((?:a|b|rc|\.dev|\.post)\d+)?(?:\+[\w.]+)?$/;
 
@@ -62,9 +65,38 @@ function tidied(text) {
 
 const named = (words) => (words.length && words.length <= MOST_NAME_WORDS ? subjectNamed(words) : null);
 
+/** The subjects that stand among other words, as { subject, asked, isCode }. The likeliest to be meant comes first. */
+function mentions(words) {
+  const found = [];
+  const isPart = (word) => word && (!FILLER.test(word) || /^layer$/i.test(word)); // "is in" is not torch.isin
+  for (let start = 0; start < words.length; start++)
+    for (let size = Math.min(MOST_NAME_WORDS, words.length - start); size > 0; size--) {
+      const some = words.slice(start, start + size);
+      const [subject, asked] = [some.every(isPart) && named(some), some.join(" ")];
+      if (!subject || (EVERYDAY.test(asked) && words.length > 2)) continue;
+      found.push({ subject, asked, isCode: size > 1 || AS_CODE.test(asked) });
+      start += size - 1;
+      break;
+    }
+  return found.sort((a, b) => b.isCode - a.isCode || b.asked.length - a.asked.length);
+}
+
+/**
+ * A query that is no one name, read as being about the subject that it mentions. Null if it mentions none.
+ * `leftOut` has the words that are then not used, and `others` the further subjects among them.
+ */
+export function loosened(query) {
+  const words = query.rest.map((word) => word.replace(/^\W+|(?:\(.*|'s|\W+)$/g, ""));
+  const [first, ...others] = mentions(words);
+  if (!first) return null;
+  const leftOut = words.filter((word) => word && !FILLER.test(word) && !first.asked.split(" ").includes(word));
+  const further = new Set(others.map(({ subject }) => subject).filter((subject) => subject !== first.subject));
+  return { ...query, ...first, terms: [withoutNamespace(first.asked)], leftOut, others: [...further] };
+}
+
 /**
  * `settings` has the wanted values of each field that was named, and `missing` a release that was not run.
- * `terms` are the other words, without namespaces, and `subject` is what they name, if anything.
+ * `rest` are the other words, and `terms` those to look for. `subject` is what they name, if anything, as `asked`.
  */
 export function parse(text) {
   const words = [...new Set(tidied(text).split(/\s+/).filter(Boolean))];
@@ -81,5 +113,7 @@ export function parse(text) {
   const core = rest.filter((word) => !FILLER.test(word));
   const subject = named(rest) ?? named(core);
   const isAsking = subject ? !named(rest) : QUESTION.test(text) && (core.length || Object.keys(settings).length);
-  return { settings, missing, subject, terms: (isAsking ? core : rest).map(withoutNamespace) };
+  const used = isAsking ? core : rest;
+  const [terms, asked] = [used.map(withoutNamespace), used.join(" ")];
+  return { settings, missing, subject, asked, rest, terms, isQuestion: QUESTION.test(text) };
 }

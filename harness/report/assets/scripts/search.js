@@ -2,12 +2,15 @@
 
 import { cases, count, fields } from "report/data.js";
 import { LOOKS } from "report/looks.js";
-import { parse } from "report/query.js";
-import { aboutItsOperators, isReworded, similar, verbatim, words } from "report/similar-errors.js";
-import { casesOf, fold } from "report/subjects.js";
+import { loosened, parse } from "report/query.js";
+import { reworded } from "report/rewordings.js";
+import { aboutItsOperators, failing, operatorsNamed, similar, verbatim, words } from "report/similar-errors.js";
+import { casesOf, fold, subjectNamed } from "report/subjects.js";
 
 const MOST_TERMS = 24;
 const SHORTEST_PASTE = 4; // words
+const LONGEST_REMARK = 8; // words, such as "softmax gives other values than in my notebook"
+const ERROR = /\w(?:Error|Exception)\b|\bTraceback\b/;
 
 /** The text to search in each field. */
 const TEXTS = {
@@ -43,18 +46,12 @@ function keepContaining(found, term) {
   for (let number = 0; number < count; number++) found[number] &= holds[number];
 }
 
-/**
- * Search the sweep, or all other cells. `found[number]` is 1 for each cell that matches.
- * `approximate` is set where only similar errors do. The rest is as `parse` gives it.
- */
-export function search(text, swept) {
-  if (isReworded(text)) return { found: similar(text, swept), settings: {}, terms: [text] };
-  const query = parse(text);
+function inScope(text, query, swept) {
   const { settings, terms, subject } = query;
   const isPaste = !subject && terms.length > 1 && words(text).size >= SHORTEST_PASTE;
   // In an error, "ONNX" and "TVM" are no settings.
   const same = isPaste && verbatim(text, swept);
-  if (same && same.includes(1)) return { found: same, settings: {}, terms };
+  if (same && same.includes(1)) return { found: same, settings: {}, terms, isVerbatim: true };
 
   const found = Uint8Array.from(fields.swept.index, (index) => fields.swept.values[index] === swept);
   const own = subject && casesOf(subject);
@@ -71,4 +68,39 @@ export function search(text, swept) {
   if (isPaste) keep(found, "detail", aboutItsOperators(text));
   if (found.includes(1) || !isPaste) return { found, ...query };
   return { found: similar(text, swept), settings: {}, terms, approximate: true };
+}
+
+const inBoth = (find) => [false, true].map(find);
+const hasCells = ({ found }) => found.includes(1);
+
+function ofReworded(text, { operators, isIt }) {
+  const hits = fields.detail.values.map(isIt);
+  const common = { settings: {}, terms: [text], operators };
+  const exact = inBoth((swept) => ({ ...common, found: failing(swept, hits) }));
+  if (exact.some(hasCells)) return exact;
+  return inBoth((swept) => ({ ...common, found: similar(text, swept), approximate: true }));
+}
+
+/** Whether the subject that a text mentions answers it better than what its words found. */
+function isBetter({ subject, isCode, isQuestion, rest }, text, results) {
+  if (ERROR.test(text) && !isQuestion) return false;
+  if (results.some(({ isVerbatim }) => isVerbatim)) return false;
+  if (operatorsNamed(text).some((operator) => subjectNamed([operator]) !== subject)) return false;
+  if (isQuestion || !results.some(hasCells)) return true;
+  const isGuess = results.filter(hasCells).every(({ approximate }) => approximate);
+  return isGuess && (isCode || rest.length <= LONGEST_REMARK);
+}
+
+/**
+ * The results outside the sweep and in it. In each, `found[number]` is 1 for each cell that matches, and `approximate`
+ * is set where only similar errors do. `operators` are those that a library's error says are missing.
+ * The rest is as `parse` or `loosened` gives it.
+ */
+export function search(text) {
+  const error = reworded(text);
+  if (error) return ofReworded(text, error);
+  const query = parse(text);
+  const results = inBoth((swept) => inScope(text, query, swept));
+  const loose = !query.subject && loosened(query);
+  return loose && isBetter(loose, text, results) ? inBoth((swept) => inScope(text, loose, swept)) : results;
 }

@@ -32,13 +32,12 @@ export const SHOW = {
   changing: (row) => outcomes(row).size > 1,
 };
 
-const lastSearches = new Map();
+let last = {};
 
 /** The cells that the search text finds, in the sweep or outside it. Null without a text. */
 export function searched(text = "", swept = false) {
-  if (lastSearches.get(swept)?.text !== text)
-    lastSearches.set(swept, { text, result: text.trim() ? search(text, swept) : null });
-  return lastSearches.get(swept).result;
+  if (last.text !== text) last = { text, results: text.trim() ? search(text) : [null, null] };
+  return last.results[Number(swept)];
 }
 
 function cellsOf(finding) {

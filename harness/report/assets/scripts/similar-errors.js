@@ -1,6 +1,7 @@
 // Finding the cells whose error is like a pasted one.
 
 import { count, failed, fields, read } from "report/data.js";
+import { quoted, reworded } from "report/rewordings.js";
 import { fold } from "report/subjects.js";
 
 const LEAST_SIMILARITY = 0.5;
@@ -10,31 +11,28 @@ const NAMING = [
   /\b(?:aten|prims?|torchvision|quantized)(?:::|\.(?=\w+(?:\.\w+)?(?![\w.(])))(\w+)/g,
   /\b(?:export of|exporting the) operator '?(?:\w+::)?(\w+)/gi,
   /\b(?:converter|implementation|kernel|registered|frontend ONNX:)(?: for)? ([A-Z]\w+(?:, [A-Z]\w+)*)/g,
+  /(?:OpOverload\(op='|\btorch\.ops\.)\w+\.(\w+)/g,
   /\brunning ([A-Z]\w+) node/g,
   /(\w+)\(-?\d+\) is not a registered/g,
-];
-/** Errors that libraries have worded in many ways, each with what a cell's `detail` says of it. */
-const REWORDED = [
-  [
-    /\bATen\b\S* is not a registered|No Op registered for ATen|operators.* not supported.*\bATen\b/,
-    /lacks ATen|ATen is not a reg|for ATen/,
-  ],
-  [/Unsupported model IR version|ir_version .* higher than the checker/i, /lacks IR version/],
-  [/support for models stamped with|Opset \d+ is under development/i, /lacks opset/],
 ];
 
 export const words = (text) => new Set(fold(text).match(/[\p{L}][\p{L}\d]+/gu));
 
 /** The failing cells, in the sweep or outside it, whose error line is among the hits. */
-const failing = (swept, hits) =>
+export const failing = (swept, hits) =>
   Uint8Array.from(fields.detail.index, (key, number) => hits[key] && read.swept(number) === swept && failed(number));
 const errorsOf = new Map(); // by scope
 
-export const isReworded = (query) => REWORDED.some(([theirs]) => theirs.test(query));
+/** An operator's own name. One of a visitor's library keeps its namespace, since it is not torch's of that name. */
+export const bareName = (operator) =>
+  operator.replace(/^(?:aten|prims?|torchvision|quantized)?(?:::|\.)(\w+).*/, "$1");
 
 /** The operators that a text says it is about, whether or not any was run. */
-const operatorsNamed = (text) =>
-  NAMING.flatMap((pattern) => [...text.matchAll(pattern)].flatMap((match) => match[1].split(", ")));
+export function operatorsNamed(text) {
+  const lacked = reworded(text)?.operators ?? [];
+  if (lacked.length) return lacked.map(bareName);
+  return NAMING.flatMap((pattern) => [...text.matchAll(pattern)].flatMap((match) => match[1].split(", ")));
+}
 
 /** Those, or else the words in it that are ONNX operators of some graph. */
 function operatorsIn(text, onnx) {
@@ -52,7 +50,8 @@ export function aboutItsOperators(text) {
 export function verbatim(query, swept) {
   const spaced = (text) => ` ${text.toLowerCase().replace(/\W+/g, " ").trim()} `;
   const pasted = spaced(query);
-  const isSame = (line) => spaced(line).includes(pasted) || (words(line).size > 3 && pasted.includes(spaced(line)));
+  const isWithin = (line) => words(line).size > 3 && pasted.includes(spaced(line));
+  const isSame = (line) => spaced(line).includes(pasted) || isWithin(quoted(line));
   return failing(swept, fields.detail.values.map(isSame));
 }
 
@@ -76,15 +75,11 @@ function indexErrors(swept) {
  * So look for the lines that it mostly contains, or that name the same operator. One about another operator never fits.
  */
 export function similar(query, swept) {
-  const [, ours] = REWORDED.find(([theirs]) => theirs.test(query)) ?? [];
-  if (ours) {
-    const hits = fields.detail.values.map((detail) => ours.test(detail));
-    return failing(swept, hits);
-  }
   if (!errorsOf.has(swept)) errorsOf.set(swept, indexErrors(swept));
   const errors = errorsOf.get(swept);
   const [pasted, named] = [words(query), operatorsIn(query, errors.onnx)];
   const isSpecific = operatorsNamed(query).length > 0;
+  const isOnlyOfOperator = Boolean(reworded(query));
   function share(line) {
     let [shared, whole] = [0, 0];
     for (const word of line) {
@@ -97,7 +92,8 @@ export function similar(query, swept) {
   for (const [key, { detail, cause, operators }] of errors.lines) {
     const likeness = Math.max(share(detail), share(cause));
     if (operators.some((operator) => named.has(operator))) scores[key] = likeness + LEAST_SIMILARITY;
-    else if (!operators.length && (!isSpecific || share(detail) >= NEARLY_ALL)) scores[key] = likeness;
+    else if (operators.length || isOnlyOfOperator) continue;
+    else if (!isSpecific || share(detail) >= NEARLY_ALL) scores[key] = likeness;
   }
   const bar = scores.reduce((least, score) => Math.max(least, NEARLY_ALL * score), LEAST_SIMILARITY);
   return failing(

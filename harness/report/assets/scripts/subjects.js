@@ -12,6 +12,17 @@ export const withoutNamespace = (word) => word.replace(NAMESPACES, "").replace(/
 
 const byFoldedName = new Map(answers.subjects.flatMap((subject) => subject.names.map((name) => [name, subject])));
 
+/** How transformers names the classes of an architecture, as in GPT2LMHeadModel and BertForMaskedLM. */
+const MODEL_CLASS =
+  /^(\w+?)(?:Text|Vision|Encoder|LMHead|DoubleHeads)?(?:Model(?:With\w+)?|For[a-z]{4,}|Config|Transformer)(?:\.from_\w+)?$/i;
+
+/** The name of the architecture of a class, or of one of its sizes or versions. */
+function modelName(bare) {
+  const stem = fold(bare.match(MODEL_CLASS)?.[1] ?? bare);
+  const names = [stem, stem.match(/^([a-z]*net|llama|vit|bert|qwen|swin|convnext|deeplab)v?\d+$/)?.[1]];
+  return names.find((name) => byFoldedName.get(name)?.titles.some((title) => !title.includes(".")));
+}
+
 /** The subject that some words name, such as "nn.GroupNorm", "group norm", "x.cumsum" or "resnet50". */
 export function subjectNamed(words) {
   const written = words.join("_");
@@ -21,8 +32,7 @@ export function subjectNamed(words) {
   const keys = [written, bare, ...(method ? [`tensor.${method}`, method] : [])].flatMap((name) =>
     /[^_]_$/.test(name) ? [`${fold(name)}_`, fold(name)] : [fold(name)],
   );
-  const model = fold(bare).match(/^([a-z]*net|llama|vit|bert|qwen)v?\d+$/)?.[1];
-  const key = [...keys, model].find((each) => byFoldedName.has(each));
+  const key = [...keys, modelName(bare)].find((each) => byFoldedName.has(each));
   return key ? byFoldedName.get(key) : null;
 }
 

@@ -1,6 +1,6 @@
 // A small table of runtimes by exporters. For a subject, each place holds a verdict and caveats that open their cells.
 
-import { byAdvice } from "report/answer.js";
+import { byAdvice, commonest } from "report/answer.js";
 import { buttonOf, cellLink } from "report/cell-button.js";
 import { columns, failed, read } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
@@ -12,6 +12,7 @@ import { byName, counted, grouped, listed, percent } from "report/words.js";
 const MAIN_RUNTIMES = ["ort", "tvm"];
 const MOST_ROWS = 3; // that are all shown at once
 const MOST_ERRORS = 3; // likewise. Wrong answers are never folded away
+const USUAL_SHARE = 3; // a cause is usual if one failure in so many has it
 
 const VERDICTS = {
   right: [LOOKS.pass, "Right"],
@@ -90,9 +91,22 @@ export function verdictOf({ verdict, working, total, caveats }) {
   ];
 }
 
+/** The commonest reason why cells of a lane do not work, if it accounts for a good part of them. */
+function usualCause(cells) {
+  const short = cells.filter((number) => !read.works(number));
+  const cause = (number) => (failed(number) ? (read.known(number)?.reason ?? read.cause(number)) : why(number));
+  const [usual] = commonest(short, cause);
+  if (!usual || USUAL_SHARE * usual.length < short.length) return null;
+  const [lead] = byAdvice(usual);
+  const opsets = distinct(usual.map(read.opset_requested));
+  const where = opsets.length === 1 && (opsets[0] === null ? " at the default opset" : ` at opset ${opsets[0]}`);
+  const share = cellLink(lead, counted(usual.length, "cell"));
+  return why(lead) && h("p", { class: "usual" }, "Usual cause, in ", share, where, ": ", why(lead));
+}
+
 export function rateOf({ cells }) {
   const [working, wrong] = [cells.filter(read.works).length, cells.filter(isWrong).length];
-  return h(
+  const rate = h(
     "p",
     { class: "standing" },
     h("b", {}, `${percent(working, cells.length)} right`),
@@ -102,6 +116,7 @@ export function rateOf({ cells }) {
       `${grouped(working)} of ${counted(cells.length, "cell")}, ${counted(wrong, "wrong answer")}`,
     ),
   );
+  return [rate, usualCause(cells)];
 }
 
 function table(rows, exporters, content) {

@@ -2,13 +2,15 @@
 
 import { answer, byAdvice, causes, commonest } from "report/answer.js";
 import { buttonOf, cellLink } from "report/cell-button.js";
-import { failed, read } from "report/data.js";
+import { exportCommands, failed, fields, read } from "report/data.js";
 import { copyable, fill, h, sentence } from "report/dom.js";
 import { fix, partyTag } from "report/finding.js";
+import { commandFor } from "report/panel-release.js";
 import { releaseRanges } from "report/ranges.js";
 import { searched } from "report/selection.js";
+import { bareName } from "report/similar-errors.js";
 import { linkTo, watch } from "report/state.js";
-import { subjectsOf } from "report/subjects.js";
+import { fold, subjectNamed, subjectsOf, withoutNamespace } from "report/subjects.js";
 import { callOf, rateOf, supportTable, verdictOf } from "report/support-table.js";
 import { byName, counted, grouped, listed } from "report/words.js";
 
@@ -108,8 +110,7 @@ function exportTypes(numbers) {
   return h("p", {}, `${grouped(special.length)} of them come from an export type other than ONNX: ${types}.`);
 }
 
-function related(numbers) {
-  const subjects = subjectsOf(numbers);
+function related(subjects) {
   const links = subjects
     .slice(0, 2 * MOST_NAMES)
     .map(({ titles, names }, i) => [i > 0 && ", ", h("a", linkTo({ q: names[0] }, "answer"), titles[0])]);
@@ -117,36 +118,63 @@ function related(numbers) {
   return links.length > 0 && note("See the support of ", links, rest > 0 && ` and ${grouped(rest)} more`, ".");
 }
 
-function ofText({ numbers }) {
+/** The failing cells by cause. A call of an operator that the error names comes before one that only uses it. */
+function causesFor(numbers, operators) {
+  const subjects = operators.map((operator) => subjectNamed([bareName(operator)]));
+  const own = new Set(subjects.flatMap((subject) => subject?.cases ?? []));
+  const isOwn = (number) => own.has(fields.case_key.index[number]);
+  return causes(numbers)
+    .map((same) => same.toSorted((a, b) => isOwn(b) - isOwn(a)))
+    .sort(([a], [b]) => isOwn(b) - isOwn(a));
+}
+
+function ofText({ numbers, operators }) {
   const failing = numbers.filter(failed);
   if (failing.length < numbers.length)
     return [
       line(
         `Found in ${counted(numbers.length, "cell")} of ${evidence(numbers)}, of which ${grouped(failing.length)} fail.`,
       ),
-      related(numbers),
+      related(subjectsOf(numbers)),
       faultList(causes(failing), { total: failing.length }),
     ];
   return [
     line(`Found in ${counted(failing.length, "failing cell")} of ${evidence(failing)}.`),
     exportTypes(failing),
     usualFixes(failing),
-    faultList(causes(failing), { total: failing.length }),
+    faultList(causesFor(failing, operators), { total: failing.length }),
     note(`Seen in torch ${releaseRanges(failing.map(read.column))}. Other cells of the same cases may pass.`),
-    related(failing),
+    related(subjectsOf(failing)),
   ];
 }
 
-const ofGuess = ({ numbers }) => [
+const ofGuess = ({ numbers, operators }) => [
   line("A guess: no cell has this error, and these only look like it."),
   note(sentence("Yours may have another cause. `harness check FILE.py:NAME` judges your own model.")),
-  faultList(causes(numbers), { isGuess: true }),
+  faultList(causesFor(numbers, operators), { isGuess: true }),
 ];
 
-function ofSubject({ subject, torch, lanes, columns }) {
+/** What is known of an operator that an error names, when no cell has that error. */
+function whetherRun(operator) {
+  const name = bareName(operator);
+  const isOnnx = /^[A-Z]\w*$/.test(operator);
+  const isHeld = isOnnx && fields.operators.values.some((held) => Object.hasOwn(held, name));
+  const subject = !isOnnx && /^\w+$/.test(name) && subjectNamed([name]);
+  const [code, said] = [h("code", {}, operator), " was run, and no cell has this error."];
+  if (subject || isHeld) return [h("p", {}, code, said), subject && related([subject])];
+  const lack = isOnnx ? "no graph here holds it" : "no case or swept sample here is about it";
+  return h("p", {}, code, ` was not run${isOnnx ? "" : " on its own"}: ${lack}.`);
+}
+
+const ofNothing = ({ operators }) => [line(NOTHING), operators.slice(0, MOST_NAMES).map(whetherRun)];
+
+function ofSubject({ subject, asked, torch, lanes, columns }) {
   // A kernel with a private name is counted, but is not what anyone calls it.
   const titles = subject.titles.filter((title, _, all) => !title.includes("._") || all.every((t) => t.includes("._")));
-  const name = few(titles.map((title) => `\`${title}\``));
+  const plain = (title) => fold(withoutNamespace(title)).replaceAll(" ", "").split(".").at(-1);
+  const calls = few(titles.map((title) => `\`${title}\``));
+  const isAsAsked = titles.some((title) => plain(title) === plain(asked));
+  const name = isAsAsked ? calls : `\`${asked}\` (judged by ${calls})`;
   const releases = columns.length > 0 && `It was run in torch ${releaseRanges(columns)}.`;
   if (!lanes.length)
     return [line(`${name}: ${releases ? "not run with those settings" : "no cell could be run"}.`), note(releases)];
@@ -166,7 +194,17 @@ const ofSettings = ({ torch, lanes }) => [
   supportTable(lanes, rateOf),
 ];
 
-const KINDS = { subject: ofSubject, settings: ofSettings, text: ofText, guess: ofGuess, nothing: () => line(NOTHING) };
+const KINDS = { subject: ofSubject, settings: ofSettings, text: ofText, guess: ofGuess, nothing: ofNothing };
+
+const unused = ({ leftOut = [] }) =>
+  leftOut.length > 0 &&
+  h("p", { class: "left-out muted" }, `Left out of the search: ${few(leftOut.map((word) => `“${word}”`))}.`);
+
+/** The command that makes a file for each release of ONNX Runtime that the search names. */
+const commands = ({ settings }) =>
+  (settings.runtime ?? [])
+    .filter((runtime) => Object.hasOwn(exportCommands, runtime))
+    .map((runtime) => h("div", { class: "for-release" }, commandFor(runtime)));
 
 function standIn({ missing, settings }) {
   if (!missing) return null;
@@ -182,8 +220,11 @@ export function answerView() {
     const found = results[0] && answer(results);
     // A finding would tell of other subjects too, or lend a guess the releases of another error.
     document.body.classList.toggle("answered", ["subject", "guess"].includes(found?.kind));
+    document.body.classList.toggle("guessed", found?.kind === "guess");
     if (view.hidden) return fill(view);
-    fill(view, standIn(results[0]), KINDS[found.kind](found));
+    const [query] = results;
+    const further = related(query.others ?? []);
+    fill(view, standIn(query), unused(query), KINDS[found.kind](found), further, commands(query));
   });
   return view;
 }

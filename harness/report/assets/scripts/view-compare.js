@@ -8,7 +8,7 @@ import { fix } from "report/finding.js";
 import { byExporter, byRuntime } from "report/lanes.js";
 import { isOrtRelease, rowOf } from "report/rows.js";
 import { update, watch } from "report/state.js";
-import { byName, counted, grouped } from "report/words.js";
+import { byName, counted, grouped, listed } from "report/words.js";
 
 const BATCH = 8;
 const PARTS = { torch: "torch", exporter: "Exporter", runtime: "Runtime" };
@@ -112,12 +112,21 @@ function chooser(key, label, side, other) {
   );
 }
 
+/** A case is compared once at each opset, so there may be more comparisons than cases. */
+function whatIsCompared(numbers) {
+  const size = (swept) => new Set(numbers.filter((n) => read.swept(n) === swept).map((n) => rowOf[n].caseKey)).size;
+  const [cases, samples] = [size(false), size(true)];
+  const names = listed([(cases || !samples) && counted(cases, "case"), samples && counted(samples, "swept sample")].filter(Boolean));
+  if (cases + samples === numbers.length) return names;
+  return `${grouped(numbers.length)} pairs of case and opset (${names})`;
+}
+
 function summary({ worse, better, other, stillWrong, shared, alone }) {
   const wrong = worse.filter(([, now]) => read.status(now) === "mismatch").length;
   const swept = alone.filter(read.swept).length;
   const among = swept === alone.length ? "all" : grouped(swept);
   const sentences = [
-    `Of ${counted(shared, "case")} judged on both sides: ${grouped(worse.length)} worse,`,
+    `Of ${whatIsCompared(shared)} judged on both sides: ${grouped(worse.length)} worse,`,
     `with ${counted(wrong, "new wrong answer")}, and ${grouped(better.length)} better.`,
     other.length > 0 && `Changed without passing: ${grouped(other.length)}.`,
     `Wrong on both sides: ${grouped(stillWrong)}.`,

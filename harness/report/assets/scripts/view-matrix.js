@@ -6,7 +6,7 @@ import { fill, h } from "report/dom.js";
 import { chosenFinding } from "report/finding.js";
 import { remark } from "report/ranges.js";
 import { rows, settings, settingText } from "report/rows.js";
-import { ALL, FILTERS, fits, select } from "report/selection.js";
+import { ALL, FILTERS, fits, searched, select } from "report/selection.js";
 import { go, watch } from "report/state.js";
 import { legend, switches } from "report/switches.js";
 import { caseName, markTable, releaseHeading, setTabStop } from "report/table.js";
@@ -34,8 +34,8 @@ function familyRow(file, { chosen, shownColumns }) {
   );
 }
 
-function caseRow(row, isRepeat, varying, { found, shownColumns }) {
-  const said = remark(row);
+function caseRow(row, isRepeat, varying, { found, approximate, shownColumns }) {
+  const said = !approximate && remark(row); // the releases of another error would be taken for those of the visitor's
   const label = caseName(row.name, isRepeat ? "name repeat" : "name");
   const setting =
     varying.length > 0 && h("span", { class: "setting" }, varying.map((key) => settingText(row, key)).join(" · "));
@@ -51,6 +51,11 @@ function caseRow(row, isRepeat, varying, { found, shownColumns }) {
   );
 }
 
+const noCase = (text) =>
+  searched(text, true)?.found.includes(1)
+    ? "The search finds only swept samples, which are under Operators."
+    : "No case, operator or error here matches the search.";
+
 function caption({ values, finding, approximate, candidates, shown }) {
   const action = (label, to) => h("button", { type: "button", class: "more", onclick: () => go(to) }, label);
   const parts = [
@@ -58,7 +63,7 @@ function caption({ values, finding, approximate, candidates, shown }) {
   ];
   if (values.release)
     parts.push(`Only those${values.mode ? ` whose mode is ${values.mode}` : ""} in torch ${values.release}.`);
-  else if (values.q && !candidates.length) parts[0] = "No case, operator or error here matches the search.";
+  else if (values.q && !candidates.length) parts[0] = noCase(values.q);
   else if (approximate) parts.push("Nothing has that exact text: these are the most similar errors.");
   if ((finding || values.q) && candidates.length > shown.length) {
     const everything = Object.fromEntries(settings.map(({ key }) => [key, ALL]));

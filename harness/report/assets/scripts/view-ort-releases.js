@@ -1,11 +1,11 @@
 // The cases of one torch against the releases of ONNX Runtime.
 
 import { cellButton } from "report/cell-button.js";
-import { columns, counts, exportCommands, newestFirst, passed, read } from "report/data.js";
-import { copyable, fill, h, sentence } from "report/dom.js";
+import { columns, counts, newestFirst, passed, read } from "report/data.js";
+import { fill, h } from "report/dom.js";
 import { byExporter } from "report/lanes.js";
 import { legendOf, LOOKS, outcome } from "report/looks.js";
-import { releaseName, WHAT_EXPORT_DOES } from "report/panel-release.js";
+import { commandFor } from "report/panel-release.js";
 import { isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { narrowed } from "report/selection.js";
 import { watch } from "report/state.js";
@@ -59,12 +59,7 @@ function isRightAndWrong(its, column) {
 /** The command for a model of the visitor's own, in the release that they choose. */
 function ownModel(chosen) {
   const runtime = RUNTIMES.includes(chosen) ? chosen : RUNTIMES.at(-1);
-  const text = `This makes a file for ${releaseName(runtime)} from the function \`net\` in your \`model.py\`.`;
-  const note = h("p", { class: "muted" }, sentence(`${text} ${WHAT_EXPORT_DOES}`));
-  return [
-    control("deployed", "Your release", RUNTIMES, runtime, minor),
-    h("div", {}, copyable(exportCommands[runtime]), note),
-  ];
+  return [control("deployed", "Your release", RUNTIMES, runtime, minor), h("div", {}, commandFor(runtime))];
 }
 
 export function ortReleasesView() {
