@@ -230,3 +230,9 @@ def test_float16_attention_may_round_each_step_but_may_not_scale_otherwise(proje
     flags = "--exporter", "torchscript", "--probes", 0, "--runtime", "tvm", "--no-workarounds"
     done = project.harness("check", "attention.py", "--torch", "latest", *flags)
     assert [done.cell(case=case)["status"] for case in ("right", "wrong")] == ["pass", "mismatch"]
+
+
+@pytest.mark.history
+def test_a_recurrent_layer_gets_its_noise_where_the_dispatcher_takes_no_mode(project):
+    flags = ("--torch", "1.11", "--exporter", "torchscript", "--export-type", "ONNX", "--runtime", "ort")
+    assert project.harness("run", "gru_with_state", *flags).values("status") == {"pass"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
 import traceback
 from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
@@ -71,9 +72,11 @@ def by_replacing_functions(interceptor: Interceptor) -> Any:
     spellings = {name: name for name in (*native, *(f"{name}_" for name in (*native, *_DRAWING_METHODS)))}
     spellings.update({f"__{side}{name}__": name for name in _ARITHMETIC for side in ("", "r")})
     spellings.update({f"__i{name}__": f"{name}_" for name in _ARITHMETIC})
+    # Recurrent layers and some functions reach their kernels through a module of its own, which has moved once.
+    proxies = [sys.modules[name] for name in ("torch._VF", "torch.nn._VF") if name in sys.modules]
     places = [
         (home, spelling, name)
-        for home in (torch, torch.Tensor, torch._C._nn, torch.nn.functional)
+        for home in (torch, torch.Tensor, torch._C._nn, torch.nn.functional, *proxies)
         for spelling, name in spellings.items()
         if _is_native(getattr(home, spelling, None))
     ]
