@@ -6,8 +6,8 @@ from harness.facts import Failure, Link
 
 LONGEST = 400
 _MISSING_OPERATOR = re.compile(
-    r"Exporting the operator '?(?:\w*::)?(?P<script>\w+)'? to ONNX opset version \d+ is not supported"
-    r"|ONNX export failed: Couldn't export operator (?:\w*::)?(?P<old>\w+)"
+    r"Exporting the operator '?(?:::)?(?P<script>[\w:]+)'? to ONNX opset version \d+ is not supported"
+    r"|ONNX export failed: Couldn't export operator (?:::)?(?P<old>(?:\w+::)?\w+)"
     r"|No ONNX function found for <OpOverload\(op='(?P<dynamo>[\w.]+)'"
     r"|Unsupported FX nodes: \{'call_function': \[(?P<fx>[^\]]+)\]"
     r"|Cannot find symbolic function for (?P<dispatch>[\w:.]+)"
@@ -40,6 +40,8 @@ def missing_operators(failure: Failure) -> list[str]:
     """The operators that an exporter says it has no translation for."""
     for link in failure.chain:
         if match := _MISSING_OPERATOR.search(link.message):
+            if name := match["script"] or match["old"]:  # old releases leave out the namespace of ATen's
+                return [name if "::" in name else f"aten::{name}"]
             names = re.findall(r"[\w.]+", match[match.lastgroup or 0].replace("::", "."))
             return sorted({".".join(name.split(".")[:2]) if "." in name else f"aten::{name}" for name in names})
     return []

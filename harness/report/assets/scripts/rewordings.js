@@ -5,8 +5,8 @@ const listAfter = (start) => new RegExp(start + LIST);
 const NO_TRANSLATION = listAfter("has no translation for ");
 const ORT_LACKS = listAfter("(?:ONNX Runtime|ORTModule).*? lacks the (?:ATen )?operator ");
 
-/** The exporters' operators as `detail` spells them: aten::name for TorchScript, and otherwise space.name. */
-const scripted = (name) => `aten::${name.split("::").at(-1)}`;
+/** The exporters' operators as `detail` spells them: space::name for TorchScript, and otherwise space.name. */
+const scripted = (name) => (/^\w+::/.test(name) ? name : `aten::${name.replace(/^::/, "")}`);
 const spaced = (name) => name.replace("::", ".").split(".").slice(0, 2).join(".");
 
 /** The library's words, ours, and how we spell its operators. Each pattern's group, if any, holds the operators. */
