@@ -91,12 +91,20 @@ function closeOnBackdrop(dialog) {
   });
 }
 
+const DOUBLE_CLICK_MS = 500;
+
 /** The second click of a double click on a cell lands on whatever the first has opened there. */
 function ignoreSecondClick(dialog) {
-  let beganInPanel;
-  addEventListener("mousedown", ({ detail }) => detail === 1 && (beganInPanel = dialog.open), { capture: true });
+  let opening, isSecond;
+  function note(press) {
+    // Firefox may count the clicks anew once another element is under the pointer.
+    const isNear = opening && Math.hypot(press.clientX - opening.clientX, press.clientY - opening.clientY) < 4;
+    isSecond = dialog.open && isNear && (press.detail > 1 || press.timeStamp - opening.timeStamp < DOUBLE_CLICK_MS);
+    if (!isSecond) opening = dialog.open ? null : press;
+  }
+  addEventListener("mousedown", note, { capture: true });
   function ignore(event) {
-    if (event.detail < 2 || beganInPanel) return;
+    if (!isSecond || !event.detail) return; // a key's click has no count
     event.preventDefault();
     event.stopImmediatePropagation();
   }
