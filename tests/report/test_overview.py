@@ -90,12 +90,12 @@ def test_there_is_no_advice_without_evidence_from_the_catalogue():
     ("origin", "url"),
     [
         ({"url": f"{REPOSITORY}.git", "vcs_info": {"vcs": "git"}}, REPOSITORY),
-        ({"url": "file:///runner/work", "dir_info": {}}, "https://example.org/the/workflow"),
+        ({"url": "file:///runner/checkout", "dir_info": {}}, "https://example.org/the/workflow"),
         ({"url": "file:///runner/actions/harness", "dir_info": {}}, None),  # the action, in a user's gate
-        ({"url": "file:///runner/work/vendor/harness", "dir_info": {}}, None),
-        ({"url": "file:///runner/work", "vcs_info": {"vcs": "git"}}, None),
+        ({"url": "file:///runner/checkout/vendor/harness", "dir_info": {}}, None),
+        ({"url": "file:///runner/checkout", "vcs_info": {"vcs": "git"}}, None),
         ({"url": "https://git@example.org/private.git", "vcs_info": {"vcs": "git"}}, None),
-        ({"url": "https://example.org/harness.whl", "archive_info": {}}, None),
+        ({"url": "https://example.org/harness.zip", "archive_info": {}}, None),
         (None, None),
     ],
 )
@@ -103,7 +103,7 @@ def test_the_link_is_to_where_the_harness_came_from(origin, url, monkeypatch, tm
     if origin:
         (tmp_path / "direct_url.json").write_text(json.dumps(origin))
     monkeypatch.setattr(metadata, "distribution", lambda _: metadata.Distribution.at(tmp_path))
-    monkeypatch.setenv("GITHUB_WORKSPACE", "/runner/work")
+    monkeypatch.setenv("GITHUB_WORKSPACE", "/runner/checkout")
     monkeypatch.setenv("GITHUB_SERVER_URL", "https://example.org")
     monkeypatch.setenv("GITHUB_REPOSITORY", "the/workflow")
     assert project.project_url() == url
