@@ -105,6 +105,14 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Broadcast:
+    """A probe that gives the size 1 to only some of the axes that otherwise agree."""
+
+    group: Sequence[Axis]
+    probe: Probe
+
+
+@dataclass(frozen=True)
 class Derived:
     """The probes of one model, the most telling first."""
 
@@ -116,6 +124,7 @@ class Derived:
     untraced: Failure | None  # how the model fails while it is traced, if it does
     turned_by_examples: Sequence[Decision]
     movable: Sequence[Resize]  # each group of axes that eager lets change, at its size in the example
+    broadcasts: Sequence[Broadcast]  # that eager accepts
     example: int  # from which the probes were made
     hung: Sequence[Recipe]
     unwatched: Failure | None  # how the model fails while its decisions are watched, if it does

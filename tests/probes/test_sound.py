@@ -128,3 +128,36 @@ def test_the_python_api_probes_and_writes_nothing(project):
         verdict = harness.check(WINDOW, torch="latest", exporter="torchscript", runtime="ort", no_workarounds=True)
     assert "wrong from 513" in verdict.failures[0].detail
     assert list(project.folder.iterdir()) == []
+
+
+BROADCASTING = """
+    import torch
+
+    class Film(torch.nn.Module):
+        def forward(self, x, cond):
+            return (x * torch.sigmoid(torch.tanh(cond) * 2).exp()).sin().cos() + x
+
+    class Joined(torch.nn.Module):
+        def forward(self, x, y):
+            return torch.cat([x, y], 1)
+
+    def film():
+        return Film(), *[(torch.randn(batch, 8), torch.randn(batch, 8)) for batch in (4, 3)]
+
+    def shown():
+        return Film(), (torch.randn(4, 8), torch.randn(1, 8)), (torch.randn(3, 8), torch.randn(1, 8))
+
+    def joined():
+        return Joined(), *film()[1:]
+"""
+
+
+def test_axes_that_only_the_graph_needs_to_be_equal_are_an_assumption(project):
+    flags = ("--torch", "latest", "--runtime", "ort", "--probes", "2")
+    done = project.harness("check", project.write("m.py", BROADCASTING), *flags)
+    assert done.values("status") == {"pass"}
+    assumed = {(cell["case"], cell["exporter"]): cell["assumptions"] for cell in done.cells() if "assumptions" in cell}
+    (one,) = assumed.pop(("film", "dynamo"))
+    assert (one["source"], one["code"]) == ("axis 0 of x and cond", "x.shape[0] == cond.shape[0]")
+    assert one["text"].endswith("at length 1, where the graph fails")
+    assert assumed == {}

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
+from harness.environments.matrix import matrix
 from harness.inputs.probes import wording
-from harness.inputs.probes.prober import ProbeRun
+from harness.inputs.probes.prober import ProbeRun, withholds_a_pass
 from harness.results.probes import Assumption
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
 
 MOST_COUNTERS = 3
+COMPILED_BROADCASTS = 2  # for a runtime that compiles for each shape
 
 
 def assumptions(run: ProbeRun) -> tuple[Assumption, ...]:
     """Return one for each line."""
     found: dict[str, Assumption] = {}
-    for assumption in (*_of_decisions(run), *_of_guards(run), *_of_state(run)):
+    for assumption in (*_of_decisions(run), *_of_guards(run), *_of_state(run), *_of_equal_axes(run)):
         found.setdefault(assumption.source, assumption)
     return tuple(found.values())
 
@@ -49,3 +51,18 @@ def _of_state(run: ProbeRun) -> Iterator[Assumption]:
             f"{counter} changes on every call, and the graph holds the first call's. No later answer was seen to differ"
         )
         yield Assumption(text=text, source=(site and site.source) or counter, code=site.code if site else "")
+
+
+def _of_equal_axes(run: ProbeRun) -> Iterator[Assumption]:
+    """Eager often takes one of two axes at size 1 by chance, so a graph that does not is no failure."""
+    prober, inputs = run.prober, run.prober.reference.inputs
+    made = prober.broadcasts[: COMPILED_BROADCASTS if matrix().runtime_named(run.runtime).compiles else None]
+    groups = {one.probe.recipe: one.group for one in prober.derived.broadcasts}
+    for one in prober.tried(run.graph, run.runtime, run.checks, made, to_the_end=True):
+        if withholds_a_pass(one.finding):
+            group = groups[one.recipe]
+            yield Assumption(
+                text=wording.broken_broadcast(one.recipe.resizes[0], one.finding.status, inputs),
+                source=wording.axes_name(group, inputs),
+                code=wording.equality(group, inputs),
+            )

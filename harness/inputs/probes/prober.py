@@ -122,6 +122,12 @@ class Prober:
     def derived(self) -> Derived:
         return self._derived()[0]
 
+    @property
+    def broadcasts(self) -> list[AnsweredProbe]:
+        """They go with `derived.broadcasts`. No example has such sizes, so they are not part of a run."""
+        derived, _, folder = self._derived()
+        return self._once("broadcasts", lambda: self._taken_in([one.probe for one in derived.broadcasts], folder))
+
     def run(self, graph: GraphFile, runtime: str, checks: Sequence[Check] = ()) -> ProbeRun:
         made = [*self.made(self._beside(graph.limits)), *self._derived()[1]]
         if self.reference.rule.is_quantised:
@@ -223,11 +229,11 @@ class Prober:
         probes = [Probe(Recipe(0, step=step), example, 0, ()) for step, example in enumerate(examples, 1)]
         return self._taken_in(probes, outcome.folder), notes
 
-    def _derived(self) -> tuple[Derived, list[AnsweredProbe]]:
-        def derive() -> tuple[Derived, list[AnsweredProbe]]:
+    def _derived(self) -> tuple[Derived, list[AnsweredProbe], Path]:
+        def derive() -> tuple[Derived, list[AnsweredProbe], Path]:
             outcome = self._surviving(lambda request: call(workers.inputs.deriving.derive, *self._about, request))
             derived = needed(outcome)
-            return derived, self._taken_in(derived.probes, outcome.folder)
+            return derived, self._taken_in(derived.probes, outcome.folder), outcome.folder
 
         return self._once("derived", derive)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.facts import Example, Feed, Input
-from harness.facts.probes import Change, Decision, Recipe, Resize
+from harness.facts.probes import Axis, Change, Decision, Recipe, Resize
 from harness.inputs.probes.shrinking import Shrunk
 from harness.judge.arrays import Array
 from harness.results.vocabulary import Status
@@ -37,16 +37,16 @@ def kind_of_value(change: Change) -> str:
     return "zeros" if change.kind == "fill" and not change.amount else _CHANGES[change.kind][1]
 
 
-def axes_name(resize: Resize, inputs: Sequence[Input]) -> str:
-    first = resize.axes[0]
-    same = [inputs[axis.input].name for axis in resize.axes if axis.axis == first.axis]
-    others = [f"axis {axis.axis} of {inputs[axis.input].name}" for axis in resize.axes if axis.axis != first.axis]
+def axes_name(axes: Sequence[Axis], inputs: Sequence[Input]) -> str:
+    first = axes[0]
+    same = [inputs[axis.input].name for axis in axes if axis.axis == first.axis]
+    others = [f"axis {axis.axis} of {inputs[axis.input].name}" for axis in axes if axis.axis != first.axis]
     return listed([f"axis {first.axis} of {_few(same, 'other input')}", *others[:MOST_NAMED]])
 
 
 def recipe_name(recipe: Recipe, inputs: Sequence[Input], feeds: Sequence[Feed] = ()) -> str:
     """With the probe's own `feeds`, the elements that a change touches are named."""
-    parts = [f"{axes_name(resize, inputs)} at length {resize.size}" for resize in recipe.resizes]
+    parts = [f"{axes_name(resize.axes, inputs)} at length {resize.size}" for resize in recipe.resizes]
     for change in recipe.changes:
         name, done = inputs[change.input].name, _CHANGES[change.kind][0].format(change.amount)
         if change.span and feeds and "complex" not in feeds[change.input].dtype:
@@ -93,7 +93,7 @@ def verdict(shrunk: Shrunk, inputs: Sequence[Input], examples: Sequence[Example]
         said = f"{wrong} at length {listed(list(map(str, near[0])))}, right at {listed(list(map(str, near[1])))}"
     if shrunk.decision and shrunk.decision.reads_values:
         said += ", though with other values it may be wrong at any length"
-    return f"on {axes_name(resize, inputs)}: {said}"
+    return f"on {axes_name(resize.axes, inputs)}: {said}"
 
 
 def outside_the_examples(inputs: Sequence[Input], examples: Sequence[Sequence[Feed]], feeds: Sequence[Feed]) -> str:
@@ -121,9 +121,20 @@ def _range(feeds: Sequence[Feed]) -> tuple[float, float]:
 
 def assumption(decision: Decision, inputs: Sequence[Input]) -> str:
     if decision.turns_at:
-        where = f"length {decision.turns_at.size} on {axes_name(decision.turns_at, inputs)}"
+        where = f"length {decision.turns_at.size} on {axes_name(decision.turns_at.axes, inputs)}"
         return f"this comes out otherwise near {where}, which was too large to try"
     return "this came out the same way on every input that ran, and the graph was not tested where it does not"
+
+
+def equality(axes: Sequence[Axis], inputs: Sequence[Input]) -> str:
+    sizes = [f"{inputs[axis.input].name}.shape[{axis.axis}]" for axis in axes]
+    return " == ".join(sizes if len(sizes) <= MOST_NAMED else [*sizes[:MOST_NAMED], "..."])
+
+
+def broken_broadcast(resize: Resize, status: Status, inputs: Sequence[Input]) -> str:
+    outcome = "is wrong" if status is Status.MISMATCH else "fails" if status.failed else "could not be judged"
+    alone = axes_name(resize.axes, inputs)
+    return f"these sizes must be equal. PyTorch also broadcasts {alone} at length 1, where the graph {outcome}"
 
 
 def _few(items: Sequence[str], rest: str) -> str:

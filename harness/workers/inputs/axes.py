@@ -2,6 +2,7 @@
 
 Axes that agree in every example start as one group. A part of it is independent only if eager accepts it both above
 and below the rest, since broadcasting and slicing let many models accept a mask of the wrong length on one side.
+A part that eager takes only at size 1 stays in its group.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import itertools
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Iterator, Sequence, Tuple
+from typing import Any, Iterator, Sequence, Tuple
 
 from harness.facts.probes import Axis, Follower, Recipe, Resize
 from harness.workers.inputs.attempts import Attempts
@@ -55,6 +56,20 @@ class Axes:
     def unit(self, resize: Resize) -> int:
         """Return the power of two that divides the examples' sizes. The model may only take its multiples."""
         return functools.reduce(math.gcd, self.sizes(resize.axes[0]), LARGEST_UNIT)
+
+    def broadcasts(self, group: Group) -> Iterator[Recipe]:
+        """Yield each way to give the size 1 to one axis of the group, or to all but one."""
+        sizes = self.sizes(group[0])
+        above_one = [size for size in sizes if size > 1]
+        if len(group) < 2 or not above_one:
+            return
+        example, profiles = sizes.index(min(above_one)), self._attempts.profiles
+        kinds = {(axis.axis, *_kind(profiles[axis.input].arrays[example])): axis for axis in reversed(group)}
+        singles = [(axis,) for axis in group if len(group) <= LARGEST_SPLIT or axis in kinds.values()]
+        others = [tuple(axis for axis in group if axis not in single) for single in singles]
+        for piece in dict.fromkeys([*singles, *others]):
+            if not self._parts_a_mask(piece, group):
+                yield Recipe(example, (Resize(piece, 1),))
 
     def _resize(self, group: Group, followers: Sequence[Follower] = ()) -> Resize:
         return Resize(group, self.sizes(group[0])[self.example], tuple(followers))
@@ -125,3 +140,7 @@ class Axes:
     def _accepts(self, *resizes: Resize) -> bool:
         changed = tuple(resize for resize in resizes if resize.size != self._resize(tuple(resize.axes)).size)
         return self._attempts.run(Recipe(self.example, changed)).is_accepted
+
+
+def _kind(array: Any) -> tuple[object, ...]:
+    return array.shape, array.dtype

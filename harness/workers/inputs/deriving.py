@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+import itertools
+from typing import Iterator, Sequence
 
 from harness.facts import CaseFunction, Example, Feed
-from harness.facts.probes import Derived, Probe, Recipe, Request
+from harness.facts.probes import Broadcast, Derived, Probe, Recipe, Request
 from harness.workers.decisions.watching import EventKind
 from harness.workers.inputs.aiming import Aim
 from harness.workers.inputs.attempts import Attempt, Attempts, ProbeEnding
+from harness.workers.inputs.axes import Axes
 from harness.workers.inputs.planning import Plan
 from harness.workers.inputs.takes import Takes
 from harness.workers.model.subject import Subject
+
+MOST_BROADCASTS = 8  # for one group of axes
 
 
 def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequence[Feed]], request: Request) -> Derived:
@@ -38,6 +42,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     lines = takes.lines | {
         key.line for attempt in attempts.examples for key in attempt.events if key.kind is EventKind.NUMBERS
     }
+    broadcasts = list(_broadcasts(attempts, plan.axes))
     return Derived(
         probes=list(map(attempts.probe, probes)),
         decisions=[*aim.decisions(), *frozen],
@@ -47,11 +52,19 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
         untraced=attempts.traced(attempts.examples[0]).failure,
         turned_by_examples=[decision for attempt in attempts.examples for decision in attempts.turned(attempt)],
         movable=plan.axes.alone,
+        broadcasts=broadcasts,
         example=plan.example,
         hung=[recipe for recipe, attempt in attempts.all.items() if attempt.ending is ProbeEnding.HUNG],
         unwatched=attempts.unwatched,
         cut_short=attempts.out_of_time,
     )
+
+
+def _broadcasts(attempts: Attempts, axes: Axes) -> Iterator[Broadcast]:
+    for resize in axes.alone:
+        accepted = (one for one in map(attempts.run, axes.broadcasts(tuple(resize.axes))) if one.is_accepted)
+        for attempt in itertools.islice(accepted, MOST_BROADCASTS):
+            yield Broadcast(resize.axes, attempts.probe(attempt))
 
 
 def _with_a_point(attempts: Attempts, found: Sequence[Attempt]) -> list[Attempt]:
