@@ -14,8 +14,7 @@ class Equivalent:
 
     call: str  # that function's name
     origin: str
-    expression: str
-    definitions: Sequence[str] = ()  # the source of each function and constant that the expression needs
+    expression: str  # over torch and the names in workers/fixes/
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts.workarounds import DECOMPOSITION, Equivalent
-from harness.fixes.pasting import definitions_of, pasted
+from harness.fixes.pasting import pasted
 from harness.fixes.rules import NodeRule, Use
 from harness.graphs.file import GRAPH
 from harness.models.export_options import ExportOptions
@@ -40,10 +40,6 @@ class Edit(Struct, frozen=True):
         return wording.format(listed(self.argument) if isinstance(self.argument, tuple) else self.argument)
 
     @property
-    def definitions(self) -> list[str]:
-        return definitions_of(self.function) + (definitions_of(self.rule.function) if self.rule else [])
-
-    @property
     def call(self) -> str:
         arguments = [json.dumps(argument) for argument in (GRAPH, self.argument) if argument is not None]
         if self.rule:
@@ -63,7 +59,7 @@ class Changes(Struct, frozen=True):
     def options(self) -> ExportOptions:
         prelude = self.base.prelude + ("model.requires_grad_(False)\n" if self.freezes else "") + _swapping(self.swaps)
         if self.is_functional:  # last, so that it sees the writes of the equivalents too
-            prelude += pasted(definitions_of("without_writes"), "model = without_writes(model)") + "\n"
+            prelude += pasted(["without_writes"], "model = without_writes(model)") + "\n"
         return replace(self.base, prelude=prelude, epilogue=_editing(self.edits), disabled=self.disabled)
 
     @property
@@ -128,14 +124,11 @@ def _swap_summary(swap: Equivalent) -> str:
 def _swapping(swaps: Sequence[Equivalent]) -> str:
     if not swaps:
         return ""
-    definitions = [
-        *(text for swap in swaps for text in swap.definitions),
-        *definitions_of("with_equivalents"),
-    ]
+    needed = [*(swap.expression for swap in swaps), "with_equivalents"]
     table = ", ".join(f"{json.dumps(swap.call)}: {swap.expression}" for swap in swaps)
-    return pasted(definitions, f"model = with_equivalents(model, {{{table}}})") + "\n"
+    return pasted(needed, f"model = with_equivalents(model, {{{table}}})") + "\n"
 
 
 def _editing(edits: Sequence[Edit]) -> str:
-    definitions = [text for edit in edits for text in edit.definitions]
-    return pasted(definitions, "\n".join(edit.call for edit in edits)) if edits else ""
+    calls = [edit.call for edit in edits]
+    return pasted(calls, "\n".join(calls)) if edits else ""

@@ -3,11 +3,12 @@
 import ast
 import functools
 import re
-from collections.abc import Sequence
+import symtable
+from collections.abc import Iterator, Sequence
 
 from harness.runner.worker import WORKERS
 
-_FILES = ("swapping.py", "views.py", "edits.py", "rules/*.py")
+_FILES = ("swapping.py", "views.py", "edits.py", "rules/*.py", "generic.py", "equivalents/*.py")
 _IMPORTS = {
     r"contextlib\.": "import contextlib",
     r"copy\.copy": "import copy",
@@ -23,9 +24,10 @@ _IMPORTS = {
 }
 
 
-def pasted(definitions: Sequence[str], last: str) -> str:
-    """Write the definitions without their annotations, after the imports that they need."""
-    body = "\n\n\n".join([*map(_without_annotations, dict.fromkeys(definitions)), last])
+def pasted(expressions: Sequence[str], last: str) -> str:
+    """Write `last` after the definitions of all that these expressions name, and the imports that those need."""
+    definitions = [text for expression in expressions for text in _needed_by(expression)]
+    body = "\n\n\n".join([*dict.fromkeys(definitions), last])
     imports = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}", body)]
     return "\n".join([*imports, "", "", body])
 
@@ -52,19 +54,31 @@ def _without_annotations(source: str) -> str:
     return content.decode().rstrip()
 
 
-def definitions_of(name: str) -> list[str]:
-    """Return the source of a function, after that of each function and class that it names."""
-    sources = _sources()
-    named = {node.id for node in ast.walk(ast.parse(sources[name])) if isinstance(node, ast.Name)} - {name}
-    return [*(text for other in sources if other in named for text in definitions_of(other)), sources[name]]
+def _needed_by(source: str, outer: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yield the definitions that the source names, each after those that it needs itself."""
+    sources, used = _sources(), set(_globals(symtable.symtable(source, "<pasted>", "exec")))
+    for name in dict.fromkeys(re.findall(r"\w+", source)):
+        if name in used and name in sources and name not in outer:
+            yield from _needed_by(sources[name], (*outer, name))
+            yield sources[name]
+
+
+def _globals(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from (symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
+    for inner in scope.get_children():
+        yield from _globals(inner)
 
 
 @functools.cache
 def _sources() -> dict[str, str]:
-    files = [file for pattern in _FILES for file in sorted((WORKERS / "fixes").glob(pattern))]
-    return {
-        node.name: ast.get_source_segment(text, node) or ""
-        for text in (file.read_text(encoding="utf-8") for file in files)
-        for node in ast.parse(text).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef)
-    }
+    """Return each function, class and constant by its name. Pasted code has one namespace, so they must differ."""
+    found = {}
+    for file in (file for pattern in _FILES for file in sorted((WORKERS / "fixes").glob(pattern))):
+        text = file.read_text(encoding="utf-8")
+        lines = text.splitlines()
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                found[node.name] = _without_annotations("\n".join(lines[node.lineno - 1 : node.end_lineno]))
+            elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
+                found[ast.unparse(node.targets[0])] = ast.unparse(node)
+    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import importlib
 import itertools
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
@@ -12,10 +13,8 @@ import torch
 
 from harness.facts import CaseFunction, Feed
 from harness.facts.workarounds import DECOMPOSITION, OTHER_AXES, RESTATED, TABLE, Equivalent, ModelCalls
-from harness.workers.fixes import pasting
 from harness.workers.fixes.equivalents import EQUIVALENTS, FOR_DYNAMIC_SIZES
 from harness.workers.fixes.equivalents.sizes import DynamicSizeError
-from harness.workers.fixes.generic import decomposed, from_the_front, restated
 from harness.workers.fixes.swapping import with_equivalents
 from harness.workers.intercept import operators
 from harness.workers.model import pytree
@@ -70,7 +69,7 @@ def find(case: CaseFunction, examples: Sequence[Sequence[Feed]]) -> ModelCalls:
         listed = [table[name] for table in (EQUIVALENTS, FOR_DYNAMIC_SIZES) if name in table]
         function = next((function for function in listed if _applies(function, made)), None)
         if function:
-            found.append(Equivalent(name, TABLE, pasting.expression_of(function), pasting.definitions_of(function)))
+            found.append(Equivalent(name, TABLE, _expression_of(function)))
         # It may be no operator that torch dispatches, as `size` is not, or torch may be from before 2.1.
         with contextlib.suppress(RuntimeError, AttributeError, TypeError):
             found += _of_torch(name, next(itertools.chain(*made)))
@@ -119,6 +118,13 @@ def _applies(equivalent: Callable[..., Any], runs: Sequence[Sequence[_CallArgume
     return taken
 
 
+def _expression_of(function: Any) -> str:
+    if not isinstance(function, functools.partial):
+        return str(function.__name__)
+    arguments = [*map(repr, function.args), *(f"{name}={value!r}" for name, value in function.keywords.items())]
+    return f"functools.partial({', '.join([function.func.__name__, *arguments])})"
+
+
 def _of_torch(name: str, made: _CallArguments) -> Iterator[Equivalent]:
     """Yield the call with other axes, torch's own decompositions of it, and the call with its result restated."""
     overload = torch._C._jit_resolve_packet(f"aten::{name}", *made.arguments, **made.keywords)
@@ -126,17 +132,13 @@ def _of_torch(name: str, made: _CallArguments) -> Iterator[Equivalent]:
     given = {**dict(zip((argument.name for argument in operator._schema.arguments), made.arguments)), **made.keywords}
     axes = [axis for key, value in given.items() if "dim" in key for _, axis in pytree.leaves(value, "")]
     if any(isinstance(axis, int) and axis < 0 for axis in axes):
-        yield Equivalent(
-            name, OTHER_AXES, f"functools.partial(from_the_front, {spelt})", pasting.definitions_of(from_the_front)
-        )
+        yield Equivalent(name, OTHER_AXES, f"functools.partial(from_the_front, {spelt})")
     if operator in importlib.import_module("torch._decomp").decomposition_table:
-        yield Equivalent(
-            name, DECOMPOSITION, f"functools.partial(decomposed, {spelt})", pasting.definitions_of(decomposed)
-        )
+        yield Equivalent(name, DECOMPOSITION, f"functools.partial(decomposed, {spelt})")
     if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), "CompositeImplicitAutograd"):
         yield Equivalent(name, DECOMPOSITION, f"{spelt}.decompose")
     if [str(result.type) for result in operator._schema.returns] == ["Tensor"]:
-        yield Equivalent(name, RESTATED, f"functools.partial(restated, {spelt})", pasting.definitions_of(restated))
+        yield Equivalent(name, RESTATED, f"functools.partial(restated, {spelt})")
 
 
 def _tensors(made: _CallArguments) -> list[Any]:

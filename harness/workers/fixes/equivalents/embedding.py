@@ -6,7 +6,10 @@ from typing import Any
 
 import torch
 
-SUM, MEAN, MAX = range(3)  # EmbeddingBag's modes
+# EmbeddingBag's modes
+SUM = 0
+MEAN = 1
+MAX = 2
 EQUAL_BAGS = "equal bags"
 
 
