@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from harness import wire
-from harness.facts import File, Graph
+from harness.facts import File
+from harness.facts.graphs import Graph
 from harness.facts.script_exports import Argument, DeclaredAxis, DeclaredBound, Observed, ScriptExport
 from harness.graphs.file import GraphFile, reader_role
 from harness.graphs.pairing import few

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from harness.auditing.binding import as_called
 from harness.auditing.lineage import Lineage, lineage
 from harness.errors import HarnessError, UsageError
-from harness.facts import ListedCase
 from harness.facts.auditing import ScriptRun, Written
+from harness.facts.cases import ListedCase
 from harness.facts.script_exports import ScriptExport
 from harness.graphs.file import GraphFile, reader_role
 from harness.graphs.opening import open_file

@@ -13,10 +13,12 @@ from harness.comparing.references import FileReference, Measure, assumed_roundin
 from harness.comparing.sides import Compared, PairedGraphs, paired_graphs
 from harness.environments.environment import Environment
 from harness.errors import HarnessError, UsageError, unknown
-from harness.facts import Feed, File, Graph, Input, Run, Runs
+from harness.facts import Feed, File, Input
 from harness.facts.comparing import Asked, Drawing
 from harness.facts.data import Answered, Pace, UsersFile
 from harness.facts.flow import OutputFeed
+from harness.facts.graphs import Graph
+from harness.facts.runs import Run, Runs
 from harness.flags import Named
 from harness.graphs.file import GraphFile, Wiring, reader_role
 from harness.graphs.opening import open_file

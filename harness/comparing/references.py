@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from harness.environments.environment import Environment
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Feed, File, Input, Noise, Spread
+from harness.facts import Feed, File, Input
 from harness.facts.data import Answered
+from harness.facts.noise import Noise, Spread
 from harness.graphs.feeding import saved
 from harness.graphs.file import GraphFile
 from harness.judge.arrays import arrays

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.errors import UsageError, unknown
-from harness.facts import Graph
+from harness.facts.graphs import Graph
 from harness.graphs.file import Wiring
 from harness.graphs.pairing import Side
 from harness.models.catalogue import relative

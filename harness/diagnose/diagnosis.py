@@ -24,8 +24,8 @@ from harness.diagnose.repro.script import Script
 from harness.diagnose.repro.user_source import has_whole_script, user_source
 from harness.engine.trial import Trial
 from harness.errors import HarnessError
-from harness.facts import ExporterWarning
 from harness.facts.explain import Site
+from harness.facts.exports import ExporterWarning
 from harness.judge import wording
 from harness.judge.finding import WRONG_OUTPUTS, Finding, Kind
 from harness.models.export_options import ExportOptions

@@ -23,7 +23,7 @@ from harness.environments.specs import Spec
 from harness.environments.stream import last_words, stream
 from harness.environments.uv import uv
 from harness.errors import BrokenEnvironmentError
-from harness.facts import EMULATED, PROGRAMS
+from harness.facts.runs import EMULATED, PROGRAMS
 
 ARM_PROCESSOR = "neoverse-n1"  # which has float16 arithmetic
 OLDER_X86 = "Haswell"

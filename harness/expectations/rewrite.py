@@ -24,7 +24,7 @@ from harness.expectations.rules import (
     rules_of_issues,
 )
 from harness.expectations.selectors import Space, compress, expand
-from harness.facts import ListedCase
+from harness.facts.cases import ListedCase
 from harness.files import write_atomically
 from harness.results.records import Cell
 from harness.results.vocabulary import Mode, Stage, Status

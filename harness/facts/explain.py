@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Feed, SavedTensor
+from harness.facts import Failure, Feed, SavedTensor
+from harness.facts.runs import Lack
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,12 @@ class NoisyChannels:
     output: Feed  # eager's
     axis: int
     indices: Sequence[int]
+
+
+@dataclass(frozen=True)
+class ScriptEnding:
+    """How a standalone script failed, in which of its own functions, and whether for something that a runtime lacks."""
+
+    failure: Failure | None = None
+    functions: Sequence[str] = ()
+    lacks: Lack | None = None

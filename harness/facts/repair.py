@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from harness.facts import Example, Failure, Graph
+from harness.facts import Example, Failure
+from harness.facts.graphs import Graph
 
 
 @dataclass(frozen=True)

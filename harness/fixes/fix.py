@@ -9,7 +9,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from harness.engine.trial import Trial
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 from harness.fixes.changes import Changes
 from harness.fixes.frozen import surely_frozen
 from harness.fixes.precision.records import Narrowed

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from harness.facts import Abilities
+from harness.facts.exports import Abilities
 from harness.fixes.fix import Failing, Fix, Obstacle, Solution
 from harness.models.export_options import ExportOptions
 from harness.results.records import Cell

@@ -12,8 +12,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from harness.facts import STRING, Constant, Feed, Graph, GraphInput, Input
+from harness.facts import STRING, Constant, Feed, Input
 from harness.facts.draws import STARTS
+from harness.facts.graphs import Graph, GraphInput
 from harness.files import write_atomically
 from harness.graphs.file import GraphFile, Supplied, Wiring
 from harness.judge.arrays import Array

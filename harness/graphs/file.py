@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from harness.environments.environment import Environment
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Checked, Constant, Feed, File, Graph, Guard, Runs, SizeLimit
+from harness.facts import Constant, Feed, File, SizeLimit
+from harness.facts.exports import Guard
 from harness.facts.flow import Switch
+from harness.facts.graphs import Checked, Graph
+from harness.facts.runs import Runs
 from harness.files import digest
 from harness.judge.outcome import Outcome
 from harness.runner.calls import call, workers

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from harness.errors import HarnessError, UsageError
-from harness.facts import File, Graph
+from harness.facts import File
+from harness.facts.graphs import Graph
 from harness.files import file_digest
 from harness.graphs.file import GraphFile, read_graph, reader_role
 from harness.graphs.weights import with_weights

@@ -6,8 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from harness.errors import UsageError, unknown
-from harness.facts import Constant, Eager, Graph, Layout
+from harness.facts import Constant, Layout
+from harness.facts.eager import Eager
 from harness.facts.flow import Flow, Switch
+from harness.facts.graphs import Graph
 from harness.graphs.feeding import NARROWINGS
 from harness.graphs.file import Supplied, Wiring
 from harness.results.wording import counted, listed

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Feed, File, Input, NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
+from harness.facts import Feed, File, Input
 from harness.facts.feedback import Plan, Trace
+from harness.facts.runs import NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
 from harness.files import file_digest
 from harness.graphs import feeding
 from harness.graphs.file import GraphFile, check_graph, reader_role

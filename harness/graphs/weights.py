@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.facts import Graph, Sidecar
+from harness.facts.graphs import Graph, Sidecar
 from harness.files import file_digest
 from harness.graphs.file import GraphFile
 from harness.runner.session import Session

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from harness.facts import Failure, Graph
+from harness.facts import Failure
+from harness.facts.graphs import Graph
 from harness.judge.messages import missing_operators
 from harness.results.vocabulary import ExportType, Mode
 

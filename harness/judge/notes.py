@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Sequence
 
-from harness.facts import ExporterWarning
+from harness.facts.exports import ExporterWarning
 from harness.judge.finding import Kind
 from harness.results.records import Cell
 from harness.results.wording import EXPORTER_WARNS

@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness import facts
-from harness.facts import Eager, Failure, Graph, Run
+from harness.facts import Failure
+from harness.facts.eager import Eager
+from harness.facts.graphs import Graph
+from harness.facts.runs import NodePlacement, Run
 from harness.judge.finding import Finding, Kind, RuntimeFailure
 from harness.judge.messages import missing_operators, root, root_cause
 from harness.judge.outcome import End, Outcome
@@ -53,7 +55,7 @@ def of_export_failure(failure: Failure) -> Finding:
     return Finding(Kind.EXPORTER_RAISES, Stage.EXPORT, root_cause(failure))
 
 
-def with_placement(finding: Finding, observed: facts.NodePlacement | None) -> Finding:
+def with_placement(finding: Finding, observed: NodePlacement | None) -> Finding:
     """What the CPU computed is no evidence about the provider that was asked for."""
     placement = Placement(observed.provider, observed.taken, observed.nodes, tuple(observed.left)) if observed else None
     if placement and not placement.taken:

@@ -9,9 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.errors import UsageError, unknown
-from harness.facts import CaseFunction, Eager, Failure, ListedCase, ModelFile
+from harness.facts import CaseFunction, Failure, ModelFile
+from harness.facts.cases import ListedCase
 from harness.facts.data import UsersFile
 from harness.facts.draws import SharedNoise
+from harness.facts.eager import Eager
 from harness.files import file_digest
 from harness.flags import Named
 from harness.graphs.file import GraphFile

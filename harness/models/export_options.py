@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from harness.facts import Abilities
+from harness.facts.exports import Abilities
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.environments.environment import Environment
-from harness.facts import ListedCase
+from harness.facts.cases import ListedCase
 from harness.facts.programs import Joinable, Piece, Sketch, Watching
 from harness.models.catalogue import Case, FunctionFile, GivenGraph
 from harness.programs import calls

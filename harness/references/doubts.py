@@ -10,7 +10,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 
-from harness.facts import Doubt, Feed, Noise
+from harness.facts import Feed
+from harness.facts.noise import Doubt, Noise
 from harness.judge.arrays import Array, arrays
 from harness.judge.compare import Answer, Movement
 from harness.judge.finding import PASS

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.facts import Carried, Eager, Feed, Influence, Layout, Noise, OtherCall, Spread
+from harness.facts import Carried, Feed, Layout
 from harness.facts.draws import SharedNoise
+from harness.facts.eager import Eager, Influence, OtherCall
+from harness.facts.noise import Noise, Spread
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare, is_random
 from harness.judge.finding import PASS, Finding, worst

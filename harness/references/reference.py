@@ -10,7 +10,8 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import Example, Feed, Input, Noise, Spread
+from harness.facts import Example, Feed, Input
+from harness.facts.noise import Noise, Spread
 from harness.judge import status
 from harness.judge.arrays import arrays
 from harness.judge.compare import Answer, Movement, OpenChoices

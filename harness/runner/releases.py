@@ -13,7 +13,7 @@ from harness.environments.environment import Environment, own_environment
 from harness.environments.matrix import Host, matrix
 from harness.environments.specs import constant_spec, for_torch, torch_spec
 from harness.errors import BrokenEnvironmentError, UsageError
-from harness.facts import Abilities
+from harness.facts.exports import Abilities
 from harness.progress import say
 from harness.results.vocabulary import ExportType
 from harness.runner.calls import call, workers

@@ -20,7 +20,8 @@ from harness.environments.build import ensure, is_built
 from harness.environments.matrix import matrix
 from harness.environments.specs import newest_torch
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Failure, ListedCase
+from harness.facts import Failure
+from harness.facts.cases import ListedCase
 from harness.judge.messages import root_cause
 from harness.judge.outcome import End
 from harness.models.catalogue import Case, FunctionFile, relative

@@ -6,7 +6,7 @@ and broadcast it. The exporter's graph often does too, until the two have one na
 
 import collections
 
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 from harness.facts.probes import Axis, Recipe, Resize
 from harness.fixes.fix import Proven
 from harness.graphs import feeding

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 from harness.fixes.fix import Proven
 from harness.graphs import feeding
 from harness.settings import Settings

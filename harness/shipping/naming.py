@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from harness.errors import UsageError, unknown
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 from harness.flags import NewName
 
 _CACHE = re.compile(r"past|cache", re.IGNORECASE)

@@ -13,7 +13,8 @@ from harness.engine.trial import Trial
 from harness.environments.matrix import matrix
 from harness.errors import HarnessError, UsageError
 from harness.expectations.accepting import Acceptances
-from harness.facts import File, Renaming
+from harness.facts import File
+from harness.facts.graphs import Renaming
 from harness.fixes.fix import Proven
 from harness.fixes.precision.records import checked_precision
 from harness.fixes.precision.search import NothingSmaller, narrowed

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from harness.facts import Abilities, Example, Input, Layout, Renaming
+from harness.facts import Example, Input, Layout
+from harness.facts.exports import Abilities
+from harness.facts.graphs import Renaming
 from harness.graphs.file import GRAPH
 from harness.models.export_options import ExportOptions
 from harness.results.vocabulary import ExportType

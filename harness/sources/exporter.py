@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from harness.facts import Eager, ExportAttempt, Layout, WithoutGradients
+from harness.facts import Layout
+from harness.facts.eager import Eager, WithoutGradients
+from harness.facts.exports import ExportAttempt
 from harness.facts.probes import Axis
 from harness.graphs.file import GRAPH, GraphFile, read_graph, surgery_role, written_graph
 from harness.inputs.probes.prober import Prober

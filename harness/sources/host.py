@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from harness.environments.matrix import Host
-from harness.facts import Feed, Runs
+from harness.facts import Feed
+from harness.facts.runs import Runs
 from harness.judge.outcome import Outcome
 from harness.models.export_options import ExportOptions
 from harness.models.jobs import ModelJobs

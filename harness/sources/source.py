@@ -6,7 +6,9 @@ from typing import Protocol
 from msgspec import Struct
 from packaging.version import Version
 
-from harness.facts import Eager, ExporterWarning, Failure, Guard
+from harness.facts import Failure
+from harness.facts.eager import Eager
+from harness.facts.exports import ExporterWarning, Guard
 from harness.facts.probes import Axis
 from harness.flags import Named
 from harness.graphs.file import GraphFile

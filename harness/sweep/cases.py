@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.errors import UsageError, unknown
-from harness.facts import Eager, ListedCase
+from harness.facts.cases import ListedCase
+from harness.facts.eager import Eager
 from harness.facts.sweep import ListedSample, OperatorEntry
 from harness.files import digest
 from harness.flags import split_list

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from harness.environments.matrix import matrix
-from harness.facts import Repeats
+from harness.facts.runs import Repeats
 from harness.graphs.file import reader_role
 from harness.graphs.running import GraphAnswers
 from harness.judge.finding import Finding, Kind, NotRandom

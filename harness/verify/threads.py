@@ -5,7 +5,7 @@ import dataclasses
 from msgspec.structs import replace
 
 from harness.environments.matrix import matrix
-from harness.facts import Repeats
+from harness.facts.runs import Repeats
 from harness.graphs.running import GraphAnswers
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare

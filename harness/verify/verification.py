@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import Repeats
+from harness.facts.runs import Repeats
 from harness.graphs.file import GraphFile
 from harness.graphs.running import GraphAnswer, GraphAnswers, run_on
 from harness.judge.arrays import Array

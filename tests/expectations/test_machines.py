@@ -7,7 +7,7 @@ from harness.errors import UsageError
 from harness.expectations.review import Expectations
 from harness.expectations.rewrite import rewrite
 from harness.expectations.rules import read_rules
-from harness.facts import ListedCase
+from harness.facts.cases import ListedCase
 from harness.models.catalogue import FunctionFile, builtin_folder
 from harness.results.records import Cell
 from harness.results.vocabulary import ExportType, Mode, Stage, Status

@@ -41,7 +41,7 @@ print(json.dumps(list(map(shapes, sys.argv[1:]))))
 """
 CLASHES = """
 import onnx, onnx_ir as ir
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 from harness.workers.onnx.renaming import rename
 model = ir.from_proto(onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
 main (float[s0] x) => (float[s0] y, float[s0] x) <float[s0] a, float[n] b> { a = Neg(x) b = Unique(a) y = Abs(a) }'''))

@@ -1,6 +1,7 @@
 import pytest
 
-from harness.facts import Failure, Graph, Link
+from harness.facts import Failure, Link
+from harness.facts.graphs import Graph
 from harness.judge import messages, mode, status, wording
 from harness.judge.finding import PASS
 from harness.results.records import Placement

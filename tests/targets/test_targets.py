@@ -13,7 +13,7 @@ from harness.environments.build import ensure
 from harness.environments.environment import worker_environ
 from harness.environments.specs import constant_spec
 from harness.errors import BrokenEnvironmentError
-from harness.facts import PROGRAMS
+from harness.facts.runs import PROGRAMS
 
 MODELS = Path(__file__).with_name("models.py")
 TORCH = ("--torch", "latest", "--exporter", "dynamo")

@@ -13,7 +13,8 @@ from harness.comparing.run import cell_for, comparison_key
 from harness.comparing.sides import Compared, PairedGraphs, paired_graphs
 from harness.engine.judgement import Judgement, cell_of
 from harness.errors import UsageError
-from harness.facts import Feed, Graph, GraphInput
+from harness.facts import Feed
+from harness.facts.graphs import Graph, GraphInput
 from harness.graphs.opening import open_file
 from harness.judge.finding import Finding, Kind
 from harness.programs.recording import RecordedPiece, Tensors

@@ -6,7 +6,8 @@ import textwrap
 from harness.diagnose.repro import literals
 from harness.diagnose.repro.script import EXPORT, MAIN, Script, comparison, runner
 from harness.engine.trial import Trial
-from harness.facts import GraphInput, Input
+from harness.facts import Input
+from harness.facts.graphs import GraphInput
 from harness.graphs import feeding
 from harness.judge.finding import Finding
 from harness.models.export_options import ExportOptions

@@ -18,7 +18,8 @@ from harness.environments.combined import telling_pins, with_runtime
 from harness.environments.environment import Environment
 from harness.environments.matrix import matrix
 from harness.errors import BrokenEnvironmentError
-from harness.facts import File, ScriptEnding
+from harness.facts import File
+from harness.facts.explain import ScriptEnding
 from harness.files import check_replaceable, check_writable, write_atomically
 from harness.graphs.running import runtime_role
 from harness.judge import status

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from harness.errors import HarnessError, UsageError
-from harness.facts import Feed, File, Noise, Spread
+from harness.facts import Feed, File
+from harness.facts.noise import Noise, Spread
 from harness.facts.repair import GraphChange
 from harness.files import file_digest
 from harness.fixes.repair.errors import NoRepairError

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.facts import Example, Feed, Noise, Spread
+from harness.facts import Example, Feed
+from harness.facts.noise import Noise, Spread
 from harness.facts.repair import NodeGroup
 from harness.fixes.repair.jobs import RepairJobs, our_failure
 from harness.graphs.file import GraphFile

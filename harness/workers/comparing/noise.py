@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from harness.facts import Feed, File, Noise, Spread
+from harness.facts import Feed, File
+from harness.facts.noise import Noise, Spread
 from harness.workers.comparing.stepping import Around, Stepper
 from harness.workers.noise.jitter import Envelope
 from harness.workers.noise.nodes import NodeRounding

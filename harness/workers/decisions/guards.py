@@ -7,7 +7,7 @@ from typing import Any, Iterator
 
 import torch
 
-from harness.facts import Guard
+from harness.facts.exports import Guard
 from harness.workers.decisions import lines
 from harness.workers.intercept import operators
 

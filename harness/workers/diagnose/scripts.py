@@ -8,7 +8,8 @@ import sys
 import tempfile
 import traceback
 
-from harness.facts import File, ScriptEnding
+from harness.facts import File
+from harness.facts.explain import ScriptEnding
 from harness.workers import runtimes
 from harness.workers.process import failures, jobs
 

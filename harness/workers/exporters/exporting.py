@@ -16,7 +16,8 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.facts import Abilities, CaseFunction, ExportAttempt, ExporterWarning, SizeLimit
+from harness.facts import CaseFunction, SizeLimit
+from harness.facts.exports import Abilities, ExportAttempt, ExporterWarning
 from harness.workers.decisions import guards
 from harness.workers.model import functions
 from harness.workers.process import failures, jobs, tensors

@@ -14,7 +14,9 @@ os.environ["ORTMODULE_FALLBACK_POLICY"] = "FALLBACK_DISABLE"  # or a failure wou
 import torch
 from onnxruntime.training.ortmodule import DebugOptions, ORTModule
 
-from harness.facts import CaseFunction, ExportAttempt, Feed, Run, Runs
+from harness.facts import CaseFunction, Feed
+from harness.facts.exports import ExportAttempt
+from harness.facts.runs import Run, Runs
 from harness.workers.exporters import exporting
 from harness.workers.model import functions, gradients, pytree
 from harness.workers.model.examples import Examples

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from harness.facts import Failure, File, RuntimeModule
+from harness.facts import Failure, File
 from harness.facts.feedback import Plan, Trace
+from harness.facts.runs import RuntimeModule
 from harness.workers import runtimes
 from harness.workers.feedback.loop import Machine, traced
 from harness.workers.onnx.running import flat

@@ -7,7 +7,8 @@ from typing import Any, Callable, Dict, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from harness.facts import STRING, GraphInput, NamedBound
+from harness.facts import STRING, NamedBound
+from harness.facts.graphs import GraphInput
 from harness.workers.inputs.values import Profile, varied
 
 Sizes = Dict[str, int]  # of the dynamic axes, by name

@@ -12,18 +12,8 @@ from typing import Any, Iterator, Sequence
 
 import torch
 
-from harness.facts import (
-    CaseFunction,
-    Eager,
-    Example,
-    Feed,
-    Influence,
-    NamedBound,
-    OtherCall,
-    Reuse,
-    SavedTensor,
-    WithoutGradients,
-)
+from harness.facts import CaseFunction, Example, Feed, NamedBound, SavedTensor
+from harness.facts.eager import Eager, Influence, OtherCall, Reuse, WithoutGradients
 from harness.workers.decisions.watching import EventKind, Watch
 from harness.workers.inputs import variations
 from harness.workers.model import functions, state

@@ -15,7 +15,8 @@ import numpy as np
 import numpy.random  # numpy imports it on first use, which would be in every job
 import torch
 
-from harness.facts import CaseFunction, ListedCase, Listing, ModelFile
+from harness.facts import CaseFunction, ModelFile
+from harness.facts.cases import ListedCase, Listing
 from harness.marks import ATTRIBUTE, MOST_CASES, Marks
 from harness.workers import Json
 from harness.workers.model import loading

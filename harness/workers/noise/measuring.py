@@ -8,7 +8,8 @@ from typing import Any, Callable, Iterable, Optional, Sequence
 import numpy as np
 import torch
 
-from harness.facts import CaseFunction, Doubt, Feed, Noise, Spread
+from harness.facts import CaseFunction, Feed
+from harness.facts.noise import Doubt, Noise, Spread
 from harness.workers.intercept import operators
 from harness.workers.intercept.operators import Interceptor
 from harness.workers.model.subject import Subject, is_float

@@ -8,7 +8,8 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import onnx
 
-from harness.facts import STRING, BagOffsets, Checked, File, Graph, GraphInput, Sidecar
+from harness.facts import STRING, File
+from harness.facts.graphs import BagOffsets, Checked, Graph, GraphInput, Sidecar
 from harness.workers.process import failures
 
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")

@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 import onnx_ir as ir
 
-from harness.facts import Renaming
+from harness.facts.graphs import Renaming
 
 
 def rename(model: Any, names: Renaming) -> None:

@@ -10,7 +10,8 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from harness.facts import Feed, File, NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
+from harness.facts import Feed, File
+from harness.facts.runs import NodePlacement, Repeated, Repeats, Run, Runs, RuntimeModule
 from harness.workers import runtimes
 from harness.workers.process import failures, jobs, processes, tensors
 

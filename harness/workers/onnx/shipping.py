@@ -8,7 +8,8 @@ from typing import Any, Mapping
 import onnx
 import onnx_ir as ir
 
-from harness.facts import File, Renaming
+from harness.facts import File
+from harness.facts.graphs import Renaming
 from harness.workers.onnx import renaming, surgery
 from harness.workers.process import jobs
 

@@ -11,7 +11,8 @@ from multiprocessing import connection
 from typing import Any, Iterator, Mapping
 
 from harness import wire
-from harness.facts import Feed, File, Run, RuntimeModule
+from harness.facts import Feed, File
+from harness.facts.runs import Run, RuntimeModule
 from harness.workers import runtimes
 from harness.workers.onnx.running import flat
 from harness.workers.process import failures, tensors

@@ -10,7 +10,8 @@ import sys
 from dataclasses import replace
 from typing import Any, Callable, Dict, List, Sequence, Tuple
 
-from harness.facts import Failure, Lack
+from harness.facts import Failure
+from harness.facts.runs import Lack
 
 Wordings = Sequence[Tuple[str, str]]
 Feeds = Dict[str, Any]

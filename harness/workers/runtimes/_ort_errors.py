@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from harness.facts import Lack
+from harness.facts.runs import Lack
 from harness.workers.runtimes import first_match
 
 _OPERATORS = (

@@ -11,7 +11,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 import onnxruntime
 
-from harness.facts import NodePlacement
+from harness.facts.runs import NodePlacement
 from harness.workers.process import jobs
 from harness.workers.process.failures import RefusedError
 from harness.workers.runtimes import _processor

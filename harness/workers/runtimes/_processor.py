@@ -7,7 +7,7 @@ import os
 import platform
 import re
 
-from harness.facts import EMULATED
+from harness.facts.runs import EMULATED
 
 
 def described() -> str:

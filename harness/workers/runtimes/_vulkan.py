@@ -7,7 +7,7 @@ import glob
 import os
 import sys
 
-from harness.facts import PROGRAMS
+from harness.facts.runs import PROGRAMS
 from harness.workers.process import jobs
 
 _DISCRETE_FIRST = (2, 1, 3)  # Vulkan's kinds of device that are hardware: discrete, integrated, virtual

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from caffe2.python.onnx import backend
 
-from harness.facts import Lack
+from harness.facts.runs import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 RUNTIMES = {"caffe2": {"title": "Caffe2", "environment": "caffe2", "optional": True}}

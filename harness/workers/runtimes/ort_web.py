@@ -12,7 +12,7 @@ import ml_dtypes  # noqa: F401 - which gives numpy the name bfloat16
 import numpy as np
 import onnx
 
-from harness.facts import PROGRAMS, Lack
+from harness.facts.runs import PROGRAMS, Lack
 from harness.workers.onnx import graphs
 from harness.workers.process.failures import MachineError
 from harness.workers.runtimes import Feeds, Runner, _ort_errors, first_match

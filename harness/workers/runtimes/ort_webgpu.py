@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from harness.facts import Lack
+from harness.facts.runs import Lack
 from harness.workers.runtimes import _ort_errors, _vulkan, first_match
 from harness.workers.runtimes.ort import load
 

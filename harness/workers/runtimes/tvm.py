@@ -12,7 +12,7 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from harness.facts import Lack
+from harness.facts.runs import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 RUNTIMES = {"tvm": {"title": "TVM", "environment": "tvm", "default": True, "compiles": True}}

@@ -9,7 +9,7 @@ import onnx
 import tvm
 from tvm import relay
 
-from harness.facts import Lack
+from harness.facts.runs import Lack
 from harness.workers.runtimes import Feeds, Runner, first_match
 
 RUNTIMES = {

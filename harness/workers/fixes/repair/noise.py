@@ -6,7 +6,8 @@ import functools
 import json
 from typing import Any, Mapping, Sequence
 
-from harness.facts import Feed, File, Noise, Spread
+from harness.facts import Feed, File
+from harness.facts.noise import Noise, Spread
 from harness.workers.fixes.repair import calls, reading
 from harness.workers.fixes.repair.evaluation import Evaluator
 from harness.workers.intercept import operators
