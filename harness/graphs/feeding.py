@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -83,7 +82,7 @@ def _branch(graph: Graph, wiring: Wiring | None, example: Sequence[Feed]) -> boo
 def loaded(feed: Feed) -> NDArray[Any]:
     """bfloat16, which numpy lacks, comes as the integers that hold its bits."""
     if feed.dtype == STRING:
-        return Array.fed(feed).read(0, math.prod(feed.shape)).reshape(feed.shape)
+        return Array.fed(feed).whole()
     return np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
 
 
@@ -124,7 +123,7 @@ def _converted(wanted: GraphInput, given: Input, feed: Feed, scratch: Path, *, c
     if is_number or (converts and (feed.dtype, wanted.dtype) in NARROWINGS):
         return in_dtype(loaded(feed), str(wanted.dtype), scratch)
     if converts and feed.dtype in ("float16", "bfloat16") and wanted.dtype == "float32":
-        return in_dtype(Array.fed(feed).read(0, math.prod(feed.shape)).reshape(feed.shape), "float32", scratch)
+        return in_dtype(Array.fed(feed).whole(), "float32", scratch)
     return feed if wanted.dtype == feed.dtype else Array.fed(feed).feed
 
 

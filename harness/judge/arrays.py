@@ -64,6 +64,10 @@ class Array(Struct, frozen=True):
         with np.errstate(invalid="ignore"):  # a signalling NaN
             return values.astype(np.float64) if self.is_float else values
 
+    def whole(self) -> NDArray[Any]:
+        """Read all elements at once, in the array's shape."""
+        return self.read(0, self.size).reshape(self.shape)
+
     def blocks(self) -> Iterator[NDArray[Any]]:
         return (self.read(start, BLOCK) for start in range(0, self.size, BLOCK))
 

@@ -53,8 +53,8 @@ def plain_spread(right: Array) -> NDArray[np.float64]:
     """Return how far the rounding of a few nodes may move each element."""
     if not right.is_float:
         return np.zeros(right.shape)
-    sizes = np.nan_to_num(np.abs(right.read(0, right.size)), posinf=0) + _typical(right)
-    return np.asarray(relative_tolerance(right.dtype) * sizes).reshape(right.shape)
+    sizes = np.nan_to_num(np.abs(right.whole()), posinf=0) + _typical(right)
+    return np.asarray(relative_tolerance(right.dtype) * sizes)
 
 
 def same_wrong_answer(

@@ -77,10 +77,10 @@ def _only_masked_out_differ(run: SampleRun) -> bool:
     reduces, kwargs = traits.is_masked_reduction(run.operator), run.sample.kwargs
     if not (reduces or traits.is_masked_normalisation(run.operator)) or kwargs.get("mask", "None") == "None":
         return False
-    wanted, got = _values(run.expected[0]), _values(run.actual[0])
+    wanted, got = run.expected[0].whole(), run.actual[0].whole()
     # An Array holds a complex number as a pair, on an axis that the mask lacks.
     shape = run.inputs[0].shape[: -1 if run.sample.args[0].startswith("complex") else None]
-    defined: Values = np.broadcast_to(_values(run.inputs[-1]), shape)
+    defined: Values = np.broadcast_to(run.inputs[-1].whole(), shape)
     if reduces:
         axes = ast.literal_eval(kwargs.get("dim", "None"))
         defined = np.asarray(defined.any(None if axes == () or not defined.ndim else axes))
@@ -89,7 +89,3 @@ def _only_masked_out_differ(run: SampleRun) -> bool:
     defined, wanted, got = defined.ravel(), wanted.reshape(defined.size, -1), got.reshape(defined.size, -1)
     relative = PRECISIONS[run.expected[0].dtype].relative if run.expected[0].is_float else 0
     return np.allclose(got[defined], wanted[defined], rtol=relative, atol=0, equal_nan=True)
-
-
-def _values(array: Array) -> Values:
-    return array.read(0, array.size).reshape(array.shape)

@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from harness.diagnose.repro import literals
 from harness.diagnose.repro.markdown import Filing, issue_text
 from harness.diagnose.repro.script import Script
-from harness.facts import Feed
+from harness.facts import STRING, Feed
+from harness.graphs import feeding
 from harness.judge.finding import Finding, Kind
 
 DTYPES = st.sampled_from(["bool", "uint8", "int64", "float16", "float32", "float64", "complex64"])
@@ -44,3 +45,9 @@ def test_users_text_cannot_leave_its_block_or_style_the_title():
     assert issue.splitlines()[0].endswith(r"\<b\>\*bad\*\</b\>")
     assert "`````python\n# ````\n`````" in issue
     assert "````text\n<b>*bad*</b>\n```\n# not a heading\n````" in issue
+
+
+def test_strings_are_written_as_a_runtime_takes_them(tmp_path):
+    words = np.array([["a", "it's"], ["", "Grüße"]])
+    written = eval(literals.of_numpy(feeding.saved(words, tmp_path, STRING)))
+    assert (written.dtype, written.tolist()) == (object, words.tolist())

@@ -26,8 +26,7 @@ class Step(Struct, frozen=True):
 
 def values(feed: Feed) -> Values:
     """Floats come as float64."""
-    array = Array.fed(feed)
-    return array.read(0, array.size).reshape(array.shape)
+    return Array.fed(feed).whole()
 
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.facts import Feed
+from harness.facts import STRING, Feed
+from harness.graphs.feeding import loaded
 
 MOST_SPELT = 512  # elements; more are packed
 MOST_BYTES = 8 << 20
@@ -27,7 +28,9 @@ class TooLargeError(Exception):
 
 
 def of_numpy(feed: Feed) -> str:
-    array = _read(feed)
+    array = loaded(feed)
+    if feed.dtype == STRING:
+        return f"np.array({array.tolist()!a}, object){_reshaped(array)}"
     if feed.dtype == "bfloat16":
         return f"{_packed(array)}.view(ml_dtypes.bfloat16)"
     return _packed(array) if array.size > MOST_SPELT else f'np.array({_spelt(array)}, "{feed.dtype}"){_reshaped(array)}'
@@ -37,7 +40,7 @@ def of_torch(feeds: Sequence[Feed], longest: int | None = None) -> list[str]:
     """One tensor as each example has it. Axes that are the same in all are cropped to `longest`."""
     fixed = [len(set(sizes)) == 1 for sizes in zip(*(feed.shape for feed in feeds), strict=False)]
     crop = tuple(slice(longest if same else None) for same in fixed)
-    return [_torch(_read(feed)[(*crop, ...)], feed.dtype) for feed in feeds]
+    return [_torch(loaded(feed)[(*crop, ...)], feed.dtype) for feed in feeds]
 
 
 def preamble(text: str, *imports: str) -> str:
@@ -56,10 +59,6 @@ def _torch(array: NDArray[Any], dtype: str) -> str:
     if dtype == "bfloat16":
         array = np.asarray(array.astype(np.int32) << 16).view(np.float32)
     return f"torch.tensor({_spelt(array)}, dtype=torch.{dtype}){_reshaped(array)}"
-
-
-def _read(feed: Feed) -> NDArray[Any]:
-    return np.fromfile(feed.path, "int16" if feed.dtype == "bfloat16" else feed.dtype).reshape(feed.shape)
 
 
 def _spelt(array: NDArray[Any]) -> str:

@@ -1,7 +1,6 @@
 """What a stream is fed beside its state: the user's real inputs in their order, or else variations of one example."""
 
 import contextlib
-import math
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -34,7 +33,7 @@ def varied(example: Sequence[Feed], constant: Collection[int], scratch: Path, ga
         feed, stored = example[at], Array.fed(example[at])
         if not (stored.is_float or "int" in feed.dtype):
             continue
-        array = stored.read(0, stored.size).reshape(stored.shape)
+        array = stored.whole()
         finite = array[np.isfinite(array)]
         if stored.is_float and finite.size and not np.isin(finite, (0, 1)).all():  # which would be a mask
             rest = np.clip(0, finite.min(), finite.max())
@@ -72,4 +71,4 @@ def in_type_of(wanted: Feed, fed: Feed, scratch: Path) -> Feed:
         return fed
     if "complex" in wanted.dtype:
         return Feed(wanted.dtype, fed.shape[:-1], fed.path)
-    return feeding.in_dtype(Array.fed(fed).read(0, math.prod(fed.shape)).reshape(fed.shape), wanted.dtype, scratch)
+    return feeding.in_dtype(Array.fed(fed).whole(), wanted.dtype, scratch)
