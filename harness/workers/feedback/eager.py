@@ -45,11 +45,7 @@ class _Model(Machine):
         return self.array(tensors.read_torch(feed))
 
     def array(self, output: Any) -> Any:
-        if not isinstance(output, torch.Tensor):
-            return np.asarray(output)
-        tensor = output.detach().cpu()
-        tensor = tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
-        return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+        return tensors.as_numpy(output) if isinstance(output, torch.Tensor) else np.asarray(output)
 
     def saved_inputs(self, inputs: Sequence[Any]) -> Sequence[SavedTensor]:
         return self._subject.saved(self._values(inputs))

@@ -10,6 +10,7 @@ import torch
 from harness.facts import NamedBound
 from harness.workers.inputs.values import varied
 from harness.workers.model import functions
+from harness.workers.process import tensors
 
 _FOR_FLOATS = (("stretch", 0), ("normal", 1), ("scale", -1), ("scale", 0), ("scale", 100))
 _FOR_OTHERS = (("flip", 0), ("sparse", 0), ("fill", 0), ("shift", 1), ("shift", -1))
@@ -19,7 +20,7 @@ def array_of(value: Any) -> Any:
     """Floats are widened, since numpy lacks some of torch's."""
     if not isinstance(value, torch.Tensor):
         return np.asarray(value)
-    value = value.detach().cpu().resolve_conj() if hasattr(value, "resolve_conj") else value.detach().cpu()
+    value = tensors.bare(value)
     return (value.double() if value.is_floating_point() else value).numpy()
 
 

@@ -14,7 +14,7 @@ from harness.workers.intercept import operators
 from harness.workers.intercept.operators import Interceptor
 from harness.workers.model.subject import Subject, is_float
 from harness.workers.noise.jitter import Envelope
-from harness.workers.noise.rounding import Rounding
+from harness.workers.noise.rounding import Rounding, as_real
 from harness.workers.noise.unspecified import HIGHEST_FIRST, LOWEST_FIRST, Choices
 from harness.workers.process import failures, jobs, tensors
 
@@ -99,7 +99,7 @@ def _settling(run: Run, most: int, doubt: Doubt) -> Spread:
     That answer only decides how many runs there are. Where anything goes amiss there is no spread, and the usual
     runs will say why.
     """
-    plain = list(map(_as_array, run(None, False)))
+    plain = list(map(_copied, run(None, False)))
     if len(plain) != len(doubt.actual):
         return Spread()
     envelopes, needed = list(map(Envelope, plain)), {}
@@ -120,7 +120,7 @@ def _settling(run: Run, most: int, doubt: Doubt) -> Spread:
         if rounding.lost or len(outputs) != len(plain):
             return Spread()
         for envelope, output in zip(envelopes, outputs):
-            envelope.add(_as_array(output))
+            envelope.add(_copied(output))
         runs, step = runs + 1, max(step, rounding.step)
         before_it, left = left, sum(int((its > envelopes[at].spread).sum()) for at, its in needed.items())
         if not left or left > max(STRAGGLERS, 0.9 * before_it):
@@ -132,7 +132,7 @@ def _envelopes(
     plain: Sequence[Any], attempts: Iterable[Callable[[], Sequence[Any]]]
 ) -> tuple[list[Envelope], list[Exception]]:
     """A run that raises is left out, and its exception is returned."""
-    envelopes, errors = [Envelope(_as_array(output)) for output in plain], []
+    envelopes, errors = [Envelope(_copied(output)) for output in plain], []
     for attempt in attempts:
         try:
             outputs = attempt()
@@ -141,7 +141,7 @@ def _envelopes(
             errors.append(error)
             continue
         for envelope, output in zip(envelopes, outputs if len(outputs) == len(plain) else ()):
-            envelope.add(_as_array(output))
+            envelope.add(_copied(output))
     return envelopes, errors
 
 
@@ -150,9 +150,5 @@ def _saved(envelopes: Sequence[Envelope], **more: Any) -> Spread:
     return Spread(spreads, [envelope.reshaped for envelope in envelopes], **more)
 
 
-def _as_array(tensor: Any) -> Any:
-    """Return a copy in which 16-bit floats are float32, and a complex number is a pair."""
-    tensor = tensor.detach().cpu()
-    tensor = tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
-    tensor = torch.view_as_real(tensor) if "complex" in str(tensor.dtype) else tensor
-    return np.array((tensor.float() if is_float(tensor) and tensor.element_size() == 2 else tensor).numpy())
+def _copied(tensor: Any) -> Any:
+    return np.array(as_real(tensor))

@@ -43,6 +43,7 @@ from harness.workers.noise.table import (
     width_of,
 )
 from harness.workers.process import failures
+from harness.workers.process.tensors import bare
 
 _MOST_BIASED = 2048  # times the usual noise, for a long sum of equal terms, whose roundings all go one way
 _FLIPPED = 0.03  # the share of an integer kernel's results that move by a step
@@ -111,13 +112,13 @@ class Rounding:
             return noisy
         for result, one, other in zip(_members(noisy), within, without):
             if _is_float(result) and _is_float(one) and result.shape == one.shape == other.shape:
-                _stored(moved(_array(result), _array(one - other)), result)
+                _stored(moved(as_real(result), as_real(one - other)), result)
         return noisy
 
     def _with_narrow_operands(self, call: TorchCall, roundoff: Roundoff | None) -> TorchCall:
         def narrowed(tensor: Any) -> Any:
-            values = _array(tensor)
-            is_rounded = _array(torch.from_numpy(np.array(values)).to(getattr(torch, str(self._precision)))) != values
+            values = as_real(tensor)
+            is_rounded = as_real(torch.from_numpy(np.array(values)).to(getattr(torch, str(self._precision)))) != values
             step = np.abs(values) * self._amplitude(tensor) / 2 + (2.0**-24 if self._precision == "float16" else 0)
             return _stored(moved(values, step * is_rounded * self._jitter.by_value(values)), tensor.clone())
 
@@ -172,15 +173,15 @@ class Rounding:
 
     def _finished(self, call: TorchCall, roundoff: Roundoff, result: Any, plain: Any, width: float) -> Any:
         """Return the result of a call on noisy operands, with noise of its own."""
-        values, before = _array(result), _array(plain)
+        values, before = as_real(result), as_real(plain)
         if values.shape != before.shape:
             return plain
         values = np.where(np.isfinite(values) & np.isfinite(before), values, before)  # noise may leave its domain
         size = np.abs(values)
         if roundoff.absolute:
-            size = size + roundoff.absolute(_array(call.arguments[0]), values)
+            size = size + roundoff.absolute(as_real(call.arguments[0]), values)
         if roundoff.slope and _dtype(result) == "float64":
-            size = size + np.abs(roundoff.slope(_array(call.arguments[0]), values)) * 2.0**-24 / AMPLITUDES["float64"]
+            size = size + np.abs(roundoff.slope(as_real(call.arguments[0]), values)) * 2.0**-24 / AMPLITUDES["float64"]
         if roundoff.is_fourier:
             size = size + _across_rounded_angles(call, result) / width
         is_sum = roundoff.arithmetic is Arithmetic.SUM
@@ -188,12 +189,12 @@ class Rounding:
         return _stored(moved(values, size * factors * self._amplitude(result, width)), result)
 
     def _nudged(self, tensor: Any, where: Any) -> Any:
-        values = _array(tensor)
+        values = as_real(tensor)
         shift = values * self._jitter.by_value(values) * where * self._amplitude(tensor)
         return _stored(moved(values, shift), tensor.clone())
 
     def _shaken(self, tensor: Any, width: float, times: float = 1.0, in_place: bool = False) -> Any:
-        values = _array(tensor)
+        values = as_real(tensor)
         shift = values * self._jitter.by_position(values) * self._amplitude(tensor, width) * times
         return _stored(moved(values, shift), tensor if in_place else tensor.clone())
 
@@ -201,7 +202,7 @@ class Rounding:
         """Evenly spaced points are all as uncertain as the largest."""
         if not _is_float(result) or _are_round([result]):
             return result
-        values = _array(result)
+        values = as_real(result)
         return _stored(
             moved(values, self._jitter.by_position(values) * abs(values).max() * self._amplitude(result)), result
         )
@@ -215,7 +216,7 @@ class Rounding:
         result = call.make()
         if call.name == "dequantize" and self._ran_integer_kernel and _is_float(result):
             # Any element may be one of the few that move, and the judge doubles what it sees.
-            values = _array(result)
+            values = as_real(result)
             return _stored(moved(values, np.sign(self._jitter.by_position(values)) * 0.51 * self.step), result)
         if getattr(result, "is_quantized", False) and not call.in_place:
             self._ran_integer_kernel, self.step = True, result.q_scale()
@@ -269,11 +270,11 @@ def _rounded(call: TorchCall, result: Any) -> Any:
 
         keywords = {name: converted(value) for name, value in call.keywords.items()}
         made = _made_on_copy(call._replace(arguments=converted(call.arguments), keywords=keywords))
-        return _array(next(value for value in _members(made) if _is_float(value) and value.numel()))
+        return as_real(next(value for value in _members(made) if _is_float(value) and value.numel()))
 
     try:
         # float64 has nothing wider, so it is taken to round where float32 would.
-        narrow = made_in(torch.float32) if result.dtype == torch.float64 else _array(result)
+        narrow = made_in(torch.float32) if result.dtype == torch.float64 else as_real(result)
         wide = made_in(torch.float64)
     except (RuntimeError, TypeError, StopIteration):  # not every operator takes every dtype
         return True
@@ -286,7 +287,7 @@ def _on_floats(call: TorchCall, result: Any) -> TorchCall | None:
         return None
     floats = tuple(value.to(result.dtype) if isinstance(value, torch.Tensor) else value for value in call.arguments)
     promoted = call._replace(arguments=floats)
-    return promoted if np.array_equal(_array(promoted.make()), _array(result), equal_nan=True) else None
+    return promoted if np.array_equal(as_real(promoted.make()), as_real(result), equal_nan=True) else None
 
 
 def _width(call: TorchCall, operands: list[Any], results: list[Any]) -> float:
@@ -320,7 +321,7 @@ def _across_rounded_angles(call: TorchCall, result: Any) -> Any:
 
     A length that is no power of two is transformed by way of a chirp, whose angles and their errors grow with it.
     """
-    axes, values = tuple(call.arguments[1]), np.nan_to_num(_array(result), posinf=0, neginf=0).astype(np.float64)
+    axes, values = tuple(call.arguments[1]), np.nan_to_num(as_real(result), posinf=0, neginf=0).astype(np.float64)
     pair = tuple(range(result.dim(), values.ndim))
     lengths = [max(call.arguments[0].shape[axis], result.shape[axis]) for axis in axes]
     growth = sum(min(length, LONGEST_CHIRP) / 2 if length & (length - 1) else 1 for length in lengths)
@@ -329,7 +330,7 @@ def _across_rounded_angles(call: TorchCall, result: Any) -> Any:
 
 def _repeats_itself(tensor: Any) -> bool:
     """Say whether most of the terms that round are equal to others, in long runs or as a few values all over."""
-    values = _array(tensor).reshape(-1)
+    values = as_real(tensor).reshape(-1)
     for sample in (values[:4096], values[:: values.size // 4096 | 1]):
         rounding = sample[~is_round(sample, _dtype(tensor))]
         if (rounding[1:] == rounding[:-1]).sum() * 2 > rounding.size or 0 < np.unique(
@@ -341,12 +342,12 @@ def _repeats_itself(tensor: Any) -> bool:
 
 def _are_round(tensors: list[Any]) -> bool:
     """A glance at the first elements mostly settles it."""
-    glance = all(is_round(_array(value).flat[:64], _dtype(value)).all() for value in tensors)
+    glance = all(is_round(as_real(value).flat[:64], _dtype(value)).all() for value in tensors)
     return glance and all(_is_round(value).all() for value in tensors)
 
 
 def _is_round(tensor: Any) -> Any:
-    return is_round(_array(tensor), _dtype(tensor))
+    return is_round(as_real(tensor), _dtype(tensor))
 
 
 def _made_on_copy(call: TorchCall) -> Any:
@@ -389,14 +390,12 @@ def _dtype(tensor: Any) -> str:
     return str(tensor.dtype).rpartition(".")[2].replace("complex64", "float32").replace("complex128", "float64")
 
 
-def _array(tensor: Any) -> Any:
-    """As float32 or float64, with a complex number as a pair. It may share the tensor's memory."""
-    tensor = tensor.detach()
-    if hasattr(tensor, "resolve_conj"):
-        tensor = tensor.resolve_conj().resolve_neg()
+def as_real(tensor: Any) -> Any:
+    """Return an array in which 16-bit floats are float32, and a complex number is a pair. It may share the memory."""
+    tensor = bare(tensor)
     if "complex" in str(tensor.dtype):
         tensor = torch.view_as_real(tensor)
-    return (tensor.float() if tensor.element_size() == 2 else tensor).numpy()
+    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() == 2 else tensor).numpy()
 
 
 def _stored(values: Any, tensor: Any) -> Any:

@@ -96,6 +96,18 @@ def read(feed: Feed) -> Any:
     return np.fromfile(feed.path, dtype).reshape(feed.shape)
 
 
+def bare(tensor: Any) -> Any:
+    """Return a torch tensor without what numpy refuses: its gradient, its device, and a pending change of sign."""
+    tensor = tensor.detach().cpu()
+    return tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
+
+
+def as_numpy(tensor: Any) -> Any:
+    """Return a torch tensor's values, with bfloat16 as float32. They may share its memory."""
+    tensor = bare(tensor)
+    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+
+
 def write_torch(value: Any, side: str = "value", name: str = "in between") -> SavedTensor:
     """Save a torch tensor or a Python number. An error names it as the `side` (input or output) `name`."""
     import torch
@@ -104,10 +116,7 @@ def write_torch(value: Any, side: str = "value", name: str = "in between") -> Sa
         return write(value)
     dtype = str(value.dtype).rpartition(".")[2]
     try:
-        bare = value.detach().cpu()
-        if hasattr(bare, "resolve_neg"):
-            bare = bare.resolve_conj().resolve_neg()
-        array = (bare.view(torch.int16) if dtype == "bfloat16" else bare).numpy()
+        array = (bare(value).view(torch.int16) if dtype == "bfloat16" else bare(value)).numpy()
     except (TypeError, RuntimeError) as error:
         if "allocate" in str(error):
             raise

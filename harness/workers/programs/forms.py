@@ -74,11 +74,9 @@ def value_of(leaf: Any) -> Value:
     if not isinstance(leaf, torch.Tensor):
         array = np.asarray(leaf)
         return Value(array, array.dtype.name, lambda: tensors.write(array))
-    bare = leaf.detach().cpu()
-    bare = bare.resolve_conj().resolve_neg() if hasattr(bare, "resolve_neg") else bare
     dtype = str(leaf.dtype).rpartition(".")[2]
     try:
-        array = (bare.float() if dtype == "bfloat16" else bare).numpy()
+        array = tensors.as_numpy(leaf)
     except (TypeError, RuntimeError):
         raise CannotCarryError(f"it deals in a {leaf.layout} tensor of {dtype}") from None
     return Value(array, dtype, lambda: tensors.write_torch(leaf))
