@@ -123,7 +123,7 @@ def trace(
 
     subject.renew()
     subject.seed()
-    copies = tuple(value.detach().clone() if isinstance(value, torch.Tensor) else value for value in values)
+    copies = tuple(map(pytree.cloned, values))
     switch = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
     with warnings.catch_warnings(), contextlib.suppress(_ReturnedError):
         warnings.simplefilter("ignore")

@@ -25,7 +25,7 @@ from harness.workers.decisions import conditions, lines, preconditions
 from harness.workers.decisions.lines import Line
 from harness.workers.decisions.tracing import MOST_PASSES, TAKING_FUNCTIONS, TAKING_METHODS
 from harness.workers.intercept import operators
-from harness.workers.intercept.operators import memory_of
+from harness.workers.intercept.operators import memory_of, tensors_among
 
 _RELATIONS = {"Gt": "gt", "GtE": "ge", "Lt": "lt", "LtE": "le", "Eq": "eq", "NotEq": "ne"}
 # The operators of docs/findings.md that go wrong only on large values, with a value of an operand that is enough.
@@ -163,7 +163,7 @@ class Watch:
         with self._unwatched():
             result = call.make()
             outcome = zlib.crc32(result.tobytes() if isinstance(result, np.ndarray) else repr(result).encode())
-            from_inputs = not self._from_inputs.isdisjoint(map(memory_of, _tensors(call.arguments)))
+            from_inputs = not self._from_inputs.isdisjoint(map(memory_of, tensors_among(call.arguments)))
         caller = sys._getframe(2).f_code.co_filename
         # torch's own code takes values to check its arguments.
         is_check = caller.startswith(lines.TORCH) and not caller.endswith("tensor.py")
@@ -179,7 +179,7 @@ class Watch:
         if self._busy:
             return call.make()
         with self._unwatched():
-            operands = _tensors(call.arguments)
+            operands = tensors_among(call.arguments)
             memories = set(map(memory_of, operands))
             from_inputs = bool(memories & self._from_inputs) and not _TAKES_NO_VALUES.fullmatch(call.name)
             if preconditions.is_broken(call, self._allows_nan):
@@ -189,7 +189,7 @@ class Watch:
                 self._note(EventKind.LIMIT, Event(limit > 0, limit))
             result = call.make()
             from_inputs = from_inputs or bool(_DRAWS.fullmatch(call.name))
-            for tensor in _tensors([result]):
+            for tensor in tensors_among([result]):
                 memory = memory_of(tensor)
                 is_new = memory not in memories
                 self.work += tensor.numel() if is_new else 0
@@ -211,8 +211,8 @@ class Watch:
             self.signs_matter |= not self._inputs.keys().isdisjoint(map(memory_of, signed))
         by_mask = call.name != "index" or any(tensor.dtype == torch.bool for tensor in operands[1:])
         if _COUNTS_VALUES.fullmatch(call.name) and by_mask:
-            self._note(EventKind.EMPTY, Event(_tensors([result])[0].numel() == 0, from_inputs=True))
-        if call.name in _RELATIONS.values() and 0 < _tensors([result])[0].numel() <= LARGEST_COMPARED:
+            self._note(EventKind.EMPTY, Event(tensors_among([result])[0].numel() == 0, from_inputs=True))
+        if call.name in _RELATIONS.values() and 0 < tensors_among([result])[0].numel() <= LARGEST_COMPARED:
             compared = _compared(call.name, *call.arguments[:2])
             if compared:
                 self._note(EventKind.TENSORS, compared)
@@ -271,8 +271,3 @@ def _lines(frame: FrameType) -> dict[int, conditions.Line]:
     if not lines.is_watched(code.co_filename) or (code.co_name.startswith("<") and code.co_name != "<lambda>"):
         return {}
     return conditions.lines_of(code.co_filename, code.co_name, code.co_firstlineno)
-
-
-def _tensors(values: Sequence[Any]) -> list[Any]:
-    members = [member for value in values for member in (value if isinstance(value, (tuple, list)) else [value])]
-    return [member for member in members if isinstance(member, torch.Tensor)]

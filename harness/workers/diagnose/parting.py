@@ -175,7 +175,7 @@ def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
     origins: dict[object, int | None] = dict.fromkeys(map(_identity, values))
 
     def watch(call: operators.TorchCall) -> Any:
-        operands, result = _tensors_in(call.arguments), call.make()
+        operands, result = operators.tensors_among(call.arguments), call.make()
         if any(_identity(operand) in origins for operand in operands):
             sources = [at for operand in operands for at in [origins.get(_identity(operand))] if at is not None]
             read = [
@@ -187,7 +187,7 @@ def _run(case: CaseFunction, example: Sequence[Feed]) -> list[_Computed]:
             if "batch_norm" in call.name and sources:
                 _fold(computed[sources[0]].weights, call)
                 weights = {}
-            for tensor in _tensors_in([result]):
+            for tensor in operators.tensors_among([result]):
                 origins[_identity(tensor)] = len(computed)
                 alive.append(tensor)
                 array = None if tensor.is_complex() else _floats(tensor)
@@ -291,8 +291,3 @@ def _varies(array: Any) -> bool:
 
 def _floats(tensor: Any) -> Any:
     return tensor.detach().float().numpy().copy()
-
-
-def _tensors_in(values: Iterable[Any]) -> list[Any]:
-    members = [member for value in values for member in (value if isinstance(value, (tuple, list)) else [value])]
-    return [member for member in members if isinstance(member, torch.Tensor)]

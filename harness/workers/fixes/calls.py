@@ -103,7 +103,7 @@ def _applies(equivalent: Callable[..., Any], runs: Sequence[Sequence[_CallArgume
     taken = False
     for same_call in zip(*(run for run in runs if run)):
         shapes = zip(*([tensor.shape for tensor in _tensors(made)] for made in same_call))
-        arguments, keywords = copied = _copied(same_call[0])
+        arguments, keywords = copied = pytree.copied(same_call[0])
         for tensor, its_shapes in zip(_tensors(copied), shapes):
             tensor.dynamic_axes = [axis for axis, sizes in enumerate(zip(*its_shapes)) if len(set(sizes)) > 1]
         try:
@@ -143,9 +143,3 @@ def _of_torch(name: str, made: _CallArguments) -> Iterator[Equivalent]:
 
 def _tensors(made: _CallArguments) -> list[Any]:
     return [leaf for _, leaf in pytree.leaves(tuple(made), "") if isinstance(leaf, torch.Tensor)]
-
-
-def _copied(made: _CallArguments) -> _CallArguments:
-    return _CallArguments(
-        *pytree.rebuilt(tuple(made), lambda _, leaf: leaf.detach().clone() if torch.is_tensor(leaf) else leaf)
-    )

@@ -19,12 +19,8 @@ def agrees(unchanged: CaseFunction, threaded: CaseFunction, key: str) -> bool:
     state = examples[0][key]
     for at in itertools.islice(itertools.cycle(range(len(examples))), CALLS):
         right = subject.observed(subject.examples.values(at))
-        result = model(**{**pytree.rebuilt(examples[at], lambda _, leaf: _copied(leaf)), key: state})
+        result = model(**{**pytree.copied(examples[at]), key: state})
         state, outputs = result[key], pytree.output_leaves(result["output"])
         if right.failure or tuple(tensors.write_torch(leaf.value) for leaf in outputs) != tuple(right.outputs):
             return False
     return True
-
-
-def _copied(leaf: object) -> object:
-    return leaf.clone() if hasattr(leaf, "clone") else leaf

@@ -123,6 +123,12 @@ def replaced(places: Iterable[tuple[Any, str, str]], interceptor: Interceptor) -
         yield
 
 
+def tensors_among(values: Iterable[Any]) -> list[Any]:
+    """Return the tensors among an operator's arguments or results, where a list holds no further lists."""
+    members = [member for value in values for member in (value if isinstance(value, (tuple, list)) else [value])]
+    return [member for member in members if isinstance(member, torch.Tensor)]
+
+
 def memory_of(tensor: Any) -> int:
     """Return the address that a tensor shares with its views."""
     if tensor.layout != torch.strided or getattr(tensor, "is_nested", False) or not tensor.numel():

@@ -108,6 +108,15 @@ def rebuilt(node: Any, change: Callable[[tuple[Any, ...], Any], Any], keys: tupl
     return twin
 
 
+def cloned(leaf: Any) -> Any:
+    """Return a copy of a tensor, for a call that may change it in place. Any other leaf is returned as it is."""
+    return leaf.detach().clone() if isinstance(leaf, torch.Tensor) else leaf
+
+
+def copied(tree: Any) -> Any:
+    return rebuilt(tree, lambda _, leaf: cloned(leaf))
+
+
 def written(node: Any, access: str, write: Callable[[tuple[Any, ...], Any], str], keys: tuple[Any, ...]) -> str:
     """Return Python that builds the tree, with `write(keys, leaf)` for each leaf. `access` reaches the original."""
     inner = children(node)

@@ -66,7 +66,7 @@ class Subject:
 
     def call(self, values: Sequence[Any], seed: int = 0, within: Within | None = None) -> tuple[Any, list[Output]]:
         """Run the model on copies of these graph inputs, `within` a context, and return its result and outputs."""
-        values = [_copied(value) for value in values]
+        values = [pytree.cloned(value) for value in values]
         training = self._case.gradients
         if training:
             gradients.train_without_dropout(self.model)
@@ -136,11 +136,6 @@ def _label(number: int, leaf: pytree.Leaf) -> str:
     if cached:
         return f"output 'present.{cached}'"
     return f"output {'.'.join(map(str, leaf.keys))!r}" if named else f"output {number}"
-
-
-def _copied(value: Any) -> Any:
-    """A model may change its inputs in place."""
-    return value.detach().clone() if isinstance(value, torch.Tensor) else value
 
 
 def generator_states() -> tuple[Any, ...]:

@@ -62,9 +62,7 @@ def copied(tree: Any) -> Any:
     """Return a copy with ordinary tensors, though the script may be in inference mode."""
 
     def plain(_: Any, leaf: Any) -> Any:
-        if isinstance(leaf, torch.Tensor):
-            return leaf.detach().clone()
-        return leaf.item() if isinstance(leaf, np.generic) else leaf
+        return leaf.item() if isinstance(leaf, np.generic) else pytree.cloned(leaf)
 
     with getattr(torch, "inference_mode", torch.set_grad_enabled)(False):
         return pytree.rebuilt(tree, plain)
