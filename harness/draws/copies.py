@@ -7,13 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts.draws import STARTS, RandomNodes
+from harness.facts.graphs import RANDOM_PREFIXES
 from harness.graphs.feeding import saved
 from harness.graphs.file import GRAPH, GraphFile, surgery_role, written_graph
 from harness.references.reference import UnjudgedError
 from harness.runner.calls import call, workers
 from harness.runner.session import Session
-
-_RANDOM = ("Random", "Bernoulli", "Multinomial")
 
 
 class NoisyCopy(Struct, frozen=True):
@@ -29,7 +28,7 @@ class NoisyCopy(Struct, frozen=True):
 
 def noisy_copy(session: Session, graph: GraphFile) -> NoisyCopy | None:
     """Return None if the graph has no random node that can take the shared noise. It may raise UnjudgedError."""
-    if graph.host or not any(operator.startswith(_RANDOM) for operator in graph.facts.operators):
+    if graph.host or not any(operator.startswith(RANDOM_PREFIXES) for operator in graph.facts.operators):
         return None
     writing = call(workers.draws.in_graph.write_copy, graph.file)
     done = session.once(("noisy copy", graph.identity), lambda: session.job(surgery_role(session), writing))

@@ -7,6 +7,9 @@ from typing import Mapping, Sequence
 
 from harness.facts import Failure
 
+READS_NO_VALUE = ("Shape", "Size")  # operators whose result follows from their input's shape alone
+RANDOM_PREFIXES = ("Random", "Bernoulli", "Multinomial")  # of the operators that always draw
+
 
 @dataclass(frozen=True)
 class BagOffsets:

@@ -16,7 +16,7 @@ import onnx
 
 from harness.facts import File
 from harness.facts.auditing import Kinship, Likeness
-from harness.workers.onnx.graphs import subgraphs
+from harness.workers.onnx import graphs
 
 CORNER = 16  # elements along each axis
 FEWEST_CORRELATED = 8  # fewer elements correlate by chance
@@ -48,7 +48,7 @@ def measure(files: Sequence[File], exports: Sequence[File]) -> list[Kinship]:
             for node in reader.graph.node
             if node.op_type == "If" and node.input[0] in reader.inputs and node.input[0] not in known_inputs
         ]
-        parts = [reader.whole(), *(reader.branch(graph) for node in switches for graph in subgraphs(node))]
+        parts = [reader.whole(), *(reader.branch(graph) for node in switches for graph in graphs.subgraphs(node))]
         whole, *branches = [[_likeness(part, export) for export in marks] for part in parts]
         found.append(Kinship(whole, branches))
     return found
@@ -56,10 +56,10 @@ def measure(files: Sequence[File], exports: Sequence[File]) -> list[Kinship]:
 
 class _Reader:
     def __init__(self, file: File) -> None:
-        self.graph = onnx.load(file.path, format="protobuf", load_external_data=False).graph
+        self.graph = graphs.load(file.path).graph
         self._folder = os.path.dirname(os.path.abspath(file.path))
         self._weights = {tensor.name: self._weight(tensor) for tensor in self.graph.initializer}
-        self.inputs = {value.name: value for value in self.graph.input if value.name not in self._weights}
+        self.inputs = {value.name: value for value in graphs.fed_values(self.graph)}
 
     def whole(self) -> _Marks:
         return self._marks(self.graph, {*self.inputs, *self._weights})
@@ -112,7 +112,7 @@ class _Reader:
 def _graphs(graph: Any) -> Iterator[Any]:
     yield graph
     for node in graph.node:
-        for inner in subgraphs(node):
+        for inner in graphs.subgraphs(node):
             yield from _graphs(inner)
 
 

@@ -6,11 +6,10 @@ import functools
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
-import onnx
-
 from harness.facts import Example, Feed, SavedTensor
 from harness.facts.comparing import Asked, Drawing
 from harness.facts.data import Pace, Slot, UsersFile
+from harness.facts.graphs import RANDOM_PREFIXES
 from harness.workers.comparing.drawing import drawn
 from harness.workers.data import streaming
 from harness.workers.data.entries import Entry, entries
@@ -20,17 +19,15 @@ from harness.workers.onnx.running import flat
 from harness.workers.process import failures, tensors
 from harness.workers.runtimes import ort
 
-_RANDOM = ("Random", "Multinomial", "Bernoulli")
-
 
 def warm() -> None:
     """Warming this module up imports onnx and ONNX Runtime once."""
 
 
 def of_graph(asked: Asked, shown: str, source: UsersFile | Drawing, pace: Pace) -> bool:
-    model = onnx.load(asked.graph.path, format="protobuf", load_external_data=False)
+    model = graphs.load(asked.graph.path)
     slots, places = _input_slots(model.graph, asked.other_names), [value.name for value in model.graph.output]
-    is_random = any(node.op_type.startswith(_RANDOM) for node in graphs.reachable(model))
+    is_random = any(node.op_type.startswith(RANDOM_PREFIXES) for node in graphs.reachable(model))
     try:
         runner = ort.load(asked.graph.path, {})
     except Exception as error:
@@ -77,7 +74,7 @@ def of_recording(source: UsersFile, asked: Asked | None, pace: Pace) -> bool:
     if asked is None:
         inputs, outputs = _slots_of_recording(source)
     else:
-        graph = onnx.load(asked.graph.path, format="protobuf", load_external_data=False).graph
+        graph = graphs.load(asked.graph.path).graph
         inputs = _input_slots(graph, asked.other_names)
         outputs = [_slot(value, asked.other_names) for value in graph.output if value.name in asked.outputs]
     found = entries(source, inputs)
@@ -108,8 +105,7 @@ def _slots_of_recording(source: UsersFile) -> tuple[list[Slot], list[Slot]]:
 
 
 def _input_slots(graph: Any, other_names: Mapping[str, str]) -> list[Slot]:
-    weights = {tensor.name for tensor in graph.initializer}
-    return [_slot(value, other_names) for value in graph.input if value.name not in weights]
+    return [_slot(value, other_names) for value in graphs.fed_values(graph)]
 
 
 def _slot(value: Any, other_names: Mapping[str, str]) -> Slot:

@@ -15,13 +15,13 @@ import numpy as np
 
 from harness.facts import Feed, File
 from harness.facts.comparing import FirstDifference, NamedNode
+from harness.facts.graphs import READS_NO_VALUE
 from harness.workers.comparing.stepping import Stepper
 from harness.workers.onnx.running import flat
 from harness.workers.process import tensors
 
 LEAST_CLOSENESS = 2e-6  # which float32's rounding alone exceeds
 SAMPLED = 256  # elements, by which the nearest value is chosen
-_READS_NO_VALUE = ("Shape", "Size")
 
 
 def first(
@@ -56,7 +56,7 @@ def first(
         apart = [name for name in results if name == outputs[1] or partners.nearest(name, values[name])[1] > closeness]
         if any(name not in rejoining for name in apart):
             found = node, reads, apart[0]
-        elif node.op_type not in _READS_NO_VALUE and (apart or _is_telling(values[results[0]])):
+        elif node.op_type not in READS_NO_VALUE and (apart or _is_telling(values[results[0]])):
             rejoining.update(reads)
     if found is None:
         return None
@@ -66,7 +66,7 @@ def first(
         nearest, distance = outputs[0], at_the_end
     same = [other for other in theirs.nodes if result in other.output or (distance < 0.5 and nearest in other.output)]
     sources = {partners.nearest(name, values[name])[0] for name in reads if name in varying}
-    readers = [other for other in theirs.nodes if sources & set(other.input) and other.op_type not in _READS_NO_VALUE]
+    readers = [other for other in theirs.nodes if sources & set(other.input) and other.op_type not in READS_NO_VALUE]
     counterpart = next(map(_named, [*same, *(readers if len(readers) == 1 else ())]), None)
     return FirstDifference(_named(node), counterpart, distance if distance < 0.5 else None)
 

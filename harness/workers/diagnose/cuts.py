@@ -9,6 +9,7 @@ from onnx_ir.passes import common as passes
 
 from harness.facts import Feed, File, SavedTensor
 from harness.facts.explain import Cut, Node
+from harness.facts.graphs import READS_NO_VALUE
 from harness.workers.diagnose import graph_source
 from harness.workers.onnx import surgery
 from harness.workers.process import tensors
@@ -80,7 +81,7 @@ class _Cutter:
         # What does not depend on the inputs' values stays a constant, as TVM needs of shapes and axes.
         self._varying = {value for value in whole.inputs if not value.is_initializer()}
         for node in whole:
-            if node.op_type not in ("Shape", "Size") and self._varying.intersection(_reads(node)):
+            if node.op_type not in READS_NO_VALUE and self._varying.intersection(_reads(node)):
                 self._varying.update(node.outputs)
 
     def add(self, piece: Sequence[int]) -> list[str]:

@@ -16,6 +16,7 @@ import torch
 
 from harness.facts import CaseFunction, Feed
 from harness.facts.explain import AddedNoise, Node, NoisyChannels, Parting, Site
+from harness.facts.graphs import READS_NO_VALUE
 from harness.workers.diagnose.sites import SiteFinder
 from harness.workers.fixes.calls import Outermost, can_swap
 from harness.workers.fixes.swapping import with_equivalents
@@ -239,7 +240,7 @@ def _graph_values(nodes: Sequence[Node], values: Mapping[str, Feed]) -> dict[str
     """Return the values that depend on the inputs' values."""
     varying = set(values) - {name for node in nodes for name in node.outputs}
     for node in nodes:
-        if node.op_type not in ("Shape", "Size") and varying.intersection(node.inputs):
+        if node.op_type not in READS_NO_VALUE and varying.intersection(node.inputs):
             varying.update(node.outputs)
     arrays = {name: tensors.read(values[name]) for name in values if name in varying}
     return {name: array.astype(np.float32, copy=False) for name, array in arrays.items() if _varies(array)}

@@ -11,7 +11,7 @@ import onnx
 import onnx_ir as ir
 
 from harness.facts import Failure, File
-from harness.workers.onnx import surgery
+from harness.workers.onnx import graphs, surgery
 from harness.workers.process import failures, jobs
 
 
@@ -30,7 +30,7 @@ def edit(graph: File, sidecars: Sequence[str], source: str) -> Sequence[Failure]
 
 def with_bodies(graph: File, operators: Sequence[str]) -> Sequence[str]:
     """Return those of the operators that ONNX defines by others, at the file's opset."""
-    imports = onnx.load(graph.path, format="protobuf", load_external_data=False).opset_import
+    imports = graphs.load(graph.path).opset_import
     opset = next((one.version for one in imports if one.domain in ("", "ai.onnx")), 1)
     schemas = [onnx.defs.get_schema(operator, opset) for operator in operators if onnx.defs.has(operator, opset)]
     return [schema.name for schema in schemas if schema.has_function or schema.has_context_dependent_function]
@@ -38,7 +38,7 @@ def with_bodies(graph: File, operators: Sequence[str]) -> Sequence[str]:
 
 def input_dtypes(graph: File) -> dict[str, Sequence[str]]:
     """Return, for each type of node, the dtypes that its inputs are known to have."""
-    inferred = onnx.shape_inference.infer_shapes(onnx.load(graph.path, format="protobuf", load_external_data=False))
+    inferred = onnx.shape_inference.infer_shapes(graphs.load(graph.path))
     found: dict[str, set[str]] = collections.defaultdict(set)
     for node in ir.from_proto(inferred).graph.all_nodes():
         found[node.op_type].update(value.dtype.name for value in node.inputs if value is not None and value.dtype)

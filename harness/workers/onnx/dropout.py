@@ -13,7 +13,7 @@ from harness.workers.onnx import graphs
 
 def is_switched_on(file: File) -> bool:
     """Only a node of the main graph counts, whose result is used and whose mode and ratio are constants."""
-    model = onnx.load(file.path, format="protobuf", load_external_data=False)
+    model = graphs.load(file.path)
     graph = (onnx.inliner.inline_local_functions(model) if model.functions else model).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     used = graphs.names_read(graph.node) | {value.name for value in graph.output}

@@ -12,18 +12,18 @@ import onnx
 
 from harness.facts import File
 from harness.facts.flow import Branch, Flow, OutputFeed, Switch
+from harness.facts.graphs import READS_NO_VALUE
 from harness.workers.noise.jitter import is_round
 from harness.workers.onnx import graphs
 
 _NARROW = {onnx.TensorProto.FLOAT16: "float16", onnx.TensorProto.BFLOAT16: "bfloat16"}
 _QUANTISED = re.compile(r"[Qq]uantiz|QLinear|Integer|NBits|Bnb4|FpQ4|^Q[A-Z]")
-_READS_NO_VALUE = ("Shape", "Size")
 _LIMITING = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal", "Min", "Max", "Clip", "Mod", "Slice")
 _MOST_LOOKED_AT = 4096  # elements of a constant
 
 
 def follow(file: File) -> Flow:
-    model = onnx.load(file.path, format="protobuf", load_external_data=False)
+    model = graphs.load(file.path)
     wires = _Wires(model)
     reached = {origin: wires.reached_from(names) for origin, names in wires.origins.items()}
 
@@ -40,9 +40,9 @@ def follow(file: File) -> Flow:
 
 def inputs_behind(file: File) -> list[list[int]]:
     """The job that gives, for each output, the places of the inputs from whose values it is computed."""
-    model = onnx.load(file.path, format="protobuf", load_external_data=False)
-    wires, weights = _Wires(model), {weight.name for weight in model.graph.initializer}
-    reached = [wires.reached_from([value.name]) for value in model.graph.input if value.name not in weights]
+    model = graphs.load(file.path)
+    wires = _Wires(model)
+    reached = [wires.reached_from([value.name]) for value in graphs.fed_values(model.graph)]
     return [[at for at, names in enumerate(reached) if output.name in names] for output in model.graph.output]
 
 
@@ -90,7 +90,7 @@ class _Wires:
             return
         if _QUANTISED.search(node.op_type):
             self.origins["quantised"].update(outputs)
-        if node.op_type not in _READS_NO_VALUE:
+        if node.op_type not in READS_NO_VALUE:
             self._connect([name for name in inputs if name != scope], outputs)
         for graph in graphs.subgraphs(node):
             self._add_body(graph, scope)

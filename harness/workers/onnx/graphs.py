@@ -21,8 +21,13 @@ def warm() -> None:
     onnx.defs.get_schema("Relu")
 
 
+def load(path: str) -> Any:
+    """Read a file whatever its suffix is, and leave its external weights on disk."""
+    return onnx.load(path, format="protobuf", load_external_data=False)
+
+
 def inspect(file: File) -> Graph:
-    model = onnx.load(file.path, format="protobuf", load_external_data=False)
+    model = load(file.path)
     functions = {(function.domain, function.name): function for function in model.functions}
     operators: collections.Counter[str] = collections.Counter()
     aten, foreign = set(), set()
@@ -131,11 +136,16 @@ def _read_by(node: Any) -> list[str]:
     return [*node.input, *(value.name for graph in subgraphs(node) for value in graph.output)]
 
 
+def fed_values(graph: Any) -> list[Any]:
+    """Return the inputs that must be fed. Old exporters list the weights as inputs too."""
+    weights = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
 def fed_inputs(graph: Any) -> list[GraphInput]:
-    """Describe the inputs that must be fed. Old exporters list the weights as inputs too."""
     read = names_read(graph.node) | {value.name for value in graph.output}
     nodes, weights = list(_reachable(graph.node, {})), {tensor.name: tensor for tensor in graph.initializer}
-    return [_input(value, value.name in read, nodes, weights) for value in graph.input if value.name not in weights]
+    return [_input(value, value.name in read, nodes, weights) for value in fed_values(graph)]
 
 
 def _table_lengths(name: str, nodes: Sequence[Any], weights: dict[str, Any], reach: int = 4) -> Iterator[int]:
@@ -212,7 +222,7 @@ def _forget_notes(message: Any) -> None:
 
 def input_dtypes(file: File, operator: str) -> Sequence[str]:
     """The job that lists the dtypes of the first inputs of the nodes of one type."""
-    model = onnx.shape_inference.infer_shapes(onnx.load(file.path, format="protobuf", load_external_data=False))
+    model = onnx.shape_inference.infer_shapes(load(file.path))
     values = (*model.graph.input, *model.graph.value_info, *model.graph.output)
     numbers = {value.name: value.type.tensor_type.elem_type for value in values}
     numbers.update({weight.name: weight.data_type for weight in model.graph.initializer})

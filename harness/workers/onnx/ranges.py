@@ -9,6 +9,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from harness.facts import File
+from harness.facts.graphs import READS_NO_VALUE
 from harness.facts.ranges import Quantity, Watched
 from harness.workers.fixes.repair import reading
 from harness.workers.onnx import sums, surgery
@@ -55,7 +56,7 @@ def _halves(graph: Any) -> list[Any]:
     """ONNX cannot infer the type of a vendor node's result, which is then taken to be that of its inputs."""
     found = dict.fromkeys(value for value in (*graph.inputs, *graph.initializers.values()) if value.dtype == HALF)
     for node in graph:
-        inherits = any(value in found for value in node.inputs) and node.op_type not in ("Shape", "Size")
+        inherits = any(value in found for value in node.inputs) and node.op_type not in READS_NO_VALUE
         for value in node.outputs:
             is_half = value.type == ir.TensorType(HALF) or (value.type is None and inherits)
             found.update({value: None} if is_half and value.name and (value.uses() or value.is_graph_output()) else {})

@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from harness.facts import File
 from harness.facts.graphs import Renaming
-from harness.workers.onnx import renaming, surgery
+from harness.workers.onnx import graphs, renaming, surgery
 from harness.workers.process import jobs
 
 MOST_EMBEDDED = 1 << 30  # bytes of weights. An ONNX file holds at most 2 GB
@@ -27,7 +27,7 @@ def pack(graph: File, sidecar: str, metadata: Mapping[str, str], names: Renaming
         renaming.rename(model, names)
     is_large = _write(model, path, sidecar)
     del model  # which may hold all the weights
-    proto = onnx.load(path, format="protobuf", load_external_data=False)
+    proto = graphs.load(path)
     drop_notes(proto)
     onnx.helper.set_model_props(proto, dict(metadata))
     with open(path, "wb") as stream:

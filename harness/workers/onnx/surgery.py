@@ -37,7 +37,7 @@ def load(path: str) -> Any:
 
     onnx-ir cannot hold sparse tensors, nor the type that old exporters give a list, so both are mended first.
     """
-    proto, folder = onnx.load(path, format="protobuf", load_external_data=False), os.path.dirname(path)
+    proto, folder = graphs.load(path), os.path.dirname(path)
     bodies, sparse_count = [proto.graph, *proto.functions], 0
     for body in bodies:
         bodies += [graph for node in body.node for graph in graphs.subgraphs(node)]

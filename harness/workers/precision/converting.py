@@ -14,9 +14,10 @@ from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from harness.facts import Feed, File
+from harness.facts.graphs import READS_NO_VALUE
 from harness.facts.precision import DYNAMIC, FLOAT16, Conversion
 from harness.workers.onnx import surgery
-from harness.workers.precision.preparing import BETWEEN, FLOAT, FOLLOWERS, READS_NO_VALUE, WEIGHT_AT
+from harness.workers.precision.preparing import BETWEEN, FLOAT, FOLLOWERS, WEIGHT_AT
 from harness.workers.process import tensors
 
 HALF = ir.DataType.FLOAT16

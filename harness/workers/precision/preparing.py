@@ -10,6 +10,7 @@ from onnx_ir.passes import common as passes
 from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST
 
 from harness.facts import File
+from harness.facts.graphs import READS_NO_VALUE
 from harness.facts.precision import DYNAMIC, FLOAT16, STATIC, GraphNode, Prepared
 from harness.workers.fixes.repair import reading
 from harness.workers.onnx import surgery
@@ -20,7 +21,6 @@ WEIGHT_AT = {"MatMul": 1, "Gemm": 1, "LSTM": 1, "Gather": 0, "Conv": 1, "ConvTra
 # These are quantised only so that a network's values stay integers from one convolution to the next.
 BETWEEN = ("Add", "Mul", "Concat", "Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool")
 FOLLOWERS = ("Relu", "Clip", "MaxPool", "Resize", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Split")
-READS_NO_VALUE = ("Shape", "Size")
 LISTED_BYTES, LISTED_SHARE = 4096, 0.01  # of the weights, from which a node that is not quantised is worth naming
 CONVOLUTIONS_SHARE = 0.1  # of the weights, from which they are quantised dynamically too, though that is slow
 

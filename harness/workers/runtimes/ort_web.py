@@ -10,7 +10,6 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401 - which gives numpy the name bfloat16
 import numpy as np
-import onnx
 
 from harness.facts.runs import PROGRAMS, Lack
 from harness.workers.onnx import graphs
@@ -67,7 +66,7 @@ _FEATURES = (
 
 def load(path: str, feeds: Feeds) -> Runner:
     node = _Node()
-    weights = [sidecar.location for sidecar in graphs.sidecars(onnx.load(path, "protobuf", load_external_data=False))]
+    weights = [sidecar.location for sidecar in graphs.sidecars(graphs.load(path))]
     node.ask({"model": path, "weights": weights}, [])
 
     def run(feeds: Feeds) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, Mapping
 
 import torch
 
+from harness.facts.graphs import READS_NO_VALUE
 from harness.workers import Json
 from harness.workers.fixes.repair import calls, operators, reading
 from harness.workers.fixes.repair.binding import BoundCall
@@ -60,7 +61,7 @@ class Dependence:
         inputs = [value for value in node.inputs if value is not None]
         if surgery.subgraphs(node) or (surgery.aten_name(node) and node not in self._bound):
             return DependsOn.DATA, DependsOn.DATA
-        if node.op_type in ("Shape", "Size") or surgery.aten_name(node) in operators.SIZE_OPERATORS:
+        if node.op_type in READS_NO_VALUE or surgery.aten_name(node) in operators.SIZE_OPERATORS:
             return max([self.shape[inputs[0]], *(self.content[value] for value in inputs[1:])]), DependsOn.NOTHING
         shape = max(
             [

@@ -14,6 +14,7 @@ import onnx_ir as ir
 import torch
 from onnx.reference import ReferenceEvaluator
 
+from harness.facts.graphs import RANDOM_PREFIXES
 from harness.workers.fixes.repair import BadFileError, ObstacleError, calls, limits, nodes
 from harness.workers.fixes.repair.binding import BoundCall, bind
 from harness.workers.inputs.fitting import Accepted, InputsRejectedError
@@ -83,7 +84,7 @@ class Evaluator:
             return self._if(node, bool(np.all(inputs[0])), scope)
         if node.op_type == "Loop":
             return self._loop(surgery.attribute(node, "body"), inputs, scope)
-        if node.op_type.startswith(("Random", "Bernoulli", "Multinomial")):
+        if node.op_type.startswith(RANDOM_PREFIXES):
             raise ObstacleError(_RANDOM)
         return self._standard(node, scope)
 

@@ -13,7 +13,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from harness.workers.fixes.repair import BadFileError, ObstacleError
-from harness.workers.onnx import surgery
+from harness.workers.onnx import graphs, surgery
 
 CALL_COUNT = "function calls"  # the key in a model's `meta` that says how many the main graph made
 _DAMAGE = (ir.serde.SerdeError, ir.passes.PassError, onnx.checker.ValidationError, IndexError, TypeError, ValueError)
@@ -114,7 +114,7 @@ def _check_length(tensor: Any) -> None:
 
 def _check_understood(path: str) -> None:
     """A file of a later IR version can be written in an earlier one only if it uses nothing that is new."""
-    proto = onnx.load(path, format="protobuf", load_external_data=False)
+    proto = graphs.load(path)
     size = proto.ByteSize()
     proto.DiscardUnknownFields()
     if proto.ByteSize() != size:
