@@ -16,7 +16,7 @@ from harness.facts.script_exports import ScriptExport
 from harness.workers.auditing.leftovers import TRAIL, Step, paths_in
 from harness.workers.auditing.private_view import is_within
 from harness.workers.auditing.script import JOURNAL
-from harness.workers.process import failures
+from harness.workers.process import failures, jobs
 
 _EVENTS = ("exec", "open", "os.rename", "os.link", "os.mkdir", "os.system", "os.posix_spawn", "subprocess.Popen")
 
@@ -124,9 +124,7 @@ class Journal:
     def _save(self) -> None:
         path = os.path.join(self._script.folder, JOURNAL)
         with self.deaf():
-            with open(path + "~", "w", encoding="utf-8") as stream:
-                json.dump(wire.packed(self._run), stream)
-            os.replace(path + "~", path)
+            jobs.write_whole(path, json.dumps(wire.packed(self._run)).encode())
 
 
 def _path(file: Any) -> str:

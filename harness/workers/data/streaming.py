@@ -33,9 +33,7 @@ def stream(questions: Iterable[tuple[str, Callable[[], Example]]], pace: Pace) -
             chunk = _chunk(remaining, pace)
         if not chunk or _is_stopped(pace):
             break
-        with open(os.path.join(folder, READY + "~"), "w") as ready:
-            json.dump(wire.packed(chunk), ready)
-        os.replace(os.path.join(folder, READY + "~"), os.path.join(folder, READY))
+        jobs.write_whole(os.path.join(folder, READY), json.dumps(wire.packed(chunk)).encode())
     return not _is_stopped(pace)
 
 

@@ -185,8 +185,13 @@ def _write(path: str, reply: Json) -> None:
         text = json.dumps(reply, allow_nan=False)
     except (TypeError, ValueError) as error:
         text = json.dumps({"end": "fault", "detail": failures.summary(error)})
-    with open(path + "~", "w") as stream:
-        stream.write(text)
+    write_whole(path, text.encode())
+
+
+def write_whole(path: str, content: bytes) -> None:
+    """No reader sees a part of the file, even if this process is killed."""
+    with open(path + "~", "wb") as stream:
+        stream.write(content)
     os.replace(path + "~", path)
 
 

@@ -73,9 +73,7 @@ def _written(content: bytes, dtype: str, shape: tuple[int, ...]) -> SavedTensor:
     tensor = SavedTensor(dtype, shape, hashlib.sha256(content).hexdigest())
     path = path_of(tensor)
     if not os.path.exists(path):
-        with open(path + "~", "wb") as stream:
-            stream.write(content)
-        os.replace(path + "~", path)
+        jobs.write_whole(path, content)
     return tensor
 
 
