@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.diagnose.reduction import Piece
 from harness.facts import Feed
 from harness.facts.explain import RecordedStep, RecordedValue, Recording
+from harness.sources.export_call import tuple_source
 
 FUNCTION = "reduced"  # the model function of the source that is written
 # These hand Python a value, which a tracer then takes for a constant.
@@ -94,7 +95,7 @@ class RecordedProgram:
                 model.add(at, step, names)
             model.outputs += [names[name] for name in self.outputs(piece)]
         return model.text(), [
-            _tuple([texts[at] for texts in model.inputs.values()]) for at in range(len(self._folders))
+            tuple_source([texts[at] for texts in model.inputs.values()]) for at in range(len(self._folders))
         ]
 
     def _feeds(self, at: int, index: int) -> list[Feed]:
@@ -197,7 +198,3 @@ def _aligned(steps: tuple[RecordedStep, ...]) -> bool:
 def _differ(one: RecordedStep, other: RecordedStep) -> bool:
     unseen = one.title == ".numpy" and one.reads != other.reads
     return unseen or one.numbers != other.numbers
-
-
-def _tuple(items: Sequence[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"

@@ -14,7 +14,7 @@ from harness.facts.draws import PairedNoise
 from harness.facts.programs import PassedOver, Piece, ProgramRun, Sketch, StandIn, Zeros
 from harness.graphs.file import GraphFile
 from harness.results.records import Cell
-from harness.results.wording import counted, listed
+from harness.results.wording import counted, few, listed
 
 MANIFEST, NOTE = "program.json", "PROGRAM.md"
 FORMAT = 1
@@ -147,8 +147,7 @@ def in_pytorch(manifest: Manifest) -> Iterator[str]:
     for one in manifest.passed_over:
         yield f"{one.module}, as {one.why}"
     if weights := manifest.loose_weights:
-        more = [f"{len(weights) - MOST_NAMED} more"] if len(weights) > MOST_NAMED else []
-        yield f"weights that are in no file: {listed([*weights[:MOST_NAMED], *more])}"
+        yield f"weights that are in no file: {few(weights, MOST_NAMED)}"
 
 
 def _note(manifest: Manifest) -> Iterator[str]:

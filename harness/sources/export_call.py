@@ -69,7 +69,7 @@ def export_call(
         tensors = [
             given.access if given.kind == "tensor" else f"torch.tensor({given.access})" for given in layout.inputs
         ]
-        model = f"torch.jit.trace({model}, {_tuple(tensors)}, check_trace=False)"
+        model = f"torch.jit.trace({model}, {tuple_source(tensors)}, check_trace=False)"
     axes, outputs = dynamic_axes(layout, examples), layout.output_names
     if names:
         outputs = [names.outputs.get(name, name) for name in outputs]
@@ -80,7 +80,7 @@ def export_call(
         call = _call("torch.onnx.dynamo_export", [", ".join([model, *accesses]), *dynamic]) + f'.save("{GRAPH}")'
     else:
         lines = [
-            f'{model}, {_tuple(accesses)}, "{GRAPH}"',
+            f'{model}, {tuple_source(accesses)}, "{GRAPH}"',
             f"input_names={json.dumps([given.name for given in layout.inputs])}",
             f"output_names={json.dumps(outputs, ensure_ascii=False)}",
             *_keywords(options, abilities, layout, axes, auto_axes),
@@ -106,7 +106,7 @@ def _keywords(
     keywords = []
     if _is_full_dynamo(options, abilities):
         shapes = [_dynamic_shape(given, axes.get(given.name), abilities, auto_axes) for given in layout.inputs]
-        keywords += [f"dynamic_shapes={_tuple(shapes)}"] if set(shapes) - {"None"} else []
+        keywords += [f"dynamic_shapes={tuple_source(shapes)}"] if set(shapes) - {"None"} else []
     elif axes:
         entries = [
             f"{json.dumps(port, ensure_ascii=False)}: " + str(its).replace("'", '"') for port, its in axes.items()
@@ -140,7 +140,9 @@ def _dynamic_shape(given: Input, axes: dict[int, str] | None, abilities: Abiliti
 def _wrapper(layout: Layout) -> str:
     """Exporters match inputs to names by position, and not all take keywords, dicts or numbers."""
     result = f"self.model({', '.join(layout.arguments)})"
-    body = f"return {result}" if layout.plain_outputs else f"out = {result}\n        return {_tuple(layout.outputs)}"
+    body = (
+        f"return {result}" if layout.plain_outputs else f"out = {result}\n        return {tuple_source(layout.outputs)}"
+    )
     return f"""\
 class Flat(torch.nn.Module):
     def __init__(self, model):
@@ -159,5 +161,5 @@ def _call(function: str, lines: Sequence[str]) -> str:
     return short if len(short) <= 100 else f"{function}(\n" + "".join(f"    {line},\n" for line in lines) + ")"
 
 
-def _tuple(items: Sequence[str]) -> str:
+def tuple_source(items: Sequence[str]) -> str:
     return f"({', '.join(items)}{',' * (len(items) == 1)})"

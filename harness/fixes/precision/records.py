@@ -1,6 +1,6 @@
 """What is asked of a smaller file, and what is told of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ from harness.errors import UsageError, unknown
 from harness.facts.precision import DYNAMIC, FLOAT16, STATIC, GraphNode
 from harness.judge.closeness import program_tolerance, quantised_program_tolerance
 from harness.results.metrics import Loss
-from harness.results.wording import counted, listed, loss_figures
+from harness.results.wording import counted, few, loss_figures
 from harness.settings import Settings, size_text
 
 INT8 = "int8"
@@ -85,11 +85,7 @@ class Narrowed(Struct, frozen=True, kw_only=True):
         for name, why in self.wide.items():
             node = self.described[name]
             by_reason.setdefault(why, []).append(f"{name} ({node.operator}{node.module and f' in {node.module}'})")
-        return [f"{_some(names)}: {why}" for why, names in by_reason.items()]
-
-
-def _some(names: Sequence[str]) -> str:
-    return listed([*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else names)
+        return [f"{few(names, MOST_NAMED)}: {why}" for why, names in by_reason.items()]
 
 
 def has_rule(settings: Settings) -> bool:
