@@ -8,8 +8,8 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import torch
 
 from harness.workers.model import pytree
+from harness.workers.model.examples import POSITIONAL, parameters_of
 
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _MODES = {"TRAINING": True, "PRESERVE": None, True: True}  # the oldest releases take a bool
 
 
@@ -63,12 +63,12 @@ def is_exportable(model: Any) -> bool:
 
 
 def positional_names(model: Any) -> list[str]:
-    return [parameter.name for parameter in parameters(model) if parameter.kind in _POSITIONAL]
+    return [parameter.name for parameter in parameters(model) if parameter.kind in POSITIONAL]
 
 
 def _with_defaults(call: Call) -> Call:
     """Spell out the defaults that hold tensors or numbers, since TorchScript makes inputs of those too."""
-    left = [parameter for parameter in parameters(call.model) if parameter.kind in _POSITIONAL][len(call.arguments) :]
+    left = [parameter for parameter in parameters(call.model) if parameter.kind in POSITIONAL][len(call.arguments) :]
     left = [parameter for parameter in left if parameter.name not in call.keywords]
     holders = (torch.Tensor, tuple, list, *pytree.NUMBERS)
     wanted = {parameter.name: parameter.default for parameter in left if isinstance(parameter.default, holders)}
@@ -82,10 +82,4 @@ def _with_defaults(call: Call) -> Call:
 
 
 def parameters(model: Any) -> list[inspect.Parameter]:
-    forward = getattr(model, "forward", model)
-    try:
-        return list(inspect.signature(forward).parameters.values())
-    except (TypeError, ValueError):  # it is scripted, a program, or built into torch
-        declared = getattr(getattr(forward, "schema", None), "arguments", ())
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return [inspect.Parameter(argument.name, kind) for argument in declared if argument.name != "self"]
+    return parameters_of(model) or []

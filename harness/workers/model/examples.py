@@ -25,7 +25,7 @@ class Examples:
     """The first example gives the form of the call. All of them say what varies."""
 
     def __init__(self, model: Any, examples: list[Any]) -> None:
-        self._parameters = _parameters(model)
+        self._parameters = parameters_of(model)
         self._bound = [self._bind(example) for example in examples]
         self._by_keyword = isinstance(examples[0], Mapping)
         self._leaves = [_leaves(bound) for bound in self._bound]
@@ -147,7 +147,7 @@ class Examples:
         if self._parameters is None or arguments != list(self.inputs.values()):
             return False
         given, rest = self._parameters[: len(arguments)], self._parameters[len(arguments) :]
-        return all(parameter.kind in _POSITIONAL for parameter in given) and all(
+        return all(parameter.kind in POSITIONAL for parameter in given) and all(
             parameter.default is None for parameter in rest
         )
 
@@ -155,7 +155,7 @@ class Examples:
         """For each parameter, the Python that reaches its value from `example`, and the value."""
         if isinstance(example, Mapping):
             return {name: (f"example[{name!r}]", value) for name, value in example.items()}
-        names = [parameter.name for parameter in self._parameters or () if parameter.kind in _POSITIONAL]
+        names = [parameter.name for parameter in self._parameters or () if parameter.kind in POSITIONAL]
         if isinstance(example, torch.Tensor):
             return {names[0] if names else "input0": ("example", example)}
         names += [f"input{index}" for index in range(len(names), len(example))]
@@ -201,14 +201,16 @@ class Examples:
         return repr(value) if type(value).__module__ in ("builtins", "torch") else self._leaves[0][keys][0]
 
 
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
-def _parameters(model: Any) -> list[inspect.Parameter] | None:
+def parameters_of(model: Any) -> list[inspect.Parameter] | None:
+    """Return those of its call, or None if it does not tell."""
+    forward = getattr(model, "forward", model)
     try:
-        return list(inspect.signature(model.forward).parameters.values())
-    except (TypeError, ValueError):  # a scripted module
-        declared = getattr(getattr(model.forward, "schema", None), "arguments", None)
+        return list(inspect.signature(forward).parameters.values())
+    except (TypeError, ValueError):  # it is scripted, a program, or built into torch
+        declared = getattr(getattr(forward, "schema", None), "arguments", None)
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return declared and [inspect.Parameter(argument.name, kind) for argument in declared if argument.name != "self"]
 
