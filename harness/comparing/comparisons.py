@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from harness.comparing.references import FileReference, Measure, assumed_rounding, reference_role, rounding_of
+from harness.comparing.references import assumed_rounding, reference_role, rounding_of
 from harness.comparing.sides import Compared, PairedGraphs, paired_graphs
 from harness.environments.environment import Environment
 from harness.errors import HarnessError, UsageError, unknown
@@ -28,6 +28,7 @@ from harness.judge.outcome import End, Outcome
 from harness.judge.rule import USUAL, Rule
 from harness.judge.tolerance import UserTolerance
 from harness.models.catalogue import users_file
+from harness.references.file import FileReference, Measure
 from harness.references.metrics import NamedOutput, with_metrics
 from harness.runner.calls import Job, call, workers
 from harness.runner.session import Session
@@ -153,10 +154,10 @@ class _References(Struct, frozen=True):
     def __call__(self, inputs: Sequence[Answered], folder: Path) -> FileReference:
         settings = self.session.settings
         return FileReference(
-            [Input(name, "", "tensor") for name in self.input_names],
-            UserTolerance(settings.rtol, settings.atol),
-            self.session.once(self.token, lambda: self._rule(inputs, folder)),
-            self.measure(inputs, folder),
+            inputs=[Input(name, "", "tensor") for name in self.input_names],
+            tolerance=UserTolerance(settings.rtol, settings.atol),
+            rule=self.session.once(self.token, lambda: self._rule(inputs, folder)),
+            measure=self.measure(inputs, folder),
         )
 
     def _rule(self, inputs: Sequence[Answered], folder: Path) -> Rule:

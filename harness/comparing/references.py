@@ -1,13 +1,11 @@
 """The references of a comparison: a graph, and a recording."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-from msgspec import Struct
 
 from harness.environments.environment import Environment
 from harness.errors import BrokenEnvironmentError
-from harness.facts import Feed, File, Input
+from harness.facts import Feed, File
 from harness.facts.data import Answered
 from harness.facts.noise import Noise, Spread
 from harness.graphs.feeding import saved
@@ -15,20 +13,10 @@ from harness.graphs.file import GraphFile
 from harness.judge.arrays import arrays
 from harness.judge.closeness import plain_spread
 from harness.judge.outcome import End, Outcome
-from harness.judge.rule import Rule
-from harness.judge.tolerance import UserTolerance
+from harness.references.file import Measure
 from harness.runner.calls import call, workers
 from harness.runner.pool import Role
 from harness.runner.session import Session
-
-Measure = Callable[[Sequence[Sequence[Feed]], Noise, Path | None], Outcome[Sequence[Spread]]]
-
-
-class FileReference(Struct, frozen=True):
-    inputs: Sequence[Input]
-    tolerance: UserTolerance
-    rule: Rule
-    measure: Measure
 
 
 def reference_role(session: Session) -> Role | BrokenEnvironmentError:

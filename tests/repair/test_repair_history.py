@@ -9,13 +9,14 @@ import pytest
 from harness.environments.matrix import matrix
 from harness.facts import File
 from harness.fixes.repair.errors import NoRepairError
-from harness.fixes.repair.proof import Original, by_name
+from harness.fixes.repair.proof import by_name
 from harness.graphs.feeding import bind
 from harness.judge.arrays import arrays
 from harness.judge.compare import compare
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
 from harness.models.catalogue import Selection, catalogue_sources, select_targets
 from harness.models.export_options import ExportOptions
+from harness.references.file import FileReference
 from harness.references.reference import Batch
 from harness.results.vocabulary import ExportType, Mode, Status
 from harness.runner.calls import call, workers
@@ -82,7 +83,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
             call(workers.fixes.repair.noise.of_graph, original.file, by_name(original, feeds), noise)
         )
 
-    return Batch.of(Original(measure), answers, surveyed.folder)
+    return Batch.of(FileReference(measure), answers, surveyed.folder)
 
 
 @pytest.mark.parametrize("torch", ["1.11.0", "1.13.1", NEWEST])

@@ -14,7 +14,7 @@ from harness.facts.repair import GraphChange
 from harness.files import file_digest
 from harness.fixes.repair.errors import NoRepairError
 from harness.fixes.repair.jobs import RepairJobs, check_file
-from harness.fixes.repair.proof import Original, as_answered_by, by_name, proof
+from harness.fixes.repair.proof import as_answered_by, by_name, proof
 from harness.fixes.repair.translating import NoReplacement, Replacement, Translator
 from harness.graphs.file import GraphFile, read_graph
 from harness.graphs.weights import weight_files, with_weights
@@ -23,6 +23,7 @@ from harness.judge.finding import Finding, Kind
 from harness.judge.mode import is_standard
 from harness.judge.outcome import Outcome
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
+from harness.references.file import FileReference
 from harness.references.reference import Batch
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
@@ -90,7 +91,7 @@ class _Repair:
         if survey.obstacles:
             raise NoRepairError(*survey.obstacles)
         self._survey = survey
-        self._batch = Batch.of(Original(self._measure, request.given), survey.examples, self._surveyed.folder)
+        self._batch = Batch.of(FileReference(self._measure, request.given), survey.examples, self._surveyed.folder)
 
     def prove(self) -> Repaired:
         survey, session, runtimes = self._survey, self._jobs.session, self._request.runtimes

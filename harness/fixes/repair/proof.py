@@ -1,9 +1,8 @@
 """The references of a repair: what the original graph gives, and what torch gives for one of its calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.facts import Example, Feed
@@ -15,23 +14,14 @@ from harness.graphs.running import answers_of
 from harness.judge import wording
 from harness.judge.finding import Finding, worst
 from harness.judge.outcome import Outcome
-from harness.judge.rule import USUAL, Rule
 from harness.judge.tolerance import AUTOMATIC, UserTolerance
+from harness.references.file import FileReference
 from harness.references.reference import Batch
 from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
 from harness.runner.session import Session
 from harness.verify.verification import Verification
 from harness.verify.verify import verify
-
-
-class Original(Struct, frozen=True):
-    """The reference of a repair. Its feeds are in the order of the graph's inputs."""
-
-    measure: Callable[[Sequence[Sequence[Feed]], Noise, Path | None], Outcome[Sequence[Spread]]]
-    tolerance: UserTolerance = AUTOMATIC
-    inputs: None = None
-    rule: Rule = USUAL
 
 
 def group_batch(
@@ -42,7 +32,7 @@ def group_batch(
     def measure(samples: Sequence[Sequence[Feed]], noise: Noise, scratch: Path | None) -> Outcome[Sequence[Spread]]:
         return jobs.run(call(workers.fixes.repair.noise.of_call, group.call, samples, noise))
 
-    return Batch.of(Original(measure, tolerance), examples, folder)
+    return Batch.of(FileReference(measure, tolerance), examples, folder)
 
 
 def by_name(graph: GraphFile, examples: Sequence[Sequence[Feed]]) -> list[dict[str, Feed]]:
