@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +19,7 @@ from harness.graphs.file import GraphFile, reader_role
 from harness.graphs.opening import open_file
 from harness.judge import status
 from harness.judge.finding import Finding, Kind
-from harness.models.catalogue import Case, FunctionFile, GivenGraph, relative
+from harness.models.catalogue import Case, FunctionFile, GivenGraph, is_named, relative
 from harness.models.export_options import ExportOptions
 from harness.results.records import GIVEN_FILE
 from harness.results.vocabulary import ExportType, Stage
@@ -212,8 +211,7 @@ class ScriptCases:
         return Case(source, listed, role=self._role, is_captured=True)
 
     def _is_waived(self, written: Written) -> bool:
-        path = Path(written.path)
-        return any(name == path.name or Path(os.path.abspath(name)) == path for name in self._session.settings.waived)
+        return is_named(Path(written.path), self._session.settings.waived)
 
     def _bindings(self, graph: GraphFile) -> dict[str, str]:
         return {theirs: ours for theirs, ours in self._script.bindings.items() if theirs in _ends(graph)}

@@ -256,6 +256,11 @@ def relative(path: Path) -> str:
         return path.name
 
 
+def is_named(path: Path, names: Iterable[str]) -> bool:
+    """A user names a file by its own name, or by any spelling of its path."""
+    return any(name == path.name or os.path.abspath(name) == os.path.abspath(path) for name in names)
+
+
 def _case_files(folder: Path) -> Iterable[Path]:
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from harness.facts.programs import ProgramRun, WrittenFile
-from harness.models.catalogue import relative
+from harness.models.catalogue import is_named, relative
 from harness.programs import calls, wording
 from harness.programs.printed import Rounding, compare_text
 from harness.results.wording import counted
@@ -28,7 +28,7 @@ class Products:
         )
         for path in {**own, **its}:
             shown, first, second = relative(Path(path)), own.get(path), its.get(path)
-            if {shown, Path(path).name} & set(self.waived):
+            if is_named(Path(path), self.waived):
                 self.notes.append(f"{shown} is waived, and was not compared")
             elif first and second:
                 self._files(shown, first, second, repeated.get(path))
