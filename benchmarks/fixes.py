@@ -1,7 +1,8 @@
 """The share of failing cells that get a fix which keeps the exporter and the runtime.
 
-harness run --torch latest --export-type ONNX --workarounds --out DIR && python benchmarks/fixes.py DIR
+python benchmarks/fixes.py reports/published/torch216
 
+The folder is that of a run with --workarounds. Only export type ONNX counts.
 Cases with a frozen size or branch are left out. Those have a suggestion, or are of cases/control_flow.py.
 """
 
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from harness.results.folders import load_folders
 from harness.results.records import Cell
-from harness.results.vocabulary import Status
+from harness.results.vocabulary import ExportType, Status
 from harness.results.workaround import Remedy
 
 
@@ -20,7 +21,8 @@ def keeps_its_exporter(cell: Cell) -> bool:
 
 
 def main(folder: str) -> None:
-    failing = [cell for cell in load_folders([Path(folder)]).cells if cell.status.failed]
+    plain = [cell for cell in load_folders([Path(folder)]).cells if cell.export_type is ExportType.ONNX]
+    failing = [cell for cell in plain if cell.status.failed]
     frozen = {cell.case for cell in failing if cell.suggestion or cell.file.endswith("control_flow.py")}
     failing = [cell for cell in failing if cell.case not in frozen]
     print("| failure | cells | mended | not mended |\n|---|---|---|---|")

@@ -60,7 +60,7 @@ def case(
 
     params: its arguments, as a dict of lists (every combination) or a list of dicts (just those).
     opsets: run at these as well as at the exporter's default.
-    rtol, atol: replace the automatic tolerance.
+    rtol, atol: replace the usual rule.
     tags: names that `--tag` selects by.
     since: the oldest torch that can run it in eager mode.
     link: the upstream report that it goes back to.

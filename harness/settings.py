@@ -67,9 +67,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     ort_library: Annotated[Path | None, Flag(Path, "PATH")] = None
     """The libonnxruntime that ort-c loads. Default: the one in the wheel."""
     rtol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
-    """Relative tolerance, in place of the automatic one."""
+    """Relative tolerance, in place of the usual rule."""
     atol: Annotated[float | None, Flag(number(0, 1e30), "NUMBER")] = None
-    """Absolute tolerance, in place of the automatic one."""
+    """Absolute tolerance, in place of the usual rule."""
     inputs: Annotated[Named | None, _own(flags.path_or_function, "PATH")] = None
     """Real inputs: an .npz, a folder of them, a recording, or FILE.py:NAME, a function that yields examples."""
     min_snr: Annotated[tuple[Minimum, ...], Flag(flags.minimums(Metric.SNR, -200, 200), "[NAME=]DB")] = ()
@@ -87,7 +87,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     state: Annotated[tuple[StatePair, ...], _own(flags.state_pairs, "INPUT=OUTPUT")] = ()
     """An output that is fed to an input on the next call. The graph is then also run as a stream."""
     steps: Annotated[int | None, _own(number(0, 10**9, int), "N")] = None
-    """The length of that stream, or 0 for none. Default: 4096, and 32 for a cache that grows."""
+    """The length of that stream, or 0 for none. Default: 4096, more while the error grows, and 32 for a cache."""
     waived: Annotated[tuple[str, ...], Flag(flags.names, "NAME", name="waive")] = ()
     """An output of a file, or a file that a script left, that may pass without being compared with anything."""
     probes: Annotated[int, Flag(number(0, 1000, int), "N")] = 0

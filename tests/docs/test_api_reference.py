@@ -15,13 +15,13 @@ PAGE = Page(ROOT / "docs" / "api.md")
 PUBLIC = {name: getattr(harness, name) for name in harness.__all__}
 
 
-def section(title):
-    (text,) = re.findall(rf"^#+ `?{re.escape(title)}`?\n(.*?)(?=^#+ |\Z)", PAGE.text, re.MULTILINE | re.DOTALL)
+def section(title, page=PAGE):
+    (text,) = re.findall(rf"^#+ `?{re.escape(title)}`?\n(.*?)(?=^#+ |\Z)", page.text, re.MULTILINE | re.DOTALL)
     return text
 
 
-def first_column(title):
-    cells = re.findall(r"^\| (`.*?) \|", section(title), re.MULTILINE)
+def first_column(title, page=PAGE):
+    cells = re.findall(r"^\| (`.*?) \|", section(title, page), re.MULTILINE)
     return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
 
 
@@ -66,7 +66,7 @@ def test_every_argument_of_the_mark_is_described():
 
 def test_the_attributes_of_a_cell_exist_and_each_field_is_described():
     assert first_column("Cell") <= public_members(harness.Cell)
-    assert set(harness.Cell.__struct_fields__) <= set(Page(ROOT / "docs" / "results.md").spans)
+    assert set(harness.Cell.__struct_fields__) == first_column("A cell", Page(ROOT / "docs" / "results.md"))
 
 
 @pytest.mark.parametrize("name", ["Status", "Mode"])
