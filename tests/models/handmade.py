@@ -48,6 +48,10 @@ GRAPHS = {
     "overflows": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.logaddexp (x, x) }",
     "foreign": "g (float[3] x) => (float[3] y) { y = custom.Mystery (x) }",
     "random": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.rand_like (x) }",
+    "takes_text": """g (float[3] x, string[2] words) => (float[3] y, string[2] same) {
+        y = org.pytorch.aten.sin (x)
+        same = Identity (words)
+        }""",
     "only_nan": """g (float[3] x) => (float[3] y) {
         e = Exp (x)
         n = Neg (e)

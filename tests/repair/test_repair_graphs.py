@@ -191,6 +191,7 @@ def test_a_result_outside_the_tolerance_is_no_repair(repairer, model):
     [
         ("foreign", "custom::Mystery .* neither standard ONNX nor a torch operator"),
         ("random", "rand_like .* is random"),
+        ("takes_text", "the input words is not a tensor of numbers"),
         ("only_nan", "NaN or empty on every input"),
         ("one_size", "runs on none of the generated inputs.* --inputs"),
         pytest.param("no_translation", "special_airy_ai .* has no translation", marks=pytest.mark.history),

@@ -12,7 +12,7 @@ import onnx
 import onnx_ir as ir
 from onnx.reference import ReferenceEvaluator
 
-from harness.facts import Example, File
+from harness.facts import STRING, Example, File
 from harness.facts.repair import GraphChange, Survey
 from harness.workers.exporters import exporting
 from harness.workers.fixes.repair import PLACEHOLDERS, BadFileError, ObstacleError, nodes, operators, reading
@@ -102,7 +102,7 @@ def _survey(model: Any, given: list[dict[str, Any]], changes: list[GraphChange])
 def _search(evaluator: Evaluator, given: list[dict[str, Any]]) -> InputSearch:
     inputs = graphs.fed_inputs(ir.to_proto(evaluator.graph))
     for wanted in inputs:
-        if wanted.dtype in (None, "object"):
+        if wanted.dtype in (None, STRING):
             raise ObstacleError(f"the input {wanted.name} is not a tensor of numbers, so the graph cannot be run")
         if wanted.shape is None and not given:
             raise ObstacleError(f"the file does not say how many axes the input {wanted.name} has. {_ADVICE}")
