@@ -1,10 +1,9 @@
 // What a search is answered with: a subject's support, the pass rates of some settings, or the causes of an error.
 
-import { cellsWhere, columns, counts, failed, read } from "report/data.js";
-import { lanesOf } from "report/subjects.js";
+import { cellsWhere, columns, counts, failed, isWrong, read } from "report/data.js";
+import { cellsByLane, laneAt, lanesOf } from "report/subjects.js";
 import { byName } from "report/words.js";
 
-const isWrong = (number) => read.status(number) === "mismatch";
 const orAll = (items, test) => (items.some(test) ? items.filter(test) : items);
 
 /** The items in groups, the largest first. */
@@ -45,15 +44,7 @@ function ofSettings(numbers) {
     orAll(numbers, (number) => !read.swept(number)),
     (number) => !read.variant(number),
   );
-  const laneOf = (number) => ({
-    column: read.column(number),
-    export_type: read.export_type(number),
-    exporter: read.exporter(number),
-    runtime: read.runtime(number),
-  });
-  const key = (number) =>
-    `${read.column(number)} ${read.export_type(number)} ${read.exporter(number)} ${read.runtime(number)}`;
-  const lanes = [...Map.groupBy(own, key).values()].map((cells) => ({ ...laneOf(cells[0]), cells }));
+  const lanes = [...cellsByLane(own).values()].map((cells) => ({ ...laneAt(cells[0]), cells }));
   return { kind: "settings", ...newest(lanes) };
 }
 

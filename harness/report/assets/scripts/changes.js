@@ -1,6 +1,6 @@
 // What differs between two sides. A side is one torch, exporter and runtime, with its judged cells under plain ONNX.
 
-import { cellsWhere, columns, counts, failed, newestFirst, read } from "report/data.js";
+import { cellsWhere, columns, counts, failed, isWrong, newestFirst, read } from "report/data.js";
 import { byLane } from "report/lanes.js";
 import { outcome } from "report/looks.js";
 import { rowOf } from "report/rows.js";
@@ -24,7 +24,7 @@ export const sides = [
   .sort((a, b) => newestFirst.indexOf(a.column) - newestFirst.indexOf(b.column) || byLane(a, b));
 
 /** A wrong answer is worse than an error, since nobody notices it. */
-const harm = (number) => (read.status(number) === "mismatch" ? 3 : failed(number) ? 2 : read.works(number) ? 0 : 1);
+const harm = (number) => (isWrong(number) ? 3 : failed(number) ? 2 : read.works(number) ? 0 : 1);
 
 /** Only a pass is better. A wrong answer that becomes an error has changed, and is no more use than it was. */
 function direction([old, now]) {
@@ -44,7 +44,7 @@ export function compared(from, to) {
     worse: worse.sort(order(1)),
     better: better.sort(order(0)),
     other: other.sort(order(0)),
-    stillWrong: same.filter(([old]) => read.status(old) === "mismatch").length,
+    stillWrong: same.filter(([old]) => isWrong(old)).length,
     shared: pairs.map(([, now]) => now),
     alone: [...lacking(from, to), ...lacking(to, from)],
   };

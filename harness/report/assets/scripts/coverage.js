@@ -1,6 +1,6 @@
 // A sweep's cells by operator, and what an operator's samples add up to.
 
-import { counts, passed, read } from "report/data.js";
+import { counts, isWrong, passed, read } from "report/data.js";
 import { byLane } from "report/lanes.js";
 import { LOOKS } from "report/looks.js";
 import { settings, settingText, sweptRows } from "report/rows.js";
@@ -20,7 +20,7 @@ function verdict(numbers) {
   if (!numbers.some(counts)) return "none";
   const judged = numbers.filter((number) => counts(number) && read.status(number) !== "inconclusive");
   if (!judged.length) return "inconclusive";
-  if (judged.some((number) => read.status(number) === "mismatch")) return "mismatch";
+  if (judged.some(isWrong)) return "mismatch";
   if (judged.some(passed)) return judged.every(passed) ? "pass" : "partly";
   return "fails";
 }

@@ -33,6 +33,11 @@ export const counts = (number) => !["not_applicable", "harness_error"].includes(
 
 export const failed = (number) => counts(number) && !["pass", "inconclusive"].includes(read.status(number));
 
+export const isWrong = (number) => read.status(number) === "mismatch";
+
+/** A sample's call, or else the case's name. */
+export const callOf = (number) => read.sample(number)?.call ?? read.case(number);
+
 export const passed = (number) => read.status(number) === "pass" && !read.other_opset(number);
 
 /** The order in which columns are shown: the newest release first, and variants after the oldest. */

@@ -4,6 +4,7 @@ import { cellLink } from "report/cell-button.js";
 import { read } from "report/data.js";
 import { h, link, sentence } from "report/dom.js";
 import { PARTIES } from "report/looks.js";
+import { distinct } from "report/words.js";
 
 /** The fix of one cell, with a link to its code and its script. Among several cases, it says which one it mends. */
 export function fix(number, amongSeveral = false) {
@@ -14,6 +15,15 @@ export function fix(number, amongSeveral = false) {
   const label = amongSeveral ? `Fix for ${read.case(number).split("[")[0]}: ` : "Fix: ";
   const said = workaround ? [h("b", {}, label), sentence(`${workaround.summary}. `)] : sentence(suggestion);
   return h("p", { class: "fix" }, said, cellLink(number, parts.join(" and ") || "Details"));
+}
+
+/** Why a cell fails: the known reason, or else its error. */
+export const reasonOf = (number) => (read.known(number) ? sentence(read.known(number).reason) : read.detail(number));
+
+/** Whose fault these cells are, if all that have a party agree. */
+export function sharedParty(numbers) {
+  const parties = distinct(numbers.map((number) => read.blame(number)?.party).filter(Boolean));
+  return parties.length === 1 ? parties[0] : null;
 }
 
 export const partyTag = (party) =>

@@ -12,9 +12,9 @@ import {
   verdictOf,
   VERDICTS,
 } from "report/coverage.js";
-import { columns, counts, failed, read } from "report/data.js";
-import { fill, h, sentence } from "report/dom.js";
-import { chosenFinding } from "report/finding.js";
+import { columns, counts, failed, isWrong, read } from "report/data.js";
+import { fill, h } from "report/dom.js";
+import { chosenFinding, reasonOf } from "report/finding.js";
 import { ALL, narrowed } from "report/selection.js";
 import { go, watch } from "report/state.js";
 import { control } from "report/switches.js";
@@ -29,7 +29,7 @@ const LANES = [...lanes.keys()];
 
 /** Lower is worse. */
 const rank = (number) =>
-  [read.status(number) === "mismatch", failed(number), !read.works(number), true].indexOf(true) + 4 * !counts(number);
+  [isWrong(number), failed(number), !read.works(number), true].indexOf(true) + 4 * !counts(number);
 
 function marks(lane, rows, column, found) {
   const button = (row) => {
@@ -56,7 +56,7 @@ function laneNames(some) {
   return [...byExporter].map(([exporter, its]) => `${exporter} · ${its.map(rest).join(", ")}`).join("; ");
 }
 
-const reasonOf = (number) => read.known(number)?.reason ?? read.detail(number);
+const reasonText = (number) => read.known(number)?.reason ?? read.detail(number);
 
 /** The reason of each lane's worst sample, the worst first. Lanes that have the same one share a line. */
 function reasons(operator, { column, dtype, chosenLanes, found }) {
@@ -64,8 +64,8 @@ function reasons(operator, { column, dtype, chosenLanes, found }) {
     const rows = samples(operator, lane, column, dtype).filter(({ cells }) => !found || found[cells[column]]);
     if (!rows.length) return [];
     const [number] = rows.map(({ cells }) => cells[column]).sort((a, b) => rank(a) - rank(b));
-    const text = reasonOf(number);
-    const its = new Set(rows.filter(({ cells }) => reasonOf(cells[column]) === text).map(dtypeOf));
+    const text = reasonText(number);
+    const its = new Set(rows.filter(({ cells }) => reasonText(cells[column]) === text).map(dtypeOf));
     return [{ lane, number, text, of: !dtype && dtypes.length > 1 ? ` (${[...its].join(", ")})` : "" }];
   });
   // That a lane has no sample is only worth saying where no lane has one.
@@ -76,7 +76,7 @@ function reasons(operator, { column, dtype, chosenLanes, found }) {
   return [...Map.groupBy(worst, ({ text, of }) => text + of).values()].map((same) => {
     const [{ number, text, of }] = same;
     const label = h("b", {}, `${laneNames(same.map(({ lane }) => lane))}${of}: `);
-    return h("div", { title: text }, label, read.known(number) ? sentence(text) : text);
+    return h("div", { title: text }, label, reasonOf(number));
   });
 }
 

@@ -51,19 +51,27 @@ export function subjectsOf(numbers) {
   return [...new Set(numbers.map((number) => narrowest.get(fields.case_key.index[number])))].filter(Boolean);
 }
 
+/** A cell's lane, with the fields of `Lane` in tables.py in their order. */
+export const laneAt = (number) => ({
+  column: read.column(number),
+  export_type: read.export_type(number),
+  exporter: read.exporter(number),
+  runtime: read.runtime(number),
+});
+
+export const cellsByLane = (numbers) => Map.groupBy(numbers, (number) => Object.values(laneAt(number)).join());
+
 /** A subject's lanes: { column, export_type, exporter, runtime, verdict, working, total, caveats }. */
 export function lanesOf(subject) {
   const belongs = casesOf(subject);
-  const cells = Map.groupBy(
+  const cells = cellsByLane(
     cellsWhere((number) => belongs[fields.case_key.index[number]] && read.status(number) !== "not_applicable"),
-    (number) => [read.column(number), read.export_type(number), read.exporter(number), read.runtime(number)].join(),
   );
   let place = 0;
   return subject.lanes.map((step, i) => {
     const lane = answers.lanes[(place += step)];
-    const [column, export_type, exporter, runtime] = lane;
     const [support, numbers] = [answers.supports[subject.supports[i]], cells.get(lane.join())];
     const caveats = support.caveats.map((caveat) => ({ ...caveat, cells: caveat.cells.map((at) => numbers[at]) }));
-    return { column, export_type, exporter, runtime, ...support, caveats, cells: numbers };
+    return { ...laneAt(numbers[0]), ...support, caveats, cells: numbers };
   });
 }

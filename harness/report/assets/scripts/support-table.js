@@ -2,12 +2,12 @@
 
 import { byAdvice, commonest } from "report/answer.js";
 import { buttonOf, cellLink } from "report/cell-button.js";
-import { columns, failed, read } from "report/data.js";
+import { callOf, columns, failed, isWrong, read } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
-import { fix, partyTag } from "report/finding.js";
+import { fix, partyTag, reasonOf, sharedParty } from "report/finding.js";
 import { LOOKS, mark } from "report/looks.js";
 import { isOrtRelease } from "report/rows.js";
-import { byName, counted, grouped, listed, percent } from "report/words.js";
+import { byName, counted, distinct, grouped, listed, percent } from "report/words.js";
 
 const MAIN_RUNTIMES = ["ort", "tvm"];
 const MOST_ROWS = 3; // that are all shown at once
@@ -31,12 +31,8 @@ const SHORTFALLS = {
   unjudged: "Not judged",
 };
 
-const distinct = (items) => [...new Set(items)];
-const isWrong = (number) => read.status(number) === "mismatch";
-export const callOf = (number) => read.sample(number)?.call ?? read.case(number);
-
 function why(number) {
-  if (failed(number)) return read.known(number) ? sentence(read.known(number).reason) : read.detail(number);
+  if (failed(number)) return reasonOf(number);
   if (read.mode(number) === "ignored") return `The exporter ignored ${read.export_type(number)}.`;
   return read.detail(number);
 }
@@ -59,7 +55,7 @@ function caveat({ shortfall, condition, cells }, total) {
     !condition && reason(),
   );
   const item = (number) => h("li", {}, buttonOf(number), h("code", {}, cellLink(number, callOf(number))));
-  const party = distinct(cells.map((number) => read.blame(number)?.party).filter(Boolean));
+  const party = partyTag(sharedParty(cells));
   const body = h("div");
   const ontoggle = () =>
     body.firstChild ??
@@ -67,7 +63,7 @@ function caveat({ shortfall, condition, cells }, total) {
       body,
       condition && reason(),
       failed(lead) && fix(lead, cases.length > 1),
-      party.length === 1 && h("p", { class: "meta" }, partyTag(party[0])),
+      party && h("p", { class: "meta" }, party),
       h("ul", {}, cells.map(item)),
     );
   return h("details", { class: "caveat", "data-shortfall": shortfall, ontoggle }, summary, body);

@@ -2,17 +2,17 @@
 
 import { answer, byAdvice, causes, commonest } from "report/answer.js";
 import { buttonOf, cellLink } from "report/cell-button.js";
-import { exportCommands, failed, fields, read } from "report/data.js";
+import { callOf, exportCommands, failed, fields, read } from "report/data.js";
 import { copyable, fill, h, sentence } from "report/dom.js";
-import { fix, partyTag } from "report/finding.js";
+import { fix, partyTag, reasonOf, sharedParty } from "report/finding.js";
 import { commandFor } from "report/panel-release.js";
 import { releaseRanges } from "report/ranges.js";
 import { searched } from "report/selection.js";
 import { bareName } from "report/similar-errors.js";
 import { linkTo, watch } from "report/state.js";
 import { fold, subjectNamed, subjectsOf, withoutNamespace } from "report/subjects.js";
-import { callOf, rateOf, supportTable, verdictOf } from "report/support-table.js";
-import { byName, counted, grouped, listed } from "report/words.js";
+import { rateOf, supportTable, verdictOf } from "report/support-table.js";
+import { byName, counted, distinct, grouped, listed } from "report/words.js";
 
 const MOST_OPEN = 4;
 const MOST_LISTED = 40;
@@ -20,7 +20,6 @@ const MOST_NAMES = 6;
 const NOTHING =
   "No case, operator or error here matches the search. `harness check FILE.py:NAME` judges your own model.";
 
-const distinct = (items) => [...new Set(items)];
 const line = (text) => h("p", { class: "line", role: "status" }, sentence(text));
 const note = (...content) => h("p", { class: "muted" }, content);
 const few = (names) =>
@@ -47,7 +46,6 @@ function fault(numbers, { total, isGuess }) {
   const others = new Set(numbers.map(read.case_key)).size - 1;
   const types = distinct(numbers.map(read.export_type)).sort(byName);
   const type = types.join() === "ONNX" ? "" : ` as ${listed(types)}`;
-  const parties = distinct(numbers.map((number) => read.blame(number)?.party).filter(Boolean));
   const share = total && h("span", {}, `${grouped(numbers.length)} of ${counted(total, "cell")}`);
   return h(
     "li",
@@ -57,9 +55,9 @@ function fault(numbers, { total, isGuess }) {
       "div",
       {},
       h("p", {}, h("code", {}, callOf(lead)), others > 0 && ` and ${others} more`, `${type}, ${lanesText(numbers)}`),
-      h("p", { class: "why" }, read.known(lead) && !isGuess ? sentence(read.known(lead).reason) : read.detail(lead)),
+      h("p", { class: "why" }, isGuess ? read.detail(lead) : reasonOf(lead)),
       !isGuess && fix(lead, others > 0),
-      !isGuess && h("p", { class: "meta" }, parties.length === 1 && partyTag(parties[0]), share || null),
+      !isGuess && h("p", { class: "meta" }, partyTag(sharedParty(numbers)), share || null),
     ),
   );
 }

@@ -2,9 +2,10 @@
 
 import { cellButton } from "report/cell-button.js";
 import { columns, failed, newestFirst, read } from "report/data.js";
-import { h, sentence } from "report/dom.js";
+import { h } from "report/dom.js";
+import { reasonOf } from "report/finding.js";
 import { byLane } from "report/lanes.js";
-import { isArchitecture, rows } from "report/rows.js";
+import { isArchitecture, rowOf, rows } from "report/rows.js";
 import { caseName, laneCell, laneTable, setTabStop } from "report/table.js";
 
 const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
@@ -12,8 +13,7 @@ const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
 /** Why it fails, or else what its pass covers and assumes. */
 function remark(own, column) {
   const numbers = own.toSorted(byLane).map((row) => row.cells[column]);
-  const why = (number) =>
-    h("div", {}, `${read.exporter(number)} · ${read.runtime(number)}: `, sentence(read.known(number)?.reason ?? read.detail(number)));
+  const why = (number) => h("div", {}, `${laneOf(rowOf[number])}: `, reasonOf(number));
   if (numbers.some(failed)) return numbers.filter(failed).map(why);
   const assumes = numbers.some((number) => read.assumptions(number).length) ? ". It has assumptions" : "";
   const ran = Math.min(...numbers.map((number) => read.probes(number)?.ran ?? 0));

@@ -2,9 +2,9 @@
 
 import { buttonOf } from "report/cell-button.js";
 import { compared, differ, sides } from "report/changes.js";
-import { columns, failed, read } from "report/data.js";
-import { fill, h, sentence } from "report/dom.js";
-import { fix } from "report/finding.js";
+import { callOf, columns, failed, isWrong, read } from "report/data.js";
+import { fill, h } from "report/dom.js";
+import { fix, reasonOf } from "report/finding.js";
 import { byExporter, byRuntime } from "report/lanes.js";
 import { isOrtRelease, rowOf } from "report/rows.js";
 import { update, watch } from "report/state.js";
@@ -54,8 +54,8 @@ function questions() {
 function change([old, now]) {
   const bad = read.works(now) ? old : now;
   const { opset } = rowOf[now];
-  const name = [h("code", {}, read.sample(now)?.call ?? read.case(now)), opset !== "default" && ` at opset ${opset}`];
-  const why = read.known(bad) ? sentence(read.known(bad).reason) : read.detail(bad);
+  const name = [h("code", {}, callOf(now)), opset !== "default" && ` at opset ${opset}`];
+  const why = reasonOf(bad);
   const text = h("div", {}, h("p", {}, name), h("p", { class: "why" }, why), bad === now && failed(now) && fix(now));
   return h("li", { class: "fault" }, h("span", { class: "step" }, buttonOf(old), "→", buttonOf(now)), text);
 }
@@ -122,7 +122,7 @@ function whatIsCompared(numbers) {
 }
 
 function summary({ worse, better, other, stillWrong, shared, alone }) {
-  const wrong = worse.filter(([, now]) => read.status(now) === "mismatch").length;
+  const wrong = worse.filter(([, now]) => isWrong(now)).length;
   const swept = alone.filter(read.swept).length;
   const among = swept === alone.length ? "all" : grouped(swept);
   const sentences = [

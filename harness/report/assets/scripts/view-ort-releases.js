@@ -1,7 +1,7 @@
 // The cases of one torch against the releases of ONNX Runtime.
 
 import { cellButton } from "report/cell-button.js";
-import { columns, counts, newestFirst, passed, read } from "report/data.js";
+import { columns, counts, isWrong, newestFirst, passed } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { byExporter } from "report/lanes.js";
 import { legendOf, LOOKS, outcome } from "report/looks.js";
@@ -53,7 +53,7 @@ function rateRow(own, column) {
 /** A release that refuses the file gives no answer, so it is neither of the two. */
 function isRightAndWrong(its, column) {
   const numbers = its.map((row) => row.cells[column]);
-  return numbers.some(passed) && numbers.some((number) => read.status(number) === "mismatch");
+  return numbers.some(passed) && numbers.some(isWrong);
 }
 
 /** The command for a model of the visitor's own, in the release that they choose. */

@@ -18,7 +18,7 @@ const MARKS = {
 };
 const ASSUMED = { glyph: "✓", tone: "doubt" };
 
-const distinct = (items) => [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+const withoutRepeats = (items) => [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
 const part = (title, content) => h("div", { class: "part" }, h("h4", {}, title), content);
 const paragraphs = (texts) => texts.map((text) => h("p", {}, text));
 
@@ -56,7 +56,7 @@ function objection({ name, lead, detail, accepted, surprise, unjudged }) {
 
 function coverage(passes) {
   const linesOf = (number) => [...read.data_lines(number), ...read.coverage(number)];
-  const covered = distinct(passes.map(linesOf)).map((lines) =>
+  const covered = withoutRepeats(passes.map(linesOf)).map((lines) =>
     h("div", {}, paragraphs(lines.length ? lines : ["the examples alone: no probes ran"])),
   );
   return passes.length > 0 && part("The passes cover", covered);
@@ -64,7 +64,7 @@ function coverage(passes) {
 
 function model({ case: key, standing, line, conclusions, objections, call }, numbers) {
   const passes = numbers.filter((number) => read.status(number) === "pass");
-  const assumptions = distinct(passes.flatMap(read.assumptions));
+  const assumptions = withoutRepeats(passes.flatMap(read.assumptions));
   const withData = numbers.filter(read.data);
   const shown = withData.find((number) => !passes.includes(number)) ?? withData[0];
   const data = withData.length > 0 && dataSet(cellAt(shown));

@@ -1,5 +1,7 @@
 // Counts, lists and shares in sentences.
 
+export const distinct = (items) => [...new Set(items)];
+
 export const grouped = (number) => number.toLocaleString("en");
 
 export const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
