@@ -4,21 +4,19 @@ import { columns, read } from "report/data.js";
 import { h } from "report/dom.js";
 import { LOOKS, MODES, outcome } from "report/looks.js";
 import { rowKey, rowOf } from "report/rows.js";
-import { fragment, state, update } from "report/state.js";
+import { linkAttributes, state, update } from "report/state.js";
+
+const cellValues = (row, column) => ({ cell: rowKey(row), torch: columns[column].name });
 
 export function openCell(row, column) {
-  update({ cell: rowKey(row), torch: columns[column].name }, { replace: Boolean(state().cell) });
+  update(cellValues(row, column), { replace: Boolean(state().cell) });
 }
 
 /** A link with some text, which opens the cell with this number. */
 export function cellLink(number, text) {
   const [row, column] = [rowOf[number], read.column(number)];
-  function onclick(event) {
-    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    openCell(row, column);
-  }
-  return h("a", { href: fragment({ cell: rowKey(row), torch: columns[column].name }), onclick }, text);
+  const attributes = linkAttributes(cellValues(row, column), () => openCell(row, column));
+  return h("a", attributes, text);
 }
 
 export const buttonOf = (number, attributes) => cellButton(rowOf[number], read.column(number), attributes);

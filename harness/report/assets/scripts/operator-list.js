@@ -16,7 +16,7 @@ import { columns, counts, failed, isWrong, read } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { chosenFinding, reasonOf } from "report/finding.js";
 import { ALL, narrowed } from "report/selection.js";
-import { go, watch } from "report/state.js";
+import { go, redrawOn } from "report/state.js";
 import { control } from "report/switches.js";
 import { laneCell, laneTable, setTabStop } from "report/table.js";
 import { counted, grouped } from "report/words.js";
@@ -147,8 +147,7 @@ export function operatorList() {
     more.hidden = body.children.length === shown.length;
   }
 
-  watch(FILTERS, (values) => {
-    const focused = document.activeElement.id;
+  redrawOn(FILTERS, (values) => {
     selection = select(values);
     const releases = sweptColumns.map((column) => columns[column].name);
     fill(
@@ -168,7 +167,6 @@ export function operatorList() {
     extend();
     box.hidden = !selection.shown.length;
     setTabStop(table);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
 
   return h("div", { id: "operator-list", tabindex: "-1" }, controls, status, box, more);

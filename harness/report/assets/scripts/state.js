@@ -4,7 +4,7 @@ const listeners = [];
 
 export const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-export const fragment = (values) => `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
+const fragment = (values) => `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
 
 /** A selector that finds the focused element again, even after its view is drawn anew. */
 function focusMark() {
@@ -62,16 +62,31 @@ export function watch(keys, listener) {
   check();
 }
 
-/** The attributes of a link that goes to `values` and scrolls to the view with that id. */
-export function linkTo(values, id) {
+/** Like `watch`, for a listener that draws its own controls anew: the one that had the focus gets it back. */
+export function redrawOn(keys, draw) {
+  watch(keys, (values) => {
+    const focused = document.activeElement.id;
+    draw(values);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  });
+}
+
+/** The attributes of a link to `values` that calls `follow` on a plain click, and leaves a new tab to the browser. */
+export function linkAttributes(values, follow) {
   function onclick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(values);
-    reveal(id);
+    follow();
   }
   return { href: fragment(values), onclick };
 }
+
+/** The attributes of a link that goes to `values` and scrolls to the view with that id. */
+export const linkTo = (values, id) =>
+  linkAttributes(values, () => {
+    go(values);
+    reveal(id);
+  });
 
 export function reveal(id) {
   const view = document.getElementById(id);

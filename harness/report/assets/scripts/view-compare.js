@@ -7,7 +7,7 @@ import { fill, h } from "report/dom.js";
 import { fix, reasonOf } from "report/finding.js";
 import { byExporter, byRuntime } from "report/lanes.js";
 import { isOrtRelease, rowOf } from "report/rows.js";
-import { update, watch } from "report/state.js";
+import { redrawOn, update } from "report/state.js";
 import { byName, counted, grouped, listed } from "report/words.js";
 
 const BATCH = 8;
@@ -141,8 +141,7 @@ export function compareView() {
   if (!usual.length) return null;
   const opening = usual.find(({ differs }) => differs) ?? usual[0];
   const content = h("div");
-  watch(["from", "to"], (values) => {
-    const focused = document.activeElement.id;
+  redrawOn(["from", "to"], (values) => {
     const [from, to] = [sideAt(values.from) ?? opening.from, sideAt(values.to) ?? opening.to];
     const shortcut = ({ label, from: one, to: other }, at) => {
       const onclick = () => update({ from: one.key, to: other.key });
@@ -173,7 +172,6 @@ export function compareView() {
         changes.other.length > 0 && card("other", "Changes without passing", changes.other),
       ),
     );
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
   return {
     id: "compare",

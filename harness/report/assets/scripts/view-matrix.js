@@ -7,7 +7,7 @@ import { chosenFinding } from "report/finding.js";
 import { remark } from "report/ranges.js";
 import { rows, settings, settingText } from "report/rows.js";
 import { ALL, FILTERS, fits, searched, select } from "report/selection.js";
-import { go, watch } from "report/state.js";
+import { go, redrawOn } from "report/state.js";
 import { legend, switches } from "report/switches.js";
 import { caseName, markTable, releaseHeading, setTabStop } from "report/table.js";
 import { rateText, tally } from "report/view-rates.js";
@@ -95,8 +95,7 @@ export function matrixView() {
     more.hidden = drawn === shown.length;
   }
 
-  watch(FILTERS, (values) => {
-    const focused = document.activeElement.id;
+  redrawOn(FILTERS, (values) => {
     selection = select(values);
     const { shown, chosen } = selection;
     const varies = (key) => shown.some((row) => row[key] !== shown[0][key]);
@@ -113,7 +112,6 @@ export function matrixView() {
     extend();
     box.hidden = !shown.length;
     setTabStop(table);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
 
   return {

@@ -16,7 +16,7 @@ import { fill, h } from "report/dom.js";
 import { lacksExporter, legendOf } from "report/looks.js";
 import { operatorList } from "report/operator-list.js";
 import { ALL } from "report/selection.js";
-import { linkTo, watch } from "report/state.js";
+import { linkTo, redrawOn } from "report/state.js";
 import { control } from "report/switches.js";
 import { findingCards } from "report/view-findings.js";
 import { grouped, percent } from "report/words.js";
@@ -55,15 +55,14 @@ function coverageRow(column, lane, dtype) {
 function coverage() {
   const plain = [...lanes.keys()].filter((lane) => lanes.get(lane) === "ONNX");
   const content = h("div", { class: "shares-by-lane" });
-  watch(["dtype"], (values) => {
-    const [focused, dtype] = [document.activeElement.id, chosenDtype(values)];
+  redrawOn(["dtype"], (values) => {
+    const dtype = chosenDtype(values);
     const items = sweptColumns.toReversed().flatMap((column) => plain.map((lane) => coverageRow(column, lane, dtype)));
     fill(
       content,
       dtypes.length > 1 && h("div", { class: "switches" }, control("dtype", "Dtype", [ALL, ...dtypes], dtype ?? ALL)),
       items.some(Boolean) && [legendOf(Object.values(VERDICTS)), h("ul", { class: "card coverage" }, items)],
     );
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
   return content;
 }

@@ -8,7 +8,7 @@ import { legendOf, LOOKS, outcome } from "report/looks.js";
 import { commandFor } from "report/panel-release.js";
 import { isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { narrowed } from "report/selection.js";
-import { watch } from "report/state.js";
+import { redrawOn } from "report/state.js";
 import { control } from "report/switches.js";
 import { caseName, markTable, setTabStop } from "report/table.js";
 import { byName, counted, listed, percent } from "report/words.js";
@@ -90,8 +90,8 @@ export function ortReleasesView() {
     setTabStop(table);
   }
 
-  watch(["ort", "q", "deployed"], (values) => {
-    const [focused, { found }] = [document.activeElement.id, narrowed({ q: values.q }, false)];
+  redrawOn(["ort", "q", "deployed"], (values) => {
+    const { found } = narrowed({ q: values.q }, false);
     const exporter = exporters.includes(values.ort) ? values.ort : exporters[0];
     own = judged.filter((row) => row.exporter === exporter);
     lines = [...Map.groupBy(own, (row) => `${row.caseKey}|${row.opset}`).values()]
@@ -103,7 +103,6 @@ export function ortReleasesView() {
     fill(legend, legendOf(Object.keys(LOOKS).flatMap((key) => (drawn.has(key) ? [LOOKS[key]] : []))));
     fill(command, ownModel(values.deployed));
     draw(SHOWN_FIRST);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   });
   const note = `Files from torch ${columns[column].name}. Cases that pass in one release and are wrong in another come first.`;
   return { id: "ort-releases", title: "ORT releases", note, content: [controls, legend, box, more, command] };
