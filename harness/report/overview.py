@@ -7,7 +7,7 @@ that were judged under each of them, and every target is counted on those same c
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 
 from msgspec import Struct
 from packaging.version import Version
@@ -82,9 +82,10 @@ def overview(results: Results, project: str | None) -> Overview | None:
     lanes = {name: lanes[name] for name in exporters}
 
     today = [cell for cell in plain if cell.torch == newest.torch]
+    architectures = architecture_files(results)
     further = {
         "operator sample": [cell for cell in today if cell.swept],
-        "real architecture": [cell for cell in today if "_architectures" in PurePosixPath(cell.file).parts],
+        "real architecture": [cell for cell in today if cell.file in architectures],
     }
     reasons = [f"In {_title(runtimes[0])}, {_comparison(lanes, 'case')}", *_fallbacks(lanes)]
     for noun, cells in further.items():
@@ -103,6 +104,11 @@ def overview(results: Results, project: str | None) -> Overview | None:
         command=f"uvx --from {shlex.quote(f'git+{project}')} {CHECK}" if project else CHECK,
         project=project,
     )
+
+
+def architecture_files(results: Results) -> set[str]:
+    files = {cell.file for cell in results.cells}
+    return {file for file in files if "_architectures" in PureWindowsPath(file).parts}  # it splits at either slash
 
 
 def _is_plain(cell: Cell) -> bool:

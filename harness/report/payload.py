@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from harness.report.advice import advise, export_commands
 from harness.report.answers.tables import answers
-from harness.report.findings import Section
-from harness.report.overview import Overview, default_exporter
+from harness.report.findings import MAIN_RUNTIMES, Section
+from harness.report.overview import Overview, architecture_files, default_exporter
 from harness.report.timeline import Timeline
 from harness.report.verdicts import Verdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
+from harness.results.vocabulary import Status
 from harness.results.wording import (
     coverage_lines,
     data_lines,
@@ -26,7 +27,7 @@ from harness.results.wording import (
 )
 
 LARGEST_PLAIN = 256 * 1024
-_UNSHOWN = ("cached", "shortcut", "losses")
+_UNSHOWN = ("cached", "shortcut", "losses", "placement")
 
 
 class Field(Struct, frozen=True):
@@ -88,7 +89,11 @@ def payload(
             "answers": answers(results, timeline, list(map(str, case_keys.values))),
             "verdict": verdict,
             "overview": overview,
-            "default_exporter": default_exporter(timeline.columns),
+            "defaultExporter": default_exporter(timeline.columns),
+            "mainRuntimes": MAIN_RUNTIMES,
+            "countedStatuses": [status for status in Status if status.counts],
+            "failedStatuses": [status for status in Status if status.failed],
+            "architectureFiles": sorted(architecture_files(results)),
             "sections": [{"id": section.id, "title": section.title} for section in sections if not section.swept],
             "findings": [
                 {

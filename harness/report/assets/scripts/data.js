@@ -11,7 +11,7 @@ async function unpack(text) {
 const data = await unpack(document.getElementById("data").textContent);
 
 export const { count, fields, cases, columns, environments, exportCommands, sections, findings, answers } = data;
-export const { verdict, overview, default_exporter: defaultExporter } = data;
+export const { verdict, overview, defaultExporter, mainRuntimes, architectureFiles } = data;
 
 for (const field of Object.values(fields)) {
   field.index = field.index.length ? Uint32Array.from(field.index) : new Uint32Array(count);
@@ -29,9 +29,9 @@ export function cellAt(number) {
 }
 
 /** Whether a cell is evidence about compatibility, and so enters a rate. */
-export const counts = (number) => !["not_applicable", "harness_error"].includes(read.status(number));
+export const counts = (number) => data.countedStatuses.includes(read.status(number));
 
-export const failed = (number) => counts(number) && !["pass", "inconclusive"].includes(read.status(number));
+export const failed = (number) => data.failedStatuses.includes(read.status(number));
 
 export const isWrong = (number) => read.status(number) === "mismatch";
 

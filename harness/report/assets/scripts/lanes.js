@@ -1,5 +1,6 @@
 // A lane is an exporter and a runtime. Every view has them in the same order, the most used first.
 
+import { mainRuntimes } from "report/data.js";
 import { byName } from "report/words.js";
 
 function leading(...first) {
@@ -8,7 +9,7 @@ function leading(...first) {
 }
 
 export const byExporter = leading("dynamo", "torchscript");
-export const byRuntime = leading("ort", "tvm");
+export const byRuntime = leading(...mainRuntimes);
 
 /** Compares two rows, or anything else that has an exporter and a runtime. */
 export const byLane = (a, b) => byExporter(a.exporter, b.exporter) || byRuntime(a.runtime, b.runtime);

@@ -1,6 +1,6 @@
 // A row is one case under one exporter, export type, opset and runtime, with its cell in each release.
 
-import { cases, count, defaultExporter, fields, read } from "report/data.js";
+import { architectureFiles, cases, count, defaultExporter, fields, read } from "report/data.js";
 import { byName } from "report/words.js";
 
 const FIRST = [defaultExporter, "torchscript", "ONNX", "default"];
@@ -71,7 +71,7 @@ export const allRows = collect();
 export const sweptRows = allRows.filter((row) => row.swept);
 export const rows = allRows.filter((row) => !row.swept);
 
-export const isArchitecture = (row) => /(^|[\\/])_architectures[\\/]/.test(row.file);
+export const isArchitecture = (row) => architectureFiles.includes(row.file);
 
 /** Whether a runtime is one release of ONNX Runtime, such as ort@1.18. */
 export const isOrtRelease = (runtime) => runtime.startsWith("ort@");

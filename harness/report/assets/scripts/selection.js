@@ -8,6 +8,7 @@ import {
   fields,
   findings,
   findingWith,
+  mainRuntimes,
   newestFirst,
   read,
 } from "report/data.js";
@@ -16,7 +17,7 @@ import { isArchitecture, rows, settings } from "report/rows.js";
 import { search } from "report/search.js";
 
 export const ALL = "all";
-const MAIN = "ort + tvm";
+const MAIN = mainRuntimes.join(" + ");
 export const FILTERS = ["q", "finding", "show", "status", "release", "mode", ...settings.map(({ key }) => key)];
 const FEW_ROWS = 40;
 
@@ -57,12 +58,12 @@ const caseCount = (some) => new Set(some.map((row) => row.caseKey)).size;
 
 /** What a switch offers. Among many runtimes, it also offers the two main ones together. */
 export function choices({ key, options }) {
-  const hasMain = key === "runtime" && options.length > 2 && ["ort", "tvm"].every((name) => options.includes(name));
+  const hasMain = key === "runtime" && options.length > 2 && mainRuntimes.every((name) => options.includes(name));
   return [...(hasMain ? [MAIN] : []), ...options, ...(options.length > 1 ? [ALL] : [])];
 }
 
 export const fits = (row, key, choice) =>
-  choice === ALL || row[key] === choice || (choice === MAIN && ["ort", "tvm"].includes(row[key]));
+  choice === ALL || row[key] === choice || (choice === MAIN && mainRuntimes.includes(row[key]));
 
 /** A switch that was not touched shows one value only if that hides no case, and the table would be long. */
 function preset(setting, some, isNarrowed) {

@@ -2,14 +2,13 @@
 
 import { byAdvice, commonest } from "report/answer.js";
 import { buttonOf, cellLink } from "report/cell-button.js";
-import { callOf, columns, failed, isWrong, read } from "report/data.js";
+import { callOf, columns, failed, isWrong, mainRuntimes, read } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
 import { fix, partyTag, reasonOf, sharedParty } from "report/finding.js";
 import { LOOKS, mark } from "report/looks.js";
 import { isOrtRelease } from "report/rows.js";
 import { byName, counted, distinct, grouped, listed, percent } from "report/words.js";
 
-const MAIN_RUNTIMES = ["ort", "tvm"];
 const MOST_ROWS = 3; // that are all shown at once
 const MOST_ERRORS = 3; // likewise. Wrong answers are never folded away
 const USUAL_SHARE = 3; // a cause is usual if one failure in so many has it
@@ -136,7 +135,7 @@ export function supportTable(lanes, content) {
   const exporters = distinct(lanes.map((lane) => lane.exporter)).sort(byName);
   const rows = [...Map.groupBy(lanes, (lane) => [lane.runtime, lane.export_type, lane.column].join()).values()];
   rows.sort(([a], [b]) => byName(a.runtime, b.runtime));
-  const isMain = ([{ runtime }]) => MAIN_RUNTIMES.includes(runtime);
+  const isMain = ([{ runtime }]) => mainRuntimes.includes(runtime);
   if (rows.length <= MOST_ROWS || !rows.some(isMain)) return table(rows, exporters, content);
   function folded(some, noun) {
     const wrong = distinct(some.flat().flatMap((lane) => (lane.cells.some(isWrong) ? [lane.runtime] : [])));
