@@ -12,7 +12,7 @@ from packaging.version import Version
 from harness.environments.matrix import ORT_RELEASE
 from harness.files import digest
 from harness.report.answers.subjects import split_operator, torch_call
-from harness.report.timeline import Timeline
+from harness.report.timeline import Timeline, default_exporter
 from harness.results.records import Cell, Known, Results
 from harness.results.vocabulary import ExportType, Mode, Party, Stage, Status
 from harness.results.wording import common_cause, counted, few, listed
@@ -218,7 +218,7 @@ def _ranked(findings: Iterable[Headline]) -> list[Headline]:
     def rank(finding: Headline) -> tuple[bool, int, bool, bool, int, str]:
         reach = _reach(finding.cells)
         latest = [cell for cell in finding.cells if cell.torch == reach]
-        by_default = any(cell.exporter == "dynamo" for cell in latest)
+        by_default = default_exporter(reach) in {cell.exporter for cell in latest}
         crashes = finding.lead.status is Status.CRASH
         return (
             not finding.current,

@@ -16,12 +16,11 @@ from harness.environments.matrix import ORT_RELEASE
 from harness.judge.advice import preference
 from harness.models.catalogue import BUILTIN
 from harness.report.tally import Tally, tally
-from harness.report.timeline import Column
-from harness.results.records import NO_TORCH, Cell, Results
+from harness.report.timeline import default_exporter
+from harness.results.records import Cell, Results
 from harness.results.vocabulary import ExportType
 from harness.results.wording import counted, listed, release_name
 
-DYNAMO_BY_DEFAULT = (2, 9)  # the release from which torch.onnx.export has dynamo=True
 CHECK = "harness check model.py"
 TARGETS = {  # in the order shown. Exporters are compared in the first that ran
     "ort": "ONNX Runtime",
@@ -54,15 +53,6 @@ class Overview(Struct, frozen=True, kw_only=True):
     project: str | None
 
 
-def default_exporter(columns: Iterable[Column]) -> str:
-    """Return the exporter that the newest of these releases uses unless it is told otherwise."""
-    return _default_of(max((column.torch for column in columns if not column.missing), key=Version, default=NO_TORCH))
-
-
-def _default_of(torch: str) -> str:
-    return "dynamo" if Version(torch).release >= DYNAMO_BY_DEFAULT else "torchscript"
-
-
 def overview(results: Results, project: str | None) -> Overview | None:
     """Return None unless the results hold judged cases of the built-in catalogue."""
     builtin = {key for key, record in results.cases.items() if record.catalogue == BUILTIN}
@@ -77,7 +67,7 @@ def overview(results: Results, project: str | None) -> Overview | None:
     lanes = _shared(cases, runtimes[0], exporters)
     if not any(lanes.values()):
         return None
-    default = _default_of(newest.torch)
+    default = default_exporter(newest.torch)
     exporters.sort(key=lambda name: (-_merit(lanes[name].values()), name != default))
     lanes = {name: lanes[name] for name in exporters}
 

@@ -12,8 +12,8 @@ from msgspec import Struct
 from harness.report.advice import advise, export_commands
 from harness.report.answers.tables import answers
 from harness.report.findings import MAIN_RUNTIMES, Section
-from harness.report.overview import Overview, architecture_files, default_exporter
-from harness.report.timeline import Timeline
+from harness.report.overview import Overview, architecture_files
+from harness.report.timeline import Timeline, default_exporter
 from harness.report.verdicts import Verdict
 from harness.results.records import Cell, Results
 from harness.results.rerun import rerun_parts
@@ -89,7 +89,7 @@ def payload(
             "answers": answers(results, timeline, list(map(str, case_keys.values))),
             "verdict": verdict,
             "overview": overview,
-            "defaultExporter": default_exporter(timeline.columns),
+            "defaultExporter": default_exporter(timeline.newest_release),
             "mainRuntimes": MAIN_RUNTIMES,
             "countedStatuses": [status for status in Status if status.counts],
             "failedStatuses": [status for status in Status if status.failed],

@@ -9,8 +9,10 @@ from packaging.version import Version
 
 from harness.environments.matrix import matrix
 from harness.results.gaps import missing_releases
-from harness.results.records import Cell, Results
+from harness.results.records import NO_TORCH, Cell, Results
 from harness.results.wording import listed, release_name
+
+DYNAMO_BY_DEFAULT = (2, 9)  # the release from which torch.onnx.export has dynamo=True
 
 
 class Column(Struct, frozen=True, kw_only=True):
@@ -23,6 +25,7 @@ class Column(Struct, frozen=True, kw_only=True):
     newest: bool  # neither the matrix nor this variant has a later release
     missing: bool  # it was expected, and no results arrived
     exporters: tuple[str, ...]  # empty where the results do not say
+    default_exporter: str
 
 
 class Timeline:
@@ -45,9 +48,15 @@ class Timeline:
                 newest=torch == max(last[variant], matrix().versions[-1], key=Version),
                 missing=(torch, variant) in missing,
                 exporters=_exporters(results, environments[torch, variant]),
+                default_exporter=default_exporter(torch),
             )
             for torch, variant in keys
         ]
+
+    @property
+    def newest_release(self) -> str:
+        """The newest release that has cells."""
+        return max((column.torch for column in self.columns if not column.missing), key=Version, default=NO_TORCH)
 
     def index(self, cell: Cell) -> int:
         return self._index[cell.torch, cell.variant]
@@ -67,6 +76,11 @@ class Timeline:
                 runs.append([index])
         starts = [f"{self.columns[run[0]].torch} to " if len(run) > 1 else "" for run in runs]
         return listed([start + self.columns[run[-1]].name for start, run in zip(starts, runs, strict=True)])
+
+
+def default_exporter(torch: str) -> str:
+    """Return the exporter that a release uses unless it is told otherwise."""
+    return "dynamo" if Version(torch).release >= DYNAMO_BY_DEFAULT else "torchscript"
 
 
 def _are_neighbours(earlier: str, later: str) -> bool:

@@ -138,3 +138,20 @@ def test_the_matrix_opens_on_the_default_exporter_of_the_newest_torch(visit, new
     lanes = ("1.12.0", "torchscript"), (newest, "torchscript"), (newest, "dynamo")
     page = visit(results(*(cell(f"pool{n}", torch, exporter=name) for n in range(30) for torch, name in lanes)))
     expect(page.locator(f"#switch-exporter-{exporter}")).to_have_attribute("aria-pressed", "true")
+
+
+@pytest.mark.parametrize(("torch", "exporter"), [("2.8.0", "torchscript"), ("2.9.1", "dynamo")])
+def test_a_view_of_one_release_opens_on_the_default_exporter_of_that_release(visit, torch, exporter):
+    cells = [
+        cell(torch=torch, exporter=name, runtime=runtime)
+        for name in ("dynamo", "torchscript")
+        for runtime in ("ort@1.17", "ort@1.18")
+    ]
+    page = visit(results(*cells, cell(torch="2.16.0", exporter="dynamo")))
+    expect(page.locator(f"#switch-ort-{exporter}")).to_have_attribute("aria-pressed", "true")
+    page.get_by_role("button", name="Upgrade ONNX Runtime").click()
+    expect(page.locator("#from-exporter")).to_have_value(exporter)
+    page.get_by_role("button", name="Change exporter").click()
+    expect(page.locator("#to-exporter")).to_have_value("dynamo")
+    page.fill("#search", f"torch {torch}")
+    expect(page.locator("#answer thead th").nth(1)).to_have_text(exporter)

@@ -1,7 +1,7 @@
 // What differs between two sides. A side is one torch, exporter and runtime, with its judged cells under plain ONNX.
 
 import { cellsWhere, columns, counts, failed, isWrong, newestFirst, read } from "report/data.js";
-import { byLane } from "report/lanes.js";
+import { byLaneIn } from "report/lanes.js";
 import { outcome } from "report/looks.js";
 import { rowOf } from "report/rows.js";
 
@@ -21,7 +21,7 @@ export const sides = [
   ),
 ]
   .map(side)
-  .sort((a, b) => newestFirst.indexOf(a.column) - newestFirst.indexOf(b.column) || byLane(a, b));
+  .sort((a, b) => newestFirst.indexOf(a.column) - newestFirst.indexOf(b.column) || byLaneIn(a.column)(a, b));
 
 /** A wrong answer is worse than an error, since nobody notices it. */
 const harm = (number) => (isWrong(number) ? 3 : failed(number) ? 2 : read.works(number) ? 0 : 1);

@@ -1,15 +1,26 @@
 // A lane is an exporter and a runtime. Every view has them in the same order, the most used first.
 
-import { mainRuntimes } from "report/data.js";
+import { columns, defaultExporter, mainRuntimes } from "report/data.js";
 import { byName } from "report/words.js";
 
-function leading(...first) {
+/** Compares names: these come first, and the rest by name. */
+export function leading(...first) {
   const place = (name) => (first.includes(name) ? first.indexOf(name) : first.length);
   return (a, b) => place(a) - place(b) || byName(a, b);
 }
 
-export const byExporter = leading("dynamo", "torchscript");
+const withDefault = (exporter) => leading(exporter, "torchscript");
+
+/** For a view of many releases: the default exporter of the newest comes first. */
+export const byExporter = withDefault(defaultExporter);
+
+/** For a view of one release: its own default comes first. */
+export const byExporterIn = (column) => withDefault(columns[column].default_exporter);
+
 export const byRuntime = leading(...mainRuntimes);
 
-/** Compares two rows, or anything else that has an exporter and a runtime. */
-export const byLane = (a, b) => byExporter(a.exporter, b.exporter) || byRuntime(a.runtime, b.runtime);
+const byLaneWith = (compare) => (a, b) => compare(a.exporter, b.exporter) || byRuntime(a.runtime, b.runtime);
+
+/** These compare two rows, or anything else that has an exporter and a runtime. */
+export const byLane = byLaneWith(byExporter);
+export const byLaneIn = (column) => byLaneWith(byExporterIn(column));

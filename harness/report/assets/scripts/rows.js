@@ -1,23 +1,20 @@
 // A row is one case under one exporter, export type, opset and runtime, with its cell in each release.
 
-import { architectureFiles, cases, count, defaultExporter, fields, read } from "report/data.js";
+import { architectureFiles, cases, count, fields, read } from "report/data.js";
+import { byExporter, leading } from "report/lanes.js";
 import { byName } from "report/words.js";
 
-const FIRST = [defaultExporter, "torchscript", "ONNX", "default"];
-
-const turn = (option) => (FIRST.includes(option) ? FIRST.indexOf(option) : FIRST.length);
-
-function setting(key, label, field) {
+function setting(key, label, field, compare) {
   const names = fields[field].values.map((value) => String(value ?? "default"));
-  const options = [...names].sort((a, b) => turn(a) - turn(b) || byName(a, b));
+  const options = names.toSorted(compare);
   return { key, label, options, index: fields[field].index, ranks: names.map((name) => options.indexOf(name)) };
 }
 
 export const settings = [
-  setting("exporter", "Exporter", "exporter"),
-  setting("type", "Export type", "export_type"),
-  setting("opset", "Opset", "opset_requested"),
-  setting("runtime", "Runtime", "runtime"),
+  setting("exporter", "Exporter", "exporter", byExporter),
+  setting("type", "Export type", "export_type", leading("ONNX")),
+  setting("opset", "Opset", "opset_requested", leading("default")),
+  setting("runtime", "Runtime", "runtime", byName),
 ];
 
 export const optionsOf = (key) => settings.find((each) => each.key === key).options;

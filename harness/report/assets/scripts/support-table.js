@@ -5,6 +5,7 @@ import { buttonOf, cellLink } from "report/cell-button.js";
 import { callOf, columns, failed, isWrong, mainRuntimes, read } from "report/data.js";
 import { fill, h, sentence } from "report/dom.js";
 import { fix, partyTag, reasonOf, sharedParty } from "report/finding.js";
+import { byExporterIn } from "report/lanes.js";
 import { LOOKS, mark } from "report/looks.js";
 import { isOrtRelease } from "report/rows.js";
 import { byName, counted, distinct, grouped, listed, percent } from "report/words.js";
@@ -132,7 +133,7 @@ function table(rows, exporters, content) {
 
 /** `content` draws one lane. The main runtimes are shown, and the others open on demand. */
 export function supportTable(lanes, content) {
-  const exporters = distinct(lanes.map((lane) => lane.exporter)).sort(byName);
+  const exporters = distinct(lanes.map((lane) => lane.exporter)).sort(byExporterIn(lanes[0].column));
   const rows = [...Map.groupBy(lanes, (lane) => [lane.runtime, lane.export_type, lane.column].join()).values()];
   rows.sort(([a], [b]) => byName(a.runtime, b.runtime));
   const isMain = ([{ runtime }]) => mainRuntimes.includes(runtime);

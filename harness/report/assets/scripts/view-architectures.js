@@ -4,7 +4,7 @@ import { cellButton } from "report/cell-button.js";
 import { columns, failed, newestFirst, read } from "report/data.js";
 import { h } from "report/dom.js";
 import { reasonOf } from "report/finding.js";
-import { byLane } from "report/lanes.js";
+import { byLaneIn } from "report/lanes.js";
 import { isArchitecture, rowOf, rows } from "report/rows.js";
 import { caseName, laneCell, laneTable, setTabStop } from "report/table.js";
 
@@ -12,7 +12,7 @@ const laneOf = (row) => `${row.exporter} · ${row.runtime}`;
 
 /** Why it fails, or else what its pass covers and assumes. */
 function remark(own, column) {
-  const numbers = own.toSorted(byLane).map((row) => row.cells[column]);
+  const numbers = own.toSorted(byLaneIn(column)).map((row) => row.cells[column]);
   const why = (number) => h("div", {}, `${laneOf(rowOf[number])}: `, reasonOf(number));
   if (numbers.some(failed)) return numbers.filter(failed).map(why);
   const assumes = numbers.some((number) => read.assumptions(number).length) ? ". It has assumptions" : "";
@@ -27,7 +27,7 @@ export function architecturesView() {
   const column = newestFirst.find((at) => all.some((row) => at in row.cells));
   if (column === undefined) return null;
   const shown = all.filter((row) => column in row.cells);
-  const lanes = [...new Set(shown.toSorted(byLane).map(laneOf))];
+  const lanes = [...new Set(shown.toSorted(byLaneIn(column)).map(laneOf))];
   const { box, table, body } = laneTable("Architectures against exporters", "Architecture", lanes);
   for (const own of Map.groupBy(shown, (row) => row.caseKey).values()) {
     const cell = (lane) =>

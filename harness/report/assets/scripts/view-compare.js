@@ -26,6 +26,9 @@ function pairsIn(some, part) {
   );
 }
 
+/** Whichever is the default, people move away from TorchScript. */
+const awayFromTorchScript = ([from, to]) => (to.exporter === "torchscript" ? [to, from] : [from, to]);
+
 /** The usual questions that the results can answer. Each takes its first pair that differs, if any does. */
 function questions() {
   const releases = sides
@@ -36,7 +39,7 @@ function questions() {
   const torches = pairsIn([...others, ...releases], "torch");
   const candidates = {
     "Upgrade torch": torches.some(isUpgrade) ? torches.filter(isUpgrade) : torches,
-    "Change exporter": pairsIn(sides, "exporter"),
+    "Change exporter": pairsIn(sides, "exporter").map(awayFromTorchScript),
     "Upgrade ONNX Runtime": pairsIn(releases, "runtime"),
     "Two runtimes": pairsIn(others.length > 1 ? others : [...others, ...releases.slice(0, 1)], "runtime").map((pair) =>
       pair.toReversed(),

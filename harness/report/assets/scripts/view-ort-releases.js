@@ -3,7 +3,7 @@
 import { cellButton } from "report/cell-button.js";
 import { columns, counts, isWrong, newestFirst, passed } from "report/data.js";
 import { fill, h } from "report/dom.js";
-import { byExporter } from "report/lanes.js";
+import { byExporterIn } from "report/lanes.js";
 import { legendOf, LOOKS, outcome } from "report/looks.js";
 import { commandFor } from "report/panel-release.js";
 import { isOrtRelease, optionsOf, rows } from "report/rows.js";
@@ -67,7 +67,7 @@ export function ortReleasesView() {
   const column = newestFirst.find((at) => all.some((row) => at in row.cells));
   if (column === undefined) return null;
   const judged = all.filter((row) => column in row.cells && counts(row.cells[column]));
-  const exporters = [...new Set(judged.map((row) => row.exporter))].sort(byExporter);
+  const exporters = [...new Set(judged.map((row) => row.exporter))].sort(byExporterIn(column));
   const { box, table, body, setHeadings } = markTable(
     "Cases against releases of ONNX Runtime",
     "Case",

@@ -2,7 +2,7 @@
 
 import { columns, counts, passed } from "report/data.js";
 import { fill, h, svg } from "report/dom.js";
-import { byExporter, byRuntime } from "report/lanes.js";
+import { byRuntime } from "report/lanes.js";
 import { isArchitecture, isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { watch } from "report/state.js";
 import { grouped, percent } from "report/words.js";
@@ -142,9 +142,7 @@ export function ratesView() {
     fill(note, `Export type ONNX, ${opset ? `opset ${opset}` : "every opset that was run"}.`);
     fill(
       charts,
-      optionsOf("exporter")
-        .toSorted(byExporter)
-        .map((exporter) => chart(exporter, plain)),
+      optionsOf("exporter").map((exporter) => chart(exporter, plain)),
     );
   });
   return { id: "rates", title: "Pass rate", note, content: charts };
