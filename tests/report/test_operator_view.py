@@ -35,6 +35,7 @@ def test_coverage_counts_operators_and_leads_to_them(visit):
     labels = line.locator("a").evaluate_all("links => links.map(link => link.title)")
     assert labels == ["All samples pass: 1", "Some pass: 1", "Wrong answer: 1", "Inconclusive: 1", "No result: 1"]
     expect(line).to_contain_text("25% 1 of 4")
+    assert line.locator(".shares").evaluate("bar => bar.scrollHeight <= bar.clientHeight"), "its counts are cut off"
     line.locator("[data-verdict=none]").click()
     expect(names(page)).to_have_text(["gcd"])
     expect(page.locator("#operator-list .remark")).to_have_text("torchscript · ort: OpInfo lists no float32")
