@@ -159,3 +159,14 @@ def test_a_copied_command_runs_its_cell_again(visit, tmp_path):
     [again] = load(tmp_path / "reports" / "latest" / "results.json").cells
     [before] = [each for each in published.cells if each.key == again.key]
     assert (again.case, again.status, again.cause) == (case, "unsupported", before.cause)
+
+
+def test_a_graph_that_leaks_a_node_is_no_pass_in_any_rate(visit):
+    modes = {"pool": "honoured", "leak": "leaked"}
+    cells = [cell(case, mode=mode, runtime=name) for case, mode in modes.items() for name in ("ort", "ort@1.18")]
+    page = visit(results(*cells))
+    expect(page.locator("#rates .key b")).to_have_text("50%")
+    for view in ("#matrix", "#ort-releases"):
+        expect(page.locator(f"{view} .family td").first).to_have_text("50%")
+    page.fill("#search", "ort")
+    expect(page.locator("#answer .standing b")).to_have_text("50% right")

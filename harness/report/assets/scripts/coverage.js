@@ -1,6 +1,6 @@
 // A sweep's cells by operator, and what an operator's samples add up to.
 
-import { counts, isWrong, passed, read } from "report/data.js";
+import { counts, isWrong, read } from "report/data.js";
 import { byLane } from "report/lanes.js";
 import { LOOKS } from "report/looks.js";
 import { settings, settingText, sweptRows } from "report/rows.js";
@@ -14,6 +14,9 @@ export const VERDICTS = {
   inconclusive: LOOKS.inconclusive,
   none: { ...LOOKS.not_applicable, label: "No result" },
 };
+
+/** Unlike `read.works`, this counts a right answer whose mode is broken: "Fails" would be false of it. */
+const passed = (number) => read.status(number) === "pass" && !read.other_opset(number);
 
 /** `numbers` are the cells of its samples. */
 function verdict(numbers) {

@@ -38,8 +38,6 @@ export const isWrong = (number) => read.status(number) === "mismatch";
 /** A sample's call, or else the case's name. */
 export const callOf = (number) => read.sample(number)?.call ?? read.case(number);
 
-export const passed = (number) => read.status(number) === "pass" && !read.other_opset(number);
-
 /** The order in which columns are shown: the newest release first, and variants after the oldest. */
 export const newestFirst = [...columns.keys()].sort((a, b) => !columns[b].variant - !columns[a].variant || b - a);
 

@@ -1,7 +1,7 @@
 // The cases of one torch against the releases of ONNX Runtime.
 
 import { cellButton } from "report/cell-button.js";
-import { columns, counts, isWrong, newestFirst, passed } from "report/data.js";
+import { columns, counts, isWrong, newestFirst, read } from "report/data.js";
 import { fill, h } from "report/dom.js";
 import { byExporterIn } from "report/lanes.js";
 import { legendOf, LOOKS, outcome } from "report/looks.js";
@@ -20,11 +20,11 @@ const minor = (runtime) => runtime.replace(/^ort@(\d+\.\d+).*/, "$1");
 /** `line` has a case's row for each runtime, the newest first. */
 function oldest(line, column) {
   const tried = line.filter(Boolean).reverse();
-  const start = tried.findIndex((row) => passed(row.cells[column]));
+  const start = tried.findIndex((row) => read.works(row.cells[column]));
   if (start < 0) return "passes in none";
   const gaps = tried
     .slice(start)
-    .filter((row) => !passed(row.cells[column]))
+    .filter((row) => !read.works(row.cells[column]))
     .map((row) => minor(row.runtime));
   return `passes from ${minor(tried[start].runtime)}${gaps.length ? `, but not in ${listed(gaps)}` : ""}`;
 }
@@ -45,7 +45,7 @@ function caseRow(line, column) {
 function rateRow(own, column) {
   function rate(runtime) {
     const numbers = own.filter((row) => row.runtime === runtime).map((row) => row.cells[column]);
-    return h("td", {}, numbers.length > 0 && percent(numbers.filter(passed).length, numbers.length));
+    return h("td", {}, numbers.length > 0 && percent(numbers.filter(read.works).length, numbers.length));
   }
   return h("tr", { class: "family" }, h("th", { scope: "row" }, "All cases"), RUNTIMES.map(rate), h("td"));
 }
@@ -53,7 +53,7 @@ function rateRow(own, column) {
 /** A release that refuses the file gives no answer, so it is neither of the two. */
 function isRightAndWrong(its, column) {
   const numbers = its.map((row) => row.cells[column]);
-  return numbers.some(passed) && numbers.some(isWrong);
+  return numbers.some(read.works) && numbers.some(isWrong);
 }
 
 /** The command for a model of the visitor's own, in the release that they choose. */

@@ -1,6 +1,6 @@
 // Pass rate by release: a chart for each exporter, with a line for each runtime.
 
-import { columns, counts, passed } from "report/data.js";
+import { columns, counts, read } from "report/data.js";
 import { fill, h, svg } from "report/dom.js";
 import { byRuntime } from "report/lanes.js";
 import { isArchitecture, isOrtRelease, optionsOf, rows } from "report/rows.js";
@@ -47,14 +47,14 @@ const AXIS = [...columns.keys()].filter((at) => !columns[at].variant || columns.
 const x = (column) => LEFT + 8 + (AXIS.indexOf(column) * (WIDTH - LEFT - RIGHT - 8)) / (AXIS.length - 1);
 const y = (share) => TOP + (1 - share) * (HEIGHT - TOP - BOTTOM);
 
-/** For each column in which something was judged, how many cells passed of how many. */
+/** For each column in which something was judged, how many cells passed as asked, of how many. */
 export function tally(some, isWanted = () => true) {
   const points = [];
   for (const row of some) {
     row.cells.forEach((number, column) => {
       if (!counts(number) || !isWanted(column)) return;
       const point = (points[column] ??= { column, passes: 0, total: 0 });
-      point.passes += passed(number);
+      point.passes += read.works(number);
       point.total += 1;
     });
   }
