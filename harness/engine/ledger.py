@@ -23,6 +23,7 @@ class Ledger:
         self.problems: list[str] = []
         self.stale: list[str] = []
         self.shards: tuple[Shard, ...] = ()
+        self.written: list[Cell] | None = None  # the cells of the files that `export` wrote, once it has ended
         self._environments: dict[str, EnvironmentRecord] = {}
         self._cases: dict[str, CaseRecord] = {}
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.engine.ledger import Ledger
@@ -12,7 +12,7 @@ from harness.progress import say
 from harness.references.metrics import unknown_outputs
 from harness.report.page import PAGE, write_page
 from harness.report.summary import TITLE, summary
-from harness.results.records import Results
+from harness.results.records import Cell, Results
 from harness.results.storage import COMPACT, PLAIN, save
 from harness.runner.session import Session
 from harness.settings import Settings
@@ -31,11 +31,11 @@ def check_out(out: Path, *, compact: bool = False) -> None:
         check_replaceable(out / PAGE, _OUR_PAGE)
 
 
-def write_out(results: Results, out: Path, *, compact: bool = False) -> Path:
+def write_out(results: Results, out: Path, *, compact: bool = False, written: Sequence[Cell] | None = None) -> Path:
     """Write the results, and return the file to show to the user."""
     check_out(out, compact=compact)  # a file may have appeared during the run
     saved = save(results, out, compact=compact)
-    return saved if compact else write_page(results, out)
+    return saved if compact else write_page(results, out, written)
 
 
 def check_summary(path: Path) -> None:
@@ -70,8 +70,8 @@ def saving(ledger: Ledger, out: Path) -> Iterator[None]:
                 say(f"The {len(ledger.cells)} finished cells are in {out}.")
         raise
     try:
-        write_out(ledger.results(), out)
+        write_out(ledger.results(), out, written=ledger.written)
     except BaseException as error:
         if not isinstance(error, Exception):  # a signal, which must not cost a whole run at its last step
-            write_out(ledger.results(), out)
+            write_out(ledger.results(), out, written=ledger.written)
         raise

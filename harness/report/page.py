@@ -1,6 +1,7 @@
 """Write index.html: the template, styles, scripts and data in one file that needs no network."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -13,7 +14,7 @@ from harness.report.project import project_url
 from harness.report.timeline import Timeline
 from harness.report.verdicts import verdict
 from harness.results.gaps import all_problems
-from harness.results.records import Results
+from harness.results.records import Cell, Results
 from harness.results.vocabulary import Status
 from harness.results.wording import counted
 
@@ -21,16 +22,17 @@ ASSETS = Path(__file__).parent / "assets"
 PAGE = "index.html"
 
 
-def write_page(results: Results, folder: Path) -> Path:
+def write_page(results: Results, folder: Path, written: Sequence[Cell] | None = None) -> Path:
+    """`written` is given by `export` alone: the cells of the files that it wrote."""
     path = folder / PAGE
-    write_atomically(path, _render(results).encode())
+    write_atomically(path, _render(results, written).encode())
     return path
 
 
-def _render(results: Results) -> str:
+def _render(results: Results, written: Sequence[Cell] | None) -> str:
     timeline = Timeline(results)
     sections = [*find(results, timeline), *find(results, timeline, swept=True)]
-    of_models = verdict(results)
+    of_models = verdict(results, written)
     of_catalogue = None if of_models else overview(results, project_url())
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return jinja.from_string((ASSETS / "index.html.jinja").read_text(encoding="utf-8")).render(

@@ -65,7 +65,11 @@ def ship_program(
     command = ("export", *flags, f"--out={out}", f"--script={script.name}")
     program = Program.opened(session, script, (*command, "--", *script.arguments) if script.arguments else command)
     prepare_runtimes(session, session.settings.runtimes)
-    return _Shipping(program, out, ledger, workarounds, precision).ship(Watching(named))
+    shipped = _Shipping(program, out, ledger, workarounds, precision).ship(Watching(named))
+    ledger.written = []
+    if isinstance(shipped, ShippedProgram):
+        ledger.written = [*shipped.cells, *(cell for piece in shipped.pieces for cell in piece.cells)]
+    return shipped
 
 
 class _Shipping:

@@ -81,6 +81,7 @@ def ship(
     if session.settings.jobs > 1 and isinstance(packer := surgery_role(session), Role):
         session.pool.start_early(packer)
     run(session, selection, ledger, [follow_up], until_best=True)
+    ledger.written = [cell for one in shipped if isinstance(one, Shipped) for cell in one.cells]
     return shipped[0] if shipped else None
 
 

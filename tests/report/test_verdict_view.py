@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from harness.judge.summary import model_line, models, result_line
+from harness.report.page import PAGE, write_page
 from harness.results.probes import Assumption
 from harness.results.records import CaseRecord, Known
 from tests.results.invented import cell, results
@@ -49,3 +50,22 @@ def test_an_unexpected_pass_fails_and_what_was_not_judged_does_not_pass(visit):
     expect(unexpected).to_contain_text(f"unexpected pass (torchscript on 2.16.0 in ort){surprise}")
     expect(unjudged).to_contain_text("What could not be judged")
     expect(unjudged).to_contain_text("why it is inconclusive")
+
+
+def test_the_page_of_an_export_passes_if_and_only_if_a_file_was_written(visit, tmp_path):
+    passed, failed = own("net"), own("net", "mismatch", exporter="dynamo")
+    page = visit(write_page(of_user(failed, passed), tmp_path, written=[passed]))
+    expect(page.locator("#verdict .result")).to_contain_text("✓PASS")
+    expect(page.locator(".model h3")).to_have_text("✓pass model.py:net")
+    expect(page.locator(".objection")).to_contain_text("mismatch (dynamo")
+
+    page = visit(write_page(of_user(passed), tmp_path, written=[]))
+    expect(page.locator("#verdict .result")).to_contain_text("FAIL. Nothing was written")
+
+
+def test_export_tells_its_page_what_it_wrote(visit, project):
+    project.write("m.py", "import torch\n\nnet = lambda: (torch.nn.ReLU(), torch.randn(2))\n")
+    flags = ("--torch", "1.12", "--probes", "0", "--report", "report")
+    assert project.harness("export", "m.py:net", "--out", "m.onnx", *flags).code == 0
+    page = visit(project.folder / "report" / PAGE)
+    expect(page.locator("#verdict .result")).to_contain_text("PASS. What was written passed")

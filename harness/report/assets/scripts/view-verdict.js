@@ -1,4 +1,4 @@
-// What `check`, `audit` or `compare` concluded of each of the user's models, and what that rests on.
+// What `check`, `audit`, `compare` or `export` concluded of each of the user's models, and what that rests on.
 
 import { buttonOf } from "report/cell-button.js";
 import { cellAt, cellsWhere, failed, read, verdict } from "report/data.js";
@@ -22,10 +22,7 @@ const withoutRepeats = (items) => [...new Map(items.map((item) => [JSON.stringif
 const part = (title, content) => h("div", { class: "part" }, h("h4", {}, title), content);
 const paragraphs = (texts) => texts.map((text) => h("p", {}, text));
 
-function markOf(standing, numbers) {
-  const assumes = standing === "pass" && numbers.some((number) => read.assumptions(number).length);
-  return mark(assumes ? ASSUMED : MARKS[standing]);
-}
+const markOf = (standing, assumes) => mark(standing === "pass" && assumes ? ASSUMED : MARKS[standing]);
 
 function heading({ lead, accepted, surprise }) {
   if (accepted) return "Accepted, which is no pass";
@@ -62,7 +59,7 @@ function coverage(passes) {
   return passes.length > 0 && part("The passes cover", covered);
 }
 
-function model({ case: key, standing, line, conclusions, objections, call }, numbers) {
+function model({ case: key, standing, assumes, line, conclusions, objections, call }, numbers) {
   const passes = numbers.filter((number) => read.status(number) === "pass");
   const assumptions = withoutRepeats(passes.flatMap(read.assumptions));
   const withData = numbers.filter(read.data);
@@ -71,7 +68,7 @@ function model({ case: key, standing, line, conclusions, objections, call }, num
   return h(
     "article",
     { class: "card model", "data-standing": standing },
-    h("h3", {}, markOf(standing, passes), `${standing} `, h("code", {}, key)),
+    h("h3", {}, markOf(standing, assumes), `${standing} `, h("code", {}, key)),
     h("p", {}, sentence(line)),
     conclusions.map(({ outcome, text }) => h("p", { class: "muted", "data-conclusion": outcome }, text)),
     [...Map.groupBy(objections, heading)].map(([title, some]) => part(title, h("ul", {}, some.map(objection)))),
@@ -84,19 +81,16 @@ function model({ case: key, standing, line, conclusions, objections, call }, num
 
 export function verdictView() {
   if (!verdict) return null;
-  const { standing, line, stale, models } = verdict;
+  const { standing, line, note, stale, models } = verdict;
   const byCase = Map.groupBy(
     cellsWhere((number) => !read.swept(number)),
     read.case_key,
   );
-  const numbers = models.flatMap((each) => byCase.get(each.case));
+  const assumes = models.some((each) => each.assumes);
   const content = [
-    h("p", { class: "result", "data-standing": standing }, markOf(standing, numbers), line),
+    h("p", { class: "result", "data-standing": standing }, markOf(standing, assumes), line),
     stale.map((text) => h("p", { class: "stale" }, mark(LOOKS.broken_mode), `Warning: ${text}.`)),
     models.map((each) => model(each, byCase.get(each.case))),
   ];
-  // The results do not say which command wrote them, and `export` may have written a file where `check` would fail.
-  const hasWay = models.some((each) => each.standing === "FAIL" && each.call);
-  const note = hasWay && sentence("This counts every export, as `check` does. `export` needs only one that passes.");
-  return { id: "verdict", title: "Verdict", note, content };
+  return { id: "verdict", title: "Verdict", note: note && sentence(note), content };
 }
