@@ -1,4 +1,5 @@
 // Errors that a cell does not hold as the library printed them, since harness/judge and harness/workers reword them.
+// tests/report/test_rewordings.py holds these patterns to theirs.
 
 const LIST = String.raw`([\w.:]+(?:(?:, | and )[\w.:]+)*)`;
 const listAfter = (start) => new RegExp(start + LIST);
