@@ -3,7 +3,7 @@
 import base64
 import gzip
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec import Struct
 from harness.report.advice import advise, export_commands
 from harness.report.answers.tables import answers
 from harness.report.findings import MAIN_RUNTIMES, Section
+from harness.report.numbering import numbered
 from harness.report.overview import Overview, architecture_files
 from harness.report.timeline import Timeline, default_exporter
 from harness.report.verdicts import Verdict
@@ -115,11 +116,9 @@ def payload(
 
 def _field(column: Iterable[object]) -> Field:
     items = list(column)
-    keys: Sequence[Hashable] = items
     try:
-        distinct = dict(zip(keys, items, strict=True))
+        index, values = numbered(items)
     except TypeError:  # dicts and lists have no hash
-        keys = list(map(msgspec.json.encode, items))
-        distinct = dict(zip(keys, items, strict=True))
-    numbers = {key: number for number, key in enumerate(distinct)}
-    return Field(list(distinct.values()), list(map(numbers.__getitem__, keys)) if len(distinct) > 1 else [])
+        index, _ = numbered(map(msgspec.json.encode, items))
+        values = list(dict(zip(index, items, strict=True)).values())
+    return Field(values, index if len(values) > 1 else [])

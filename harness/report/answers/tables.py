@@ -1,18 +1,17 @@
 """Work out every subject's support table, and pack them for assets/scripts/subjects.js."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from harness.report.answers.names import Subject, subjects
 from harness.report.answers.support import Support, outline, support
+from harness.report.numbering import numbered
 from harness.report.timeline import Timeline
 from harness.results.records import Results
 from harness.results.vocabulary import ExportType, Status
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 class Lane(NamedTuple):
@@ -48,9 +47,9 @@ class Answers(Struct, frozen=True):
 
 def tables(results: Results, timeline: Timeline) -> Iterator[tuple[Subject, list[Entry]]]:
     cells = results.cells
-    lane_of, lanes = _numbered((timeline.index(cell), cell.export_type, cell.exporter, cell.runtime) for cell in cells)
+    lane_of, lanes = numbered((timeline.index(cell), cell.export_type, cell.exporter, cell.runtime) for cell in cells)
     named = [Lane(*lane) for lane in lanes]
-    outline_of, _ = _numbered(map(outline, cells))
+    outline_of, _ = numbered(map(outline, cells))
     by_case: dict[str, list[int]] = defaultdict(list)
     for number, cell in enumerate(cells):
         if cell.status is not Status.NOT_APPLICABLE:
@@ -67,12 +66,6 @@ def tables(results: Results, timeline: Timeline) -> Iterator[tuple[Subject, list
                 judged[key] = support([cells[number] for number in numbers], results.cases)
             entries.append(Entry(named[lane], numbers, judged[key]))
         yield subject, entries
-
-
-def _numbered(items: Iterable[Item]) -> tuple[list[int], list[Item]]:
-    """Return each item's place among the distinct ones, and those."""
-    places: dict[Item, int] = {}
-    return [places.setdefault(item, len(places)) for item in items], list(places)
 
 
 def answers(results: Results, timeline: Timeline, case_keys: list[str]) -> Answers:
