@@ -94,9 +94,7 @@ def of_export(results: Results, shipped: Shipped | ShippedProgram | NothingSmall
         return _of_unwritten(results, "No export passed in every runtime, so nothing was written.")
     if isinstance(shipped, NothingSmaller):
         return _of_unwritten(results, f"Nothing smaller passed, so nothing was written: {shipped.why}")
-    passed = list(shipped.cells)
-    if isinstance(shipped, ShippedProgram):
-        passed += {cell.key: cell for piece in shipped.pieces for cell in piece.cells}.values()
+    passed = shipped.all_cells if isinstance(shipped, ShippedProgram) else shipped.cells
     return _of_written(results, passed, f"Wrote {listed(list(map(str, shipped.files)))}.")
 
 

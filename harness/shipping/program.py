@@ -45,6 +45,10 @@ class ShippedProgram(Struct, frozen=True):
     cells: Sequence[Cell]  # of the whole program
     files: Sequence[Path]
 
+    @property
+    def all_cells(self) -> list[Cell]:
+        return [*self.cells, *{cell.key: cell for piece in self.pieces for cell in piece.cells}.values()]
+
 
 def ship_program(
     session: Session,
@@ -66,9 +70,7 @@ def ship_program(
     program = Program.opened(session, script, (*command, "--", *script.arguments) if script.arguments else command)
     prepare_runtimes(session, session.settings.runtimes)
     shipped = _Shipping(program, out, ledger, workarounds, precision).ship(Watching(named))
-    ledger.written = []
-    if isinstance(shipped, ShippedProgram):
-        ledger.written = [*shipped.cells, *(cell for piece in shipped.pieces for cell in piece.cells)]
+    ledger.written = shipped.all_cells if isinstance(shipped, ShippedProgram) else []
     return shipped
 
 
