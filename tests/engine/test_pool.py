@@ -1,5 +1,7 @@
 """The workers of a role are forks of one warm process."""
 
+import gc
+
 import psutil
 import pytest
 from msgspec.structs import replace
@@ -76,6 +78,7 @@ def test_a_role_that_cannot_fork_is_broken(tmp_path, monkeypatch):
 
 
 def test_a_released_environment_leaves_no_pipe_open():
+    gc.collect()  # or what earlier tests left may close between two counts
     with Session(Settings()) as session:
         pool, role, counts = session.pool, reader_role(session), []
         for salt in "abc":

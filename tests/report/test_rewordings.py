@@ -13,7 +13,9 @@ from unittest.mock import MagicMock
 import pytest
 
 from harness.environments.matrix import matrix
-from harness.facts import Failure, Graph, Link, Run
+from harness.facts import Failure, Link
+from harness.facts.graphs import Graph
+from harness.facts.runs import Run
 from harness.judge import messages
 from harness.judge.status import of_export_failure, of_run_failure
 from harness.judge.wording import detail
