@@ -69,14 +69,18 @@ def bind(
 
 
 def _branch(graph: Graph, wiring: Wiring | None, example: Sequence[Feed]) -> bool | None:
-    """A merged decoder takes its first branch if all that only this one reads, which is the cache, holds something."""
+    """A merged decoder takes its first branch if all that only this one reads, which is the cache, holds something.
+
+    Where each branch has a model of its own, it takes that model's, which may read what an encoder left in the cache.
+    """
     if wiring is None or wiring.switch is None:
         return None
     places = {wanted.name: place for wanted, place in zip(graph.inputs, wiring.inputs, strict=True)}
     if any(places[name] is Supplied.STAND_IN for name in wiring.switch.if_false.own_inputs):
         return True
     cache = [places[name] for name in wiring.switch.if_true.own_inputs]
-    return all(isinstance(place, int) and 0 not in example[place].shape for place in cache)
+    is_own = wiring.other_branch_judged
+    return all(isinstance(place, int) and (is_own or 0 not in example[place].shape) for place in cache)
 
 
 def loaded(feed: Feed) -> NDArray[Any]:
