@@ -141,6 +141,13 @@ BROADCASTING = """
         def forward(self, x, y):
             return torch.cat([x, y], 1)
 
+    class Masked(Film):
+        def forward(self, x, mask):
+            return super().forward(x, mask.float())
+
+    def masked():
+        return Masked(), *[(x, cond > 0) for x, cond in film()[1:]]
+
     def film():
         return Film(), *[(torch.randn(batch, 8), torch.randn(batch, 8)) for batch in (4, 3)]
 

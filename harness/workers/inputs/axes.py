@@ -57,9 +57,12 @@ class Axes:
         """Return the power of two that divides the examples' sizes. The model may only take its multiples."""
         return functools.reduce(math.gcd, self.sizes(resize.axes[0]), LARGEST_UNIT)
 
-    def broadcasts(self, group: Group) -> Iterator[Recipe]:
-        """Yield each way to give the size 1 to one axis of the group, or to all but one."""
-        sizes = self.sizes(group[0])
+    def broadcasts(self, resize: Resize) -> Iterator[Recipe]:
+        """Yield each way to give the size 1 to one of the axes, or to all but one.
+
+        A mask is taken to be that of the first other input, which therefore keeps its size too.
+        """
+        group, sizes = tuple(resize.axes), self.sizes(resize.axes[0])
         above_one = [size for size in sizes if size > 1]
         if len(group) < 2 or not above_one:
             return
@@ -67,8 +70,10 @@ class Axes:
         kinds = {(axis.axis, *_kind(profiles[axis.input].arrays[example])): axis for axis in reversed(group)}
         singles = [(axis,) for axis in group if len(group) <= LARGEST_SPLIT or axis in kinds.values()]
         others = [tuple(axis for axis in group if axis not in single) for single in singles]
+        masks = [axis for axis in (*group, *(one.axis for one in resize.followers)) if profiles[axis.input].is_mask]
+        masked = [axis for axis in group if axis not in masks][:1] if masks else []
         for piece in dict.fromkeys([*singles, *others]):
-            if not self._parts_a_mask(piece, group):
+            if set(piece).isdisjoint([*masks, *masked]):
                 yield Recipe(example, (Resize(piece, 1),))
 
     def _resize(self, group: Group, followers: Sequence[Follower] = ()) -> Resize:

@@ -42,10 +42,11 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
     lines = takes.lines | {
         key.line for attempt in attempts.examples for key in attempt.events if key.kind is EventKind.NUMBERS
     }
+    decisions = [*aim.decisions(), *frozen]  # first, since they are read from every attempt so far
     broadcasts = list(_broadcasts(attempts, plan.axes))
     return Derived(
         probes=list(map(attempts.probe, probes)),
-        decisions=[*aim.decisions(), *frozen],
+        decisions=decisions,
         draws=[line.decision("draws") for line in attempts.lines_that_draw()],
         accounted=sorted({line.source for line in lines}),
         has_takes=bool(frozen),
@@ -62,7 +63,7 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
 
 def _broadcasts(attempts: Attempts, axes: Axes) -> Iterator[Broadcast]:
     for resize in axes.alone:
-        accepted = (one for one in map(attempts.run, axes.broadcasts(tuple(resize.axes))) if one.is_accepted)
+        accepted = (one for one in map(attempts.run, axes.broadcasts(resize)) if one.is_accepted)
         for attempt in itertools.islice(accepted, MOST_BROADCASTS):
             yield Broadcast(resize.axes, attempts.probe(attempt))
 
