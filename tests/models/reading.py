@@ -76,7 +76,8 @@ def in_export():
 
 
 def torch_load():
-    number = int(torch.load("pickled"))
+    trusting = {} if torch.__version__.startswith("1.") else {"weights_only": False}  # for the older format
+    number = int(torch.load("pickled", **trusting))
     return Add(lambda: number, exporting=True), torch.ones(2)
 
 
