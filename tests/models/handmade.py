@@ -45,7 +45,7 @@ GRAPHS = {
         y = org.pytorch.aten.relu (x)
         z = org.pytorch.aten.hardsigmoid (x)
         }""",
-    "overflows": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.logaddexp (x, x) }",
+    "overflows": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.logaddexp2 (x, x) }",
     "foreign": "g (float[3] x) => (float[3] y) { y = custom.Mystery (x) }",
     "random": "g (float[3] x) => (float[3] y) { y = org.pytorch.aten.rand_like (x) }",
     "takes_text": """g (float[3] x, string[2] words) => (float[3] y, string[2] same) {

@@ -131,7 +131,7 @@ def test_a_translation_that_is_wrong_on_finite_values_is_refused_unless_inputs_a
         repairer.repair(model("overflows"), ("ort",))
     np.savez(tmp_path / "x.npz", x=np.float32([1, 2, 3]))
     repaired = repairer.repair(model("overflows"), ("ort",), inputs=(tmp_path / "x.npz",))
-    assert "but differs from torch on large values in ort" in makers(repaired)["ATen logaddexp"]
+    assert "but differs from torch on large values in ort" in makers(repaired)["ATen logaddexp2"]
 
 
 def test_right_nodes_that_a_runtime_cannot_fuse_are_respelled(repairer, trial):
