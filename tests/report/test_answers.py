@@ -61,6 +61,21 @@ def test_namesakes_are_kept_apart():
     assert (titles["unfold"], titles["norm"]) == ({"F.unfold"}, {"torch.norm"})
 
 
+def test_a_reflected_operator_counts_for_its_call_and_takes_no_other_name():
+    operators = ["remainder", "__rmod__", "bitwise_and", "__rand__", "div.floor_rounding", "true_divide", "__rdiv__"]
+    found = subjects(results(*(sample(f"{operator}(float32[2])") for operator in operators)))
+    assert {subject.names[0]: len(subject.cases) for subject in found} == {"remainder": 2, "bitwiseand": 2, "div": 3}
+    assert not any("rand" in subject.names for subject in found)
+
+
+@pytest.mark.parametrize(("passing", "calls"), [("g", ("torch.f",)), ("f", ()), (None, ())])
+def test_a_caveat_names_its_calls_only_if_none_of_them_does_otherwise(passing, calls):
+    cells = [sample("f(float32[2], 1)", "crash"), sample("g(float32[2], 1, 2)", "crash" if passing is None else "pass")]
+    cells += [sample(f"{passing}(float32[2])")] if passing else []
+    [caveat] = support(cells, {}).caveats
+    assert caveat.calls == calls
+
+
 @pytest.mark.parametrize(
     ("cells", "verdict"),
     [

@@ -53,6 +53,8 @@ def caveats(place, shortfall):
         ("sdpa", "F.scaled_dot_product_attention"),
         ("x.cumsum(0)", "torch.cumsum"),
         ("torch.clip", "torch.clamp"),
+        ("x % y tvm", "torch.remainder"),
+        ("a//2", "torch.floor_divide"),
         ("MaxPool", "F.max_pool3d"),
         ("does pooling export to tvm", "F.adaptive_avg_pool1d"),
         ("Llama", "llama_static_cache"),
@@ -109,6 +111,50 @@ def test_what_passes_is_not_said_to_fail(page):
     lstm = lane(ask(page, "is nn.LSTM safe"), "torchscript", "ort")
     assert verdict(lstm) == "partly"
     assert [caveat.startswith("Error with proj_size=2") for caveat in caveats(lstm, "error")] == [True]
+
+
+def test_a_call_has_the_wrong_answers_of_its_operator_and_a_kernels_errors_are_the_kernels(page):
+    assert verdict(lane(ask(page, "torch.remainder"), "dynamo", "tvm")) == "wrong"
+    errors = caveats(lane(ask(page, "F.grid_sample tvm dynamo=False"), "torchscript", "tvm"), "error")
+    assert errors
+    assert all(error.startswith("Error in torch.grid_sampler_") for error in errors)
+
+
+@pytest.mark.parametrize(
+    ("words", "runtime"),
+    [
+        ("onnxruntime-web", "ort-web"),
+        ("in ONNX Runtime Web", "ort-web"),
+        ("ort-web", "ort-web"),
+        ("onnxruntime-web/webgpu", "ort:webgpu"),
+        ("onnxruntime aarch64", "ort-arm64"),
+        ("ort-arm64", "ort-arm64"),
+    ],
+)
+def test_a_target_is_found_by_its_usual_names(page, words, runtime):
+    answer = ask(page, f"torch.topk {words}")
+    assert {place.get_attribute("data-runtime") for place in answer.locator("td").all()} == {runtime}
+    assert answer.locator(".left-out").count() == 0
+
+
+def test_a_right_answer_says_what_it_assumes_and_what_was_not_run(page):
+    assert (
+        "position_ids" in lane(ask(page, "gpt2 dynamo"), "dynamo", "ort").locator("[data-limit=assumed]").text_content()
+    )
+    untried = lane(ask(page, "torch.topk ort-web"), "dynamo", "ort-web").locator("[data-limit=untried]")
+    assert untried.locator("summary").text_content() == "Not run here: 1 call that fails in ort"
+    assert ask(page, "torch.topk ort").locator("[data-limit]").count() == 0
+
+
+def test_the_releases_that_were_run_are_those_of_the_exporter_asked_about(page):
+    assert "It was run in torch 2." in ask(page, "nn.GroupNorm dynamo").text_content()
+    assert "It was run in torch 1." in ask(page, "nn.GroupNorm torchscript").text_content()
+
+
+def test_an_error_of_old_releases_gets_their_command_and_blames_no_operator(page):
+    answer = ask(page, "Unsupported model IR version: 10, max supported IR version: 9")
+    assert answer.locator("pre").text_content() == "harness export model.py:net --runtime ort@1.17 --out model.onnx"
+    assert "See the support of" not in answer.text_content()
 
 
 def test_an_ignored_mode_is_never_right(page):

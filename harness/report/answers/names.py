@@ -23,7 +23,17 @@ _SYNONYMS = [
     "gridsample gridsampler",
     "cat concat concatenate",
     "clamp clip",
+    "div truedivide divide",
+    "mul multiply",
+    "sub rsub subtract",
+    "remainder mod modulo",
+    "trapezoid trapz",
 ]
+# The methods behind `2 % x` and the like. Folded, `__rand__` would pass for torch.rand.
+_REFLECTED = {
+    **{f"Tensor.__r{name}__": f"torch.{name}" for name in ("add", "div", "matmul", "mod", "mul", "pow", "sub")},
+    **{f"Tensor.__r{name}__": f"torch.bitwise_{name}" for name in ("and", "or", "xor")},
+}
 _NAMES_OF = {name: line.split() for line in _SYNONYMS for name in line.split()}
 _OTHER_NAMES = {
     "conv": ["convolution"],
@@ -78,6 +88,7 @@ def _add(subject: Subject, title: str, case: str) -> None:
 
 
 def _key(call: str) -> str:
+    call = _REFLECTED.get(call, call)
     namespace = _NAMESPACE.match(call)
     name = folded(call[namespace.end() :] if namespace else call)
     stem = _AXES.sub("", name)

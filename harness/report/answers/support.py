@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from msgspec import Struct
 
 from harness.report.answers.conditions import separating, traits, worded
+from harness.report.answers.subjects import torch_call
 from harness.results.records import CaseRecord, Cell
 from harness.results.vocabulary import Mode, Status, Word
 
@@ -37,6 +38,7 @@ class Caveat(Struct, frozen=True):
     shortfall: Shortfall
     condition: str  # empty unless the cells show one. Names are between backticks
     cells: tuple[int, ...]  # their places among the lane's cells
+    calls: tuple[str, ...] = ()  # set if these alone, among a subject's several torch calls, fall short in this way
 
 
 class Support(Struct, frozen=True):
@@ -73,13 +75,17 @@ def support(cells: Sequence[Cell], records: Mapping[str, CaseRecord]) -> Support
     # Where nothing ran to the end, the cells cannot show under which condition it would.
     has_contrast = len(cells) > 1 and not all(cell.status.failed for cell in cells)
     known = [traits(cell, records.get(cell.case_key)) for cell in cells] if has_contrast else []
+    calls = [torch_call(cell, records.get(cell.case_key)) for cell in cells]
     caveats = []
     for (kind, _), places in groups.items():
+        own = {calls[place] for place in places}
+        spared = {call for call, other in zip(calls, shortfalls, strict=True) if other is not kind}
+        is_apart = bool(spared) and own.isdisjoint(spared)
         condition = ""
         if has_contrast and kind is not Shortfall.UNJUDGED:
             others = [its for its, other in zip(known, shortfalls, strict=True) if other is not kind]
             condition = worded(separating([known[place] for place in places], others))
-        caveats.append(Caveat(kind, condition, tuple(places)))
+        caveats.append(Caveat(kind, condition, tuple(places), tuple(sorted(own)) if is_apart else ()))
     caveats.sort(key=lambda caveat: (_RANKS[caveat.shortfall], -len(caveat.cells)))
     return Support(_verdict(set(shortfalls)), shortfalls.count(None), len(cells), tuple(caveats))
 

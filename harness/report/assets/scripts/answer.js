@@ -34,8 +34,10 @@ function newest(lanes) {
 function ofSubject({ subject, settings, asked }) {
   const all = lanesOf(subject);
   const valueOf = (lane, name) => (name === "torch" ? columns[lane.column].torch : lane[name]);
-  const fits = (lane) => Object.entries(settings).every(([name, wanted]) => wanted.includes(valueOf(lane, name)));
-  return { kind: "subject", subject, asked, ...newest(all.filter(fits)), columns: all.map((lane) => lane.column) };
+  const fitting = (some) => all.filter((lane) => some.every(([name, wanted]) => wanted.includes(valueOf(lane, name))));
+  const inAnyRelease = fitting(Object.entries(settings).filter(([name]) => name !== "torch"));
+  const run = (inAnyRelease.length ? inAnyRelease : all).map((lane) => lane.column);
+  return { kind: "subject", subject, asked, ...newest(fitting(Object.entries(settings))), columns: run };
 }
 
 /** How many cases work in each lane. A variant, or the sweep, speaks only where nothing else ran. */

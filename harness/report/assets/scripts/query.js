@@ -10,17 +10,37 @@ const OTHER_SPELLINGS = {
   jit: "torchscript",
   "dynamo=true": "dynamo",
   "dynamo=false": "torchscript",
+  web: "ort-web",
   browser: "ort-web",
   wasm: "ort-web",
   webassembly: "ort-web",
   webgpu: "ort:webgpu",
   arm: "ort-arm64",
   arm64: "ort-arm64",
+  aarch64: "ort-arm64",
+  cv2: "opencv",
   avx2: "ort-avx2",
   relay: "tvm-relay",
   onednn: "ort:dnnl",
   dnnl: "ort:dnnl",
 };
+/** Python's operators, by the torch call that each makes. */
+const SIGNS = {
+  "+": "add",
+  "-": "sub",
+  "*": "mul",
+  "/": "div",
+  "//": "floor_divide",
+  "%": "remainder",
+  "**": "pow",
+  "@": "matmul",
+  "&": "bitwise_and",
+  "|": "bitwise_or",
+  "^": "bitwise_xor",
+  "<<": "bitwise_left_shift",
+  ">>": "bitwise_right_shift",
+};
+const EXPRESSION = /^\s*(?:[a-z]|\d+) ?([-+*/%@&|^<>]{1,2}) ?(?:[a-z]|[\d.]+)(?=\s|$)/i; // such as x % 2
 const MOST_NAME_WORDS = 4; // as in "scaled dot product attention"
 const QUESTION = /^\s*(?:is|are|does|do|can|will|would|should|how|what|which|why)\s|\?\s*$/i;
 /** The words of a question that are not about its subject. */
@@ -57,8 +77,10 @@ function tidied(text) {
   const plain = QUESTION.test(text) ? text.replace(/(?<=\w)\(.*\)/s, "").replace(/[?,`]|\.\s*$/g, " ") : text;
   return plain
     .replace(call, "$1")
+    .replace(EXPRESSION, (written, sign) => (SIGNS[sign] ? `torch.${SIGNS[sign]}` : written))
     .replace(/\b(?:torch\.onnx\.)?OperatorExportTypes\./g, "")
     .replace(/\bonnx runtime\b/gi, "ort")
+    .replace(/\b(?:ort|onnxruntime)[\s_-]+(?:web[\s/]+(?=webgpu))?(web(?:gpu)?|wasm|arm(?:64)?|aarch64)\b/gi, "$1")
     .replace(/\b(?:ort|onnxruntime)[\s=@v-]*(1\.\d+)[.\d]*/gi, "ort@$1")
     .replace(/\b(?:(?:py)?torch[\s=v-]*|v)(?=\d+\.\d)/gi, "");
 }

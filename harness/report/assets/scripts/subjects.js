@@ -1,6 +1,6 @@
 // The torch calls and models that a visitor may ask about, and their support, as harness/report/answers worked it out.
 
-import { answers, cellsWhere, fields, read } from "report/data.js";
+import { answers, cellsWhere, failed, fields, read } from "report/data.js";
 
 /** Without case, underscores and hyphens, GroupNorm is group_norm and GPT-2 is gpt2. */
 export const fold = (text) => text.toLowerCase().replace(/(?<=\w)-(?=\w)|_/g, "");
@@ -61,7 +61,14 @@ export const laneAt = (number) => ({
 
 export const cellsByLane = (numbers) => Map.groupBy(numbers, (number) => Object.values(laneAt(number)).join());
 
-/** A subject's lanes: { column, export_type, exporter, runtime, verdict, working, total, caveats }. */
+/** The cells that fail in `ort` under a lane's settings, of cases that the lane did not run. */
+function untried(numbers, byLane) {
+  const run = new Set(numbers.map(read.case_key));
+  const inOrt = byLane.get(Object.values({ ...laneAt(numbers[0]), runtime: "ort" }).join()) ?? [];
+  return inOrt.filter((number) => failed(number) && !run.has(read.case_key(number)));
+}
+
+/** A subject's lanes: { column, export_type, exporter, runtime, verdict, working, total, caveats, cells, untried }. */
 export function lanesOf(subject) {
   const belongs = casesOf(subject);
   const cells = cellsByLane(
@@ -72,6 +79,6 @@ export function lanesOf(subject) {
     const lane = answers.lanes[(place += step)];
     const [support, numbers] = [answers.supports[subject.supports[i]], cells.get(lane.join())];
     const caveats = support.caveats.map((caveat) => ({ ...caveat, cells: caveat.cells.map((at) => numbers[at]) }));
-    return { ...laneAt(numbers[0]), ...support, caveats, cells: numbers };
+    return { ...laneAt(numbers[0]), ...support, caveats, cells: numbers, untried: untried(numbers, cells) };
   });
 }

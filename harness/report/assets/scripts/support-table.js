@@ -7,11 +7,13 @@ import { fill, h, sentence } from "report/dom.js";
 import { fix, partyTag, reasonOf, sharedParty } from "report/finding.js";
 import { byExporterIn } from "report/lanes.js";
 import { LOOKS, mark } from "report/looks.js";
+import { assumption } from "report/panel-probes.js";
 import { isOrtRelease } from "report/rows.js";
 import { byName, counted, distinct, grouped, listed, percent } from "report/words.js";
 
 const MOST_ROWS = 3; // that are all shown at once
 const MOST_ERRORS = 3; // likewise. Wrong answers are never folded away
+const MOST_CALLS = 3; // that a caveat names
 const USUAL_SHARE = 3; // a cause is usual if one failure in so many has it
 
 const VERDICTS = {
@@ -37,11 +39,15 @@ function why(number) {
   return read.detail(number);
 }
 
-function caveat({ shortfall, condition, cells }, total) {
+const cellItem = (number) => h("li", {}, buttonOf(number), h("code", {}, cellLink(number, callOf(number))));
+
+function caveat({ shortfall, condition, cells, calls }, total) {
   const [lead] = byAdvice(cells);
   const cases = distinct(cells.map(read.case));
   const isOneCase = cases.length === 1 && !read.swept(lead) && total > cells.length;
-  const where = condition || (isOneCase && `in \`${cases[0]}\``);
+  const names = isOneCase && !condition ? cases : calls.length <= MOST_CALLS ? calls : [];
+  const within = names.length > 0 && `in ${listed(names.map((name) => `\`${name}\``))}`;
+  const where = [within, condition].filter(Boolean).join(", ");
   // Where the cells share a cause but word it differently, one of them is an example.
   const isExample = !read.known(lead) && distinct(cells.map(read.detail)).length > 1;
   const reason = () => why(lead) && h("span", { class: "why" }, isExample && "For example: ", why(lead));
@@ -54,7 +60,6 @@ function caveat({ shortfall, condition, cells }, total) {
     h("span", { class: "share" }, `${grouped(cells.length)} of ${grouped(total)}`),
     !condition && reason(),
   );
-  const item = (number) => h("li", {}, buttonOf(number), h("code", {}, cellLink(number, callOf(number))));
   const party = partyTag(sharedParty(cells));
   const body = h("div");
   const ontoggle = () =>
@@ -64,12 +69,33 @@ function caveat({ shortfall, condition, cells }, total) {
       condition && reason(),
       failed(lead) && fix(lead, cases.length > 1),
       party && h("p", { class: "meta" }, party),
-      h("ul", {}, cells.map(item)),
+      h("ul", {}, cells.map(cellItem)),
     );
   return h("details", { class: "caveat", "data-shortfall": shortfall, ontoggle }, summary, body);
 }
 
-export function verdictOf({ verdict, working, total, caveats }) {
+/** A limit of what a lane's cells show, which is no failure of theirs. */
+const limit = (kind, text, cells, ...content) =>
+  cells.length > 0 &&
+  h(
+    "details",
+    { class: "caveat", "data-limit": kind },
+    h("summary", {}, text),
+    h("div", {}, content, h("ul", {}, cells.map(cellItem))),
+  );
+
+function limits({ cells, untried }) {
+  const assuming = cells.filter((number) => read.works(number) && read.assumptions(number).length);
+  const assumed = [...new Map(assuming.flatMap(read.assumptions).map((one) => [one.source, one])).values()];
+  const notRun = `Not run here: ${counted(untried.length, "call")} that ${untried.length > 1 ? "fail" : "fails"} in ort`;
+  return [
+    limit("assumed", `Rests on ${counted(assumed.length, "assumption")}`, assuming, assumed.map(assumption)),
+    limit("untried", notRun, untried),
+  ];
+}
+
+export function verdictOf(lane) {
+  const { verdict, working, total, caveats } = lane;
   const [look, label] = VERDICTS[verdict];
   const errors = caveats.filter(({ shortfall }) => shortfall === "error");
   const folded = errors.length > MOST_ERRORS + 1 ? errors.slice(MOST_ERRORS) : [];
@@ -84,6 +110,7 @@ export function verdictOf({ verdict, working, total, caveats }) {
     ),
     drawn(caveats.filter((each) => !folded.includes(each))),
     folded.length > 0 && h("details", {}, h("summary", {}, counted(folded.length, "more error")), drawn(folded)),
+    limits(lane),
   ];
 }
 

@@ -126,6 +126,15 @@ function causesFor(numbers, operators) {
     .sort(([a], [b]) => isOwn(b) - isOwn(a));
 }
 
+/** For an error that only older releases of ONNX Runtime give, the command that makes a file for one of them. */
+function forOldReleases(failing) {
+  const releases = distinct(failing.map(read.runtime)).sort(byName);
+  if (!releases.every((runtime) => Object.hasOwn(exportCommands, runtime))) return null;
+  const range = releases.length > 1 ? `from ${releases[0]} to ${releases.at(-1)}` : releases[0];
+  const text = `It was seen only in older releases, ${range}. Upgrade, or put your own release into this command.`;
+  return h("div", { class: "for-release" }, h("p", {}, text), commandFor(releases.at(-1)));
+}
+
 function ofText({ numbers, operators }) {
   const failing = numbers.filter(failed);
   if (failing.length < numbers.length)
@@ -136,13 +145,14 @@ function ofText({ numbers, operators }) {
       related(subjectsOf(numbers)),
       faultList(causes(failing), { total: failing.length }),
     ];
+  const forOld = forOldReleases(failing);
   return [
     line(`Found in ${counted(failing.length, "failing cell")} of ${evidence(failing)}.`),
     exportTypes(failing),
-    usualFixes(failing),
+    forOld ?? usualFixes(failing),
     faultList(causesFor(failing, operators), { total: failing.length }),
     note(`Seen in torch ${releaseRanges(failing.map(read.column))}. Other cells of the same cases may pass.`),
-    related(subjectsOf(failing)),
+    !forOld && related(subjectsOf(failing)),
   ];
 }
 
