@@ -418,6 +418,11 @@ def norm_keepdim() -> Case:
 
 
 @finding(BOTH, ort)
+def remainder_large_quotient() -> Case:
+    return Case(lambda x: x % 7, tensor([1e9]))
+
+
+@finding(BOTH, ort)
 def softmax_dtype() -> Case:
     return Case(lambda x: x.log_softmax(0, dtype=torch.float64), tensor([3e38, -3e38]))
 
