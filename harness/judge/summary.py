@@ -163,14 +163,23 @@ def _limits(cells: Sequence[Cell]) -> list[str]:
         found.append(f"{counted(unjudged, 'probe')} could not be judged")
     if any(growth.unjudged for cell in cells if cell.drift for growth in cell.drift.growth):
         found.append("its drift could not be judged")
-    assumed = {one.source: one for cell in cells for one in cell.assumptions}
+    if any(cell.assumptions for cell in cells):
+        found.append(_assumed(cells))
+    return found
+
+
+def _assumed(cells: Sequence[Cell]) -> str:
+    """Quote what these passes assume. Where only some of the exporters do, name those."""
+    every = [one for cell in cells for one in cell.assumptions]
+    wrong = {one.source for one in every if one.otherwise is Status.MISMATCH}
     quoted = [
         f"`{shortened(one.code, 60)}` ({one.source}{', accepted' if one.accepted else ''})"
-        for one in sorted(assumed.values(), key=lambda one: bool(one.accepted))
+        + (" or else the answer is wrong" if one.source in wrong else "")
+        for one in sorted({one.source: one for one in every}.values(), key=lambda one: bool(one.accepted))
     ]
-    if quoted:
-        found.append(f"{counted_assumptions(cells)}, at {few(quoted, MOST_ASSUMPTIONS)}")
-    return found
+    exporters = sorted({cell.exporter for cell in cells if cell.assumptions})
+    whose = "" if len(exporters) == len({cell.exporter for cell in cells}) else f" of {listed(exporters)}'s"
+    return f"{counted_assumptions(cells)}{whose}, at {few(quoted, MOST_ASSUMPTIONS)}"
 
 
 def notes_of(cells: Iterable[Cell]) -> list[str]:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from harness.results.vocabulary import Status
+
 
 class Assumption(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A decision of the model's Python that came out the same way on every input that ran."""
@@ -10,6 +12,7 @@ class Assumption(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str  # "file.py:LINE"
     code: str  # the text of that line
     accepted: str = ""  # the reason of the `[[known]]` entry that accepts it
+    otherwise: Status | None = None  # how the graph did on an input that breaks it, if one ran
 
 
 class FailedProbe(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -31,7 +31,7 @@ def next_step(results: Results, found: Sequence[Model], view: View) -> str:
         return step if sum(model.standing.blocks for model in found) == 1 else f"for {found[0].name}, {step}"
     if results.stale:
         return "remove the stale entry, or correct its `where`."
-    return about_assumptions([cell for model in found for cell in model.passes]) or _after_pass(results, found[0])
+    return about_assumptions([cell for model in found for cell in _advised(model)]) or _after_pass(results, found[0])
 
 
 def about_assumptions(cells: Sequence[Cell]) -> str:
@@ -42,6 +42,12 @@ def about_assumptions(cells: Sequence[Cell]) -> str:
 def can_be_mended(cell: Cell) -> bool:
     """Say whether a search for a fix takes this cell up."""
     return needs_workaround(cell) and cell.exporter in EXPORTERS
+
+
+def _advised(model: Model) -> Sequence[Cell]:
+    """Return the passes of the way to export that is advised, or all of them if the user's own files were judged."""
+    ways = [] if any(cell.onnx for cell in model.cells) else safe_ways(model.cells)
+    return ways[0].cells if ways else model.passes
 
 
 def _after_pass(results: Results, model: Model) -> str:

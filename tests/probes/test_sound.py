@@ -154,6 +154,15 @@ BROADCASTING = """
     def shown():
         return Film(), (torch.randn(4, 8), torch.randn(1, 8)), (torch.randn(3, 8), torch.randn(1, 8))
 
+    class Cross(torch.nn.Module):
+        def forward(self, query, memory):
+            keys = (memory * 2).view(memory.shape[0], -1, 2, 4).transpose(1, 2)
+            heads = query.view(query.shape[0], -1, 2, 4).transpose(1, 2)
+            return (heads @ keys.transpose(-1, -2)).softmax(-1) @ keys
+
+    def cross():
+        return Cross(), (torch.randn(3, 5, 8), torch.randn(3, 6, 8)), (torch.randn(2, 7, 8), torch.randn(2, 12, 8))
+
     def joined():
         return Joined(), *film()[1:]
 """
@@ -167,4 +176,10 @@ def test_axes_that_only_the_graph_needs_to_be_equal_are_an_assumption(project):
     (one,) = assumed.pop(("film", "dynamo"))
     assert (one["source"], one["code"]) == ("axis 0 of x and cond", "x.shape[0] == cond.shape[0]")
     assert one["text"].endswith("at length 1, where the graph fails")
+    assert [one["otherwise"] for one in assumed.pop(("cross", "dynamo"))] == ["mismatch"]
     assert assumed == {}
+    said = " ".join(done.out.split())
+    assert "1 assumption of dynamo's, at `x.shape[0] == cond.shape[0]` (axis 0 of x and cond) " in said
+    assert said.count("or else the answer is wrong") == 1
+    assert "(axis 0 of query and memory) or else the answer is wrong" in said
+    assert "Next: to get a file that passed" in said

@@ -58,11 +58,13 @@ def _of_equal_axes(run: ProbeRun) -> Iterator[Assumption]:
     prober, inputs = run.prober, run.prober.reference.inputs
     made = prober.broadcasts[: COMPILED_BROADCASTS if matrix().runtime_named(run.runtime).compiles else None]
     groups = {one.probe.recipe: one.group for one in prober.derived.broadcasts}
-    for one in prober.tried(run.graph, run.runtime, run.checks, made, to_the_end=True):
+    tried = prober.tried(run.graph, run.runtime, run.checks, made, to_the_end=True)
+    for one in sorted(tried, key=lambda one: one.finding.status is not Status.MISMATCH):
         if withholds_a_pass(one.finding):
             group = groups[one.recipe]
             yield Assumption(
                 text=wording.broken_broadcast(one.recipe.resizes[0], one.finding.status, inputs),
                 source=wording.axes_name(group, inputs),
                 code=wording.equality(group, inputs),
+                otherwise=one.finding.status,
             )
