@@ -67,7 +67,7 @@ def answers_if_exported_wrongly(repairer, trial, original, folder):
     # Our reading of the file could be what differs, so the plain export must fail too, which we have no part in.
     if trial.cell(ExportOptions("torchscript"), "ort").status is not Status.MISMATCH:
         return None
-    examples = bind(original.facts, trial.reference.inputs, trial.examples.feeds, folder).examples
+    examples = bind(original, trial.reference.inputs, trial.examples.feeds, folder).examples
     inputs = [str(folder / f"{at}.npz") for at in range(len(examples))]
     for path, feeds in zip(inputs, examples, strict=True):
         np.savez(path, **{name: np.fromfile(each.path, each.dtype).reshape(each.shape) for name, each in feeds.items()})
@@ -102,7 +102,7 @@ def test_the_old_fallback_of_group_norm_repairs_and_keeps_its_batch_dynamic(repa
     assert repairer.repair_export(fixed, "ONNX_ATEN_FALLBACK")[0].facts.aten_ops == ("group_norm",)
     original, repaired = repairer.repair_export(dynamic, "ONNX_ATEN_FALLBACK")
     assert original.facts.aten_ops == ("group_norm",)
-    assert [example.inputs[0].shape[0] for example in dynamic.eager().value.examples] == [2, 5]
+    assert [feeds[0].shape[0] for feeds in dynamic.examples.feeds] == [2, 5]
     assert repaired.graph.facts.inputs[0].shape == (None, 8, 5, 6)
 
 
