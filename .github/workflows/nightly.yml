@@ -52,7 +52,6 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.environments) }}
     env:
       NAME: ${{ matrix.name }}
-      ADVICE: ${{ matrix.name != 'ortreleases' && 'yes' || '' }}
       UV_TORCH_BACKEND: cpu
       UV_CACHE_DIR: ${{ github.workspace }}/.downloads
     steps:
@@ -86,7 +85,10 @@ jobs:
           mirror=$(docker run --rm debian:13 sed -n '/^URIs: /{s///p;q}' /etc/apt/sources.list.d/debian.sources)
           echo "DEBIAN_MIRROR=$mirror" >> "$GITHUB_ENV"
       - run: pip install tox
-      - run: tox -e "$NAME" -- --pristine --blame ${ADVICE:+--explain --build-for-scripts --workarounds}
+      - if: matrix.name != 'ortreleases'
+        run: tox -e "$NAME" -- --pristine --explain --build-for-scripts --workarounds
+      - if: matrix.name == 'ortreleases'
+        run: tox -e "$NAME" -- --pristine --blame
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

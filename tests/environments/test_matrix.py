@@ -1,8 +1,10 @@
 """One source for the matrix."""
 
 import configparser
+import importlib
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,19 @@ def test_the_nightly_runs_everything_that_is_published():
     only_nightly = {"upcoming"}
     published = {path.name for path in (ROOT / "reports" / "published").iterdir() if path.is_dir()}
     assert published == {*matrix().torch, *others, "relay"} - only_nightly  # no package holds Relay
+
+
+def test_each_nightly_command_takes_the_flags_that_the_workflow_adds(pytestconfig):
+    steps = [step.get("run", "") for step in workflow("nightly.yml")["jobs"]["cells"]["steps"]]
+    added = {step.partition(" -- ")[2] for step in steps if step.startswith("tox ")}
+    [usual] = [flags for flags in added if "--explain" in flags]
+    own = re.findall(r"harness (sweep|run) (.*) \{posargs\}", (ROOT / "tox.ini").read_text().replace("\\\n", ""))
+    assert {name for name, _ in own} == {"sweep", "run"}
+    for name, flags in own:
+        command = importlib.import_module(f"harness.cli.{name}").command
+        assert command.make_context(name, shlex.split(f"{flags} {usual}")).params["explain"]
+    for flag in " ".join(added).split():
+        assert pytestconfig.getoption(flag, "unknown") != "unknown"
 
 
 def test_every_minor_from_1_11_is_there_in_order():
