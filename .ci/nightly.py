@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.environments.matrix import matrix
 
-WITHOUT_PYTEST = ("sweep", "sweepdtypes", "sweeptargets", "sweephalves", "architectures", "avx2")
+WITHOUT_PYTEST = ("sweep", "sweepdtypes", "sweeptargets", "sweephalves", "architectures", "avx2", "findings")
 RUNTIMES = ("runtimes", "ortreleases", "openvino", "opencv", "onednn", "targets", "training", "caffe2")
 OTHERS = ("aten1130", "upcoming", *RUNTIMES, *WITHOUT_PYTEST)
 PARTS, SITE = Path("reports/nightly-parts"), Path("reports/nightly")

@@ -492,6 +492,11 @@ def half_grid_sample() -> Case:
     return Case(partial(F.grid_sample, align_corners=False), ramp(1, 1, 2, 2).half(), zeros(1, 1, 1, 2).half())
 
 
+@finding(BOTH, tvm, witness=ort)
+def half_mean() -> Case:
+    return Case(torch.mean, torch.full((8192,), 20.0).half())
+
+
 @finding(DYNAMO, tvm, witness=ort)
 def layer_norm_statistics() -> Case:
     return Case(lambda x, gain: torch.native_layer_norm(x, [2], gain, None, 1e-5)[1], ramp(1, 2), ones(2))
@@ -531,6 +536,11 @@ def openvino_ceil_window() -> Case:
 
 
 @finding(BOTH, openvino, witness=ort)
+def openvino_max_of_infinity() -> Case:
+    return Case(lambda x: x.amax(0), tensor([-inf, -inf]))
+
+
+@finding(BOTH, openvino, witness=ort)
 def openvino_narrow_types() -> Case:
     return Case(lambda x: x + 1, tensor([2**40]))
 
@@ -546,12 +556,26 @@ def openvino_rms_norm_fusion() -> Case:
     return Case(lambda x: x / (x.pow(2).mean(-1) + 1e-5).sqrt() * gain, ramp(2, 2))
 
 
+@finding(BOTH, openvino, witness=ort)
+def openvino_where_nan() -> Case:
+    def divide(x: Tensor, y: Tensor) -> Tensor:
+        quotient = x / y
+        return torch.where(quotient.isnan(), y, quotient)
+
+    return Case(divide, tensor([6.0, 6.0]), tensor([2.0, 2.0]))
+
+
 # OpenCV
 
 
 @finding(DYNAMO, opencv, witness=ort)
 def opencv_hard_swish_fusion() -> Case:
     return Case(lambda x, gate: x * F.hardsigmoid(gate.relu()), ramp(1, 1, 2, 2), ones(1, 1, 2, 2))
+
+
+@finding(BOTH, opencv, witness=ort)
+def opencv_layer_norm_offset() -> Case:
+    return Case(nn.LayerNorm(4), 3000 + tensor([[-1, 0.5, 1.25, -0.6]]))
 
 
 @finding(DYNAMO, opencv, witness=ort)
@@ -562,6 +586,11 @@ def opencv_negative_gather() -> Case:
 @finding(DYNAMO, opencv, witness=ort)
 def opencv_resize_antialias() -> Case:
     return Case(partial(F.interpolate, size=(1, 2), mode="bilinear", antialias=True), ramp(1, 1, 1, 4))
+
+
+@finding(BOTH, opencv, witness=ort)
+def opencv_softplus_fusion() -> Case:
+    return Case(lambda x, y: (x.exp() + y).log(), zeros(2), tensor([9.0, 9.0]))
 
 
 # ONNX's reference evaluator

@@ -36,7 +36,8 @@ jobs:
             {"name": "openvino", "python": "3.11"}, {"name": "opencv", "python": "3.11"},
             {"name": "onednn", "python": "3.11"}, {"name": "sweepdtypes", "python": "3.11"},
             {"name": "targets", "python": "3.11"}, {"name": "avx2", "python": "3.11"},
-            {"name": "sweeptargets", "python": "3.11"}, {"name": "sweephalves", "python": "3.11"}
+            {"name": "sweeptargets", "python": "3.11"}, {"name": "sweephalves", "python": "3.11"},
+            {"name": "findings", "python": "3.11"}
           ]'
           environments=$(harness env list --json | jq -c ". + $others")
           echo "environments=$environments" >> "$GITHUB_OUTPUT"

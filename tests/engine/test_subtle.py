@@ -236,3 +236,22 @@ def test_float16_attention_may_round_each_step_but_may_not_scale_otherwise(proje
 def test_a_recurrent_layer_gets_its_noise_where_the_dispatcher_takes_no_mode(project):
     flags = ("--torch", "1.11", "--exporter", "torchscript", "--export-type", "ONNX", "--runtime", "ort")
     assert project.harness("run", "gru_with_state", *flags).values("status") == {"pass"}
+
+
+def test_tvm_keeps_a_batch_norm_in_the_mode_that_its_graph_gives(project):
+    project.write(
+        "norms.py",
+        """
+import harness, torch
+class Norm(torch.nn.Module):
+    def __init__(self, uses_batch):
+        super().__init__()
+        self.uses_batch = uses_batch
+    def forward(self, x, mean, variance):
+        return torch.nn.functional.batch_norm(x, mean.clone(), variance.clone(), training=self.uses_batch)
+@harness.case({"uses_batch": [False, True]})
+def norm(uses_batch): return Norm(uses_batch), (torch.randn(4, 3) + 2, torch.zeros(3), torch.ones(3))
+""",
+    )
+    flags = ("--torch", "latest", "--exporter", "torchscript", "--runtime", "tvm", "--probes", 0)
+    assert [cell["status"] for cell in project.harness("check", "norms.py", *flags).cells()] == ["pass", "pass"]

@@ -136,6 +136,15 @@ def test_architectures_have_a_view_and_stay_out_of_the_matrix(visit):
     expect(page.locator("#matrix .name")).to_have_text(["pool"])
 
 
+def test_a_folder_that_one_release_alone_ran_is_in_no_pass_rate(visit):
+    hard = cell("hard", "2.16.0", status="mismatch", file="cases/_findings/exporters.py")
+    page = visit(results(cell("pool", "2.15.0"), cell("pool", "2.16.0"), hard))
+    expect(page.locator("#rates .key b")).to_have_text(["100%"])
+    expect(page.locator("#matrix .name")).to_have_text(["hard", "pool"])
+    page.fill("#search", "2.16")
+    expect(page.locator("#answer .standing b")).to_have_text(["100% right"])
+
+
 def test_a_users_page_leads_with_the_verdict_its_coverage_and_its_assumptions(visit):
     probes = Probes(examples=1, ran=9, sizes={"x": ((1, 2, 37),)}, fixed={"x": ()}, values=("zeros",))
     assumed = Assumption(text="it never turned", source="model.py:14", code="if x.sum() > 1e9:")

@@ -25,7 +25,7 @@ from tvm.relax.frontend.onnx import from_onnx
 graph = onnx.load("model.onnx")
 feeds = {each.name: feeds[each.name] for each in graph.graph.input if each.name in feeds}
 module = from_onnx(graph, {name: list(array.shape) for name, array in feeds.items()})
-module = relax.transform.LegalizeOps()(relax.transform.DecomposeOpsForInference()(module))
+module = relax.transform.DecomposeOpsForInference()(relax.transform.LegalizeOps()(module))
 machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
 result = machine["main"](*map(tvm.runtime.tensor, feeds.values()))
 several = type(result).__name__ in ("Array", "list", "tuple")
@@ -46,8 +46,8 @@ _FEATURES = (
 
 def load(path: str, feeds: Feeds) -> Runner:
     module = from_onnx(onnx.load(path), {name: list(array.shape) for name, array in feeds.items()})
-    module = relax.transform.DecomposeOpsForInference()(module)
-    module = relax.transform.LegalizeOps()(module)
+    # A Reshape to computed sizes needs the decomposition. It comes second, or it would take a batch norm out of training.
+    module = relax.transform.DecomposeOpsForInference()(relax.transform.LegalizeOps()(module))
     machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
     # Arguments are positional, and feeds come in the graph's order.
     return lambda feeds: [_from_tvm(machine["main"](*map(tvm.runtime.tensor, feeds.values())))]

@@ -1,10 +1,11 @@
 // What a search is answered with: a subject's support, the pass rates of some settings, or the causes of an error.
 
 import { cellsWhere, columns, counts, failed, isWrong, read } from "report/data.js";
+import { isExtra, rowOf } from "report/rows.js";
 import { cellsByLane, laneAt, lanesOf } from "report/subjects.js";
 import { byName } from "report/words.js";
 
-const orAll = (items, test) => (items.some(test) ? items.filter(test) : items);
+export const orAll = (items, test) => (items.some(test) ? items.filter(test) : items);
 
 /** The items in groups, the largest first. */
 export const commonest = (items, key) => [...Map.groupBy(items, key).values()].sort((a, b) => b.length - a.length);
@@ -40,12 +41,10 @@ function ofSubject({ subject, settings, asked }) {
   return { kind: "subject", subject, asked, ...newest(fitting(Object.entries(settings))), columns: run };
 }
 
-/** How many cases work in each lane. A variant, or the sweep, speaks only where nothing else ran. */
+/** How many cases work in each lane. The sweep, a variant or an extra folder speaks only where nothing else ran. */
 function ofSettings(numbers) {
-  const own = orAll(
-    orAll(numbers, (number) => !read.swept(number)),
-    (number) => !read.variant(number),
-  );
+  const asides = [read.swept, read.variant, (number) => isExtra(rowOf[number])];
+  const own = asides.reduce((left, isAside) => orAll(left, (number) => !isAside(number)), numbers);
   const lanes = [...cellsByLane(own).values()].map((cells) => ({ ...laneAt(cells[0]), cells }));
   return { kind: "settings", ...newest(lanes) };
 }

@@ -70,5 +70,8 @@ export const rows = allRows.filter((row) => !row.swept);
 
 export const isArchitecture = (row) => architectureFiles.includes(row.file);
 
+/** A folder such as cases/_findings runs only on demand, so a pass rate that counted it would compare with no other. */
+export const isExtra = (row) => /(^|[\\/])_[^\\/]*[\\/]/.test(row.file);
+
 /** Whether a runtime is one release of ONNX Runtime, such as ort@1.18. */
 export const isOrtRelease = (runtime) => runtime.startsWith("ort@");

@@ -1,9 +1,10 @@
 // Pass rate by release: a chart for each exporter, with a line for each runtime.
 
+import { orAll } from "report/answer.js";
 import { columns, counts, read } from "report/data.js";
 import { fill, h, svg } from "report/dom.js";
 import { byRuntime } from "report/lanes.js";
-import { isArchitecture, isOrtRelease, optionsOf, rows } from "report/rows.js";
+import { isArchitecture, isExtra, isOrtRelease, optionsOf, rows } from "report/rows.js";
 import { watch } from "report/state.js";
 import { grouped, percent } from "report/words.js";
 
@@ -133,7 +134,8 @@ function chart(exporter, plain) {
 }
 
 export function ratesView() {
-  const rated = rows.filter((row) => row.type === "ONNX" && !isOrtRelease(row.runtime) && !isArchitecture(row));
+  const own = orAll(rows, (row) => !isExtra(row));
+  const rated = own.filter((row) => row.type === "ONNX" && !isOrtRelease(row.runtime) && !isArchitecture(row));
   if (!rated.some((row) => row.cells.some(counts))) return null;
   const [note, charts] = [h("span"), h("div", { class: "charts" })];
   watch(["opset"], (values) => {
