@@ -152,6 +152,23 @@ def bounds(value: Any) -> tuple[NamedBound, ...]:
     return named_bounds(found)
 
 
+class EqualAxes(NamedTuple):
+    """Axes that always have one size, each as "x.1"."""
+
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "=".join(self.names)
+
+
+def equal_axes(value: Any) -> tuple[EqualAxes, ...]:
+    """Take "INPUT.AXIS=INPUT.AXIS", with any number of axes, or a list of those."""
+    found = [tuple(dict.fromkeys(name.strip() for name in word.split("="))) for word in _words(value)]
+    if not all(len(names) > 1 and all(re.fullmatch(r".+\.-?[0-9]{1,3}", name) for name in names) for names in found):
+        raise ValueError('give two axes or more, such as "x.0=cond.0" for axis 0 of x and of cond')
+    return tuple(map(EqualAxes, found))
+
+
 def number(lowest: float, highest: float, kind: Callable[[Any], float] = float) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
         if isinstance(value, bool) or not (math.isfinite(kind(value)) and lowest <= kind(value) <= highest):

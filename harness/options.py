@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     waive: str | Sequence[str]
     probes: int
     bound: str | Sequence[str] | Mapping[str, tuple[float | None, float | None]]
+    equal_axes: str | Sequence[str]
     probe_nan: bool
     axis_name: str | Sequence[str] | Mapping[str, str]
     output_name: str | Sequence[str] | Mapping[str, str]

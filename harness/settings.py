@@ -15,14 +15,14 @@ from harness import flags
 from harness.errors import UsageError, unknown
 from harness.facts import NamedBound
 from harness.files import read_toml
-from harness.flags import EXPORTERS, Flag, Named, NewName, StatePair, matrix, number
+from harness.flags import EXPORTERS, EqualAxes, Flag, Named, NewName, StatePair, matrix, number
 from harness.results.metrics import Metric, Minimum
 from harness.results.vocabulary import ExportType
 
 USUAL_PROBES = 48
 ABOUT_SCRIPTS = ("torch", "python")
 ON_REQUEST = ("axis-name", "output-name", "build-for-scripts")  # `model_options` adds these only when asked
-ABOUT_MODELS = ("exporter", "export-type", "opset", "probes", "probe-nan", "shard", "pristine")
+ABOUT_MODELS = ("exporter", "export-type", "opset", "probes", "equal-axes", "probe-nan", "shard", "pristine")
 
 
 def _usual_jobs() -> int:
@@ -94,6 +94,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Try up to N more inputs on each graph that passes. Default: 48 for your own models, and else 0."""
     bounds: Annotated[tuple[NamedBound, ...], Flag(flags.bounds, "NAME=LOW..HIGH", name="bound")] = ()
     """Keep probes within a range: x=0..1 for the values of x, and x.1=1..512 for the size of its axis 1."""
+    equal_axes: Annotated[tuple[EqualAxes, ...], Flag(flags.equal_axes, "INPUT.AXIS=INPUT.AXIS")] = ()
+    """Axes that always have one size in your inputs, so that no probe sets them apart: x.0=cond.0."""
     probe_nan: Annotated[bool, Flag(flags.switch)] = False
     """Also try a NaN in each float input."""
     axis_names: Annotated[

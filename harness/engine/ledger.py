@@ -122,6 +122,7 @@ def judging_flags(settings: Settings, *, is_users: bool) -> tuple[str, ...]:
                 "--bound",
                 f"{bound.name}={'..'.join('' if end is None else f'{end:.17g}' for end in (bound.low, bound.high))}",
             ]
+        flags += [f"--equal-axes={equal}" for equal in settings.equal_axes]
     flags += [minimum.flag for minimum in settings.minimums]
     flags += [f"--state={pair}" for pair in settings.state]
     if settings.steps is not None:

@@ -171,10 +171,8 @@ def _limits(cells: Sequence[Cell]) -> list[str]:
 def _assumed(cells: Sequence[Cell]) -> str:
     """Quote what these passes assume. Where only some of the exporters do, name those."""
     every = [one for cell in cells for one in cell.assumptions]
-    wrong = {one.source for one in every if one.otherwise is Status.MISMATCH}
     quoted = [
         f"`{shortened(one.code, 60)}` ({one.source}{', accepted' if one.accepted else ''})"
-        + (" or else the answer is wrong" if one.source in wrong else "")
         for one in sorted({one.source: one for one in every}.values(), key=lambda one: bool(one.accepted))
     ]
     exporters = sorted({cell.exporter for cell in cells if cell.assumptions})

@@ -2,8 +2,6 @@
 
 from msgspec import Struct
 
-from harness.results.vocabulary import Status
-
 
 class Assumption(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A decision of the model's Python that came out the same way on every input that ran."""
@@ -12,14 +10,13 @@ class Assumption(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str  # "file.py:LINE"
     code: str  # the text of that line
     accepted: str = ""  # the reason of the `[[known]]` entry that accepts it
-    otherwise: Status | None = None  # how the graph did on an input that breaks it, if one ran
 
 
 class FailedProbe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     description: str
     source: str | None = None  # of the decision that came out otherwise on it, if one did
     code: str = ""
-    advice: str = ""  # where it lies far outside the examples' values
+    advice: str = ""  # where it is so unlike the examples that the user may never feed it
     file: str = ""  # its inputs as .npz, within the folder of the results. Empty where nothing is written
     example: str = ""  # the Python that makes an example of that file
 

@@ -168,18 +168,35 @@ BROADCASTING = """
 """
 
 
-def test_axes_that_only_the_graph_needs_to_be_equal_are_an_assumption(project):
+def test_a_graph_that_refuses_a_broadcast_assumes_equal_axes_and_one_that_gets_it_wrong_fails(project):
     flags = ("--torch", "latest", "--runtime", "ort", "--probes", "2")
     done = project.harness("check", project.write("m.py", BROADCASTING), *flags)
-    assert done.values("status") == {"pass"}
+    assert [(cell["case"], cell["exporter"]) for cell in done.cells() if cell["status"] != "pass"] == [
+        ("cross", "dynamo")
+    ]
     assumed = {(cell["case"], cell["exporter"]): cell["assumptions"] for cell in done.cells() if "assumptions" in cell}
     (one,) = assumed.pop(("film", "dynamo"))
     assert (one["source"], one["code"]) == ("axis 0 of x and cond", "x.shape[0] == cond.shape[0]")
     assert one["text"].endswith("at length 1, where the graph fails")
-    assert [one["otherwise"] for one in assumed.pop(("cross", "dynamo"))] == ["mismatch"]
     assert assumed == {}
     said = " ".join(done.out.split())
     assert "1 assumption of dynamo's, at `x.shape[0] == cond.shape[0]` (axis 0 of x and cond) " in said
-    assert said.count("or else the answer is wrong") == 1
-    assert "(axis 0 of query and memory) or else the answer is wrong" in said
-    assert "Next: to get a file that passed" in said
+    assert done.code == 1
+    assert done.cell(case="cross", exporter="dynamo")["status"] == "mismatch"
+    assert "right while query.shape[0] == memory.shape[0], wrong where PyTorch broadcasts axis 0 of " in said
+    assert "If you never do, give --equal-axes query.0=memory.0" in said
+
+
+def test_axes_that_the_user_calls_equal_stay_together_if_the_examples_agree(project):
+    flags = ("--torch", "latest", "--exporter", "dynamo", "--runtime", "ort", "--probes", "2", "--no-workarounds")
+    cross = f"{project.write('m.py', BROADCASTING)}:cross"
+    done = project.harness("check", cross, *flags, "--equal-axes", "query.0=memory.-3")
+    assert (done.code, done.cell().get("assumptions")) == (0, None)
+    done = project.harness("check", cross, *flags, "--equal-axes", "query.1=memory.1", "--equal-axes", "query.0=x.0")
+    assert done.cell()["status"] == "mismatch"
+    assert done.cell()["probes"]["notes"] == [
+        "--equal-axes query.1=memory.1 is not so in the examples, and was left out",
+        "--equal-axes query.0=x.0 names an axis that no input has. The inputs are query and memory",
+    ]
+    refused = project.harness("check", cross, "--equal-axes", "query.0")
+    assert (refused.code, "give two axes or more" in refused.out + refused.err) == (2, True)

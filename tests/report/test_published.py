@@ -29,7 +29,11 @@ def test_every_release_is_there_and_as_expected(published, monkeypatch):
     monkeypatch.chdir(ROOT)
     sources = (
         *catalogue_sources(),
-        *(one for name in ("_architectures", "_findings", "_quantised") for one in catalogue_sources(Path("cases", name))),
+        *(
+            one
+            for name in ("_architectures", "_findings", "_quantised")
+            for one in catalogue_sources(Path("cases", name))
+        ),
     )
     expectations = Expectations(sources, "linux-x86_64")
     cells = [cell for cell in published.cells if not cell.swept]

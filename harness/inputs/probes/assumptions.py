@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.environments.matrix import matrix
 from harness.inputs.probes import wording
 from harness.inputs.probes.prober import ProbeRun, withholds_a_pass
 from harness.results.probes import Assumption
@@ -10,7 +9,6 @@ from harness.results.vocabulary import Status
 from harness.runner.calls import call, workers
 
 MOST_COUNTERS = 3
-COMPILED_BROADCASTS = 2  # for a runtime that compiles for each shape
 
 
 def assumptions(run: ProbeRun) -> tuple[Assumption, ...]:
@@ -54,17 +52,12 @@ def _of_state(run: ProbeRun) -> Iterator[Assumption]:
 
 
 def _of_equal_axes(run: ProbeRun) -> Iterator[Assumption]:
-    """Eager often takes one of two axes at size 1 by chance, so a graph that does not is no failure."""
-    prober, inputs = run.prober, run.prober.reference.inputs
-    made = prober.broadcasts[: COMPILED_BROADCASTS if matrix().runtime_named(run.runtime).compiles else None]
-    groups = {one.probe.recipe: one.group for one in prober.derived.broadcasts}
-    tried = prober.tried(run.graph, run.runtime, run.checks, made, to_the_end=True)
-    for one in sorted(tried, key=lambda one: one.finding.status is not Status.MISMATCH):
+    inputs = run.prober.reference.inputs
+    for one in run.broadcasts or ():
         if withholds_a_pass(one.finding):
-            group = groups[one.recipe]
+            group = run.prober.broadcast_group(one.recipe)
             yield Assumption(
-                text=wording.broken_broadcast(one.recipe.resizes[0], one.finding.status, inputs),
+                text=wording.refused_broadcast(one.recipe.resizes[0], one.finding.status, inputs),
                 source=wording.axes_name(group, inputs),
                 code=wording.equality(group, inputs),
-                otherwise=one.finding.status,
             )

@@ -87,7 +87,10 @@ class ProbeEvidence:
             return None
         shrunk, layout, examples = self.shrunk, self._reference.layout, self._reference.eager.examples
         batch, model = shrunk.failing.made.batch, self._prober.model
-        record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, examples, batch.feeds[0]))
+        if group := self._prober.broadcast_group(shrunk.failing.recipe):
+            record = wording.wrong_broadcast(shrunk.failing.recipe.resizes[0], group, layout.inputs)
+        else:
+            record = FailedProbe(description=wording.verdict(shrunk, layout.inputs, examples, batch.feeds[0]))
         if shrunk.failing.recipe.changes:
             advice = wording.outside_the_examples(layout.inputs, self._reference.examples.feeds, batch.feeds[0])
             record = replace(record, advice=advice)
@@ -127,7 +130,7 @@ class ProbeEvidence:
             together=self._together(calls),
             unjudged=unjudged,
             steps=sum(bool(one.recipe.step) for one in self._passed),
-            notes=(*self.run.notes, *self._prober.bounds.notes, *self._losses()),
+            notes=(*self.run.notes, *self._prober.bounds.notes, *self._prober.equal_axes.notes, *self._losses()),
         )
 
     def _together(self, calls: Sequence[Example]) -> dict[str, tuple[int, ...]]:

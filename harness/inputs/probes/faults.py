@@ -28,7 +28,7 @@ class _OnlyOutputs(Struct, frozen=True):
 
 def to_the_end(run: ProbeRun) -> ProbeRun:
     rest = run.prober.tried(run.graph, run.runtime, run.checks, run.untried, to_the_end=True)
-    return replace(run, tried=[*run.tried, *rest], untried=run.untried[len(rest) :])
+    return replace(run, tried=[*run.tried, *rest], untried=run.untried[len(rest) :]).with_broadcasts()
 
 
 def each_fault(run: ProbeRun, set_aside: Collection[int]) -> Iterator[ProbeEvidence]:

@@ -17,7 +17,7 @@ from harness.facts import Feed, SizeLimit
 from harness.facts.probes import Axis, Change, Derived, Probe, Recipe, Request, Tracing
 from harness.graphs.file import GraphFile
 from harness.inputs.data.real import RealInputs
-from harness.inputs.probes.bounds import ResolvedBounds, resolved
+from harness.inputs.probes.bounds import ResolvedBounds, ResolvedEqualAxes, resolved, resolved_equal_axes
 from harness.inputs.probes.steps import Steps
 from harness.judge.finding import UNDECIDABLE, Finding, Kind, worst
 from harness.judge.messages import root_cause
@@ -34,6 +34,7 @@ T = TypeVar("T")
 MOST_DEATHS = 8  # of eager, after which the model is given up
 STEPS, COMPILED_STEPS = 8, 3  # of a model whose outputs feed its next call
 COMPILED_SHAPES = 4  # beyond the examples', for a runtime that compiles for each
+COMPILED_BROADCASTS = 2  # for such a runtime
 BATCH_WORK = 200 << 20  # of the probes whose noise is measured in one job
 SLOW_WORK = 200 << 20  # for each probe that is asked for, in a runtime as fast as ONNX Runtime
 _DIED = (Status.CRASH, Status.TIMEOUT)
@@ -77,6 +78,7 @@ class ProbeRun(Struct, frozen=True):
     tried: Sequence[JudgedProbe]
     untried: Sequence[AnsweredProbe]  # which come after a wrong answer
     notes: Sequence[str] = ()
+    broadcasts: Sequence[JudgedProbe] | None = None  # None until they are tried
     chosen: JudgedProbe | None = None  # the failure that it is about, where that is not the gravest
     avoided: frozenset[str] = frozenset()  # the keys of the decisions whose failures are accepted
 
@@ -87,6 +89,15 @@ class ProbeRun(Struct, frozen=True):
         failed = [one for one in self.tried if withholds_a_pass(one.finding)]
         gravest = worst(one.finding for one in failed) if failed else None
         return next((one for one in failed if one.finding == gravest), None)
+
+    def with_broadcasts(self) -> "ProbeRun":
+        """Eager often takes one of two axes at size 1 by chance. So a graph may refuse that, but not get it wrong."""
+        if self.broadcasts is not None:
+            return self
+        made = self.prober.broadcasts[: COMPILED_BROADCASTS if matrix().runtime_named(self.runtime).compiles else None]
+        judged = self.prober.tried(self.graph, self.runtime, self.checks, made, to_the_end=True)
+        wrong = [one for one in judged if one.finding.status is Status.MISMATCH]
+        return replace(self, tried=[*self.tried, *wrong], broadcasts=judged)
 
 
 class Prober:
@@ -114,9 +125,15 @@ class Prober:
         return resolved([*seen, *self.model.bounds], reference.inputs, reference.eager.examples[0])
 
     @functools.cached_property
+    def equal_axes(self) -> ResolvedEqualAxes:
+        reference = self.reference
+        return resolved_equal_axes(self.model.session.settings.equal_axes, reference.inputs, reference.eager.examples)
+
+    @functools.cached_property
     def _request(self) -> Request:
         settings = self.model.session.settings
-        return Request(settings.probes, self.axes, self.bounds.found, settings.probe_nan, settings.timeout, self._tied)
+        tied = [*self._tied, *self.equal_axes.found]
+        return Request(settings.probes, self.axes, self.bounds.found, settings.probe_nan, settings.timeout, tied)
 
     @property
     def derived(self) -> Derived:
@@ -124,7 +141,7 @@ class Prober:
 
     @property
     def broadcasts(self) -> list[AnsweredProbe]:
-        """They go with `derived.broadcasts`. No example has such sizes, so they are not part of a run."""
+        """They go with `derived.broadcasts`. No example has such sizes, so only a wrong answer to one is a failure."""
         derived, _, folder = self._derived()
         return self._once("broadcasts", lambda: self._taken_in([one.probe for one in derived.broadcasts], folder))
 
@@ -146,7 +163,12 @@ class Prober:
             share = f"{len(afforded)} of the {len(made)} probes"
             notes, made = [*notes, f"{runtime} is slow, so it gets {share}. Add --runtime ort for all"], afforded
         tried = self.tried(graph, runtime, checks, made)
-        return ProbeRun(self, graph, runtime, checks, tried, made[len(tried) :], notes)
+        run = ProbeRun(self, graph, runtime, checks, tried, made[len(tried) :], notes)
+        return run if run.failing else run.with_broadcasts()
+
+    def broadcast_group(self, recipe: Recipe) -> Sequence[Axis]:
+        """Return the axes that agree in the examples, if this recipe leaves only some of them at size 1."""
+        return next((one.group for one in self.derived.broadcasts if one.probe.recipe == recipe), ())
 
     def made(self, recipes: Sequence[Recipe]) -> list[AnsweredProbe]:
         """Return the probes of those recipes that eager accepts."""

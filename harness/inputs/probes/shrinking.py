@@ -40,7 +40,8 @@ def shrink(run: ProbeRun) -> Shrunk:
     decision = None
     with contextlib.suppress(UnjudgedError):  # the failure stands, however far it has been shrunk
         is_slow = run.failing.finding.status in (Status.TIMEOUT, Status.HARNESS_ERROR)  # each try could take as long
-        if run.failing.finding.status.failed and not (is_slow or run.failing.recipe.step):
+        is_smallest = run.failing.recipe.step or run.prober.broadcast_group(run.failing.recipe)
+        if run.failing.finding.status.failed and not (is_slow or is_smallest):
             shrinker.drop_parts()
             for at in range(min(len(shrinker.recipe.resizes), MOST_PARTS)):
                 shrinker.move_size(at)

@@ -1,6 +1,7 @@
 """Probes in the user's terms."""
 
 import math
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from harness.facts import Example, Feed, Input
 from harness.facts.probes import Axis, Change, Decision, Recipe, Resize
 from harness.inputs.probes.shrinking import Shrunk
 from harness.judge.arrays import Array
+from harness.results.probes import FailedProbe
 from harness.results.vocabulary import Status
 from harness.results.wording import counted, listed
 
@@ -131,10 +133,19 @@ def equality(axes: Sequence[Axis], inputs: Sequence[Input]) -> str:
     return " == ".join(sizes if len(sizes) <= MOST_NAMED else [*sizes[:MOST_NAMED], "..."])
 
 
-def broken_broadcast(resize: Resize, status: Status, inputs: Sequence[Input]) -> str:
-    outcome = "is wrong" if status is Status.MISMATCH else "fails" if status.failed else "could not be judged"
+def refused_broadcast(resize: Resize, status: Status, inputs: Sequence[Input]) -> str:
+    outcome = "fails" if status.failed else "could not be judged"
     alone = axes_name(resize.axes, inputs)
     return f"these sizes must be equal. PyTorch also broadcasts {alone} at length 1, where the graph {outcome}"
+
+
+def wrong_broadcast(resize: Resize, group: Sequence[Axis], inputs: Sequence[Input]) -> FailedProbe:
+    alone = axes_name(resize.axes, inputs)
+    flag = shlex.quote("=".join(f"{inputs[axis.input].name}.{axis.axis}" for axis in group))
+    return FailedProbe(
+        description=f"right while {equality(group, inputs)}, wrong where PyTorch broadcasts {alone} at length 1",
+        advice=f"If you feed such sizes, add an example that has them. If you never do, give --equal-axes {flag}",
+    )
 
 
 def _few(items: Sequence[str], rest: str) -> str:

@@ -46,7 +46,7 @@ _FEATURES = (
 
 def load(path: str, feeds: Feeds) -> Runner:
     module = from_onnx(onnx.load(path), {name: list(array.shape) for name, array in feeds.items()})
-    # A Reshape to computed sizes needs the decomposition. It comes second, or it would take a batch norm out of training.
+    # A Reshape to computed sizes needs the decomposition. If that came first, it would end a batch norm's training.
     module = relax.transform.DecomposeOpsForInference()(relax.transform.LegalizeOps()(module))
     machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
     # Arguments are positional, and feeds come in the graph's order.
