@@ -110,6 +110,7 @@ class Broadcast:
 
     group: Sequence[Axis]
     probe: Probe
+    is_of_flags: bool = False  # it parts zeros and ones, such as token types, from the input that they describe
 
 
 @dataclass(frozen=True)

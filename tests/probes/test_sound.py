@@ -163,6 +163,17 @@ BROADCASTING = """
     def cross():
         return Cross(), (torch.randn(3, 5, 8), torch.randn(3, 6, 8)), (torch.randn(2, 7, 8), torch.randn(2, 12, 8))
 
+    class Typed(Cross):
+        def __init__(self):
+            super().__init__()
+            self.table = torch.nn.Embedding(2, 8)
+
+        def forward(self, query, types):
+            return super().forward(query, self.table(types))
+
+    def typed():
+        return Typed(), *[(query, (memory[..., 0] > 0).long()) for query, memory in cross()[1:]]
+
     def joined():
         return Joined(), *film()[1:]
 """
@@ -171,9 +182,8 @@ BROADCASTING = """
 def test_a_graph_that_refuses_a_broadcast_assumes_equal_axes_and_one_that_gets_it_wrong_fails(project):
     flags = ("--torch", "latest", "--runtime", "ort", "--probes", "2")
     done = project.harness("check", project.write("m.py", BROADCASTING), *flags)
-    assert [(cell["case"], cell["exporter"]) for cell in done.cells() if cell["status"] != "pass"] == [
-        ("cross", "dynamo")
-    ]
+    failed = {(cell["case"], cell["exporter"]): cell["status"] for cell in done.cells() if cell["status"] != "pass"}
+    assert failed == {("cross", "dynamo"): "mismatch", ("typed", "dynamo"): "mismatch"}
     assumed = {(cell["case"], cell["exporter"]): cell["assumptions"] for cell in done.cells() if "assumptions" in cell}
     (one,) = assumed.pop(("film", "dynamo"))
     assert (one["source"], one["code"]) == ("axis 0 of x and cond", "x.shape[0] == cond.shape[0]")
@@ -182,7 +192,6 @@ def test_a_graph_that_refuses_a_broadcast_assumes_equal_axes_and_one_that_gets_i
     said = " ".join(done.out.split())
     assert "1 assumption of dynamo's, at `x.shape[0] == cond.shape[0]` (axis 0 of x and cond) " in said
     assert done.code == 1
-    assert done.cell(case="cross", exporter="dynamo")["status"] == "mismatch"
     assert "right while query.shape[0] == memory.shape[0], wrong where PyTorch broadcasts axis 0 of " in said
     assert "If you never do, give --equal-axes query.0=memory.0" in said
 

@@ -83,6 +83,14 @@ def test_interpolate_has_its_wrong_answers_and_no_sample_of_another_call(page):
     assert not any(name.startswith("resize_") for name in names)
 
 
+def test_a_wrong_answer_leads_with_its_reason_and_takes_no_condition_from_errors(page):
+    [roll] = caveats(lane(ask(page, "torch.roll"), "torchscript", "ort"), "wrong")
+    assert "not taken modulo" in roll
+    assert "2-D" not in roll
+    [smoothed] = caveats(lane(ask(page, "F.cross_entropy"), "dynamo", "ort"), "wrong")
+    assert re.search("with label_smoothing=0.2.*never uses it", smoothed)
+
+
 def test_dropout_fails_only_in_training_mode(page):
     answer = ask(page, "nn.Dropout")
     for exporter in ("dynamo", "torchscript"):
@@ -95,7 +103,9 @@ def test_attentions_caveats_stay_in_their_lanes_and_open_their_cells(page):
     answer = ask(page, "scaled_dot_product_attention")
     assert any(caveat.startswith("Error on 3-D input") for caveat in caveats(lane(answer, "dynamo", "ort"), "error"))
     assert "float16" not in "".join(caveats(answer, "error"))
-    assert [caveats(lane(answer, "torchscript", runtime), "wrong") for runtime in ("ort", "tvm")] == [[], []]
+    for runtime in ("ort", "tvm"):
+        [half] = caveats(lane(answer, "torchscript", runtime), "wrong")
+        assert half.startswith("Wrong answer in scaled_dot_product_attention_causal_half")
     wrong = lane(answer, "dynamo", "tvm").locator("[data-shortfall=wrong]")
     assert re.match(r"Wrong answer in attention_masked_row 1 of \d+", wrong.text_content())
     wrong.locator("summary").click()

@@ -40,6 +40,9 @@ class Traits(NamedTuple):
     certain: frozenset[Trait]
     possible: frozenset[Trait]
 
+    def without_rank(self) -> "Traits":
+        return Traits(*(frozenset(trait for trait in part if trait.kind != "rank") for part in self))
+
 
 def traits(cell: Cell, record: CaseRecord | None) -> Traits:
     if cell.swept:

@@ -75,6 +75,8 @@ def support(cells: Sequence[Cell], records: Mapping[str, CaseRecord]) -> Support
     # Where nothing ran to the end, the cells cannot show under which condition it would.
     has_contrast = len(cells) > 1 and not all(cell.status.failed for cell in cells)
     known = [traits(cell, records.get(cell.case_key)) for cell in cells] if has_contrast else []
+    if not any(cell.status is Status.PASS for cell in cells):
+        known = [its.without_rank() for its in known]  # every input has one, so it takes a right answer to point at it
     calls = [torch_call(cell, records.get(cell.case_key)) for cell in cells]
     caveats = []
     for (kind, _), places in groups.items():

@@ -60,7 +60,8 @@ class Axes:
     def broadcasts(self, resize: Resize) -> Iterator[Recipe]:
         """Yield each way to give the size 1 to one of the axes, or to all but one.
 
-        A mask is taken to be that of the first other input, which therefore keeps its size too.
+        A mask is taken to be that of the first other input, which therefore keeps its size too. Zeros and ones that
+        index an embedding, as BERT's token types do, are no mask.
         """
         group, sizes = tuple(resize.axes), self.sizes(resize.axes[0])
         above_one = [size for size in sizes if size > 1]
@@ -70,7 +71,8 @@ class Axes:
         kinds = {(axis.axis, *_kind(profiles[axis.input].arrays[example])): axis for axis in reversed(group)}
         singles = [(axis,) for axis in group if len(group) <= LARGEST_SPLIT or axis in kinds.values()]
         others = [tuple(axis for axis in group if axis not in single) for single in singles]
-        masks = [axis for axis in (*group, *(one.axis for one in resize.followers)) if profiles[axis.input].is_mask]
+        moved, tables = (*group, *(one.axis for one in resize.followers)), self._attempts.watch.tables
+        masks = [axis for axis in moved if profiles[axis.input].is_mask and axis.input not in tables]
         masked = [axis for axis in group if axis not in masks][:1] if masks else []
         for piece in dict.fromkeys([*singles, *others]):
             if set(piece).isdisjoint([*masks, *masked]):

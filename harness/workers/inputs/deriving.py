@@ -65,7 +65,10 @@ def _broadcasts(attempts: Attempts, axes: Axes) -> Iterator[Broadcast]:
     for resize in axes.alone:
         accepted = (one for one in map(attempts.run, axes.broadcasts(resize)) if one.is_accepted)
         for attempt in itertools.islice(accepted, MOST_BROADCASTS):
-            yield Broadcast(resize.axes, attempts.probe(attempt))
+            alone = attempt.recipe.resizes[0].axes
+            sides = alone, [axis for axis in resize.axes if axis not in alone]
+            is_of_flags = any(all(attempts.profiles[axis.input].is_mask for axis in side) for side in sides)
+            yield Broadcast(resize.axes, attempts.probe(attempt), is_of_flags)
 
 
 def _with_a_point(attempts: Attempts, found: Sequence[Attempt]) -> list[Attempt]:

@@ -51,6 +51,8 @@ function caveat({ shortfall, condition, cells, calls }, total) {
   // Where the cells share a cause but word it differently, one of them is an example.
   const isExample = !read.known(lead) && distinct(cells.map(read.detail)).length > 1;
   const reason = () => why(lead) && h("span", { class: "why" }, isExample && "For example: ", why(lead));
+  // A few cells may share a condition by chance, so a wrong answer's known reason is never folded away behind one.
+  const showsReason = !condition || (shortfall === "wrong" && Boolean(read.known(lead)));
   const summary = h(
     "summary",
     {},
@@ -58,7 +60,7 @@ function caveat({ shortfall, condition, cells, calls }, total) {
     where && [" ", sentence(where)],
     " ",
     h("span", { class: "share" }, `${grouped(cells.length)} of ${grouped(total)}`),
-    !condition && reason(),
+    showsReason && reason(),
   );
   const party = partyTag(sharedParty(cells));
   const body = h("div");
@@ -66,7 +68,7 @@ function caveat({ shortfall, condition, cells, calls }, total) {
     body.firstChild ??
     fill(
       body,
-      condition && reason(),
+      !showsReason && reason(),
       failed(lead) && fix(lead, cases.length > 1),
       party && h("p", { class: "meta" }, party),
       h("ul", {}, cells.map(cellItem)),
