@@ -91,6 +91,11 @@ def test_a_wrong_answer_leads_with_its_reason_and_takes_no_condition_from_errors
     assert re.search("with label_smoothing=0.2.*never uses it", smoothed)
 
 
+def test_a_fall_back_to_the_cpu_is_not_called_an_error(page):
+    said = caveats(lane(ask(page, "torch.bitwise_left_shift webgpu"), "torchscript", "ort:webgpu"), "error")
+    assert [caveat.startswith("Falls back to the CPU") for caveat in said] == [True]
+
+
 def test_dropout_fails_only_in_training_mode(page):
     answer = ask(page, "nn.Dropout")
     for exporter in ("dynamo", "torchscript"):

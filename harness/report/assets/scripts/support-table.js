@@ -33,6 +33,9 @@ const SHORTFALLS = {
   unjudged: "Not judged",
 };
 
+/** A provider that leaves its nodes to the CPU raises no error, though its cell does not pass. */
+const fellBack = (number) => /Provider (took no node|left nodes to the CPU)$/.test(read.cause(number));
+
 function why(number) {
   if (failed(number)) return reasonOf(number);
   if (read.mode(number) === "ignored") return `The exporter ignored ${read.export_type(number)}.`;
@@ -56,7 +59,7 @@ function caveat({ shortfall, condition, cells, calls }, total) {
   const summary = h(
     "summary",
     {},
-    h("b", {}, SHORTFALLS[shortfall]),
+    h("b", {}, cells.every(fellBack) ? "Falls back to the CPU" : SHORTFALLS[shortfall]),
     where && [" ", sentence(where)],
     " ",
     h("span", { class: "share" }, `${grouped(cells.length)} of ${grouped(total)}`),
