@@ -488,6 +488,11 @@ def dropout_training() -> Case:
 
 
 @finding(BOTH, tvm, witness=ort)
+def half_batch_norm() -> Case:
+    return Case(F.batch_norm, ramp(2, 2).half(), zeros(2).half(), ones(2).half())
+
+
+@finding(BOTH, tvm, witness=ort)
 def half_grid_sample() -> Case:
     return Case(partial(F.grid_sample, align_corners=False), ramp(1, 1, 2, 2).half(), zeros(1, 1, 1, 2).half())
 

@@ -48,6 +48,7 @@ SHOWN = {
     "floor_of_large_integers": ("div", "div_of_large_integers"),
     "gather_to_slice_fusion": (NO_ONE_CALL, "index_by_negative_range"),
     "half_attention_mask": ("sdpa", "scaled_dot_product_attention_causal_half"),
+    "half_batch_norm": ("batchnorm", "nn.functional.batch_norm"),
     "half_grid_sample": ("gridsample", "nn.functional.grid_sample"),
     "half_mean": ("mean", "mean_of_many_halves"),
     "half_sum_dtype": ("sum", "sum"),
