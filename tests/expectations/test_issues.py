@@ -52,8 +52,11 @@ def test_an_entry_takes_its_reason_from_the_issue_that_it_names(review):
         review(entry.format("no-lop"))
 
 
-def test_no_reason_of_the_catalogue_is_written_twice_and_every_issue_is_used():
-    tables = [read_toml(path, dict) for path in builtin_folder().rglob("*.toml") if path.parent.name != "_search"]
+@pytest.mark.parametrize("folder", [".", "_architectures", "_findings", "_quantised"])
+def test_no_reason_of_a_catalogue_is_written_twice_and_every_issue_is_used(folder):
+    """An entry can only name an issue of its own folder."""
+    tables = [read_toml(path, dict) for path in (builtin_folder() / folder).glob("*.toml")]
+    assert tables
     known, issues = ([entry for table in tables for entry in table.get(key, ())] for key in ("known", "issue"))
     reasons = [entry["reason"] for entry in (*known, *issues) if "reason" in entry]
     assert sorted(reasons) == sorted(set(reasons))

@@ -122,7 +122,8 @@ def test_the_published_first_screen_says_what_the_cells_say(visit, published):
     statuses = collections.defaultdict(dict)
     for one in published.cells:
         is_plain = one.export_type is ExportType.ONNX and not (one.opset_requested or one.variant or one.swept)
-        if is_plain and one.torch == matrix().versions[-1] and one.status.counts:
+        is_of_catalogue = not one.file.startswith("cases/_")
+        if is_plain and is_of_catalogue and one.torch == matrix().versions[-1] and one.status.counts:
             statuses[one.runtime, one.exporter][one.case_key] = "right" if one.works else one.status
     cases = statuses["ort", "dynamo"].keys() & statuses["ort", "torchscript"].keys()
 
