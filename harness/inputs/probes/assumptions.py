@@ -53,9 +53,10 @@ def _of_state(run: ProbeRun) -> Iterator[Assumption]:
 
 def _of_equal_axes(run: ProbeRun) -> Iterator[Assumption]:
     inputs = run.prober.reference.inputs
-    groups = {one.probe.recipe: one.group for one in run.prober.derived.broadcasts if not one.is_of_flags}
+    of_flags = {one.probe.recipe for one in run.prober.derived.broadcasts if one.is_of_flags}
     for one in run.broadcasts or ():
-        if withholds_a_pass(one.finding) and (group := groups.get(one.recipe)):
+        if withholds_a_pass(one.finding) and not (one.recipe in of_flags and one.finding.status.failed):
+            group = run.prober.broadcast_group(one.recipe)
             yield Assumption(
                 text=wording.refused_broadcast(one.recipe.resizes[0], one.finding.status, inputs),
                 source=wording.axes_name(group, inputs),

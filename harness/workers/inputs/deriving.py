@@ -43,7 +43,8 @@ def derive(case: CaseFunction, outputs: Sequence[str], examples: Sequence[Sequen
         key.line for attempt in attempts.examples for key in attempt.events if key.kind is EventKind.NUMBERS
     }
     decisions = [*aim.decisions(), *frozen]  # first, since they are read from every attempt so far
-    broadcasts = list(_broadcasts(attempts, plan.axes))
+    # TVM only gets the first few, and token types are the least likely to be broadcast.
+    broadcasts = sorted(_broadcasts(attempts, plan.axes), key=lambda broadcast: broadcast.is_of_flags)
     return Derived(
         probes=list(map(attempts.probe, probes)),
         decisions=decisions,
